@@ -1,0 +1,128 @@
+"""Tracing: run Python code on symbolic tensors, and write down the operators that it applies."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from .apply import check_same_device
+from .device import Device
+from .graph import Graph, NodeRule, Tensors, reapply
+from .node import GraphNode
+from .origin import current_origin
+from .spec import Spec
+from .state import state
+from .tensor import PRIMITIVES, Tensor
+
+if TYPE_CHECKING:
+    from .op import Op
+
+
+class _Input:
+    """Stands in for the operator of a node that is only a graph's input."""
+
+    name = "input"
+
+
+INPUT: Any = _Input()
+
+
+def placeholder(spec: Spec, device: Device | None = None) -> Tensor:
+    """A symbolic tensor that no operator made."""
+    return GraphNode(INPUT, (), {}, (spec,), device or state.device, None).outputs[0]
+
+
+class Trace:
+    """Inside `with Trace():` nothing is computed, and each `apply` adds a node.
+
+    An ordinary trace keeps composites whole, and writes as `assign` nodes: it reads like the
+    user's code. A *lowering* trace opens composites and turns writes into the graph's updates,
+    which leaves a pure function of primitives.
+    """
+
+    def __init__(self, lowering: bool = False, device: Device | None = None) -> None:
+        self.lowering, self.device = lowering, device or state.device
+        self.recording = state.recording
+        self.inputs: list[Tensor] = []
+        self.nodes: list[GraphNode] = []
+        self.captured: dict[Tensor, Tensor] = {}  # tensor from outside: its placeholder
+        self.writes: dict[Tensor, Tensor] = {}  # placeholder: its latest value
+        self.viewed: set[Tensor] = set()  # tensors whose memory eager code would have shared
+        self._own: set[Any] = set()
+
+    def __enter__(self) -> Trace:
+        self._outer = state.trace, state.device
+        state.trace, state.device = self, self.device
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        state.trace, state.device = self._outer
+
+    def input(self, spec: Spec) -> Tensor:
+        """Add an input to the graph."""
+        self.inputs.append(self._placeholder(spec))
+        return self.inputs[-1]
+
+    def lift(self, tensor: Tensor) -> Tensor:
+        """The tensor that stands for `tensor` here. One from outside becomes an extra input."""
+        if tensor.node in self._own:
+            return tensor
+        if tensor not in self.captured:
+            if tensor.data is not None:
+                check_same_device(self.device, tensor.device)
+            self.captured[tensor] = self._placeholder(tensor.spec)
+        return self.captured[tensor]
+
+    def read(self, tensor: Tensor) -> Tensor:
+        """The present value of `tensor`, which an earlier write may have changed."""
+        tensor = self.lift(tensor)
+        return self.writes.get(tensor, tensor)
+
+    def add(self, op: Op, inputs: Tensors, attrs: Mapping[str, Any]) -> Tensors:
+        outputs = op.on_trace(self, tuple(map(self.lift, inputs)), attrs)
+        if self.recording and not state.recording and inputs:  # paused inside the traced code
+            stop = PRIMITIVES["stop_gradient"]
+            outputs = tuple(self.append(stop, (out,), {}, (out.spec,))[0] for out in outputs)
+        return outputs
+
+    def append(
+        self, op: Op, inputs: Tensors, attrs: Mapping[str, Any], specs: Sequence[Spec]
+    ) -> Tensors:
+        """Add one node whose Specs are settled."""
+        if self.writes:
+            inputs = tuple(map(self.read, inputs))
+        fields = op, inputs, attrs, specs, self.device, current_origin()
+        node = GraphNode(*fields, training=state.training)
+        self.nodes.append(node)
+        self._own.add(node)
+        return node.outputs
+
+    def finish(self, outputs: Sequence[Tensor]) -> Graph:
+        """The graph so far. Its inputs are the declared ones, then those for `captured`."""
+        outputs = tuple(map(self.read, outputs))
+        inputs = (*self.inputs, *self.captured.values())
+        updates = [(i, self.writes[each]) for i, each in enumerate(inputs) if each in self.writes]
+        return Graph(inputs, tuple(self.nodes), outputs, tuple(updates))
+
+    def _placeholder(self, spec: Spec) -> Tensor:
+        tensor = placeholder(spec, self.device)
+        self._own.add(tensor.node)
+        return tensor
+
+
+def trace_function(
+    function: Callable[..., Sequence[Tensor]], specs: Sequence[Spec], lowering: bool = False
+) -> tuple[Graph, Tensors]:
+    """Trace `function`. Returns its graph, and the outer tensors that are its last inputs."""
+    with Trace(lowering) as trace:
+        graph = trace.finish(function(*map(trace.input, specs)))
+    return graph, tuple(trace.captured)
+
+
+def rewrite(graph: Graph, rule: NodeRule = reapply) -> Graph:
+    """Build a new graph of primitives by giving each node of the old one to `rule`."""
+    with Trace(lowering=True) as trace:
+        results = graph.evaluate([trace.input(tensor.spec) for tensor in graph.inputs], rule)
+    count = len(graph.outputs)
+    updates = tuple(zip([position for position, _ in graph.updates], results[count:], strict=True))
+    return Graph(tuple(trace.inputs), tuple(trace.nodes), results[:count], updates)

@@ -1,0 +1,44 @@
+"""Nested lists of arrays, taken apart and put together again."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+#: The nesting without its arrays. It can be hashed if everything else in the nest can.
+Structure = Any
+LEAF = "*"
+
+
+def flatten(tree: Any, leaf_type: type | tuple[type, ...]) -> tuple[list[Any], Structure]:
+    """`[a, (b, 3)]` gives the leaves `[a, b]` and a structure that remembers the rest."""
+    leaves: list[Any] = []
+    return leaves, _describe(tree, leaf_type, leaves)
+
+
+def unflatten(structure: Structure, leaves: Iterable[Any]) -> Any:
+    """The reverse of `flatten`."""
+    return _build(structure, iter(leaves))
+
+
+def _describe(item: Any, leaf_type: type | tuple[type, ...], leaves: list[Any]) -> Structure:
+    if isinstance(item, leaf_type):
+        leaves.append(item)
+        return LEAF
+    if isinstance(item, (list, tuple)):
+        return type(item), tuple([_describe(each, leaf_type, leaves) for each in item])
+    if isinstance(item, dict):
+        return dict, tuple([(key, _describe(item[key], leaf_type, leaves)) for key in item])
+    return None, (type(item), item)  # with the type, since 1 == 1.0 == True
+
+
+def _build(structure: Structure, leaves: Iterator[Any]) -> Any:
+    if structure == LEAF:
+        return next(leaves)
+    kind, content = structure
+    if kind is None:
+        return content[1]
+    if kind is dict:
+        return {key: _build(each, leaves) for key, each in content}
+    items = [_build(each, leaves) for each in content]
+    return kind(*items) if hasattr(kind, "_fields") else kind(items)
