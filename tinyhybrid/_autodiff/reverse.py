@@ -1,0 +1,138 @@
+"""The one reverse walk. On real tensors it gives numbers; on symbolic ones, a graph."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from .._core.errors import AutogradError
+from .._core.graph import Graph
+from .._core.node import Node, TapeNode, ancestors
+from .._core.op import Primitive, as_tuple
+from .._core.state import state
+from .._core.tensor import Tensor
+from .._core.trace import trace_function
+from .._ops import zeros_like
+
+#: A value, named by the node that made it and which of its outputs it is.
+Place = tuple[Any, int]
+
+
+def place_of(tensor: Tensor) -> Place:
+    return tensor.node, tensor.index
+
+
+def gradients(
+    nodes: Sequence[Node],
+    heads: Sequence[Tensor],
+    head_grads: Sequence[Tensor | None],
+    sources: Sequence[Place],
+    free: bool = False,
+) -> list[Tensor | None]:
+    """The chain rule, from `heads` back to `sources`. None means that no gradient arrived.
+
+    `nodes` are the heads' ancestors, inputs first. With `free`, each tape node lets go of its
+    values as soon as it has been passed.
+    """
+    source_nodes = {node for node, _ in sources}
+    after_a_source = set(source_nodes)
+    for node in nodes:
+        for tensor in node.inputs:
+            if tensor.node in after_a_source:
+                after_a_source.add(node)
+                break
+
+    totals: dict[Any, list[Tensor | None]] = {}
+
+    def receive(tensor: Tensor, grad: Tensor | None) -> None:
+        """A value that was used several times gets the sum of their gradients."""
+        if grad is not None and tensor.node is not None:
+            slots = totals.get(tensor.node)
+            if slots is None:
+                slots = totals[tensor.node] = [None] * len(tensor.node.specs)
+            so_far = slots[tensor.index]
+            slots[tensor.index] = grad if so_far is None else so_far + grad
+
+    outer = state.origin, state.device
+    try:
+        for head, grad in zip(heads, head_grads, strict=True):
+            receive(head, grad)
+        for node in reversed(nodes):
+            if not node.inputs:
+                continue
+            dys = totals.get(node) if node in source_nodes else totals.pop(node, None)
+            wanted = [t.node in after_a_source and t.spec.dtype.kind == "f" for t in node.inputs]
+            if dys is not None and any(wanted):
+                state.origin, state.device = node.origin, node.device
+                for tensor, grad in zip(node.inputs, input_grads(node, wanted, dys), strict=True):
+                    receive(tensor, grad)
+            if free and isinstance(node, TapeNode):
+                node.free()
+    finally:
+        state.origin, state.device = outer
+    return [totals[node][index] if node in totals else None for node, index in sources]
+
+
+def input_grads(
+    node: Node, wanted: Sequence[bool], dys: Sequence[Tensor | None]
+) -> Sequence[Tensor | None]:
+    """One step back: apply the gradient rule of a node's operator."""
+    op, attrs = node.op, node.attrs
+    assert isinstance(op, Primitive), "composites are opened before they are differentiated"
+    inputs = [t if t.written[0] < node.time else _Overwritten(t, node) for t in node.inputs]
+    ys = [t if t.written[0] < node.time else _Overwritten(t, node) for t in node.outputs]
+    if op.grad_rule is not None:
+        if len(ys) == 1:
+            rules = op.grad_rule(dys[0], ys[0], *inputs, **attrs)
+        else:
+            rules = op.grad_rule(tuple(dys), tuple(ys), *inputs, **attrs)
+        return [rule() if rule and want else None for rule, want in zip(rules, wanted, strict=True)]
+    if op.joint_grad_rule is not None:
+        return op.joint_grad_rule(wanted, dys, ys, inputs, **attrs)
+    if (expansion := op.expansion) is not None:
+        return pull_back(lambda *args: as_tuple(expansion(*args, **attrs)), inputs, wanted, dys)
+    return [None] * len(inputs)
+
+
+def pull_back(
+    function: Callable[..., Sequence[Tensor]],
+    inputs: Sequence[Tensor],
+    wanted: Sequence[bool],
+    dys: Sequence[Tensor | None],
+) -> list[Tensor | None]:
+    """Run `function` again, and carry `dys` back to the wanted inputs.
+
+    All of it is done by ordinary operators, so the result can be differentiated in turn.
+    """
+    given = [dy for dy in dys if dy is not None]
+
+    def forward_and_back(*args: Tensor) -> list[Tensor]:
+        xs, flowing = args[: len(inputs)], iter(args[len(inputs) :])
+        ys = function(*xs)
+        sources = [x for x, want in zip(xs, wanted, strict=True) if want]
+        seeds = [None if dy is None else next(flowing) for dy in dys]
+        found = gradients(ancestors(ys), ys, seeds, [place_of(x) for x in sources])
+        return [zeros_like(x) if dx is None else dx for x, dx in zip(sources, found, strict=True)]
+
+    args = [*inputs, *given]
+    graph, captured = trace_function(forward_and_back, [t.spec for t in args], lowering=True)
+    needed = Graph.between(graph.inputs, graph.outputs)
+    results = iter(needed.evaluate([*args, *captured]))
+    return [next(results) if want else None for want in wanted]
+
+
+class _Overwritten(Tensor):
+    """A value that changed after it was recorded. Only a rule that needs its numbers fails."""
+
+    __slots__ = ("user",)
+
+    def __init__(self, tensor: Tensor, user: Node) -> None:
+        super().__init__(tensor.spec, tensor.device)
+        self.user = "a hybridized block" if user.op.name == "call" else f"`{user.op.name}`"
+
+    def missing_data(self) -> Exception:
+        return AutogradError(
+            f"the gradient of {self.user} needs an array of {self.spec} that was overwritten "
+            "in place after it was recorded",
+            hint="Call backward() before changing the array, or change a .copy() of it.",
+        )

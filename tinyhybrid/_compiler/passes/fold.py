@@ -1,0 +1,41 @@
+"""Constant folding."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..._core.device import CPU
+from ..._core.graph import Graph, Tensors, reapply
+from ..._core.node import GraphNode
+from ..._core.state import using
+from ..._core.tensor import Tensor
+from ..._core.trace import rewrite
+from ..._ops import full, literal
+
+_LARGEST = 1 << 16  # elements; a bigger constant costs more to store than to compute
+
+
+def fold_constants(graph: Graph) -> Graph:
+    """Compute now what depends on no input: `x * (ones(3) + 1)` becomes `x * full(3, 2)`."""
+    known: dict[Tensor, Tensor] = {}
+
+    def rule(node: GraphNode, inputs: Tensors) -> Sequence[Tensor]:
+        if node.op.opaque or not all(tensor in known for tensor in inputs):
+            return reapply(node, inputs)
+        if any(not 0 < spec.size <= _LARGEST for spec in node.specs):
+            return reapply(node, inputs)
+        with using(trace=None, device=CPU, observers=()):
+            values = reapply(node, tuple(known[tensor] for tensor in inputs))
+        outputs = [_as_node(value) for value in values] if inputs else reapply(node, ())
+        known.update(zip(outputs, values, strict=True))
+        return outputs
+
+    return rewrite(graph, rule)
+
+
+def _as_node(value: Tensor) -> Tensor:
+    array = value.numpy()
+    data, first = array.tobytes(), array.reshape(-1)[:1]
+    if data == first.tobytes() * array.size and (first[0] != 0 or not any(first.tobytes())):
+        return full(shape=value.shape, value=first.item(), dtype=value.dtype)
+    return literal(array)

@@ -1,0 +1,1 @@
+"""Native code. Cython (`native.pyx`) launches and replays; C (`kernels/`) holds the vector loops."""

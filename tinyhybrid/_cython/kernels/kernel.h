@@ -1,0 +1,34 @@
+/* Included by every kernel file. Each is compiled once per instruction set, with LEVEL defined.
+ * Never add -ffast-math: NaN and infinity must come out right. */
+#pragma once
+#include <string.h>
+
+#include "../runtime.h"
+
+#define LANES (4 << LEVEL) /* floats in a vector */
+typedef float vec __attribute__((vector_size(LANES * 4), aligned(4), may_alias));
+typedef int32_t ivec __attribute__((vector_size(LANES * 4), aligned(4), may_alias));
+
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLL _Pragma("GCC unroll 16")
+#define AT(pointer) (*(vec *)(pointer))
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+
+INLINE vec splat(float value) { return value - (vec){0}; }
+INLINE i64 ceil_div(i64 a, i64 b) { return (a + b - 1) / b; }
+
+/* A parameter that Python gave as a float. */
+INLINE double real(i64 bits) {
+    double value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+/* `KERNEL(name) { ...; return DONE; }` defines a kernel that Python can bind by that name. */
+#define KERNEL(name)                                                    \
+    static int name##_kernel(char *const *operands, const i64 *params); \
+    __attribute__((constructor)) static void register_##name(void) {    \
+        register_kernel(#name, LEVEL, name##_kernel);                   \
+    }                                                                   \
+    static int name##_kernel(char *const *operands, const i64 *params)

@@ -1,0 +1,35 @@
+# Every kernel is compiled once per instruction set, and `dispatch.c` chooses at run time.
+kernels = files(
+  'kernels/copy.c',
+)
+
+levels = {'baseline': ['-DLEVEL=0']}
+if host_machine.cpu_family() == 'x86_64'
+  avx2 = ['-mavx2', '-mfma']
+  levels += {
+    'avx2': ['-DLEVEL=1'] + avx2,
+    'avx512': ['-DLEVEL=2', '-mavx512f', '-mavx512dq', '-mavx512bw', '-mavx512vl'] + avx2,
+  }
+endif
+
+builds = []
+foreach name, flags : levels
+  builds += static_library(
+    name,
+    kernels,
+    c_args: flags + ['-ffp-contract=fast', '-fno-math-errno'],
+    gnu_symbol_visibility: 'hidden',
+    pic: true,
+  )
+endforeach
+
+numpy_headers = run_command(py, '-c', 'import numpy; print(numpy.get_include())', check: true)
+py.extension_module(
+  'native',
+  ['native.pyx', 'dispatch.c', 'threads.c'],
+  c_args: ['-I' + numpy_headers.stdout().strip(), '-DNPY_NO_DEPRECATED_API=NPY_1_22_API_VERSION'],
+  link_whole: builds,
+  dependencies: [dependency('threads'), meson.get_compiler('c').find_library('m', required: false)],
+  install: true,
+  subdir: 'tinyhybrid/_cython',
+)

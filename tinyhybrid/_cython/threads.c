@@ -1,0 +1,101 @@
+/* The thread pool. The caller works too, and waits for tasks rather than for threads, so a
+ * worker that the system has put aside delays nobody. Idle workers spin briefly, then sleep. */
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <time.h>
+
+#include "runtime.h"
+
+static const double SPIN_SECONDS = 200e-6;
+
+/* The unclaimed tasks, as first << 32 | end. The caller takes from the front and the workers from
+ * the back, so a core tends to meet again the data that it has in its cache. */
+static _Alignas(64) _Atomic uint64_t unclaimed;
+static _Alignas(64) _Atomic i64 unfinished;
+static _Alignas(64) Task current_task; /* only read by a thread that has claimed a task */
+static const void *current_job;
+
+static atomic_flag in_use = ATOMIC_FLAG_INIT;
+static _Atomic int wanted = 1, sleepers;
+static int started;
+static pthread_mutex_t bed = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t alarm_bell = PTHREAD_COND_INITIALIZER;
+
+double seconds_now(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec + 1e-9 * now.tv_nsec;
+}
+
+static void relax(void) {
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
+static int is_empty(uint64_t range) { return range >> 32 == (uint32_t)range; }
+
+static void run_tasks(int worker) {
+    uint64_t range = unclaimed;
+    while (!is_empty(range)) {
+        uint64_t rest = worker ? range - 1 : range + (1ull << 32);
+        if (!atomic_compare_exchange_weak(&unclaimed, &range, rest)) continue;
+        current_task(current_job, worker ? (uint32_t)rest : range >> 32, worker);
+        unfinished--;
+        range = unclaimed;
+    }
+}
+
+static void *work(void *number) {
+    for (;;) {
+        run_tasks((int)(intptr_t)number);
+        double bedtime = seconds_now() + SPIN_SECONDS;
+        while (is_empty(unclaimed) && seconds_now() < bedtime) relax();
+        if (!is_empty(unclaimed)) continue;
+        pthread_mutex_lock(&bed);
+        sleepers++;
+        if (is_empty(unclaimed)) pthread_cond_wait(&alarm_bell, &bed);
+        sleepers--;
+        pthread_mutex_unlock(&bed);
+    }
+    return 0;
+}
+
+/* A forked child has none of the threads. It starts its own when it first needs them. */
+static void forget_workers(void) {
+    started = sleepers = unclaimed = unfinished = 0;
+    atomic_flag_clear(&in_use);
+    pthread_mutex_init(&bed, 0);
+    pthread_cond_init(&alarm_bell, 0);
+}
+
+__attribute__((constructor)) static void survive_fork(void) { pthread_atfork(0, 0, forget_workers); }
+
+int thread_count(void) { return wanted; }
+void set_thread_count(int count) { wanted = count; }
+
+void parallel_for(i64 count, Task task, const void *job) {
+    /* Also alone: a second Python thread, and a task that has parallel work of its own. */
+    if (count < 2 || count > UINT32_MAX || wanted < 2 || atomic_flag_test_and_set(&in_use)) {
+        for (i64 index = 0; index < count; index++) task(job, index, 0);
+        return;
+    }
+    for (pthread_t thread; started + 1 < wanted; started++) {
+        if (pthread_create(&thread, 0, work, (void *)(intptr_t)(started + 1))) break;
+        pthread_detach(thread);
+    }
+    current_task = task, current_job = job;
+    unfinished = count;
+    unclaimed = count;
+    if (sleepers) {
+        pthread_mutex_lock(&bed);
+        pthread_cond_broadcast(&alarm_bell);
+        pthread_mutex_unlock(&bed);
+    }
+    run_tasks(0);
+    for (int spins = 0; unfinished; spins += spins < 4096) spins < 4096 ? relax() : (void)sched_yield();
+    atomic_flag_clear(&in_use);
+}

@@ -1,0 +1,5 @@
+"""The CPU back end. Files named as in `_ops` bind primitives to the kernels in `_cython`."""
+
+from . import backend, source
+
+__all__ = ["backend", "source"]

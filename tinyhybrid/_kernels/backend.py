@@ -1,0 +1,58 @@
+"""The CPU as a device. Its storage is NumPy arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .._core.device import BACKENDS, Launch
+from .._core.op import Attrs, Primitive
+from .._core.program import Program
+from .._core.spec import Spec
+from .._ops.source import Array
+from . import machine
+from .program import load_program
+from .reference import reference_launch
+from .registry import BINDERS, Call, native_launch
+
+
+class CpuBackend:
+    def empty(self, spec: Spec) -> Array:
+        return machine.native.empty(spec) if machine.native else np.empty(spec.shape, spec.dtype)
+
+    def upload(self, array: Array) -> Array:
+        return array
+
+    def download(self, storage: Array) -> Array:
+        return storage
+
+    def view(self, storage: Array, offset: int, spec: Spec) -> Array:
+        return np.ndarray(spec.shape, spec.dtype, storage, offset * storage.itemsize)
+
+    def write(self, target: Array, source: Array) -> None:
+        target[...] = source
+
+    def bind(
+        self, op: Primitive, inputs: Sequence[Spec], attrs: Attrs, outputs: Sequence[Spec]
+    ) -> Launch:
+        reference, operands = reference_launch(op, attrs, outputs), [*inputs, *outputs]
+        if any(not spec.known or spec.size == 0 for spec in operands):
+            return reference
+        native = machine.native and len(operands) < machine.native.MOST_OPERANDS
+        for binder in BINDERS.get(op, ()):
+            offer = binder(*inputs, **attrs)
+            if isinstance(offer, Call):
+                if native:
+                    launch = native_launch(offer, inputs, outputs)
+                    launch.explain = reference
+                    return launch
+            elif offer is not None:
+                return offer
+        return reference
+
+    def load(self, program: Program) -> Launch:
+        return load_program(program, self.empty)
+
+
+BACKENDS["cpu"] = lambda device: CpuBackend()

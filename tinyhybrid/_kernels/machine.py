@@ -1,0 +1,67 @@
+"""What this computer offers: the native module, an instruction set and some cores."""
+
+from __future__ import annotations
+
+import importlib
+import math
+import os
+import warnings
+from pathlib import Path
+from typing import Any
+
+LEVELS = ("baseline", "avx2", "avx512")  # baseline is SSE2 on x86, and NEON on Arm
+
+
+def _load_native() -> Any:
+    if os.environ.get("TINYHYBRID_KERNELS") == "numpy":
+        return None
+    try:
+        return importlib.import_module("tinyhybrid._cython.native")
+    except ImportError as error:
+        in_checkout = (Path(__file__).parents[2] / "pyproject.toml").exists()
+        remedy = (
+            "Python found the source folder, which is not built: run `pip install -e .` in it."
+            if in_checkout
+            else "Install a C compiler, then install tinyhybrid again."
+        )
+        message = f"tinyhybrid's native kernels are missing ({error}), so it will be slow. {remedy}"
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
+        return None
+
+
+def _chosen_level(best: int) -> int:
+    name = os.environ.get("TINYHYBRID_KERNELS") or LEVELS[best]
+    if name not in LEVELS[: best + 1]:
+        choices = ", ".join(("numpy", *LEVELS[: best + 1]))
+        raise ValueError(f"TINYHYBRID_KERNELS is {name!r}, but this processor offers {choices}")
+    return LEVELS.index(name)
+
+
+def _container_limit() -> float:
+    """The cores' worth of time that a Linux container may use."""
+    root = Path("/sys/fs/cgroup")
+    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        try:
+            quota, period = map(int, " ".join((root / name).read_text() for name in files).split())
+        except (OSError, ValueError):  # no such file, or "max"
+            continue
+        if quota > 0:
+            return math.ceil(quota / period)
+    return math.inf
+
+
+def _chosen_threads() -> int:
+    if text := os.environ.get("TINYHYBRID_NUM_THREADS"):
+        if not (text.strip().isdecimal() and 1 <= int(text) <= 1024):
+            raise ValueError(f"TINYHYBRID_NUM_THREADS must be from 1 to 1024, not {text!r}")
+        return int(text)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return int(min(cores or 1, _container_limit()))
+
+
+#: The compiled module, or None if every operator runs its NumPy reference.
+native = _load_native()
+level = _chosen_level(native.BEST_LEVEL) if native else 0
+threads = _chosen_threads()
+if native:
+    native.start_threads(threads)

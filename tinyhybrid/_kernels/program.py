@@ -1,0 +1,77 @@
+"""Running a program on the CPU: as one native call, unless some instruction needs Python."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NoReturn
+
+import numpy as np
+
+from .._core.device import Launch
+from .._core.errors import BoundsError, Error
+from .._core.program import Instruction, Operand, Program
+from .._core.spec import Spec
+from .._ops.source import Array
+from . import machine
+from .registry import Call, native_launch
+
+
+def is_native(launch: Launch) -> bool:
+    return machine.native is not None and isinstance(launch, machine.native.Launch)
+
+
+def load_program(program: Program, allocate: Callable[[Spec], Array]) -> Launch:
+    if machine.native and all(is_native(each.launch) for each in program.instructions):
+        return _replay(program.instructions, program.inputs, program.outputs, program.arena_bytes)
+
+    made = (*program.outputs, Spec((program.arena_bytes,), np.dtype("uint8")))
+    steps: list[Callable[[list[Array]], Any]] = []
+    for native, run in itertools.groupby(program.instructions, lambda each: is_native(each.launch)):
+        if native:
+            steps.append(_replay(list(run), program.inputs, made, 0).run)
+        else:
+            steps += [partial(_run_in_python, instruction) for instruction in run]
+
+    def launch(inputs: Sequence[Array]) -> tuple[Array, ...]:
+        bases = [*inputs, *map(allocate, made)]
+        for step in steps:
+            step(bases)
+        return tuple(bases[len(inputs) : -1])
+
+    return launch
+
+
+def _replay(
+    instructions: Sequence[Instruction], inputs: Sequence[Spec], outputs: Sequence[Spec], arena: int
+) -> Any:
+    """Encode the instructions for `replay.pxi`. The arena is that kernel's scratch memory."""
+    code = [len(instructions)]
+    launches: list[Any] = [instruction.launch for instruction in instructions]
+    for each, launch in zip(instructions, launches, strict=True):
+        operands = each.inputs + each.outputs + ((each.scratch,) if each.scratch else ())
+        code += [launch.kernel, launch.params_address, len(operands)]
+        code += [number for operand in operands for number in operand[:2]]
+    whole = native_launch(Call(machine.native.REPLAY, code, arena, launches), inputs, outputs)
+    whole.explain = _bad_index
+    return whole
+
+
+def _bad_index(inputs: Sequence[Array]) -> NoReturn:
+    raise BoundsError("an index is out of range")
+
+
+def _run_in_python(instruction: Instruction, bases: list[Array]) -> None:
+    def view(operand: Operand) -> Array:
+        spec, offset = operand.spec, operand.offset if operand.spec.size else 0
+        return np.ndarray(spec.shape, spec.dtype, bases[operand.base], offset)
+
+    try:
+        results = instruction.launch([view(operand) for operand in instruction.inputs])
+    except Error as error:
+        if not error.op and instruction.node.origin is not None:
+            error.origin = instruction.node.origin
+        raise
+    for operand, result in zip(instruction.outputs, results, strict=True):
+        view(operand)[...] = result

@@ -1,0 +1,97 @@
+"""Random numbers as a pure function of a counter.
+
+Drawing advances the counter, which to a graph is one more update. So no compiler pass needs to
+know about chance, and eager and compiled code draw the very same numbers.
+"""
+
+from __future__ import annotations
+
+import math
+import threading
+
+import numpy as np
+
+from .._core.assign import assign, overwrite
+from .._core.device import Device
+from .._core.op import primitive
+from .._core.spec import FLOAT16, FLOAT32, INT64, DType, Shape, Spec
+from .._core.state import state
+from .._core.tensor import Tensor, from_numpy
+from . import checks
+from .elementwise import astype, cos, log, sqrt
+from .source import Array, copy
+
+_GOLDEN = 0x9E3779B97F4A7C15
+_counters: dict[Device, Tensor] = {}
+_default_seed = 0
+#: Held from reading a counter to advancing it, so that two threads never draw the same numbers.
+draw_lock = threading.RLock()
+
+
+def _mix(bits: Array) -> Array:
+    """The output function of Steele, Lea and Flood's SplitMix64 generator."""
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))
+
+
+@primitive
+def uniform_from(key: Array, *, shape: Shape, dtype: DType = FLOAT32) -> Array:
+    """Numbers in [0, 1): element `i` is the top bits of `mix(mix(key) + (i + 1) * golden)`."""
+    steps = np.arange(1, math.prod(shape) + 1, dtype=np.uint64) * np.uint64(_GOLDEN)
+    bits = _mix(_mix(key.view(np.uint64)) + steps)
+    digits = np.finfo(dtype).nmant + 1
+    return ((bits >> np.uint64(64 - digits)) * 2.0**-digits).reshape(shape)
+
+
+@uniform_from.infer
+def _(key: Spec, *, shape: Shape, dtype: DType) -> Spec:
+    checks.index_dtype(key)
+    checks.has_shape("the key", key, (1,))
+    checks.valid_shape(shape)
+    checks.floating(Spec(shape, dtype))
+    return Spec(shape, dtype)
+
+
+def _first_count(seed: int, device: Device) -> Tensor:
+    start = _mix(np.array([(seed + device.index * _GOLDEN) % 2**64], np.uint64))
+    return from_numpy(start.view(INT64), device)
+
+
+def counter(device: Device) -> Tensor:
+    """The whole random state of a device."""
+    with draw_lock:
+        if device not in _counters:
+            _counters[device] = _first_count(_default_seed, device)
+        return _counters[device]
+
+
+def seed(value: int, device: Device | None = None) -> None:
+    """Restart one device's numbers, or those of all. In place, since graphs hold the counters."""
+    global _default_seed
+    with draw_lock:
+        if device is None:
+            _default_seed = value
+        for each in [device] if device else list(_counters):
+            overwrite(counter(each), _first_count(value, each))
+
+
+def next_key() -> Tensor:
+    """A key that no other draw on the current device will get."""
+    with draw_lock:
+        count = counter(state.device)
+        key = copy(count)
+        assign(count, key + 1)
+    return key
+
+
+def uniform(shape: Shape, dtype: DType = FLOAT32) -> Tensor:
+    """Draw from [0, 1)."""
+    return uniform_from(next_key(), shape=shape, dtype=dtype)
+
+
+def normal(shape: Shape, dtype: DType = FLOAT32) -> Tensor:
+    """Draw from the standard normal distribution, by the Box-Muller transform."""
+    wide = FLOAT32 if dtype == FLOAT16 else dtype
+    radius = sqrt(-2 * log(1 - uniform(shape, wide)))
+    return astype(radius * cos(2 * math.pi * uniform(shape, wide)), dtype)
