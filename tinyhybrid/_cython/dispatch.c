@@ -4,7 +4,7 @@
 
 #include "runtime.h"
 
-enum { MAX_KERNELS = 512 };
+enum { MAX_KERNELS = 2048 };
 static struct { const char *name; int level; Kernel kernel; } table[MAX_KERNELS];
 static int registered;
 

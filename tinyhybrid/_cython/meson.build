@@ -1,6 +1,9 @@
 # Every kernel is compiled once per instruction set, and `dispatch.c` chooses at run time.
 kernels = files(
   'kernels/copy.c',
+  'kernels/fused.c',
+  'kernels/steps_float.c',
+  'kernels/steps_other.c',
 )
 
 levels = {'baseline': ['-DLEVEL=0']}
