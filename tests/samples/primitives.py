@@ -11,13 +11,47 @@ from . import Fixed, Sample, indices, positive, values
 X, Y, MASK = values(3, 37), values(3, 37, salt=1), values(3, 37, salt=2) > 0
 SAMPLES = {}
 
-for name in ["absolute", "arcsinh", "arctan", "ceil", "copy", "cos", "cosh", "erf", "exp", "expm1", "floor", "negative", "relu", "rint", "sigmoid", "sign", "sin", "sinh", "softplus", "tanh", "trunc"]:
+for name in [
+    "absolute",
+    "arcsinh",
+    "arctan",
+    "ceil",
+    "copy",
+    "cos",
+    "cosh",
+    "erf",
+    "exp",
+    "expm1",
+    "floor",
+    "negative",
+    "relu",
+    "rint",
+    "sigmoid",
+    "sign",
+    "sin",
+    "sinh",
+    "softplus",
+    "tanh",
+    "trunc",
+]:
     SAMPLES[name] = [Sample(X), Sample(values())]
 for name in ["log", "log1p", "sqrt"]:
     SAMPLES[name] = [Sample(positive(3, 37))]
 for name in ["arccos", "arcsin", "arctanh", "tan"]:
     SAMPLES[name] = [Sample(X / 3)]
-for name in ["add", "arctan2", "equal", "less", "less_equal", "maximum", "minimum", "multiply", "not_equal", "relu_grad", "subtract"]:
+for name in [
+    "add",
+    "arctan2",
+    "equal",
+    "less",
+    "less_equal",
+    "maximum",
+    "minimum",
+    "multiply",
+    "not_equal",
+    "relu_grad",
+    "subtract",
+]:
     SAMPLES[name] = [Sample(X, Y), Sample(X, values(37)), Sample(values(2, 1, 5), values(4, 1))]
 for name in ["divide", "floor_divide", "remainder"]:
     SAMPLES[name] = [Sample(X, positive(3, 37)), Sample(X, positive(3, 1))]

@@ -1,9 +1,14 @@
 # Every kernel is compiled once per instruction set, and `dispatch.c` chooses at run time.
 kernels = files(
+  'kernels/conv.c',
   'kernels/copy.c',
   'kernels/fused.c',
+  'kernels/gemm.c',
+  'kernels/patches.c',
+  'kernels/pool.c',
   'kernels/steps_float.c',
   'kernels/steps_other.c',
+  'kernels/tile.c',
 )
 
 levels = {'baseline': ['-DLEVEL=0']}

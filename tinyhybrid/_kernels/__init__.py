@@ -1,5 +1,5 @@
 """The CPU back end. Files named as in `_ops` bind primitives to the kernels in `_cython`."""
 
-from . import backend, elementwise, source
+from . import backend, conv, elementwise, linalg, pool, source
 
-__all__ = ["backend", "elementwise", "source"]
+__all__ = ["backend", "conv", "elementwise", "linalg", "pool", "source"]

@@ -1,0 +1,35 @@
+"""Inputs for the tests of products, convolution and pooling."""
+
+import numpy as np
+
+from tinyhybrid._ops.window import Window
+
+
+def whole_numbers(rng, shape):
+    """Their sums are exact in any order, so a kernel must match the reference to the last bit."""
+    return rng.integers(-3, 4, shape).astype("float32")
+
+
+def with_non_finite(rng, array):
+    array = array.copy()
+    array.flat[rng.integers(0, array.size, 3)] = [np.nan, np.inf, -np.inf]
+    return array
+
+
+def square(kernel, stride=1, padding=0, dilation=1, axes=2):
+    return Window(*((value,) * axes for value in (kernel, stride, padding, padding, dilation)))
+
+
+def random_window(rng):
+    """A spatial size of 1 to 3 axes, and a window that fits it."""
+    axes = int(rng.integers(1, 4))
+
+    def draw(*choices):
+        return tuple(rng.choice(choices, axes).tolist())
+
+    while True:
+        size = tuple(rng.integers(1, (300, 40, 12)[axes - 1], axes).tolist())
+        kernel, stride, dilation = draw(1, 2, 3, 3, 5), draw(1, 1, 1, 2, 2, 3), draw(1, 1, 1, 2)
+        window = Window(kernel, stride, draw(0, 0, 1, 1, 4), draw(0, 0, 1, 1, 3), dilation)
+        if all(np.add(size, window.before) + window.after >= window.reach):
+            return size, window

@@ -1,0 +1,111 @@
+/* The unfolded input: a matrix with a row for each channel and tap, and a column for each output
+ * pixel of each image. It is many times larger than the input, so only a block exists at a time. */
+#pragma once
+#include "conv.h"
+
+enum { MOST_VECTORS = BLOCK_COLUMNS / LANES };
+
+/* Where the windows of a block of columns lie. Offsets count from the block's first image. */
+typedef struct {
+    i64 vectors, first_image;
+    ivec corner[3][MOST_VECTORS], offset[MOST_VECTORS];
+    int step[MOST_VECTORS];     /* 1 or 2 if a vector's offsets rise evenly by that, or else 0 */
+    int in_plane[MOST_VECTORS]; /* its first offset, counted from its own image */
+} Windows;
+
+static void find_windows(const Conv *c, Span columns, Windows *w) {
+    i64 image = columns.start, x = next_digit(&image, c->out[2]), y = next_digit(&image, c->out[1]);
+    i64 z = next_digit(&image, c->out[0]), image_size = c->groups * c->channels * volume(c->size);
+    w->vectors = ceil_div(columns.count, LANES), w->first_image = image;
+    for (i64 v = 0, column = 0; v < w->vectors; v++) {
+        int step = c->stride[2] <= 2 ? c->stride[2] : 0;
+        for (int lane = 0; lane < LANES; lane++, column++) {
+            i64 place[3] = {z, y, x}, offset = 0;
+            UNROLL for (int axis = 0; axis < 3; axis++) {
+                i64 corner = place[axis] * c->stride[axis] - c->before[axis];
+                w->corner[axis][v][lane] = corner;
+                offset = offset * c->size[axis] + corner;
+            }
+            if (lane == 0) w->in_plane[v] = offset;
+            w->offset[v][lane] = offset += (image - w->first_image) * image_size;
+            if (column >= columns.count) { /* a spare lane sees only padding */
+                w->corner[0][v][lane] = c->size[0];
+                continue;
+            }
+            if (offset != w->offset[v][0] + lane * step || (lane && !(x | y | z))) step = 0;
+            if (++x < c->out[2]) continue;
+            if (x = 0, ++y < c->out[1]) continue;
+            if (y = 0, ++z == c->out[0]) z = 0, image++;
+        }
+        w->step[v] = step;
+    }
+}
+
+/* What one tap of a vector of windows meets. Lanes that meet padding are not `inside`. */
+typedef struct { ivec inside, offset; int step; } Meeting;
+
+INLINE void meet(const Conv *c, const Windows *w, i64 tap, Meeting *meetings) {
+    int shift[3], size[3], plane = volume(c->size);
+    for (int axis = 2; axis >= 0; axis--) {
+        shift[axis] = next_digit(&tap, c->kernel[axis]) * c->dilation[axis];
+        size[axis] = c->size[axis];
+    }
+    int offset = (shift[0] * size[1] + shift[1]) * size[2] + shift[2];
+    for (i64 v = 0; v < w->vectors; v++) {
+        ivec inside = ~(ivec){0};
+        UNROLL for (int axis = 0; axis < 3; axis++) {
+            ivec place = w->corner[axis][v] + shift[axis];
+            inside &= (place >= 0) & (place < size[axis]);
+        }
+        /* Whole vectors may move only within the plane: beyond it is another task's, or nobody's. */
+        int first = w->in_plane[v] + offset, step = w->step[v];
+        if (first < 0 || first + step * LANES > plane) step = 0;
+        ivec offsets = w->offset[v] + offset;
+        if (!step) offsets &= inside; /* offset 0 is always safe to read */
+        meetings[v] = (Meeting){inside, offsets, step};
+    }
+}
+
+#define EVERY_OTHER(i) (2 * i)
+#define FIRST_HALF_SPREAD(i) (i / 2 + i % 2 * LANES)
+#define SECOND_HALF_SPREAD(i) (LANES / 2 + i / 2 + i % 2 * LANES)
+
+INLINE vec read_meeting(const float *plane, const Meeting *m) {
+    const float *first = plane + m->offset[0];
+    vec value;
+    if (m->step == 1) value = AT(first);
+    else if (m->step == 2) value = PICK(AT(first), AT(first + LANES), EVERY_OTHER);
+    else UNROLL for (int lane = 0; lane < LANES; lane++) value[lane] = plane[m->offset[lane]];
+    return only(m->inside, value);
+}
+
+INLINE void add_to_meeting(float *plane, const Meeting *m, const float *from) {
+    float *first = plane + m->offset[0];
+    vec value = only(m->inside, AT(from)), zero = {0};
+    if (m->step == 1) AT(first) += value;
+    else if (m->step == 2) {
+        AT(first) += PICK(value, zero, FIRST_HALF_SPREAD);
+        AT(first + LANES) += PICK(value, zero, SECOND_HALF_SPREAD);
+    } else UNROLL for (int lane = 0; lane < LANES; lane++)
+        if (m->inside[lane]) plane[m->offset[lane]] += from[lane];
+}
+
+/* UNFOLD fills `block` with some rows of the matrix. FOLD adds them back into the images. */
+enum Way { UNFOLD, FOLD };
+INLINE void move_windows(enum Way way, const Conv *c, float *images, i64 group, const Windows *w,
+                         Span rows, Panels block) {
+    i64 taps = volume(c->kernel), size = volume(c->size);
+    uint64_t vectors = w->vectors;
+    images += (w->first_image * c->groups + group) * c->channels * size;
+    Meeting meetings[MOST_VECTORS];
+    for (i64 first = 0; first < MIN(taps, rows.count); first++) {
+        meet(c, w, (rows.start + first) % taps, meetings);
+        float *plane = images + (rows.start + first) / taps * size;
+        for (i64 row = first; row < rows.count; row += taps, plane += size)
+            for (uint64_t v = 0; v < vectors; v++) {
+                float *at = block.at + row * block.row + v / 2 * block.panel + v % 2 * LANES;
+                if (way == UNFOLD) AT(at) = read_meeting(plane, meetings + v);
+                else add_to_meeting(plane, meetings + v, at);
+            }
+    }
+}

@@ -1,0 +1,180 @@
+/* The matrix product. A block of b is packed into panels that stay in the cache. Six rows of a
+ * then pass along the panels, and each meeting fills one tile of sums in the registers. */
+#include "gemm.h"
+
+/* Store or add the first `count` lanes. */
+INLINE void put_lanes(float *to, vec value, i64 count, int add) {
+    if (count >= LANES) {
+        if (add) value += AT(to);
+        AT(to) = value;
+        return;
+    }
+    float lanes[LANES], *from = lanes;
+    AT(lanes) = value;
+    UNROLL for (int piece = LANES / 2; piece; piece /= 2) {
+        if (!(count & piece)) continue;
+        UNROLL for (int i = 0; i < piece; i++) to[i] = add ? to[i] + from[i] : from[i];
+        to += piece, from += piece;
+    }
+}
+
+/* The tile of c whose corner is (i, j). */
+INLINE void multiply_tile(int rows, int vectors, const Product *c, i64 i, i64 j, const Matrix *a,
+                          const Panels *b, i64 depth) {
+    const float *left[TILE_ROWS], *right = b->at + j / TILE_COLUMNS * b->panel;
+    UNROLL for (int r = 0; r < rows; r++) left[r] = a->at + (i + r) * a->row;
+    Tile sum;
+    clear_tile(sum);
+    for (i64 k = 0, at = 0; k < depth; k++, at += a->column, right += b->row)
+        add_to_tile(sum, rows, vectors, left, at, right);
+
+    i64 row = c->row, last = c->n - j - (vectors - 1) * LANES;
+    float *to = c->at + i * row + j;
+    int add = c->add;
+    UNROLL for (int r = 0; r < rows; r++, to += row) {
+        if (vectors > 1) put_lanes(to, sum[r][0], LANES, add);
+        put_lanes(to + (vectors - 1) * LANES, sum[r][vectors - 1], last, add);
+    }
+}
+
+INLINE void multiply_rows(int rows, const Product *c, i64 i, const Matrix *a, const Panels *b,
+                          i64 depth) {
+    i64 j = 0;
+    for (; j + LANES < c->n; j += TILE_COLUMNS) multiply_tile(rows, 2, c, i, j, a, b, depth);
+    if (j < c->n) multiply_tile(rows, 1, c, i, j, a, b, depth);
+}
+
+void multiply_panels(const Product *c, const Matrix *a, const Panels *b, i64 depth) {
+    i64 i = 0, m = c->m;
+    /* Two rows alone have too few sums to keep the processor busy, so 8 is 4 + 4, not 6 + 2. */
+    for (; m - i >= 6 && m - i != 8; i += 6) multiply_rows(6, c, i, a, b, depth);
+    for (; m - i >= 4; i += 4) multiply_rows(4, c, i, a, b, depth);
+    for (; m - i >= 2; i += 2) multiply_rows(2, c, i, a, b, depth);
+    if (i < m) multiply_rows(1, c, i, a, b, depth);
+}
+
+static Panels pack_panels(Matrix b, i64 depth, i64 n, float *to) {
+    Panels panels = {to, TILE_COLUMNS, depth * TILE_COLUMNS + 16}; /* + 16: other cache sets */
+#define PLACE(j) (to + (j) / TILE_COLUMNS * panels.panel + (j) % TILE_COLUMNS)
+    if (b.column != 1) {
+        for (i64 j = 0; j < n; j += LANES)
+            to_lanes(b.at + j * b.column, b.column, n - j, depth, PLACE(j), TILE_COLUMNS);
+        return panels;
+    }
+    for (i64 k = 0; k < depth; k++, b.at += b.row, to += TILE_COLUMNS) {
+        uint64_t j = 0;
+        for (; j + LANES <= (uint64_t)n; j += LANES) AT(PLACE(j)) = AT(b.at + j);
+        if (j == (uint64_t)n) continue;
+        AT(PLACE(j)) = (vec){0};
+        UNROLL for (int lane = 0; lane < LANES - 1; lane++)
+            if (j + lane < (uint64_t)n) PLACE(j)[lane] = b.at[j + lane];
+    }
+    return panels;
+}
+
+/* The elements of a row of a transposed `a` lie far apart, where they would push each other out
+ * of the cache. So copy some rows at a time, six side by side. */
+static void multiply_transposed(Product c, Matrix a, const Panels *b, i64 depth, float *scratch) {
+    enum { MOST_TILES = 8 };
+    i64 left = c.m;
+    while (left >= TILE_ROWS) {
+        i64 tiles = MIN(MOST_TILES, left / TILE_ROWS);
+        for (i64 k = 0; k < depth; k++)
+            for (i64 t = 0; t < tiles; t++)
+                memcpy(scratch + (t * depth + k) * TILE_ROWS, a.at + k * a.column + t * TILE_ROWS,
+                       sizeof(float[TILE_ROWS]));
+        c.m = TILE_ROWS;
+        for (i64 t = 0; t < tiles; t++, c.at += TILE_ROWS * c.row)
+            multiply_panels(&c, &(Matrix){scratch + t * depth * TILE_ROWS, 1, TILE_ROWS}, b, depth);
+        a.at += tiles * TILE_ROWS, left -= tiles * TILE_ROWS;
+    }
+    c.m = left;
+    multiply_panels(&c, &a, b, depth);
+}
+
+/* Rows i to i + rows of a against all the columns of b, when both run along memory. */
+INLINE void dot_products(int rows, const Product *c, i64 i, const Matrix *a, const Matrix *b,
+                         i64 depth) {
+    enum { COLUMNS = 4 };
+    for (i64 j = 0; j < c->n; j += COLUMNS) {
+        const float *left = a->at + i * a->row, *right[COLUMNS];
+        UNROLL for (int s = 0; s < COLUMNS; s++) right[s] = b->at + MIN(j + s, c->n - 1) * b->column;
+        vec sum[2][COLUMNS] = {0};
+        i64 k = 0;
+        for (; k + LANES <= depth; k += LANES)
+            UNROLL for (int r = 0; r < rows; r++)
+                UNROLL for (int s = 0; s < COLUMNS; s++)
+                    sum[r][s] += AT(left + r * a->row + k) * AT(right[s] + k);
+        UNROLL for (int r = 0; r < rows; r++)
+            UNROLL for (int s = 0; s < COLUMNS; s++) {
+                if (j + s >= c->n) break;
+                float total = add_lanes(sum[r][s]), *to = c->at + (i + r) * c->row + j + s;
+                for (i64 rest = k; rest < depth; rest++) total += left[r * a->row + rest] * right[s][rest];
+                *to = c->add ? *to + total : total;
+            }
+    }
+}
+
+void gemm(const Product *c, const Matrix *a, const Matrix *b, i64 depth, float *scratch) {
+    /* With so few rows, packing b would take longer than the product. */
+    int few_rows = c->m <= TILE_ROWS;
+    if (few_rows && a->column == 1 && b->row == 1 && depth >= 4 * LANES) {
+        i64 i = 0;
+        for (; i + 2 <= c->m; i += 2) dot_products(2, c, i, a, b, depth);
+        if (i < c->m) dot_products(1, c, i, a, b, depth);
+        return;
+    }
+    int small = depth * b->row <= 4096; /* b fits the first-level cache as it is */
+    i64 block = few_rows && b->column == 1 && !small ? 16 : BLOCK_DEPTH;
+    if (depth > block) block = MIN(block, round_up(ceil_div(depth, ceil_div(depth, block)), 4));
+    else block = depth;
+
+    for (i64 j = 0; j < c->n; j += BLOCK_COLUMNS)
+        for (i64 k = 0; k < depth; k += block) {
+            i64 count = MIN(block, depth - k), n = MIN(BLOCK_COLUMNS, c->n - j);
+            Product part = {c->at + j, c->row, c->m, n, c->add || k};
+            Matrix left = {a->at + k * a->column, a->row, a->column};
+            Matrix right = {b->at + k * b->row + j * b->column, b->row, b->column};
+            Panels panels = {(float *)right.at, right.row, TILE_COLUMNS};
+            if (b->column != 1 || n % LANES || !(few_rows || small))
+                panels = pack_panels(right, count, n, scratch);
+            if (a->column > 1 && count * a->column > 4096)
+                multiply_transposed(part, left, &panels, count, scratch + GEMM_SCRATCH - 48 * BLOCK_DEPTH);
+            else multiply_panels(&part, &left, &panels, count);
+        }
+}
+
+typedef struct { i64 batch, row, column; } Strides;
+typedef struct {
+    i64 batch, m, n, depth;
+    Strides a, b;
+    i64 block_m, block_n, block_depth; /* what one task takes */
+    i64 swapped;                       /* whether a is the second operand */
+} Matmul;
+typedef struct { const Matmul *plan; const float *a, *b; float *c, *scratch; } MatmulJob;
+
+static void matmul_block(const void *job, i64 index, int worker) {
+    const MatmulJob *o = job;
+    const Matmul *p = o->plan;
+    Span j = next_span(&index, p->n, p->block_n), i = next_span(&index, p->m, p->block_m);
+    i64 item = next_digit(&index, p->batch), part = index, k = part * p->block_depth;
+    Matrix a = {o->a + item * p->a.batch + i.start * p->a.row + k * p->a.column, p->a.row, p->a.column};
+    Matrix b = {o->b + item * p->b.batch + k * p->b.row + j.start * p->b.column, p->b.row, p->b.column};
+    float *c = o->c + ((part * p->batch + item) * p->m + i.start) * p->n + j.start;
+    gemm(&(Product){c, p->n, i.count, j.count, 0}, &a, &b, MIN(p->block_depth, p->depth - k),
+         o->scratch + (i64)worker * GEMM_SCRATCH);
+}
+
+/* Scratch: the partial products if the depth is split, then GEMM_SCRATCH for each worker. */
+KERNEL(matmul) {
+    const Matmul *p = (const Matmul *)params;
+    i64 parts = ceil_div(p->depth, p->block_depth), size = p->batch * p->m * p->n;
+    float *c = (float *)operands[2], *scratch = (float *)operands[3];
+    MatmulJob job = {p, (float *)operands[p->swapped], (float *)operands[!p->swapped], c, scratch};
+    if (parts > 1) job.c = scratch, job.scratch += round_up(parts * size, 16);
+    i64 blocks = parts * p->batch * ceil_div(p->m, p->block_m) * ceil_div(p->n, p->block_n);
+    i64 cycles = (p->block_m + 8) * (p->block_n + 8) * (p->block_depth + 8) / TILE_COLUMNS;
+    parallel_items(blocks, cycles, matmul_block, &job);
+    if (parts > 1) add_parts(scratch, parts, size, c);
+    return DONE;
+}

@@ -1,0 +1,57 @@
+"""Kernels for convolution: which form suits which shapes."""
+
+from __future__ import annotations
+
+from .. import _ops as ops
+from .._core.spec import Shape, Spec
+from .._ops.window import Window
+from .conv_direct import DATA_GRAD, FORWARD, WEIGHT_GRAD, Conv, direct
+from .linalg import Strides, product
+from .patches import in_three_axes
+from .registry import Call, all_float32, kernel
+
+
+@kernel(ops.conv)
+def _(x: Spec, w: Spec, *, window: Window, groups: int) -> Call | None:
+    return _choose(FORWARD, x, w.shape[0], window, groups)
+
+
+@kernel(ops.conv_data_grad)
+def _(dy: Spec, w: Spec, *, size: Shape, window: Window, groups: int) -> Call | None:
+    x = dy.with_shape(dy.shape[0], w.shape[1] * groups, *size)
+    return _choose(DATA_GRAD, x, w.shape[0], window, groups)
+
+
+@kernel(ops.conv_weight_grad)
+def _(x: Spec, dy: Spec, *, window: Window, groups: int) -> Call | None:
+    return _choose(WEIGHT_GRAD, x, dy.shape[1], window, groups)
+
+
+def _choose(name: str, x: Spec, filters: int, window: Window, groups: int) -> Call | None:
+    if not all_float32(x) or not 3 <= x.ndim <= 5:
+        return None
+    size, window = in_three_axes(x.shape[2:], window)
+    channels, filters = x.shape[1] // groups, filters // groups
+    c = Conv(x.shape[0], groups, channels, filters, size, window.output_size(size), window)
+    return _as_product(name, c) or direct(name, c)
+
+
+def _as_product(name: str, c: Conv) -> Call | None:
+    """A window of the whole image, or of one pixel, needs no unfolding."""
+    if c.groups > 1 or any(c.window.before + c.window.after):
+        return None
+    if c.window.kernel == c.size:  # a dense layer
+        rows, dy = Strides(0, c.depth, 1), Strides(0, c.filters, 1)  # x and w have such rows
+        if name == FORWARD:
+            return product(1, c.batch, c.filters, c.depth, rows, rows.transposed())
+        if name == DATA_GRAD:
+            return product(1, c.batch, c.depth, c.filters, dy, rows)
+        return product(1, c.filters, c.depth, c.batch, dy.transposed(), rows, swapped=True)
+    # The direct form joins small images together, which fills the vectors better.
+    if c.taps > 1 or c.out != c.size or name == WEIGHT_GRAD or (c.pixels < 128 and c.batch > 1):
+        return None
+    w, m, depth = Strides(0, c.channels, 1), c.filters, c.channels
+    if name == DATA_GRAD:
+        w, m, depth = w.transposed(), depth, m
+    images = Strides(depth * c.pixels, c.pixels, 1)
+    return product(c.batch, m, c.pixels, depth, w, images, swapped=True)

@@ -1,0 +1,43 @@
+"""Kernels for pooling."""
+
+from __future__ import annotations
+
+from .. import _ops as ops
+from .._core.spec import Shape, Spec
+from .._ops.window import Window
+from .linalg import scratch_bytes
+from .patches import cut_into_patches, lanes
+from .registry import Call, all_float32, kernel
+
+_PATCH_FLOATS = 1 << 13
+_LARGEST_PATCH = 1 << 25  # floats. Only a window of millions of pixels needs more.
+
+
+def _pool(name: str, x: Spec, size: Shape, window: Window, backward: bool) -> Call | None:
+    if not all_float32(x) or not 1 <= len(size) <= 3:
+        return None
+    patches = cut_into_patches(size, window, _PATCH_FLOATS // lanes(), backward)
+    floats = (patches.in_pixels + patches.out_pixels) * lanes()
+    if floats > _LARGEST_PATCH:
+        return None
+    return Call(name, [x.shape[0] * x.shape[1], *patches.params], scratch_bytes(0, 2 * floats))
+
+
+@kernel(ops.max_pool)
+def _(x: Spec, *, window: Window) -> Call | None:
+    return _pool("max_pool", x, x.shape[2:], window, backward=False)
+
+
+@kernel(ops.sum_pool)
+def _(x: Spec, *, window: Window) -> Call | None:
+    return _pool("sum_pool", x, x.shape[2:], window, backward=False)
+
+
+@kernel(ops.unpool)
+def _(values: Spec, before: Spec, after: Spec, *, window: Window) -> Call | None:
+    return _pool("unpool", values, before.shape[2:], window, backward=True)
+
+
+@kernel(ops.sum_unpool)
+def _(values: Spec, *, size: Shape, window: Window) -> Call | None:
+    return _pool("sum_unpool", values, size, window, backward=True)
