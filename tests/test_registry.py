@@ -12,9 +12,9 @@ from tinyhybrid._core.state import using
 from tinyhybrid._core.tensor import PRIMITIVES, from_numpy
 from tinyhybrid._core.trace import trace_function
 from tinyhybrid._kernels.registry import kernels_off
+from tinyhybrid._mxops import OPERATORS
 from tinyhybrid._ops import random, zeros_like
 
-OPERATORS = {}
 TABLES = {True: PRIMITIVES, False: OPERATORS}
 MADE_BY_THE_COMPILER = {"call", "fused"}  # every compiled case below goes through these
 CASES = [
@@ -27,8 +27,12 @@ CASES = [
 every_case = pytest.mark.parametrize("op, sample", CASES)
 
 
+def attrs_of(op, sample):
+    return op.convert(sample.attrs) if op in OPERATORS.values() else sample.attrs
+
+
 def eager(op, sample):
-    return lambda tensors: apply_all(op, tuple(tensors), sample.attrs)
+    return lambda tensors: apply_all(op, tuple(tensors), attrs_of(op, sample))
 
 
 def compiled(op, sample):
@@ -90,7 +94,9 @@ def test_kernels_agree_with_the_reference(op, sample):
 @every_case
 def test_shape_rule_predicts_the_result(op, sample):
     tensors = [from_numpy(np.array(array)) for array in sample.arrays]
-    predicted = op.infer_specs([tensor.spec for tensor in tensors], {**op.defaults, **sample.attrs})
+    predicted = op.infer_specs(
+        [tensor.spec for tensor in tensors], {**op.defaults, **attrs_of(op, sample)}
+    )
     for spec, result in zip(predicted, eager(op, sample)(tensors), strict=True):
         assert result.spec[:2] == (result.numpy().shape, result.numpy().dtype)
         assert spec == result.spec or not spec.known

@@ -1,1 +1,59 @@
-"""tinyhybrid."""
+"""A compact deep learning framework that you can look inside: `import tinyhybrid as mx`.
+
+Submodules load when they are first used, so importing this package is quick.
+"""
+
+from __future__ import annotations
+
+import importlib
+from typing import Any
+
+__version__ = "0.1.0"
+
+_MODULES = [
+    "autograd",
+    "base",
+    "context",
+    "gluon",
+    "initializer",
+    "name",
+    "ndarray",
+    "numpy",
+    "numpy_extension",
+    "random",
+    "symbol",
+]
+_SHORT_NAMES = {
+    "device": "context",
+    "init": "initializer",
+    "nd": "ndarray",
+    "np": "numpy",
+    "npx": "numpy_extension",
+    "sym": "symbol",
+}
+_MEMBERS = {  # name: the module that has it
+    "Context": "context",
+    "Device": "context",
+    "MXNetError": "base",
+    "cpu": "context",
+    "cpu_pinned": "context",
+    "current_context": "context",
+    "current_device": "context",
+    "gpu": "context",
+}
+
+__all__ = [*_MODULES, *_SHORT_NAMES, *_MEMBERS]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    module = importlib.import_module(
+        f".{_SHORT_NAMES.get(name) or _MEMBERS.get(name, name)}", __name__
+    )
+    globals()[name] = getattr(module, name) if name in _MEMBERS else module
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

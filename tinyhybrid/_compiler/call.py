@@ -19,7 +19,7 @@ from .._core.node import ancestors, tick
 from .._core.op import Primitive
 from .._core.state import state, using
 from .._core.tensor import Tensor
-from .._ops import copy, random
+from .._ops import random, unshared
 from .pipeline import finish, lower, simplify
 from .schedule import schedule
 
@@ -37,12 +37,7 @@ def load(graph: Graph, device: Device, in_place: bool = False) -> Launch:
 
 def interpret(graph: Graph, inputs: Sequence[Tensor]) -> Tensors:
     """Run a graph operator by operator. As after a compiled call, no result shares memory."""
-    outputs, taken = [], {id(tensor.written) for tensor in inputs}
-    for tensor in graph.evaluate(inputs):
-        shared = tensor.data is not None and id(tensor.written) in taken
-        outputs.append(copy(tensor) if shared else tensor)
-        taken.add(id(tensor.written))
-    return tuple(outputs)
+    return unshared(graph.evaluate(inputs), inputs)
 
 
 class Executable:

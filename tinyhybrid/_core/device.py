@@ -25,6 +25,12 @@ class Backend(Protocol):
     def empty(self, spec: Spec) -> Storage:
         """Allocate, without clearing."""
 
+    def empty_cache(self) -> None:
+        """Give back any memory that is only kept for reuse."""
+
+    def synchronize(self) -> None:
+        """Return once everything that was launched has finished."""
+
     def upload(self, array: NDArray[Any]) -> Storage:
         """Turn a C-contiguous array that nobody else uses into storage."""
 
@@ -75,6 +81,10 @@ class Device:
         if self._backend is None:
             self._backend = BACKENDS[self.kind](self)
         return self._backend
+
+    @classmethod
+    def started(cls) -> list[Device]:
+        return [device for device in list(cls._instances.values()) if device._backend is not None]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Device, (self.kind, self.index)

@@ -15,9 +15,21 @@ if TYPE_CHECKING:
     from .trace import Trace
 
 
-class State(threading.local):
-    """A new thread starts from these defaults."""
+class PerThread(threading.local):
+    """Settings whose class attributes are the defaults from which every new thread starts."""
 
+    @contextmanager
+    def using(self, **changes: Any) -> Iterator[None]:
+        """Change some settings for the length of a `with` block."""
+        before = {name: getattr(self, name) for name in changes}
+        try:
+            vars(self).update(changes)
+            yield
+        finally:
+            vars(self).update(before)
+
+
+class State(PerThread):
     recording: bool = False
     training: bool = False
     device: Device = CPU  # where an operator with no inputs puts its result
@@ -28,14 +40,4 @@ class State(threading.local):
 
 
 state = State()
-
-
-@contextmanager
-def using(**changes: Any) -> Iterator[None]:
-    """Change some fields of `state` for the length of a `with` block."""
-    before = {name: getattr(state, name) for name in changes}
-    try:
-        vars(state).update(changes)
-        yield
-    finally:
-        vars(state).update(before)
+using = state.using

@@ -1,1 +1,1 @@
-"""Native code. Cython (`native.pyx`) launches and replays; C (`kernels/`) holds the vector loops."""
+"""Native code. Cython (`native.pyx`) launches and replays; C (`kernels/`) has the vector loops."""

@@ -21,6 +21,13 @@ class CpuBackend:
     def empty(self, spec: Spec) -> Array:
         return machine.native.empty(spec) if machine.native else np.empty(spec.shape, spec.dtype)
 
+    def empty_cache(self) -> None:
+        if machine.native:
+            machine.native.release_idle(0)
+
+    def synchronize(self) -> None:
+        """Kernels have finished by the time they return."""
+
     def upload(self, array: Array) -> Array:
         return array
 

@@ -46,7 +46,7 @@ def kernel(*ops: Primitive) -> Callable[[Binder], Binder]:
 
 @contextmanager
 def kernels_off() -> Iterator[None]:
-    """Bind only NumPy references inside a `with` block. Programs already compiled stay as they are."""
+    """Bind only NumPy references inside a `with` block. Compiled programs stay as they are."""
 
     def offer(binders: dict[Primitive, list[Callable[..., Any]]]) -> None:
         for op in {*BINDERS, *binders}:

@@ -88,6 +88,7 @@ from .source import (
     scalar_like,
     stop_gradient,
     transfer,
+    unshared,
     zeros_like,
 )
 from .window import Window

@@ -1,4 +1,4 @@
-"""Primitives whose positions come from data. Indices are int64; negative ones count from the end."""
+"""Primitives that get positions from data. Indices are int64; negative ones count from the end."""
 
 from __future__ import annotations
 

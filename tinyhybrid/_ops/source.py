@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,8 @@ from .._core.trace import Trace
 from . import checks
 
 Array = NDArray[Any]
+#: The `written` of tensors that are cached, and so must be copied before a user gets one.
+SHARED = [0]
 
 
 class _Full(Primitive):
@@ -36,7 +39,9 @@ class _Full(Primitive):
 def _stored_scalar(value: float, dtype: DType, device: Device) -> Tensor:
     _check_fits(value, dtype)
     with np.errstate(over="ignore"):
-        return from_numpy(np.array(value, dtype), device)
+        tensor = from_numpy(np.array(value, dtype), device)
+    tensor.written = SHARED
+    return tensor
 
 
 def _check_fits(value: float, dtype: DType) -> None:
@@ -112,6 +117,17 @@ def copy(x: Array) -> Array:
 @copy.grad
 def _(dy: Tensor, y: Tensor, x: Tensor) -> Grads:
     return [lambda: dy]
+
+
+def unshared(results: Sequence[Tensor], others: Sequence[Tensor]) -> Tensors:
+    """`results`, with a copy in place of any that shares storage with `others` or another."""
+    taken = {id(SHARED), *[id(tensor.written) for tensor in others]}
+    own = []
+    for tensor in results:
+        shared = id(tensor.written) in taken and tensor.data is not None
+        own.append(copy(tensor) if shared else tensor)
+        taken.add(id(tensor.written))
+    return tuple(own)
 
 
 @primitive

@@ -32,7 +32,7 @@ class Window(NamedTuple):
             raise ShapeError(
                 f"a window of {self.kernel} with stride {self.stride} and padding {self.before} "
                 f"does not suit {len(size)} spatial axes {size}",
-                hint="The input's axes are (batch, channels, then one for each axis of the kernel).",
+                hint="The input's axes are (batch, channels, then one per axis of the kernel).",
             )
         if min(self.kernel + self.stride + self.dilation) < 1 or min(self.before + self.after) < 0:
             raise ArgumentError(f"sizes must be positive, and padding not negative, in {self}")

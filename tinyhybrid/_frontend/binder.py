@@ -1,0 +1,141 @@
+"""Public functions, made from the signatures of operators. No source code is generated."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from .._core.errors import ArgumentError
+from .._core.state import using
+from .._mxops import OPERATORS, Operator
+from .context import device_of
+from .handle import Handle
+
+#: Chooses the class of the result from the inputs. Any of them may be None.
+KindRule = Callable[[list[Any]], type[Handle]]
+#: Makes a handle of an input that is not one, given all the inputs.
+Adapter = Callable[[Any, list[Any]], Handle]
+
+
+def bind(op: Operator, name: str, kind_of: KindRule, adapt: Adapter | None = None) -> Any:
+    """The function `name(inputs..., attributes..., out=None, name=None)` for an operator.
+
+    One with no inputs takes `ctx=` or `device=` too.
+    """
+    input_names, count = op.input_names, len(op.input_names)
+    is_source = not (count or op.variadic)
+
+    def function(*args: Any, out: Any = None, name: str | None = None, **kwargs: Any) -> Any:
+        inputs, rest = (
+            _split_variadic(args, count) if op.variadic else (list(args[:count]), args[count:])
+        )
+        if len(inputs) < count and kwargs:
+            inputs += [kwargs.pop(key, None) for key in input_names[len(inputs) :]]
+        if rest:
+            _name_positional(op, rest, kwargs)
+        for position, each in enumerate(inputs):
+            if not isinstance(each, Handle) and each is not None:
+                if adapt is None:
+                    raise _not_an_array(op, position, each)
+                inputs[position] = adapt(each, inputs)
+        if is_source:
+            with using(device=device_of(kwargs.pop("ctx", None), kwargs.pop("device", None))):
+                result = kind_of(inputs)._call(op, inputs, op.convert(kwargs), name)
+        else:
+            result = kind_of(inputs)._call(op, inputs, op.convert(kwargs), name)
+        return result if out is None else store(result, out)
+
+    function.__name__ = function.__qualname__ = name
+    function.__doc__ = op.__doc__
+    function.__signature__ = _signature(op, is_source)  # type: ignore[attr-defined]
+    return function
+
+
+def store(result: Any, out: Any) -> Any:
+    """Honour an `out=` argument."""
+    results, outs = (each if isinstance(each, (list, tuple)) else [each] for each in (result, out))
+    if len(results) != len(outs) or not all(hasattr(each, "_receive") for each in outs):
+        raise ArgumentError(f"out must be {len(results)} array(s), not {out!r}")
+    for value, target in zip(results, outs, strict=True):
+        target._receive(value._tensor)
+    return out
+
+
+def namespace(
+    module: dict[str, Any],
+    names: Mapping[str, str],
+    kind_of: KindRule,
+    adapt: Adapter | None = None,
+) -> None:
+    """Give a module, through its `globals()`, a function for each `{public name: operator name}`.
+
+    They are made on first use, which keeps importing fast. What the module defines itself wins.
+    """
+
+    def missing(name: str) -> Any:
+        if name not in names:
+            raise AttributeError(f"{module['__name__']} has no {name!r}")
+        module[name] = bind(OPERATORS[names[name]], name, kind_of, adapt)
+        module[name].__module__ = module["__name__"]
+        return module[name]
+
+    module["__all__"] = sorted({*module.get("__all__", ()), *names})
+    module["__getattr__"], module["__dir__"] = missing, lambda: module["__all__"]
+
+
+def prefixed(prefix: str) -> dict[str, str]:
+    """The operators of a namespace, such as "_contrib_". With "", those that are in none."""
+    short = {name.removeprefix(prefix): name for name in OPERATORS if name.startswith(prefix)}
+    return {name: full for name, full in short.items() if not name.startswith("_")}
+
+
+class Fluent:
+    """A method that passes its array to an operator: `sum = Fluent("sum")`."""
+
+    def __init__(self, op_name: str, adapt: Adapter | None = None) -> None:
+        self.op_name, self.adapt = op_name, adapt
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.owner, self.name = owner, name
+
+    def __get__(self, instance: Any, owner: type) -> Any:
+        method = bind(
+            OPERATORS[self.op_name], self.name, lambda inputs: type(inputs[0]), self.adapt
+        )
+        setattr(self.owner, self.name, method)
+        return method.__get__(instance, owner)
+
+
+def _split_variadic(args: tuple[Any, ...], fixed: int) -> tuple[list[Any], tuple[Any, ...]]:
+    """Any number of inputs come either as one list, or one after another."""
+    if len(args) > fixed and isinstance(args[fixed], (list, tuple)):
+        return [*args[:fixed], *args[fixed]], args[fixed + 1 :]
+    end = next((i for i in range(fixed, len(args)) if not isinstance(args[i], Handle)), len(args))
+    return list(args[:end]), args[end:]
+
+
+def _name_positional(op: Operator, values: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    if len(values) > len(op.attr_names):
+        raise op.error(f"too many arguments; it takes {', '.join(op.input_names + op.attr_names)}")
+    for key, value in zip(op.attr_names, values, strict=False):
+        if key in kwargs:
+            raise op.error(f"got {key} twice, by position and by name")
+        kwargs[key] = value
+
+
+def _not_an_array(op: Operator, position: int, value: Any) -> ArgumentError:
+    name = op.input_names[position] if position < len(op.input_names) else f"input {position}"
+    hint = "Convert it with mx.nd.array(...), and pass settings by name."
+    return op.error(f"{name} must be an array, not {type(value).__name__}", hint)
+
+
+def _signature(op: Operator, is_source: bool) -> inspect.Signature:
+    parameter = inspect.Parameter
+    own = [
+        each.replace(annotation=each.empty)
+        for each in inspect.signature(op.function).parameters.values()
+    ]
+    extras = ["ctx", "out", "name"] if is_source else ["out", "name"]
+    shared = [parameter(name, parameter.KEYWORD_ONLY, default=None) for name in extras]
+    return inspect.Signature([each for each in own if each.kind != each.VAR_KEYWORD] + shared)

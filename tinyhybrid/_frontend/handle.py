@@ -1,0 +1,112 @@
+"""A handle is a thin cell around a Tensor. Its class is its dialect: it decides what `+` means."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from .._core.apply import apply_all
+from .._core.errors import DTypeError
+from .._core.op import Attrs
+from .._core.spec import Shape
+from .._core.state import state
+from .._core.tensor import Tensor
+from .._mxops import OPERATORS, Operator
+from .._ops import unshared
+from .context import Context, context_of
+
+Kind = TypeVar("Kind", bound="Handle")
+NUMBERS = (int, float, np.number, np.bool_)
+
+
+class Handle:
+    """What arrays and symbols have in common."""
+
+    __slots__ = ("__weakref__", "_tensor")
+    _tensor: Tensor
+    __array_priority__ = 1000  # a NumPy number on the left leaves the arithmetic to us
+
+    @classmethod
+    def _wrap(cls: type[Kind], tensor: Tensor) -> Kind:
+        handle = object.__new__(cls)
+        handle._tensor = tensor
+        return handle
+
+    @classmethod
+    def _call(
+        cls, op: Operator, inputs: Sequence[Handle | None], attrs: Attrs, name: str | None = None
+    ) -> Any:
+        """Apply `op`, and return a handle of this class, or a list of several."""
+        tensors = cls._tensors_for(op, inputs, attrs)
+        outputs = apply_all(op, tensors, attrs)
+        if state.trace is not None:
+            if name and not state.trace.lowering:
+                outputs[0].node.name = name  # type: ignore[union-attr]
+            if op.is_view:
+                state.trace.viewed.add(state.trace.lift(tensors[0]))
+        elif not op.is_view:
+            outputs = unshared(outputs, tensors)
+        return cls._wrap(outputs[0]) if len(outputs) == 1 else list(map(cls._wrap, outputs))
+
+    @staticmethod
+    def _tensors_for(op: Operator, inputs: Sequence[Handle | None], attrs: Attrs) -> Any:
+        tensors = tuple([each._tensor for each in inputs if each is not None])
+        if len(tensors) < len(op.input_names):
+            given = [n for n, each in zip(op.input_names, inputs, strict=False) if each is not None]
+            for name in (*op.needed_inputs(attrs), *op.input_names[: len(given)]):
+                if name not in given:
+                    raise op.error(f"missing the input {name}")
+        return tensors
+
+    @property
+    def shape(self) -> Shape:
+        """The size of each axis."""
+        return self._tensor.shape
+
+    @property
+    def ndim(self) -> int:
+        """The number of axes."""
+        return len(self._tensor.shape)
+
+    @property
+    def size(self) -> int:
+        """The number of elements."""
+        return self._tensor.size
+
+    @property
+    def dtype(self) -> Any:
+        """The type of the elements."""
+        return self._tensor.dtype.type
+
+    @property
+    def context(self) -> Context:
+        """The device that holds it."""
+        return context_of(self._tensor.device)
+
+    ctx = device = context
+
+    def __hash__(self) -> int:
+        return id(self) // 16
+
+
+def arithmetic(with_array: str, with_number: str, reflected: bool = False) -> Callable[..., Any]:
+    """A method such as `__add__`, from the names of its two operators."""
+
+    def method(self: Handle, other: Any) -> Any:
+        if isinstance(other, Handle):
+            return self._call(
+                OPERATORS[with_array], (other, self) if reflected else (self, other), {}
+            )
+        if isinstance(other, NUMBERS):
+            number = other if type(other) in (int, float) else np.asarray(other).item()
+            return self._call(OPERATORS[with_number], (self,), {"scalar": number})
+        if isinstance(other, (np.ndarray, list, tuple)):
+            raise DTypeError(
+                f"cannot combine an array with a {type(other).__module__}.{type(other).__name__}",
+                hint="Convert it first, with mx.np.array(...) or mx.nd.array(...).",
+            )
+        return NotImplemented
+
+    return method

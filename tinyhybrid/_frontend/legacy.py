@@ -1,0 +1,94 @@
+"""The dialect of `mx.nd` and `mx.sym`: no 0-d results, float comparisons, and reshape codes."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .._core.errors import ArgumentError
+from .._core.state import state
+from .._mxops import OPERATORS
+from .array import Array
+from .binder import Fluent
+from .handle import Handle, arithmetic
+from .indexing import get_item
+
+
+class LegacyDialect(Handle):
+    """The operators and methods that `NDArray` and `Symbol` share."""
+
+    __slots__ = ()
+    __hash__ = Handle.__hash__
+
+    __add__ = __radd__ = arithmetic("broadcast_add", "_plus_scalar")
+    __sub__ = arithmetic("broadcast_sub", "_minus_scalar")
+    __rsub__ = arithmetic("broadcast_sub", "_rminus_scalar", reflected=True)
+    __mul__ = __rmul__ = arithmetic("broadcast_mul", "_mul_scalar")
+    __truediv__ = arithmetic("broadcast_div", "_div_scalar")
+    __rtruediv__ = arithmetic("broadcast_div", "_rdiv_scalar", reflected=True)
+    __mod__ = arithmetic("broadcast_mod", "_mod_scalar")
+    __rmod__ = arithmetic("broadcast_mod", "_rmod_scalar", reflected=True)
+    __pow__ = arithmetic("broadcast_power", "_power_scalar")
+    __rpow__ = arithmetic("broadcast_power", "_rpower_scalar", reflected=True)
+    __eq__ = arithmetic("broadcast_equal", "_equal_scalar")
+    __ne__ = arithmetic("broadcast_not_equal", "_not_equal_scalar")
+    __lt__ = arithmetic("broadcast_lesser", "_lesser_scalar")
+    __le__ = arithmetic("broadcast_lesser_equal", "_lesser_equal_scalar")
+    __gt__ = arithmetic("broadcast_greater", "_greater_scalar")
+    __ge__ = arithmetic("broadcast_greater_equal", "_greater_equal_scalar")
+    __neg__ = Fluent("negative")
+
+    flatten = Fluent("Flatten")
+
+    def reshape(self, *sizes: Any, shape: Any = None, reverse: bool = False) -> Any:
+        """The same memory with another shape, given as a tuple or as separate integers.
+
+        0 keeps an axis and -1 takes what is left; `mx.nd.reshape` lists the other codes.
+        """
+        if bool(sizes) == (shape is not None):
+            raise ArgumentError("reshape needs the new shape, once")
+        op = OPERATORS["Reshape"]
+        shape = shape if not sizes else sizes[0] if len(sizes) == 1 else sizes
+        attrs = op.convert({"shape": shape, **({"reverse": True} if reverse else {})})
+        if state.trace is not None:
+            state.trace.viewed.add(state.trace.lift(self._tensor))
+        elif self._tensor.data is not None:  # unlike the function, the method does not copy
+            return self._wrap(op(self._tensor, **attrs))
+        return self._call(op, (self,), attrs)
+
+
+class NDArray(Array, LegacyDialect):
+    """The array of `mx.nd`. Make one with `mx.nd.array`, `mx.nd.zeros` and the like."""
+
+    __slots__ = ()
+    __hash__ = Handle.__hash__
+
+    def __getitem__(self, index: Any) -> Any:
+        return get_item(self, index, legacy=True)
+
+    def asscalar(self) -> Any:
+        """The only element, as a NumPy number."""
+        return self._only_element()
+
+    def as_nd_ndarray(self) -> NDArray:
+        """The same memory and history, following the rules of `mx.nd`."""
+        return NDArray._wrap(self._tensor)
+
+    def as_np_ndarray(self) -> Any:
+        """The same memory and history, following the rules of `mx.np`."""
+        from .numpy_array import ndarray  # a subclass of this one
+
+        return ndarray._wrap(self._tensor)
+
+    def __repr__(self) -> str:
+        if self._tensor.data is None:
+            return f"<{type(self).__name__} {self._tensor.spec}, being traced>"
+        size = "x".join(map(str, self.shape))
+        return f"\n{self._tensor.numpy()}\n<{type(self).__name__} {size} @{self.context}>"
+
+
+def kind_of_first(inputs: list[Any]) -> type[Handle]:
+    """Legacy functions return the kind of their first array, so a layer serves every kind."""
+    for each in inputs:
+        if each is not None:
+            return type(each)
+    return NDArray

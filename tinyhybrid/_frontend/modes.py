@@ -1,0 +1,20 @@
+"""MXNet's per-thread switches. They are out of reach of the operators and the compiler."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .._core.state import PerThread
+
+
+class Modes(PerThread):
+    np_array = False  # which kind of array to make where no input can decide
+    np_shape = False  # whether an unknown size is reported as -1 or as 0
+    hybridizing: Any = None  # while a block is being traced: what is to be cached for it
+    on_symbols = False  # a block was called on Symbols, so parameters are variables
+    names: Any = None  # the current NameManager
+    attributes: Any = None  # the current AttrScope
+    block_scope: Any = None  # the `name_scope()` that is open
+
+
+modes = Modes()

@@ -1,0 +1,3 @@
+"""The operators of `mx.nd` and `mx.sym`, by family."""
+
+from . import arithmetic, creation, shape

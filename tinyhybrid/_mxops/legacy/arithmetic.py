@@ -1,0 +1,71 @@
+"""Arithmetic between two arrays, or an array and a number. Results keep the array's dtype."""
+
+from __future__ import annotations
+
+from ... import _ops as ops
+from ..._core.errors import ShapeError
+from ..._core.spec import FLOAT64
+from ..._core.tensor import Tensor
+from ..attrs import Number
+from ..binary import COMPARISONS, Binary, define_with_scalar, holds
+from ..registry import Operator
+
+
+def _divide(a: Tensor, b: Tensor) -> Tensor:
+    """Integers divide as in C: towards zero."""
+    if a.dtype.kind == "f":
+        return a / b
+    return ops.floor_divide(ops.absolute(a), ops.absolute(b)) * ops.sign(a) * ops.sign(b)
+
+
+def _hypot(a: Tensor, b: Tensor) -> Tensor:
+    """Scaled by the larger side, so that the squares cannot overflow."""
+    larger = ops.stop_gradient(ops.maximum(ops.absolute(a), ops.absolute(b)))
+    usual = ops.equal(larger / larger, ops.scalar_like(larger, 1))  # not 0, infinite or NaN
+    one = ops.scalar_like(larger, 1)
+    x, y = (ops.where(usual, side, one) / ops.where(usual, larger, one) for side in (a, b))
+    return ops.where(usual, larger * ops.sqrt(x * x + y * y), larger)
+
+
+def _define(kind: str, function: Binary, scalar: str, strict: str = "", also: str = "") -> None:
+    """Register `broadcast_<kind>`, its equal-shape twin, and `_<scalar>_scalar` both ways round."""
+
+    def broadcasting(lhs: Tensor, rhs: Tensor) -> Tensor:
+        return ops.astype(function(lhs, rhs), lhs.dtype)
+
+    def same_shape(lhs: Tensor, rhs: Tensor) -> Tensor:
+        if lhs.shape != rhs.shape:
+            raise ShapeError(
+                f"the shapes {lhs.shape} and {rhs.shape} must be equal",
+                hint=f"broadcast_{kind} stretches axes of size 1.",
+            )
+        return broadcasting(lhs, rhs)
+
+    def with_number(data: Tensor, number: Number, reverse: bool = False) -> Tensor:
+        wide = data if holds(data, number) else ops.astype(data, FLOAT64)
+        pair = wide, ops.scalar_like(wide, number)
+        return ops.astype(function(*(pair[::-1] if reverse else pair)), data.dtype)
+
+    broadcasting.__doc__ = f"Elementwise `{kind}`, stretching axes of size 1 as NumPy does."
+    same_shape.__doc__ = f"Elementwise `{kind}` of two arrays of one shape."
+    Operator(f"broadcast_{kind}", broadcasting, also.split())
+    name, *aliases = (strict or f"_{kind}").split()
+    Operator(name, same_shape, aliases)
+    define_with_scalar(f"_{scalar}_scalar", f"`{kind}(data, scalar)`", with_number)
+    if kind in ("sub", "div", "mod", "power"):
+        doc = f"`{kind}(scalar, data)`"
+        define_with_scalar(f"_r{scalar}_scalar", doc, lambda x, n: with_number(x, n, reverse=True))
+
+
+_define("add", ops.add, "plus", "elemwise_add _add _plus _Plus", also="broadcast_plus")
+_define("sub", ops.subtract, "minus", "elemwise_sub _sub _minus _Minus", also="broadcast_minus")
+_define("mul", ops.multiply, "mul", "elemwise_mul _mul _Mul")
+_define("div", _divide, "div", "elemwise_div _div _Div")
+_define("mod", ops.remainder, "mod")
+_define("power", ops.power, "power")
+_define("maximum", ops.maximum, "maximum")
+_define("minimum", ops.minimum, "minimum")
+_define("hypot", _hypot, "hypot")
+for _name, _test in COMPARISONS.items():
+    _name = _name.replace("less", "lesser")
+    _define(_name, _test, _name)

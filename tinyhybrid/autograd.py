@@ -1,0 +1,156 @@
+"""Record what is computed, and differentiate it.
+
+>>> x.attach_grad()
+>>> with autograd.record():
+...     y = x * x
+>>> y.backward()  # x.grad is now 2 * x
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from ._autodiff import tape
+from ._core.errors import ArgumentError
+from ._core.state import state, using
+from ._core.tensor import Tensor
+from ._frontend.array import Array, attach_leaf
+from ._ops import checks, unshared
+
+__all__ = [
+    "backward",
+    "grad",
+    "is_recording",
+    "is_training",
+    "mark_variables",
+    "pause",
+    "predict_mode",
+    "record",
+    "set_recording",
+    "set_training",
+    "train_mode",
+]
+
+_Arrays = Array | Sequence[Array]
+
+
+class _Scope:
+    """Sets the two modes inside a `with` block. None leaves recording as it is."""
+
+    def __init__(self, recording: bool | None, training: bool) -> None:
+        self._recording, self._training = recording, bool(training)
+        self._outer: list[tuple[bool, bool]] = []
+
+    def __enter__(self) -> None:
+        self._outer.append((state.recording, state.training))
+        state.training = self._training
+        if self._recording is not None:
+            state.recording = self._recording
+
+    def __exit__(self, *exception: object) -> None:
+        state.recording, state.training = self._outer.pop()
+
+
+def record(train_mode: bool = True) -> _Scope:
+    """In `with record():` operations go on the tape, and Dropout and BatchNorm are training."""
+    return _Scope(True, train_mode)
+
+
+def pause(train_mode: bool = False) -> _Scope:
+    """In `with pause():` nothing goes on the tape."""
+    return _Scope(False, train_mode)
+
+
+def train_mode() -> _Scope:
+    """In `with train_mode():` Dropout and BatchNorm are training, recorded or not."""
+    return _Scope(None, True)
+
+
+def predict_mode() -> _Scope:
+    """In `with predict_mode():` Dropout and BatchNorm are predicting, recorded or not."""
+    return _Scope(None, False)
+
+
+def is_recording() -> bool:
+    """Are operations going on the tape?"""
+    return state.recording
+
+
+def is_training() -> bool:
+    """Are Dropout and BatchNorm in their training mode?"""
+    return state.training
+
+
+def set_recording(is_recording: bool) -> bool:
+    """Switch recording on or off, and return what it was."""
+    before, state.recording = state.recording, bool(is_recording)
+    return before
+
+
+def set_training(train_mode: bool) -> bool:
+    """Switch training mode on or off, and return what it was."""
+    before, state.training = state.training, bool(train_mode)
+    return before
+
+
+def mark_variables(
+    variables: _Arrays, gradients: _Arrays, grad_reqs: str | Sequence[str] = "write"
+) -> None:
+    """As `attach_grad`, but the gradients go into arrays of your own."""
+    arrays, buffers = _listed(variables, "variables"), _listed(gradients, "gradients")
+    requests = [grad_reqs] * len(arrays) if isinstance(grad_reqs, str) else grad_reqs
+    if not len(arrays) == len(buffers) == len(requests):
+        raise ArgumentError("each variable needs one gradient array and one grad_req")
+    for array, buffer, request in zip(arrays, buffers, requests, strict=True):
+        checks.has_shape("a gradient array", buffer._tensor.spec, array.shape)
+        checks.same_dtype(array._tensor.spec, buffer._tensor.spec)
+        array.attach_grad("null")
+        attach_leaf(array._tensor, request, buffer._tensor)
+
+
+def backward(
+    heads: _Arrays, head_grads: Any = None, retain_graph: bool = False, train_mode: bool = True
+) -> None:
+    """Run one backward pass from several arrays at once. See `NDArray.backward`."""
+    with using(training=train_mode):
+        tape.backward(*_heads(heads, head_grads), retain_graph)
+
+
+def grad(
+    heads: _Arrays,
+    variables: _Arrays,
+    head_grads: Any = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    train_mode: bool = True,
+) -> Any:
+    """Return the gradients of `heads` with respect to `variables`, leaving each `.grad` alone.
+
+    With `create_graph` the gradients are recorded too, so that they can be differentiated again.
+    `retain_graph` defaults to the same. The result is a list, unless `variables` is one array.
+    """
+    arrays, (tensors, seeds) = _listed(variables, "variables"), _heads(heads, head_grads)
+    retain = create_graph if retain_graph is None else retain_graph
+    sources = [array._tensor for array in arrays]
+    with using(training=train_mode, recording=create_graph):
+        found = tape.grad(tensors, seeds, sources, retain, create_graph)
+        own = unshared(found, [seed for seed in seeds if seed is not None])
+    grads = [array._wrap(tensor) for array, tensor in zip(arrays, own, strict=True)]
+    return grads[0] if isinstance(variables, Array) else grads
+
+
+def _listed(arrays: Any, name: str, allow_none: bool = False) -> list[Any]:
+    listed = list(arrays) if isinstance(arrays, (list, tuple)) else [arrays]
+    for each in listed:
+        if not isinstance(each, Array) and not (allow_none and each is None):
+            raise ArgumentError(f"{name} must be arrays, not {type(each).__name__}")
+    return listed
+
+
+def _heads(heads: Any, head_grads: Any) -> tuple[list[Tensor], list[Tensor | None]]:
+    tensors = [head._tensor for head in _listed(heads, "heads")]
+    given = [None] * len(tensors) if head_grads is None else _listed(head_grads, "head_grads", True)
+    if len(given) != len(tensors):
+        raise ArgumentError(f"there are {len(tensors)} heads but {len(given)} head gradients")
+    return tensors, [None if each is None else each._tensor for each in given]

@@ -1,0 +1,20 @@
+"""The base class of tinyhybrid's errors, and small helpers that MXNet programs import."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ._core.errors import Error as MXNetError
+
+__all__ = ["MXNetError", "integer_types", "mx_real_t", "numeric_types", "string_types"]
+
+integer_types = (int, np.int32, np.int64)
+numeric_types = (float, int, np.generic)
+string_types = (str,)
+mx_real_t = np.float32
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, (list, tuple)) else [value]

@@ -1,0 +1,47 @@
+"""Devices. Gluon 1 calls one a context, and Gluon 2 a device: they are the same class."""
+
+from __future__ import annotations
+
+from ._core.state import state
+from ._frontend.context import Context, context_of
+
+__all__ = [
+    "Context",
+    "Device",
+    "cpu",
+    "cpu_pinned",
+    "current_context",
+    "current_device",
+    "gpu",
+    "num_gpus",
+]
+
+Device = Context
+
+
+def cpu(device_id: int = 0) -> Context:
+    """The processor. Other numbers name the same one, for practising with several devices."""
+    return Context("cpu", device_id)
+
+
+def cpu_pinned(device_id: int = 0) -> Context:
+    """The same as `cpu`."""
+    return Context("cpu_pinned", device_id)
+
+
+def gpu(device_id: int = 0) -> Context:
+    """A graphics card. It can be named on any machine; only using it needs the card."""
+    return Context("gpu", device_id)
+
+
+def num_gpus() -> int:
+    """How many graphics cards can be used."""
+    return 0
+
+
+def current_context() -> Context:
+    """Where new arrays go unless told otherwise."""
+    return context_of(state.device)
+
+
+current_device = current_context

@@ -1,0 +1,16 @@
+"""Gluon: networks as trees of blocks, with their parameters, losses, data and training."""
+
+from . import block, nn, parameter
+from .block import Block, HybridBlock
+from .parameter import Constant, Parameter, ParameterDict
+
+__all__ = [
+    "Block",
+    "Constant",
+    "HybridBlock",
+    "Parameter",
+    "ParameterDict",
+    "block",
+    "nn",
+    "parameter",
+]

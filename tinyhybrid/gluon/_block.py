@@ -1,0 +1,299 @@
+"""A block: a function with parameters, made of other blocks."""
+
+from __future__ import annotations
+
+import textwrap
+from collections import OrderedDict
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+from .._core.errors import ArgumentError, warn
+from .._core.origin import BlockFrame
+from .._core.state import state
+from .._frontend.handle import Handle
+from .._frontend.legacy import NDArray
+from . import _naming
+from ._parameter import Parameter
+from ._parameter_dict import ParameterDict
+from ._watch import Watchers
+
+Self = TypeVar("Self", bound="Block")
+
+
+class HookHandle:
+    """Returned when a hook is registered. `detach()`, or the end of a `with` block, removes it."""
+
+    def __init__(self, hooks: list[Callable[..., Any]], hook: Callable[..., Any]) -> None:
+        hooks.append(hook)
+        self._pending = [(hooks, hook)]
+
+    def detach(self) -> None:
+        while self._pending:
+            hooks, hook = self._pending.pop()
+            hooks.remove(hook)
+
+    def __enter__(self) -> HookHandle:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.detach()
+
+
+class Block:
+    """The base class of layers and networks. Define `forward`, and call the block.
+
+    Blocks and parameters that are assigned to attributes become its children and its own.
+
+    Parameters
+    ----------
+    prefix : str, optional
+        What the flat names of its parameters begin with. By default, as in "dense0_".
+    params : ParameterDict, optional
+        Another block's parameters, to share.
+    """
+
+    _kind: Any = None  # the class of the arrays that it was last called with
+    _last_inputs: Any = None  # the class and Spec of each, for drawing it later
+
+    def __init__(self, prefix: str | None = None, params: Mapping[str, Any] | None = None) -> None:
+        self._children: OrderedDict[str, Block] = OrderedDict()
+        self._reg_params: dict[str, Parameter] = {}
+        self._naming = _naming.Naming(self._alias(), prefix, params)
+        self._forward_pre_hooks: list[Callable[..., Any]] = []
+        self._forward_hooks: list[Callable[..., Any]] = []
+        self._watchers = Watchers()
+
+    # Calling
+
+    def forward(self, *args: Any) -> Any:
+        """The computation. Override it."""
+        raise NotImplementedError(f"{type(self).__name__} must define forward")
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        outer = state.blocks
+        try:
+            state.blocks = self, outer
+            if args and type(args[0]) is not self._kind and isinstance(args[0], NDArray):
+                self._follow(type(args[0]))
+            if outer is None:
+                vars(self)["_last_inputs"] = [
+                    (type(each), each._tensor.spec) if isinstance(each, NDArray) else None
+                    for each in args
+                ]
+            for hook in self._forward_pre_hooks:
+                hook(self, args)
+            result = self._run(args, kwargs)
+            for hook in self._forward_hooks:
+                hook(self, args, result)
+            for observer in state.observers:
+                observer.block(self, args, result)
+            return result
+        finally:
+            state.blocks = outer
+
+    def _run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        self._watchers.note_use()
+        return self.forward(*args, **kwargs)
+
+    def _follow(self, kind: type[Handle]) -> None:
+        """From now on, `Parameter.data()` gives this kind of array."""
+        for _, block in _naming.walk(self):
+            vars(block)["_kind"] = kind
+        for _, _, parameter in _naming.named_parameters(self):
+            parameter._kind = kind
+
+    def _frame(self, parent: Block | None) -> BlockFrame:
+        keys = (
+            (key for key, child in parent._children.items() if child is self)
+            if parent is not None
+            else iter([""])
+        )
+        return BlockFrame(next(keys, self.name), type(self).__name__, self.name)
+
+    def register_forward_pre_hook(self, hook: Callable[..., Any]) -> HookHandle:
+        """Call `hook(block, inputs)` before each call."""
+        return HookHandle(self._forward_pre_hooks, hook)
+
+    def register_forward_hook(self, hook: Callable[..., Any]) -> HookHandle:
+        """Call `hook(block, inputs, output)` after each call."""
+        return HookHandle(self._forward_hooks, hook)
+
+    # The tree
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        own = vars(self)
+        old = own.get(name)
+        for kind in (Block, Parameter):
+            if isinstance(old, kind) and not isinstance(value, kind):
+                raise ArgumentError(
+                    f"{name} is a {kind.__name__}, and cannot become a {type(value).__name__}",
+                    hint="Delete it first, or to change a parameter's values use .set_data(...).",
+                )
+            if isinstance(value, kind) and "_children" not in own:
+                raise ArgumentError(f"call super().__init__() before assigning {name}")
+        if isinstance(value, Block):
+            self.register_child(value, name)
+        elif isinstance(value, Parameter):
+            self._hold(name, value)
+        if name in own and old is not value and "_watchers" in own:
+            self._watchers.note_change(f"{self.name}.{name} was changed")
+        super().__setattr__(name, value)
+
+    def __delattr__(self, name: str) -> None:
+        super().__delattr__(name)
+        self._children.pop(name, None)
+        self._release(name)
+        self._watchers.note_change(f"{self.name}.{name} was deleted")
+
+    def _hold(self, name: str, parameter: Parameter) -> None:
+        if self._reg_params.get(name, parameter) is not parameter:
+            self._forget_declaration(self._reg_params[name])
+        self._reg_params[name] = self._naming.params._aliases[name] = parameter
+
+    def _release(self, name: str) -> None:
+        if name in self._reg_params:
+            del self._naming.params._aliases[name]
+            self._forget_declaration(self._reg_params.pop(name))
+
+    def _forget_declaration(self, parameter: Parameter) -> None:
+        self._naming.params.pop(parameter.name, None)
+
+    def register_child(self, block: Block, name: str | None = None) -> None:
+        """Make `block` a child without giving it an attribute. By default children are numbered."""
+        if not isinstance(block, Block):
+            raise ArgumentError(f"a child must be a Block, not {block!r}")
+        self._children[str(len(self._children)) if name is None else name] = block
+        self._watchers.note_change(f"{self.name} got another child")
+
+    def apply(self: Self, fn: Callable[[Block], Any]) -> Self:
+        """Call `fn` on every block of the tree, children first."""
+        for child in self._children.values():
+            child.apply(fn)
+        fn(self)
+        return self
+
+    def __repr__(self) -> str:
+        lines = [f"({key}): {child!r}" for key, child in self._children.items()]
+        return "\n".join([f"{type(self).__name__}(", textwrap.indent("\n".join(lines), "  "), ")"])
+
+    # Names
+
+    def _alias(self) -> str:
+        return type(self).__name__.lower()
+
+    @property
+    def prefix(self) -> str:
+        """What the flat names of its parameters begin with."""
+        return self._naming.prefix
+
+    @property
+    def name(self) -> str:
+        """Its prefix, without the closing underscore."""
+        return self._naming.prefix.removesuffix("_")
+
+    def name_scope(self) -> Any:
+        """Blocks made in `with self.name_scope():` get names that begin with this block's."""
+        self._naming.by_hand = True
+        return self._naming
+
+    # Parameters
+
+    @property
+    def params(self) -> ParameterDict:
+        """Its own parameters, without its children's."""
+        own = self._naming.params
+        for key, parameter in self._reg_params.items():
+            if parameter not in own.values():
+                own[key] = parameter
+        return own
+
+    def _declare(self, name: str, **settings: Any) -> Parameter:
+        """As `self.params.get`, for built-in layers: it does not mark the tree as Gluon 1's."""
+        return self._naming.params._declare(name, **{"allow_deferred_init": True, **settings})
+
+    def collect_params(self, select: str | None = None) -> ParameterDict:
+        """The parameters of the whole tree, or those that the pattern `select` matches."""
+        self._warn_of_hidden_blocks()
+        return _naming.collect(self, select)
+
+    def _collect_params_with_prefix(self) -> dict[str, Parameter]:
+        return {path: parameter for path, _, parameter in _naming.named_parameters(self)}
+
+    def _warn_of_hidden_blocks(self) -> None:
+        blocks = [block for _, block in _naming.walk(self)]
+        known = set(map(id, blocks))
+        for block in blocks:
+            for name, value in vars(block).items():
+                if name != "_children" and _hides_a_block(value, known):
+                    warn(
+                        f"{type(block).__name__}.{name} holds blocks in a container, so they "
+                        "will not be trained or saved. Use nn.Sequential, or register_child."
+                    )
+
+    def initialize(
+        self,
+        init: Any = None,
+        ctx: Any = None,
+        verbose: bool = False,
+        force_reinit: bool = False,
+        device: Any = None,
+    ) -> None:
+        """Give every parameter of the tree its first values, on one device or a list of them.
+
+        `init` (by default `Uniform(0.07)`) serves those that have no initialiser of their own.
+        A parameter whose shape depends on the input waits for the first call.
+        """
+        self.collect_params().initialize(init, ctx, verbose, force_reinit, device)
+
+    def share_parameters(self: Self, shared: Mapping[str, Parameter] | None) -> Self:
+        """Use the given parameters, by path, in place of this tree's own."""
+        if not isinstance(shared, (Mapping, type(None))):
+            raise ArgumentError(f"share_parameters needs a dict, not {type(shared).__name__}")
+        unused = dict(shared or {})
+        for path, block in _naming.walk(self):
+            for key in list(block._reg_params):
+                if shared is not None and path + key in shared:
+                    parameter = shared[path + key]
+                    if block._reg_params[key]._shape is not None:
+                        parameter.shape = block._reg_params[key]._shape
+                    setattr(block, key, parameter)
+                    unused = {name: p for name, p in unused.items() if p is not parameter}
+        if unused:
+            warn(f"{type(self).__name__} has no parameter at {', '.join(unused)} to share")
+        return self
+
+    def cast(self, dtype: Any) -> None:
+        """Convert the parameters of the whole tree to another dtype."""
+        for child in self._children.values():
+            child.cast(dtype)
+        for parameter in self.params.values():
+            parameter.cast(dtype)
+
+    def zero_grad(self) -> None:
+        """Set every gradient of the tree to 0."""
+        self.collect_params().zero_grad()
+
+    def reset_ctx(self, ctx: Any) -> None:
+        """Move the tree's parameters to another device, or to several."""
+        self.collect_params().reset_ctx(ctx)
+
+    def reset_device(self, device: Any) -> None:
+        """Move the tree's parameters to another device, or to several."""
+        self.reset_ctx(device)
+
+    def setattr(self, name: str, value: Any) -> None:
+        """Set an attribute of every parameter of the tree, such as `grad_req` or `lr_mult`."""
+        self.collect_params().setattr(name, value)
+
+    def hybridize(self, active: bool = True, **options: Any) -> None:
+        """Compile every `HybridBlock` in the tree. A plain block's own `forward` stays Python."""
+        for child in self._children.values():
+            child.hybridize(active, **options)
+
+
+def _hides_a_block(value: Any, known: set[int], depth: int = 3) -> bool:
+    if isinstance(value, (list, tuple, dict)) and depth:
+        items = value.values() if isinstance(value, dict) else value
+        first_few = (each for each, _ in zip(items, range(100), strict=False))
+        return any(_hides_a_block(each, known, depth - 1) for each in first_few)
+    return isinstance(value, Block) and id(value) not in known

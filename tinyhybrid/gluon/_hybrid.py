@@ -1,0 +1,108 @@
+"""A block that can be traced into a graph and compiled."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .. import ndarray, symbol
+from .._core.errors import ArgumentError, UnsupportedError
+from .._core.state import state, using
+from .._core.tree import flatten
+from .._frontend.handle import Handle
+from .._frontend.legacy import NDArray
+from .._frontend.symbol import Symbol
+from ._block import Block
+from ._trace_cache import TraceCache
+
+#: MXNet's ways to ask for what the compiler here always does.
+_HINTS = {
+    "static_alloc",
+    "static_shape",
+    "inline_limit",
+    "forward_bulk_size",
+    "backward_bulk_size",
+    "clear",
+    "partition_if_dynamic",
+}
+
+
+class HybridBlock(Block):
+    """A block that `hybridize()` can compile. Define either of these:
+
+    - `forward(self, x)`, reading parameters with `self.weight.data()`, as in Gluon 2;
+    - `hybrid_forward(self, F, x, weight)`, as in Gluon 1. `F` is `mx.nd`, or `mx.sym` while the
+      block is traced, and each of the block's own parameters arrives as a keyword argument.
+    """
+
+    _traces: TraceCache | None = None  # None unless hybridized
+
+    def hybridize(self, active: bool = True, **options: Any) -> None:
+        """Compile this block at its next call, or with `active=False` go back to running eagerly.
+
+        The result is the same, but faster. The block is traced again whenever the shapes, dtypes
+        or mode of a call are new, so Python code in it, such as `print`, runs only then.
+        MXNet's options, such as `static_alloc`, are accepted: memory is always planned.
+        """
+        for name, value in options.items():
+            if name not in _HINTS and value is not None:
+                raise UnsupportedError(f"hybridize has no option {name!r}")
+        vars(self)["_traces"] = TraceCache() if active else None
+        super().hybridize(active, **options)
+
+    def hybrid_forward(self, F: Any, x: Any, *args: Any, **kwargs: Any) -> Any:
+        """The computation, in Gluon 1's style. Override this or `forward`."""
+        raise NotImplementedError(f"{type(self).__name__} must define forward or hybrid_forward")
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        """Call `hybrid_forward` with `F` and the parameters."""
+        first = args[0] if args and isinstance(args[0], Handle) else self._first_array(args, kwargs)
+        kind, device = type(first), first._tensor.device
+        for name, parameter in self._reg_params.items():
+            kwargs[name] = kind._wrap(parameter._tensor_on(device))
+        symbolic = state.trace is not None or isinstance(first, Symbol)
+        return self.hybrid_forward(symbol if symbolic else ndarray, *args, **kwargs)
+
+    def infer_shape(self, *args: Any) -> None:
+        """Work out the unknown sizes of the parameters from the inputs. Layers override this."""
+
+    def register_child(self, block: Block, name: str | None = None) -> None:
+        if isinstance(block, Block) and not isinstance(block, HybridBlock):
+            raise ArgumentError(
+                f"{type(block).__name__} is not a HybridBlock, so it cannot be the child of one",
+                hint="Use HybridSequential for Sequential, and HybridBlock for Block.",
+            )
+        super().register_child(block, name)
+
+    def _run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if self._traces is not None and state.trace is None:
+            return self._traces.call(self, args, kwargs)
+        return self._run_python(args, kwargs)  # a child of a traced block joins that trace
+
+    def _run_python(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        first = args[0] if args else None
+        if isinstance(first, NDArray) and first._tensor.device is not state.device:
+            with using(device=first._tensor.device):  # as in a graph, new arrays go beside it
+                return self._run_python(args, kwargs)
+        for parameter in self._reg_params.values():
+            if parameter._deferred_init is not None:
+                self._infer_own_shapes(*args)
+                break
+        return super()._run(args, kwargs)
+
+    def _infer_own_shapes(self, *args: Any) -> None:
+        """Called before `forward` while a parameter is waiting for its shape."""
+        if args and not flatten(args, Handle)[0]:
+            self._first_array(args, {})
+        self.infer_shape(*args)
+        for parameter in self._reg_params.values():
+            parameter._finish_deferred_init()
+
+    def _first_array(self, args: Any, kwargs: Any) -> Handle:
+        arrays, _ = flatten((args, kwargs), Handle)
+        if not arrays:
+            given = ", ".join(f"{type(x).__module__}.{type(x).__name__}" for x in args) or "nothing"
+            raise ArgumentError(
+                f"{type(self).__name__} needs an array, but was given {given}",
+                hint="Convert it with mx.np.array(...) or mx.nd.array(...).",
+            )
+        return arrays[0]

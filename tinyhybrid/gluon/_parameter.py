@@ -1,0 +1,330 @@
+"""A parameter: an array on one or more devices, whose shape may wait for the first input."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+from .. import _ops as ops
+from .. import initializer
+from .._autodiff.tape import Leaf
+from .._core.assign import overwrite
+from .._core.device import CPU, Device
+from .._core.errors import ArgumentError, Error, ShapeError, TraceError, UnsupportedError, warn
+from .._core.spec import Shape
+from .._core.state import state, using
+from .._core.tensor import Tensor, from_numpy
+from .._frontend.array import attach_leaf
+from .._frontend.context import Context, context_of, device_of
+from .._frontend.convert import tensor_from
+from .._frontend.modes import modes
+from .._frontend.numpy_array import default_kind
+from .._mxops.attrs import to_dtype
+from ._watch import Watchers, first_call_lock
+
+_UNKNOWN = -1
+
+
+class DeferredInitializationError(Error):
+    """A parameter was read before its shape was known."""
+
+
+def devices_of(ctx: Any = None, device: Any = None) -> list[Device]:
+    """The devices meant by a `ctx=` or `device=` argument, which may be a list."""
+    given = device if ctx is None else ctx
+    if not isinstance(given, (list, tuple)):
+        return [device_of(ctx, device)]
+    if not given:
+        raise ArgumentError("the list of devices is empty")
+    return list(dict.fromkeys(map(device_of, given)))
+
+
+def _outside_any_graph(device: Device) -> Any:
+    return using(trace=None, recording=False, observers=(), device=device)
+
+
+class Parameter:
+    """An array that a block keeps, and usually learns.
+
+    Parameters
+    ----------
+    name : str
+    grad_req : {"write", "add", "null"}
+        Whether a backward pass overwrites its gradient, adds to it, or leaves it out.
+    shape : tuple of int
+        0 or -1 marks a size that is not known yet.
+    dtype : str or numpy.dtype
+    lr_mult, wd_mult : float
+        Factors on the optimiser's learning rate and weight decay, for this parameter.
+    init : Initializer or str
+        Takes precedence over the initialiser that is given to its block.
+    allow_deferred_init : bool
+        Let `initialize` wait until the shape is known.
+    differentiable : bool
+        If False, `grad_req` is always "null".
+    """
+
+    def __init__(
+        self,
+        name: str = "weight",
+        grad_req: str = "write",
+        shape: Any = None,
+        dtype: Any = "float32",
+        lr_mult: float = 1.0,
+        wd_mult: float = 1.0,
+        init: Any = None,
+        allow_deferred_init: bool = False,
+        differentiable: bool = True,
+        stype: str = "default",
+        grad_stype: str = "default",
+    ) -> None:
+        if (stype, grad_stype) != ("default", "default"):
+            raise UnsupportedError(f"a parameter cannot be stored as {stype}, {grad_stype}")
+        self.name, self.init, self.allow_deferred_init = name, init, allow_deferred_init
+        self.lr_mult, self.wd_mult = lr_mult, wd_mult
+        self._dtype, self._differentiable = to_dtype(dtype), differentiable
+        self._copies: dict[Device, Tensor] = {}
+        #: Between `initialize` and knowing the shape: the initialiser and the devices.
+        self._deferred_init: tuple[Any, list[Device]] | None = None
+        self._kind: Any = None  # the class of the arrays that its block was last called with
+        self._watchers = Watchers()
+        self._shape: Shape | None = None
+        self._grad_req = ""
+        self.grad_req = grad_req
+        if shape is not None:
+            self.shape = shape
+
+    # Settings
+
+    @property
+    def shape(self) -> Any:
+        """The size of each axis. One that is not known yet is 0, or -1 in NumPy mode."""
+        if self._shape is None or modes.np_shape:
+            return self._shape
+        return tuple(max(size, 0) for size in self._shape)
+
+    @shape.setter
+    def shape(self, shape: Any) -> None:
+        self._shape = self._merged_shape(shape)
+
+    def _merged_shape(self, shape: Any) -> Shape:
+        """What is known of the shape together with `shape`, which must not contradict it."""
+        sizes = shape if isinstance(shape, (tuple, list)) else (shape,)
+        new = tuple(operator.index(size) if size and size > 0 else _UNKNOWN for size in sizes)
+        if self._shape is None:
+            return new
+        pairs = list(zip(self._shape, new, strict=False))
+        if len(new) != len(self._shape) or any(min(p) != _UNKNOWN and p[0] != p[1] for p in pairs):
+            raise ShapeError(f"parameter {self.name!r} has shape {self.shape}, not {tuple(sizes)}")
+        return tuple(map(max, pairs))
+
+    @property
+    def _shape_is_known(self) -> bool:
+        return self._shape is not None and _UNKNOWN not in self._shape
+
+    @property
+    def dtype(self) -> Any:
+        """The type of the elements. Setting it casts them."""
+        return self._dtype.type
+
+    @dtype.setter
+    def dtype(self, dtype: Any) -> None:
+        self.cast(dtype)
+
+    @property
+    def grad_req(self) -> str:
+        """ "write", "add" or "null". "null" freezes the parameter."""
+        return self._grad_req
+
+    @grad_req.setter
+    def grad_req(self, request: str) -> None:
+        if request not in ("write", "add", "null"):
+            raise ArgumentError(f"grad_req must be 'write', 'add' or 'null', not {request!r}")
+        request = request if self._differentiable else "null"
+        if request != self._grad_req:
+            self._grad_req = request
+            for tensor in self._copies.values():
+                attach_leaf(tensor, request, getattr(tensor.node, "grad", None))
+
+    # Giving it values
+
+    def initialize(
+        self,
+        init: Any = None,
+        ctx: Any = None,
+        default_init: Any = None,
+        force_reinit: bool = False,
+        device: Any = None,
+    ) -> None:
+        """Fill it on one device or several: now, or as soon as its shape is known.
+
+        The initialiser is `init`, else the parameter's own, else `default_init`, else `Uniform()`.
+        """
+        if self._copies and not force_reinit:
+            warn(f"Parameter {self.name!r} is already initialized. Use force_reinit=True.")
+            return
+        chosen = next(
+            each for each in (init, self.init, default_init, "uniform") if each is not None
+        )
+        plan = initializer.create(chosen), devices_of(ctx, device)
+        if not (self._shape_is_known or self.allow_deferred_init):
+            raise ShapeError(
+                f"cannot initialize {self.name!r}: its shape {self.shape} is not known"
+            )
+        self._deferred_init = plan
+        self._finish_deferred_init()
+
+    def _finish_deferred_init(self) -> None:
+        with first_call_lock:
+            if self._deferred_init is None or not self._shape_is_known:
+                return
+            init, devices = self._deferred_init
+            with _outside_any_graph(devices[0]):
+                array = default_kind()._wrap(
+                    ops.full(shape=self._shape, value=0, dtype=self._dtype)
+                )
+                init._init_weight(self.name, array)
+            self._place(array._tensor, devices)
+
+    def _place(self, value: Tensor, devices: list[Device]) -> None:
+        """Start afresh on `devices`, taking over `value`."""
+        copies = {}
+        for device in devices:
+            here = device is value.device
+            copies[device] = value.detached() if here else from_numpy(value.numpy().copy(), device)
+            attach_leaf(copies[device], self._grad_req)
+        self._copies, self._deferred_init = copies, None
+        self._shape, self._dtype = value.shape, value.dtype
+        self._watchers.note_change(f"parameter {self.name!r} was replaced")
+
+    def set_data(self, data: Any) -> None:
+        """Overwrite the values on every device."""
+        if state.trace is not None:
+            raise TraceError("set_data() cannot be part of a traced graph")
+        if not self._copies and self._deferred_init is None:
+            raise self._not_ready()
+        value = tensor_from(data, self._dtype, CPU)
+        self.shape = value.shape
+        if self._deferred_init is not None:
+            self._place(value, self._deferred_init[1])
+            return
+        for device, tensor in self._copies.items():
+            overwrite(tensor, from_numpy(value.data, device))
+
+    def cast(self, dtype: Any) -> None:
+        """Convert the values and the gradient to another dtype."""
+        dtype = to_dtype(dtype)
+        if self._copies and dtype != self._dtype:
+            self._place(from_numpy(self._tensors()[0].numpy().astype(dtype)), list(self._copies))
+        self._dtype = dtype
+
+    def reset_ctx(self, ctx: Any) -> None:
+        """Move to another device, or to several."""
+        if self._deferred_init is not None:
+            self._deferred_init = self._deferred_init[0], devices_of(ctx)
+        else:
+            self._place(self._tensors()[0], devices_of(ctx))
+
+    def reset_device(self, device: Any) -> None:
+        """Move to another device, or to several."""
+        self.reset_ctx(device)
+
+    def zero_grad(self) -> None:
+        """Set the gradient to 0, as `grad_req="add"` needs between steps."""
+        for tensor in self._copies.values():
+            if isinstance(tensor.node, Leaf):
+                with _outside_any_graph(tensor.device):
+                    overwrite(tensor.node.grad, ops.zeros_like(tensor))
+
+    # Reading it
+
+    def data(self, ctx: Context | None = None, device: Context | None = None) -> Any:
+        """The live array on a device: writing to it changes the parameter."""
+        wanted = None if ctx is None and device is None else device_of(ctx, device)
+        return self._wrap(self._tensor_on(wanted))
+
+    def list_data(self) -> list[Any]:
+        """The live array on each device."""
+        return list(map(self._wrap, self._tensors()))
+
+    def grad(self, ctx: Context | None = None, device: Context | None = None) -> Any:
+        """The gradient on a device."""
+        return self._gradient_of(self.data(ctx, device)._tensor)
+
+    def list_grad(self) -> list[Any]:
+        """The gradient on each device."""
+        return list(map(self._gradient_of, self._tensors()))
+
+    def list_ctx(self) -> list[Context]:
+        """The devices that it is on, or will be."""
+        if self._deferred_init is not None:
+            return list(map(context_of, self._deferred_init[1]))
+        return [context_of(tensor.device) for tensor in self._tensors()]
+
+    list_device = list_ctx
+
+    def _wrap(self, tensor: Tensor) -> Any:
+        return (self._kind or default_kind())._wrap(tensor)
+
+    def _gradient_of(self, tensor: Tensor) -> Any:
+        if not isinstance(tensor.node, Leaf):
+            raise Error(f"parameter {self.name!r} has no gradient, because its grad_req is 'null'")
+        return self._wrap(tensor.node.grad)
+
+    def _tensors(self) -> list[Tensor]:
+        if self._deferred_init is not None:
+            self._finish_deferred_init()
+        if not self._copies:
+            raise self._not_ready()
+        if state.trace is not None:
+            self._watchers.note_use()
+        return list(self._copies.values())
+
+    def _tensor_on(self, device: Device | None) -> Tensor:
+        tensors = self._tensors()
+        if device is None and len(tensors) == 1:
+            return tensors[0]
+        device = device or state.device
+        if device not in self._copies:
+            raise Error(
+                f"parameter {self.name!r} is on {list(self._copies)}, not on {device}",
+                hint="Move the input with .as_in_context(...), or the block with .reset_ctx(...).",
+            )
+        return self._copies[device]
+
+    def _not_ready(self) -> Error:
+        if self._deferred_init is None:
+            hint = "Call .initialize() on the network first."
+            return Error(f"parameter {self.name!r} has not been initialized", hint)
+        return DeferredInitializationError(
+            f"parameter {self.name!r} has no values yet: its shape {self.shape} is not known",
+            hint="Pass one batch through the network first, or give in_units or in_channels.",
+        )
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__} {self.name} (shape={self.shape}, dtype={self._dtype})"
+
+    def __getstate__(self) -> dict[str, Any]:
+        values = self._tensors()[0].numpy() if self._copies else None
+        return {**vars(self), "_copies": (values, list(self._copies))}
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        vars(self).update(saved, _copies={})
+        values, devices = saved["_copies"]
+        if devices:
+            self._place(from_numpy(values.copy()), devices)
+
+
+class Constant(Parameter):
+    """A parameter with a given value, which is saved and moved with its block but never learned.
+
+    Gluon 1 writes `Constant(name, value)` and Gluon 2 `Constant(value)`. Both work.
+    """
+
+    def __init__(self, name: Any = "const", value: Any = None) -> None:
+        if value is None:
+            name, value = "const", name
+        dtype = value._tensor.dtype if hasattr(value, "_tensor") else to_dtype(None)
+        self.value = default_kind()._wrap(tensor_from(value, dtype, CPU))
+        init = initializer.Constant(self.value)
+        super().__init__(name, "null", self.value.shape, dtype, init=init, differentiable=False)

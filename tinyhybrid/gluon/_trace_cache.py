@@ -1,0 +1,123 @@
+"""What `hybridize()` keeps: one traced and compiled graph for each kind of call."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from .._compiler.function import compile_graph, remember
+from .._core.apply import check_same_device
+from .._core.device import Device
+from .._core.errors import TraceError, UnknownShapeError, warn
+from .._core.graph import Graph, Tensors
+from .._core.state import state
+from .._core.trace import Trace
+from .._core.tree import LEAF, flatten, unflatten
+from .._frontend.handle import Handle
+from .._frontend.legacy import NDArray
+from .._frontend.modes import modes
+from .._frontend.symbol import TracedSymbol
+from . import _naming
+from ._watch import first_call_lock
+
+if TYPE_CHECKING:
+    from ._hybrid import HybridBlock
+
+
+class Traced:
+    """A block's graph for one kind of call.
+
+    Its inputs are the call's arrays and then `captured`: the parameters and any other arrays that
+    the code used. They are inputs rather than constants, so their values may change freely.
+    """
+
+    graph: Graph
+    captured: Tensors
+    run: Callable[[Tensors], Tensors] | None = None  # None if the block has to run eagerly
+    stale = ""  # why it no longer describes the block
+
+    def trace(
+        self, block: HybridBlock, structure: Any, arrays: Sequence[Handle], device: Device
+    ) -> None:
+        """Run the block's Python code once, on symbolic arrays."""
+        wants_symbols = type(block).forward.__module__ == __package__ + "._hybrid"
+        with Trace(device=device) as trace, modes.using(hybridizing=self):
+            kinds = [
+                TracedSymbol if wants_symbols and type(x) is NDArray else type(x) for x in arrays
+            ]
+            symbols = [
+                kind._wrap(trace.input(x._tensor.spec))
+                for kind, x in zip(kinds, arrays, strict=True)
+            ]
+            result = block._run_python(*unflatten(structure, symbols))
+            outputs, self.structure = flatten(result, Handle)
+            self.graph = trace.finish([output._tensor for output in outputs])
+        self.captured = tuple(trace.captured)
+        self.kinds = [type(out) if isinstance(out, NDArray) else NDArray for out in outputs]
+        for tensor in self.captured:
+            if tensor.data is None:
+                raise TraceError("it uses a symbolic array that is left over from another trace")
+
+    def __call__(self, arrays: Sequence[Handle]) -> Any:
+        assert self.run is not None
+        outputs = self.run((*[array._tensor for array in arrays], *self.captured))
+        if self.structure == LEAF:
+            return self.kinds[0]._wrap(outputs[0])
+        return unflatten(
+            self.structure, [k._wrap(t) for k, t in zip(self.kinds, outputs, strict=True)]
+        )
+
+
+class TraceCache:
+    """A copy starts empty, since a copied block has parameters of its own."""
+
+    def __init__(self) -> None:
+        self._entries: dict[Any, Traced] = {}
+        self.latest: Traced | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return TraceCache, ()
+
+    def call(self, block: HybridBlock, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        arrays, structure = flatten((args, kwargs), Handle)
+        inputs = []
+        for array in arrays:
+            if not isinstance(array, NDArray) or array._tensor.data is None:
+                return block._run_python(args, kwargs)  # Symbols: there is nothing to run
+            inputs.append((type(array), array._tensor.spec, array._tensor.device))
+        key = structure, state.training, state.recording, *inputs
+        try:
+            entry = self._entries.get(key)
+        except TypeError as error:
+            _warn_eager(block, f"an argument is neither an array nor a plain value ({error})")
+            return block._run_python(args, kwargs)
+        if entry is None or entry.stale:
+            with first_call_lock:
+                entry = self._entries.get(key)
+                if entry is None or entry.stale:
+                    entry = self._build(block, structure, arrays)
+                    remember(self._entries, key, entry)
+        if entry.run is None:
+            return block._run_python(args, kwargs)
+        self.latest = entry
+        return entry(arrays)
+
+    def _build(self, block: HybridBlock, structure: Any, arrays: Sequence[Handle]) -> Traced:
+        entry, device = Traced(), arrays[0]._tensor.device if arrays else state.device
+        for array in arrays:
+            check_same_device(device, array._tensor.device)
+        try:
+            entry.trace(block, structure, arrays, device)
+        except TraceError as error:
+            waiting = any(p._deferred_init for *_, p in _naming.named_parameters(block))
+            if waiting and isinstance(error, UnknownShapeError):
+                entry.stale = "its parameters needed real data to learn their shapes"
+            else:
+                _warn_eager(block, f"{error.message} ({error.origin})")
+        else:
+            entry.run = compile_graph(entry.graph, device)
+        return entry
+
+
+def _warn_eager(block: HybridBlock, reason: str) -> None:
+    warn(f"{type(block).__name__} cannot be compiled, so its own code runs eagerly: {reason}")

@@ -1,0 +1,5 @@
+"""Layers."""
+
+from ..block import Block, HybridBlock
+
+__all__ = ["Block", "HybridBlock"]

@@ -1,0 +1,6 @@
+"""The arrays that a block learns or keeps."""
+
+from ._parameter import Constant, DeferredInitializationError, Parameter
+from ._parameter_dict import ParameterDict
+
+__all__ = ["Constant", "DeferredInitializationError", "Parameter", "ParameterDict"]

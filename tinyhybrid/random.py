@@ -1,0 +1,20 @@
+"""The random state, which `mx.nd`, `mx.np`, initialisers and dropout all draw from."""
+
+from __future__ import annotations
+
+import numbers
+from typing import Any
+
+from ._core.errors import ArgumentError
+from ._frontend.context import device_of
+from ._ops import random
+
+__all__ = ["seed"]
+
+
+def seed(seed_state: int, ctx: Any = "all", device: Any = None) -> None:
+    """Restart the random numbers of every device, or of one. Each process starts from seed 0."""
+    if not isinstance(seed_state, numbers.Integral):
+        raise ArgumentError(f"the seed must be an integer, not {seed_state!r}")
+    chosen = ctx if device is None else device
+    random.seed(int(seed_state), None if chosen == "all" else device_of(chosen))
