@@ -10,8 +10,25 @@ from tinyhybrid._kernels.program import is_native
 from tinyhybrid._kernels.reference import reference_launch
 
 SPECIAL = np.array(
-    [0, -0.0, 1, -1, 0.5, -2.5, 2, 3, 1e-40, -1e-40, 1e-20, 88.5, -100, 3e38, -3e38]
-    + [np.inf, -np.inf, np.nan],
+    [
+        0,
+        -0.0,
+        1,
+        -1,
+        0.5,
+        -2.5,
+        2,
+        3,
+        1e-40,
+        -1e-40,
+        1e-20,
+        88.5,
+        -100,
+        3e38,
+        np.inf,
+        -np.inf,
+        np.nan,
+    ],
     "float32",
 )
 _GUARD = 64  # bytes on each side of an output, which the kernel must leave alone

@@ -23,14 +23,52 @@ from tinyhybrid._core.trace import trace_function
 
 pytestmark = pytest.mark.usefixtures("level")
 
-BINARY = "add subtract multiply divide maximum minimum floor_divide remainder relu_grad".split()
-TESTS = "equal not_equal less less_equal".split()
-EXACT = "negative absolute sign floor ceil trunc rint sqrt relu logical_not".split()
-ROUNDED = (
-    "exp expm1 log log1p tanh sigmoid softplus erf sin cos tan sinh cosh "
-    "arcsin arccos arctan arcsinh arccosh arctanh"
-).split()
-DTYPES = "bool uint8 int32 int64 float32 float64".split()
+BINARY = [
+    "add",
+    "subtract",
+    "multiply",
+    "divide",
+    "maximum",
+    "minimum",
+    "floor_divide",
+    "remainder",
+    "relu_grad",
+]
+TESTS = ["equal", "not_equal", "less", "less_equal"]
+EXACT = [
+    "negative",
+    "absolute",
+    "sign",
+    "floor",
+    "ceil",
+    "trunc",
+    "rint",
+    "sqrt",
+    "relu",
+    "logical_not",
+]
+ROUNDED = [
+    "exp",
+    "expm1",
+    "log",
+    "log1p",
+    "tanh",
+    "sigmoid",
+    "softplus",
+    "erf",
+    "sin",
+    "cos",
+    "tan",
+    "sinh",
+    "cosh",
+    "arcsin",
+    "arccos",
+    "arctan",
+    "arcsinh",
+    "arccosh",
+    "arctanh",
+]
+DTYPES = ["bool", "uint8", "int32", "int64", "float32", "float64"]
 
 
 def floats_of_every_size():
@@ -62,7 +100,9 @@ def test_simple_functions_are_exact(name):
     check(PRIMITIVES[name], floats_of_every_size())
 
 
-@pytest.mark.parametrize("name", "expm1 log1p tanh erf sin floor ceil trunc rint sqrt".split())
+@pytest.mark.parametrize(
+    "name", ["expm1", "log1p", "tanh", "erf", "sin", "floor", "ceil", "trunc", "rint", "sqrt"]
+)
 def test_odd_functions_keep_the_sign_of_zero(name):
     (y,) = native(PRIMITIVES[name], np.array([0.0, -0.0], "float32"))
     assert np.signbit(y).tolist() == [False, True]

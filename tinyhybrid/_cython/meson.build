@@ -1,11 +1,18 @@
 # Every kernel is compiled once per instruction set, and `dispatch.c` chooses at run time.
 kernels = files(
+  'kernels/batch_norm.c',
   'kernels/conv.c',
   'kernels/copy.c',
   'kernels/fused.c',
   'kernels/gemm.c',
+  'kernels/index.c',
+  'kernels/layer_norm.c',
   'kernels/patches.c',
   'kernels/pool.c',
+  'kernels/random.c',
+  'kernels/reduce.c',
+  'kernels/shape.c',
+  'kernels/softmax.c',
   'kernels/steps_float.c',
   'kernels/steps_other.c',
   'kernels/tile.c',

@@ -82,6 +82,7 @@ INLINE float sum_of_lanes(vec x) {
 }
 
 INLINE ivec first_lanes(i64 count) { return (ivec){EVERY_LANE(0)} < (int32_t)MIN(count, LANES); }
+INLINE vec only_first(i64 count, vec x) { return count >= LANES ? x : keep(first_lanes(count), x); }
 
 /* Load up to `count` floats and touch nothing after them. The other lanes get `filler`. */
 INLINE vec load_some(const float *from, i64 count, float filler) {

@@ -1,0 +1,88 @@
+/* Softmax, its logarithm, and their gradients. params: Lines. */
+#include "functions.h"
+#include "lines.h"
+
+enum Kind { SOFTMAX, LOG_SOFTMAX, SOFTMAX_GRAD, LOG_SOFTMAX_GRAD };
+enum { SHORT = 12 }; /* lines up to this long would leave too many lanes empty */
+typedef struct { enum Kind kind; Lines lines; const float *first, *second; float *out; } Job;
+
+INLINE void forward(enum Kind kind, Bundle bundle, const float *x, float *y) {
+    vec top = splat(-INFINITY); /* it may miss a NaN, but the sum will not */
+    EACH_IN(bundle, top = at_least(top, load_some(x + at, n, -INFINITY)));
+    if (bundle.along) FOLD_LANES(top, at_least);
+    Sum sum = {0};
+    EACH_IN(bundle, {
+        vec e = only_first(n, vec_exp(only_first(n, load_some(x + at, n, 0) - top)));
+        add_to(&sum, e);
+        if (kind == SOFTMAX) store_some(y + at, n, e);
+    });
+    if (kind == SOFTMAX) {
+        vec scale = 1 / line_total(sum, bundle);
+        EACH_IN(bundle, store_some(y + at, n, load_some(y + at, n, 0) * scale));
+    } else {
+        vec log_total = vec_log(line_total(sum, bundle));
+        EACH_IN(bundle, store_some(y + at, n, load_some(x + at, n, 0) - top - log_total));
+    }
+}
+
+INLINE void backward(enum Kind kind, Bundle bundle, const float *dy, const float *y, float *dx) {
+    Sum sum = {0};
+    EACH_IN(bundle, {
+        vec g = load_some(dy + at, n, 0);
+        if (kind == SOFTMAX_GRAD) g *= load_some(y + at, n, 0);
+        add_to(&sum, g);
+    });
+    vec total = line_total(sum, bundle);
+    EACH_IN(bundle, {
+        vec g = load_some(dy + at, n, 0), v = load_some(y + at, n, 0);
+        if (kind == SOFTMAX_GRAD) store_some(dx + at, n, v * (g - total));
+        else store_some(dx + at, n, g - vec_exp(v) * total);
+    });
+}
+
+INLINE void run_bundle(Job job, Bundle bundle) {
+    if (job.kind <= LOG_SOFTMAX) forward(job.kind, bundle, job.first, job.out);
+    else backward(job.kind, bundle, job.first, job.second, job.out);
+}
+
+static void contiguous_lines(const void *shared, i64 begin, i64 end) {
+    const Job job = *(const Job *)shared;
+    for (i64 index = begin; index < end; index++) run_bundle(job, bundle_at(job.lines, index, 1));
+}
+
+static void strided_lines(const void *shared, i64 begin, i64 end) {
+    const Job job = *(const Job *)shared;
+    for (i64 index = begin; index < end; index++) run_bundle(job, bundle_at(job.lines, index, 0));
+}
+
+/* Turn LANES short rows on their side, so that each has a lane. */
+static void short_lines(const void *shared, i64 begin, i64 end) {
+    const Job job = *(const Job *)shared;
+    float first[SHORT][LANES] = {0}, second[SHORT][LANES] = {0}, out[SHORT][LANES];
+    const i64 length = job.lines.length;
+    const Job turned = {job.kind, {1, length, LANES}, *first, *second, *out};
+    for (i64 row = begin; row < end; row += LANES) {
+        i64 rows = MIN(LANES, end - row);
+        for (i64 i = 0; i < length; i++)
+            for (i64 lane = 0; lane < rows; lane++) {
+                first[i][lane] = job.first[(row + lane) * length + i];
+                if (job.second) second[i][lane] = job.second[(row + lane) * length + i];
+            }
+        strided_lines(&turned, 0, 1);
+        for (i64 i = 0; i < length; i++)
+            for (i64 lane = 0; lane < rows; lane++) job.out[(row + lane) * length + i] = out[i][lane];
+    }
+}
+
+static int run(enum Kind kind, const i64 *params, char *first, char *second, char *out) {
+    Lines lines = *(const Lines *)params;
+    RangeTask task = lines.inner > 1 ? strided_lines : lines.length > SHORT ? contiguous_lines : short_lines;
+    Job job = {kind, lines, (float *)first, (float *)second, (float *)out};
+    parallel_ranges(count_bundles(lines), 3 * bundle_size(lines), task, &job);
+    return DONE;
+}
+
+KERNEL(softmax) { return run(SOFTMAX, params, operands[0], 0, operands[1]); }
+KERNEL(log_softmax) { return run(LOG_SOFTMAX, params, operands[0], 0, operands[1]); }
+KERNEL(softmax_grad) { return run(SOFTMAX_GRAD, params, operands[0], operands[1], operands[2]); }
+KERNEL(log_softmax_grad) { return run(LOG_SOFTMAX_GRAD, params, operands[0], operands[1], operands[2]); }
