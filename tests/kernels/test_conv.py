@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
-from native_kernels import check, level  # noqa: F401
+from native_kernels import bind, check, level, native, random_array, reference  # noqa: F401
 from sliding_windows import random_window, square, whole_numbers, with_non_finite
 
 from tinyhybrid import _ops as ops
+from tinyhybrid._kernels import conv, conv_forms, machine
 
 pytestmark = pytest.mark.usefixtures("level")
 
@@ -21,18 +22,57 @@ def passes(rng, shape, filters, window, groups=1, draw=whole_numbers):
 
 
 def spoiled(rng, shape):
-    return with_non_finite(rng, whole_numbers(rng, shape))
+    array = whole_numbers(rng, shape)
+    return with_non_finite(rng, array) if rng.random() < 0.5 else array
+
+
+def kernel_is(name, op, arrays, attrs):
+    return bind(op, *arrays, **attrs).kernel == machine.native.kernel_address(name, machine.level)
+
+
+@pytest.fixture
+def use_form(monkeypatch):
+    """Use one form, and not whichever is fastest."""
+    monkeypatch.setattr(conv, "_as_product", lambda name, c: None)
+    return lambda form: monkeypatch.setattr(conv, "_best_form", lambda name, c: form)
 
 
 @pytest.mark.parametrize("draw", [whole_numbers, spoiled])
-def test_random_windows(draw):
+@pytest.mark.parametrize(
+    "form, prefix, most",  # the most images, groups, channels and filters
+    [
+        (None, "", [4, 3, 13, 13]),
+        (conv_forms.batch_in_lanes, "lanes_", [20, 2, 3, 11]),
+        (conv_forms.depthwise, "depthwise_", [5, 20, 1, 1]),
+    ],
+)
+def test_random_windows(form, prefix, most, draw, use_form, monkeypatch):
+    use_form(form)
+    monkeypatch.setattr(conv_forms, "_PATCH_FLOATS", 1024)
     rng = np.random.default_rng(0)
-    for _ in range(100):
+    for _ in range(60):
         size, window = random_window(rng)
-        batch, groups, channels, filters = rng.integers(1, [5, 4, 14, 14]).tolist()
+        batch, groups, channels, filters = rng.integers(1, most, endpoint=True).tolist()
         shape = (batch, groups * channels, *size)
         for op, arrays, attrs in passes(rng, shape, groups * filters, window, groups, draw):
+            assert kernel_is(prefix + op.name, op, arrays, attrs)
             check(op, *arrays, **attrs)
+
+
+@pytest.mark.parametrize("draw", [random_array, spoiled])
+def test_winograd_differs_only_by_rounding(draw, use_form):
+    use_form(conv_forms.winograd)
+    rng = np.random.default_rng(1)
+    for _ in range(50):
+        batch, channels, filters, height, width = (2 ** rng.uniform(0, [2, 8, 7, 5, 6])).astype(int)
+        before, after = (tuple(rng.choice([0, 1, 1, 2, 5], 2).tolist()) for _ in range(2))
+        window = square(3)._replace(before=before, after=after)
+        shape = tuple(map(int, (batch, channels, height + 2, width + 2)))
+        for op, arrays, attrs in passes(rng, shape, int(filters), window, draw=draw):
+            assert kernel_is("winograd_" + op.name, op, arrays, attrs)
+            (wanted,) = reference(op, *(array.astype("float64") for array in arrays), **attrs)
+            scale = np.abs(wanted[np.isfinite(wanted)]).max(initial=1)
+            np.testing.assert_allclose(*native(op, *arrays, **attrs), wanted, 0, 2e-5 * scale)
 
 
 @pytest.mark.parametrize(
@@ -46,8 +86,9 @@ def test_random_windows(draw):
         ((5, 40, 9, 9), 50, square(1, 2)),
         ((4, 3, 20, 20), 17, square(20)),
         ((2, 2, 22, 21), 5, square(20, 1, 1)),
+        ((35, 6, 14, 14), 16, square(5)),
     ],
 )
 def test_layers_of_many_blocks(shape, filters, window):
-    for op, arrays, attrs in passes(np.random.default_rng(1), shape, filters, window):
+    for op, arrays, attrs in passes(np.random.default_rng(2), shape, filters, window):
         check(op, *arrays, **attrs)

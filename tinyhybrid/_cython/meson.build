@@ -2,6 +2,8 @@
 kernels = files(
   'kernels/batch_norm.c',
   'kernels/conv.c',
+  'kernels/conv_depthwise.c',
+  'kernels/conv_lanes.c',
   'kernels/copy.c',
   'kernels/fused.c',
   'kernels/gemm.c',
@@ -16,6 +18,7 @@ kernels = files(
   'kernels/steps_float.c',
   'kernels/steps_other.c',
   'kernels/tile.c',
+  'kernels/winograd.c',
 )
 
 levels = {'baseline': ['-DLEVEL=0']}

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from .. import _ops as ops
 from .._core.spec import Shape, Spec
 from .._ops.window import Window
 from .conv_direct import DATA_GRAD, FORWARD, WEIGHT_GRAD, Conv, direct
+from .conv_forms import batch_in_lanes, depthwise, winograd
 from .linalg import Strides, product
 from .patches import in_three_axes
 from .registry import Call, all_float32, kernel
@@ -33,7 +36,26 @@ def _choose(name: str, x: Spec, filters: int, window: Window, groups: int) -> Ca
     size, window = in_three_axes(x.shape[2:], window)
     channels, filters = x.shape[1] // groups, filters // groups
     c = Conv(x.shape[0], groups, channels, filters, size, window.output_size(size), window)
-    return _as_product(name, c) or direct(name, c)
+    if call := _as_product(name, c):
+        return call
+    general = direct(name, c)
+    form = _best_form(name, c)
+    special = form(name, c) if general and form else None
+    if not (general and special):
+        return general
+    params = [*general.params, *special.params]
+    return Call(special.kernel, params, max(general.scratch, special.scratch))
+
+
+def _best_form(name: str, c: Conv) -> Callable[[str, Conv], Call | None] | None:
+    """The special form that is likely to beat the direct one, by thresholds that were timed."""
+    if c.channels == c.filters == 1 and c.groups > 2:
+        return depthwise
+    if min(c.channels, c.filters) >= 16 and c.window.kernel == (1, 3, 3):
+        return winograd
+    if c.batch >= 8 and c.filters <= 32 and c.channels <= 32:
+        return batch_in_lanes
+    return None
 
 
 def _as_product(name: str, c: Conv) -> Call | None:

@@ -40,9 +40,10 @@ class Cut(NamedTuple):
 
 
 class Patches(NamedTuple):
-    count: int  # type: ignore[assignment]
+    total: int  # in a plane
     in_pixels: int
     out_pixels: int
+    taps: Array
     params: list[Any]
 
 
@@ -74,7 +75,7 @@ def cut_into_patches(size: Shape, window: Window, pixels: int, backward: bool = 
     corners = _offsets(windows, window.stride, box)
     taps = _offsets(window.kernel, window.dilation, box)
     params = [*_side(inputs), *_side(outputs), *grid, math.prod(grid), len(taps), corners, taps]
-    return Patches(math.prod(grid), math.prod(box), len(corners), params)
+    return Patches(math.prod(grid), math.prod(box), len(corners), taps, params)
 
 
 def _whole_axis(

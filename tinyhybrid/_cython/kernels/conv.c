@@ -147,7 +147,7 @@ static void weight_grad_task(const void *untyped, i64 index, int worker) {
 int direct_weight_grad(char *const *operands, const i64 *params) {
     const Conv *c = (const Conv *)params;
     float *const *at = (float *const *)operands;
-    i64 parts = ceil_div(all_columns(c), c->task_columns), size = c->groups * c->filters * weight_rows(c);
+    i64 parts = ceil_div(all_columns(c), c->task_columns), size = weight_count(c);
     i64 blocks = ceil_div(weight_rows(c), c->block_rows) * ceil_div(c->filters, c->block_filters);
     i64 cycles = (c->block_filters + 8) * c->task_columns * c->block_rows / TILE_COLUMNS;
     Job job = {c, at[0], at[2], at[1], at[3]};

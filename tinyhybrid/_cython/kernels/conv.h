@@ -14,6 +14,9 @@ typedef struct {
 } Conv;
 
 INLINE i64 volume(const i64 size[3]) { return size[0] * size[1] * size[2]; }
+INLINE i64 weight_count(const Conv *c) {
+    return c->groups * c->filters * c->channels * volume(c->kernel);
+}
 
 /* The direct form, which suits every shape. */
 #define direct_conv PER_LEVEL(direct_conv)

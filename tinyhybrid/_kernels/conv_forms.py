@@ -1,0 +1,88 @@
+"""Forms of convolution that beat the direct one for some shapes.
+
+Each gives the parameters that follow the direct form's, which it falls back on when it meets
+NaN or infinity. It declines only what it cannot do: `conv.py` judges whether it is worth it.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .conv_direct import DATA_GRAD, WEIGHT_GRAD, Conv
+from .linalg import TILE_ROWS, ceil_div, even_block, round_up, scratch_bytes
+from .patches import cut_into_patches, lanes
+from .registry import Call
+
+_PATCH_FLOATS = 1 << 13  # of one plane in each lane, for the first-level cache
+_TASK_FLOATS = 1 << 16  # of all the channels, for the second-level cache
+_MOST_FLOATS = 1 << 22
+
+
+def winograd_tiles(name: str, c: Conv) -> int:
+    """How many 4 x 4 tiles cover what a pass transforms its results back into."""
+    _, height, width = c.size if name == DATA_GRAD else c.out
+    return c.batch * ceil_div(height, 4) * ceil_div(width, 4)
+
+
+def winograd(name: str, c: Conv) -> Call | None:
+    """For 3 x 3 windows with stride 1: see `winograd.c`."""
+    window = c.window
+    if c.groups > 1 or window.kernel != (1, 3, 3) or c.size[0] * c.out[0] > 1 or window.before[0]:
+        return None
+    if max(window.stride + window.dilation) > 1:
+        return None
+    tiles, panel = winograd_tiles(name, c), 2 * lanes()
+    inputs, outputs = (c.filters, c.channels) if name == DATA_GRAD else (c.channels, c.filters)
+    chunk = even_block(inputs, CHUNK, lanes())
+    chunks, panels = ceil_div(inputs, chunk), ceil_div(outputs, panel)
+
+    def points(rows: int, width: int) -> int:
+        return 36 * (rows * width + 16)
+
+    share_weights = tiles > outputs  # keep the smaller of the two whole
+    if name == WEIGHT_GRAD:
+        block = even_block(tiles, WBLOCK)
+        shared = (ceil_div(inputs, panel) + panels) * points(block, panel)
+        worker = points(panel, panel)
+    elif share_weights:
+        block = even_block(tiles, BLOCK, TILE_ROWS)
+        shared = panels * chunks * points(chunk, panel)
+        worker = chunks * points(block, chunk) + points(block, panel)
+    else:
+        block, shared = tiles, chunks * points(tiles, chunk)
+        worker = points(block, panel) + points(chunk, panel)
+    params = [block, chunk, int(share_weights), shared, worker]
+    return Call(f"winograd_{name}", params, scratch_bytes(shared, worker))
+
+
+CHUNK, WBLOCK, BLOCK = 128, 128, 24
+
+
+def batch_in_lanes(name: str, c: Conv) -> Call | None:
+    """For few channels and many images: see `conv_lanes.c`."""
+    width = 2 * lanes()
+    pixels = _TASK_FLOATS // (width * (c.channels + c.filters))
+    patches = cut_into_patches(c.size, c.window, pixels, backward=name == DATA_GRAD)
+    worker = width * (c.channels * patches.in_pixels + c.filters * patches.out_pixels)
+    parts = ceil_div(c.batch, width) * patches.total
+    shared = round_up(parts * c.weights, 16) if name == WEIGHT_GRAD else 0
+    if max(worker, shared) > _MOST_FLOATS:
+        return None
+    rows = width * (np.arange(c.channels)[:, None] * patches.in_pixels + patches.taps)
+    return Call(f"lanes_{name}", [*patches.params, rows, shared], scratch_bytes(shared, worker))
+
+
+def depthwise(name: str, c: Conv) -> Call | None:
+    """For one channel and one filter in each group: see `conv_depthwise.c`."""
+    if c.channels > 1 or c.filters > 1:
+        return None
+    pixels = _PATCH_FLOATS // lanes()
+    patches = cut_into_patches(c.size, c.window, pixels, backward=name == DATA_GRAD)
+    worker = lanes() * (c.taps + patches.in_pixels + patches.out_pixels)
+    images = even_block(c.batch, 4 * pixels // patches.in_pixels)
+    parts = ceil_div(c.batch, images) * patches.total
+    shared = round_up(parts * c.weights, 16) if name == WEIGHT_GRAD else 0
+    if max(worker, shared) > _MOST_FLOATS:
+        return None
+    params = [*patches.params, images, shared]
+    return Call(f"depthwise_{name}", params, scratch_bytes(shared, worker))
