@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 
 from .. import _ops as ops
 from .._core.spec import Shape, Spec
 from .._ops.window import Window
 from .conv_direct import DATA_GRAD, FORWARD, WEIGHT_GRAD, Conv, direct
-from .conv_forms import batch_in_lanes, depthwise, winograd
-from .linalg import Strides, product
-from .patches import in_three_axes
+from .conv_forms import batch_in_lanes, depthwise, winograd, winograd_suits, winograd_tiles
+from .linalg import Strides, product, round_up
+from .patches import in_three_axes, lanes
 from .registry import Call, all_float32, kernel
 
 
@@ -48,14 +49,29 @@ def _choose(name: str, x: Spec, filters: int, window: Window, groups: int) -> Ca
 
 
 def _best_form(name: str, c: Conv) -> Callable[[str, Conv], Call | None] | None:
-    """The special form that is likely to beat the direct one, by thresholds that were timed."""
+    """The special form that is likely to beat the direct one."""
     if c.channels == c.filters == 1 and c.groups > 2:
         return depthwise
-    if min(c.channels, c.filters) >= 16 and c.window.kernel == (1, 3, 3):
+    if winograd_suits(c) and _winograd_pays(name, c):
         return winograd
-    if c.batch >= 8 and c.filters <= 32 and c.channels <= 32:
-        return batch_in_lanes
-    return None
+    # Unfolding costs about as much as 6 more filters. Empty lanes must not cost more than that.
+    images = round_up(c.batch, 2 * lanes())
+    if c.filters > 50 or c.channels > 128 or images * c.filters > c.batch * (c.filters + 6):
+        return None
+    if name == DATA_GRAD and math.prod(c.size) * (c.channels + c.filters) > 6000:
+        return None  # the images would be cut into patches, which repeat each other's windows
+    return batch_in_lanes
+
+
+def _winograd_pays(name: str, c: Conv) -> bool:
+    """Compare estimates, in cycles, that were fitted to timings."""
+    direct_cycles = round_up(c.batch * c.pixels, 8) * c.depth * (c.filters + 8) / 14
+    channels, filters = round_up(c.channels, 8), round_up(c.filters, 8)
+    tile = 36 * c.channels * filters / 16 + 30 * (channels + filters)
+    weights = (40 if name == WEIGHT_GRAD else 24) * channels * filters
+    # Winograd rounds even whole numbers, so leave it out where someone may check by hand.
+    worth_it = direct_cycles > 50_000 and max(c.channels, c.filters) >= 8
+    return worth_it and winograd_tiles(name, c) * tile + weights < direct_cycles
 
 
 def _as_product(name: str, c: Conv) -> Call | None:

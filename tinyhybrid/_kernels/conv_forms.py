@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from .._ops.window import Window
 from .conv_direct import DATA_GRAD, WEIGHT_GRAD, Conv
 from .linalg import TILE_ROWS, ceil_div, even_block, round_up, scratch_bytes
 from .patches import cut_into_patches, lanes
@@ -24,16 +25,19 @@ def winograd_tiles(name: str, c: Conv) -> int:
     return c.batch * ceil_div(height, 4) * ceil_div(width, 4)
 
 
+def winograd_suits(c: Conv) -> bool:
+    window = c.window
+    flat = c.size[0] == c.out[0] == 1 and window.kernel == (1, 3, 3)
+    return flat and c.groups == max(window.stride + window.dilation) == 1
+
+
 def winograd(name: str, c: Conv) -> Call | None:
     """For 3 x 3 windows with stride 1: see `winograd.c`."""
-    window = c.window
-    if c.groups > 1 or window.kernel != (1, 3, 3) or c.size[0] * c.out[0] > 1 or window.before[0]:
-        return None
-    if max(window.stride + window.dilation) > 1:
+    if not winograd_suits(c):
         return None
     tiles, panel = winograd_tiles(name, c), 2 * lanes()
     inputs, outputs = (c.filters, c.channels) if name == DATA_GRAD else (c.channels, c.filters)
-    chunk = even_block(inputs, CHUNK, lanes())
+    chunk = even_block(inputs, 64, lanes())
     chunks, panels = ceil_div(inputs, chunk), ceil_div(outputs, panel)
 
     def points(rows: int, width: int) -> int:
@@ -41,11 +45,11 @@ def winograd(name: str, c: Conv) -> Call | None:
 
     share_weights = tiles > outputs  # keep the smaller of the two whole
     if name == WEIGHT_GRAD:
-        block = even_block(tiles, WBLOCK)
+        block = even_block(tiles, 128)
         shared = (ceil_div(inputs, panel) + panels) * points(block, panel)
         worker = points(panel, panel)
     elif share_weights:
-        block = even_block(tiles, BLOCK, TILE_ROWS)
+        block = even_block(tiles, 24, TILE_ROWS)
         shared = panels * chunks * points(chunk, panel)
         worker = chunks * points(block, chunk) + points(block, panel)
     else:
@@ -53,9 +57,6 @@ def winograd(name: str, c: Conv) -> Call | None:
         worker = points(block, panel) + points(chunk, panel)
     params = [block, chunk, int(share_weights), shared, worker]
     return Call(f"winograd_{name}", params, scratch_bytes(shared, worker))
-
-
-CHUNK, WBLOCK, BLOCK = 128, 128, 24
 
 
 def batch_in_lanes(name: str, c: Conv) -> Call | None:
@@ -77,12 +78,28 @@ def depthwise(name: str, c: Conv) -> Call | None:
     if c.channels > 1 or c.filters > 1:
         return None
     pixels = _PATCH_FLOATS // lanes()
-    patches = cut_into_patches(c.size, c.window, pixels, backward=name == DATA_GRAD)
+    turned = _turned_window(c.window) if name == DATA_GRAD else None
+    if turned:
+        patches = cut_into_patches(c.out, turned, pixels)
+        patches = patches._replace(taps=patches.taps[::-1].copy())
+    else:
+        patches = cut_into_patches(c.size, c.window, pixels, backward=name == DATA_GRAD)
     worker = lanes() * (c.taps + patches.in_pixels + patches.out_pixels)
     images = even_block(c.batch, 4 * pixels // patches.in_pixels)
     parts = ceil_div(c.batch, images) * patches.total
     shared = round_up(parts * c.weights, 16) if name == WEIGHT_GRAD else 0
     if max(worker, shared) > _MOST_FLOATS:
         return None
-    params = [*patches.params, images, shared]
+    params = [*patches.params, images, shared, int(turned is not None)]
     return Call(f"depthwise_{name}", params, scratch_bytes(shared, worker))
+
+
+def _turned_window(window: Window) -> Window | None:
+    """With stride 1, dx is a convolution of dy: over this window, with the taps in reverse."""
+    before, after = (
+        tuple(reach - 1 - padding for reach, padding in zip(window.reach, side, strict=True))
+        for side in (window.before, window.after)
+    )
+    if max(window.stride) > 1 or min(before + after) < 0:
+        return None
+    return window._replace(before=before, after=after)

@@ -61,7 +61,7 @@ def product(
     # Every block of rows packs b again, and every block of columns packs a transposed a again.
     fewest_columns = 64 if a.column == 1 else 128
     while batch * ceil_div(m, rows) * ceil_div(n, columns) * ceil_div(depth, part) < wanted:
-        if rows >= 384:
+        if rows >= (384 if a.column == 1 else 192):
             rows = round_up(ceil_div(rows, 2), TILE_ROWS)
         elif columns >= 2 * fewest_columns:
             columns = round_up(columns // 2, WIDEST_TILE)

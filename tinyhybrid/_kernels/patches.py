@@ -44,7 +44,12 @@ class Patches(NamedTuple):
     in_pixels: int
     out_pixels: int
     taps: Array
-    params: list[Any]
+    layout: list[Any]
+
+    @property
+    def params(self) -> list[Any]:
+        """The `Patches` of `patches.h`."""
+        return [*self.layout, self.taps]
 
 
 def cut_into_patches(size: Shape, window: Window, pixels: int, backward: bool = False) -> Patches:
@@ -61,21 +66,22 @@ def cut_into_patches(size: Shape, window: Window, pixels: int, backward: bool = 
         others = math.prod(cut[0].box for cut in cuts) // cuts[index][0].box
         overlap = (reach - 1) // stride
         shortest = max(4 * overlap, 16 if index == 2 else 1)  # or the edges would be most of it
-        step = even_block(out, max(pixels // (others * stride) - overlap, shortest))
+        steps = ceil_div(length + before, stride) if backward else out
+        step = even_block(steps, max(pixels // (others * stride) - overlap, shortest))
         if step < out:
             extra = overlap if backward else 0
             box = max((step + extra - 1) * stride + reach, (step + extra) * stride * backward)
             cuts[index] = (
                 Cut(length, box, -before - extra * stride, step * stride, extra * stride),
                 Cut(out, step + extra, -extra, step),
-                ceil_div(length + before, step * stride) if backward else ceil_div(out, step),
+                ceil_div(steps, step),
             )
     inputs, outputs, grid = zip(*cuts, strict=True)
     box, windows = [cut.box for cut in inputs], [cut.box for cut in outputs]
     corners = _offsets(windows, window.stride, box)
     taps = _offsets(window.kernel, window.dilation, box)
-    params = [*_side(inputs), *_side(outputs), *grid, math.prod(grid), len(taps), corners, taps]
-    return Patches(math.prod(grid), math.prod(box), len(corners), taps, params)
+    layout = [*_side(inputs), *_side(outputs), *grid, math.prod(grid), len(taps), corners]
+    return Patches(math.prod(grid), math.prod(box), len(corners), taps, layout)
 
 
 def _whole_axis(

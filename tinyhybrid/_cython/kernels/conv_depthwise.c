@@ -3,7 +3,12 @@
 #include "conv.h"
 #include "patches.h"
 
-typedef struct { Conv conv; Patches patches; i64 task_images, shared_scratch; } Plan;
+typedef struct {
+    Conv conv;
+    Patches patches;
+    i64 task_images, shared_scratch;
+    i64 turned; /* the patches describe the data gradient as a convolution of dy */
+} Plan;
 typedef struct { const Plan *plan; float *x, *w, *y, *scratch; } Job;
 
 /* A task has one patch of LANES channels, in a few images one after the other. */
@@ -121,6 +126,7 @@ KERNEL(depthwise_conv) {
 KERNEL(depthwise_conv_data_grad) {
     if (!all_finite((float *)operands[1], weight_count((const Conv *)params)))
         return direct_data_grad(operands, params);
+    if (((const Plan *)params)->turned) return depthwise_conv_kernel(operands, params);
     run(data_grad_task, params, operands[2], operands[1], operands[0], operands[3]);
     return DONE;
 }

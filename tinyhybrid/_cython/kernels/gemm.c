@@ -2,6 +2,8 @@
  * then pass along the panels, and each meeting fills one tile of sums in the registers. */
 #include "gemm.h"
 
+enum { AHEAD = 6 }; /* rows between a prefetch and its use */
+
 /* Store or add the first `count` lanes. */
 INLINE void put_lanes(float *to, vec value, i64 count, int add) {
     if (count >= LANES) {
@@ -23,6 +25,7 @@ INLINE void multiply_tile(int rows, int vectors, const Product *c, i64 i, i64 j,
                           const Panels *b, i64 depth) {
     const float *left[TILE_ROWS], *right = b->at + j / TILE_COLUMNS * b->panel;
     UNROLL for (int r = 0; r < rows; r++) left[r] = a->at + (i + r) * a->row;
+    UNROLL for (int r = 0; r < rows; r++) __builtin_prefetch(c->at + (i + r) * c->row + j + LANES, 1);
     Tile sum;
     clear_tile(sum);
     for (i64 k = 0, at = 0; k < depth; k++, at += a->column, right += b->row)
@@ -63,6 +66,7 @@ static Panels pack_panels(Matrix b, i64 depth, i64 n, float *to) {
     }
     for (i64 k = 0; k < depth; k++, b.at += b.row, to += TILE_COLUMNS) {
         uint64_t j = 0;
+        prefetch(b.at + AHEAD * b.row, n);
         for (; j + LANES <= (uint64_t)n; j += LANES) AT(PLACE(j)) = AT(b.at + j);
         if (j == (uint64_t)n) continue;
         AT(PLACE(j)) = (vec){0};
@@ -79,10 +83,13 @@ static void multiply_transposed(Product c, Matrix a, const Panels *b, i64 depth,
     i64 left = c.m;
     while (left >= TILE_ROWS) {
         i64 tiles = MIN(MOST_TILES, left / TILE_ROWS);
-        for (i64 k = 0; k < depth; k++)
+        for (i64 k = 0; k < depth; k++) {
+            const float *from = a.at + k * a.column;
+            prefetch(from + AHEAD * a.column, (MOST_TILES + 2) * TILE_ROWS);
             for (i64 t = 0; t < tiles; t++)
-                memcpy(scratch + (t * depth + k) * TILE_ROWS, a.at + k * a.column + t * TILE_ROWS,
+                memcpy(scratch + (t * depth + k) * TILE_ROWS, from + t * TILE_ROWS,
                        sizeof(float[TILE_ROWS]));
+        }
         c.m = TILE_ROWS;
         for (i64 t = 0; t < tiles; t++, c.at += TILE_ROWS * c.row)
             multiply_panels(&c, &(Matrix){scratch + t * depth * TILE_ROWS, 1, TILE_ROWS}, b, depth);

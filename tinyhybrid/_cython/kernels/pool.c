@@ -38,55 +38,72 @@ INLINE vec larger(vec best, vec value) {
     return (vec)((wins & (ivec)value) | (~wins & (ivec)best));
 }
 
-INLINE void pool_patch(const Job *job, i64 index, int worker, int take_max) {
-    Work w = work_of(job, index, worker);
-    const Patches p = *w.p;
-    load(&w, 0, &p.in, take_max ? -__builtin_inff() : 0, w.in[0]);
-    for (i64 pixel = 0; pixel < p.out.pixels; pixel++) {
-        const vec *window = w.in[0] + p.corners[pixel];
-        vec result = window[0];
-        for (i64 t = 1; t < p.tap_count; t++)
-            if (take_max) result = larger(result, window[p.taps[t]]);
-            else result += window[p.taps[t]];
-        w.out[0][pixel] = result;
+enum Kind { MAX_POOL, SUM_POOL, UNPOOL, SUM_UNPOOL };
+
+/* Visit every window of a patch. Unpooling reads in[1] and out[1], and adds to in[0]. */
+INLINE void slide(enum Kind kind, const Work *w, i64 tap_count) {
+    const i64 *restrict corners = w->p->corners, *restrict taps = w->p->taps;
+    for (i64 pixel = 0, pixels = w->p->out.pixels; pixel < pixels; pixel++) {
+        vec *window = w->in[0] + corners[pixel];
+        if (kind == MAX_POOL || kind == SUM_POOL) {
+            vec result = window[0];
+            for (i64 t = 1; t < tap_count; t++)
+                if (kind == MAX_POOL) result = larger(result, window[taps[t]]);
+                else result += window[taps[t]];
+            w->out[0][pixel] = result;
+        } else if (kind == SUM_UNPOOL) {
+            vec value = w->out[0][pixel];
+            for (i64 t = 0; t < tap_count; t++) window[taps[t]] += value;
+        } else {
+            vec *before = w->in[1] + corners[pixel], best = w->out[1][pixel];
+            vec unsent = w->out[0][pixel];
+            for (i64 t = 0; t < tap_count; t++) {
+                ivec won = before[taps[t]] == best;
+                window[taps[t]] += only(won, unsent);
+                unsent = only(~won, unsent); /* so a tie goes to the first */
+            }
+        }
     }
-    store(&w, 1, &p.out, w.out[0]);
 }
 
-static void max_pool_patch(const void *job, i64 index, int worker) { pool_patch(job, index, worker, 1); }
-static void sum_pool_patch(const void *job, i64 index, int worker) { pool_patch(job, index, worker, 0); }
+/* The usual windows get loops of their own, which the compiler unrolls. */
+INLINE void slide_any(enum Kind kind, const Work *w) {
+    if (w->p->tap_count == 4) slide(kind, w, 4);
+    else if (w->p->tap_count == 9) slide(kind, w, 9);
+    else slide(kind, w, w->p->tap_count);
+}
+
+static void max_pool_patch(const void *job, i64 index, int worker) {
+    Work w = work_of(job, index, worker);
+    load(&w, 0, &w.p->in, -__builtin_inff(), w.in[0]);
+    slide_any(MAX_POOL, &w);
+    store(&w, 1, &w.p->out, w.out[0]);
+}
+
+static void sum_pool_patch(const void *job, i64 index, int worker) {
+    Work w = work_of(job, index, worker);
+    load(&w, 0, &w.p->in, 0, w.in[0]);
+    slide_any(SUM_POOL, &w);
+    store(&w, 1, &w.p->out, w.out[0]);
+}
 
 /* Operands: values, before, after, result. Padding is NaN, which equals nothing. */
 static void unpool_patch(const void *job, i64 index, int worker) {
     Work w = work_of(job, index, worker);
-    const Patches p = *w.p;
-    vec *values = w.out[0], *before = w.in[0], *after = w.out[1], *result = w.in[1];
-    load(&w, 0, &p.out, 0, values);
-    load(&w, 1, &p.in, __builtin_nanf(""), before);
-    load(&w, 2, &p.out, __builtin_nanf(""), after);
-    memset(result, 0, p.in.pixels * sizeof(vec));
-    for (i64 pixel = 0; pixel < p.out.pixels; pixel++) {
-        vec unsent = values[pixel], best = after[pixel];
-        for (i64 t = 0, corner = p.corners[pixel]; t < p.tap_count; t++) {
-            i64 at = corner + p.taps[t];
-            ivec won = before[at] == best;
-            result[at] += only(won, unsent);
-            unsent = only(~won, unsent); /* so a tie goes to the first */
-        }
-    }
-    store(&w, 3, &p.in, result);
+    load(&w, 0, &w.p->out, 0, w.out[0]);
+    load(&w, 1, &w.p->in, __builtin_nanf(""), w.in[1]);
+    load(&w, 2, &w.p->out, __builtin_nanf(""), w.out[1]);
+    memset(w.in[0], 0, w.p->in.pixels * sizeof(vec));
+    slide_any(UNPOOL, &w);
+    store(&w, 3, &w.p->in, w.in[0]);
 }
 
 static void sum_unpool_patch(const void *job, i64 index, int worker) {
     Work w = work_of(job, index, worker);
-    const Patches p = *w.p;
-    load(&w, 0, &p.out, 0, w.out[0]);
-    memset(w.in[0], 0, p.in.pixels * sizeof(vec));
-    for (i64 pixel = 0; pixel < p.out.pixels; pixel++) {
-        vec *window = w.in[0] + p.corners[pixel], value = w.out[0][pixel];
-        for (i64 t = 0; t < p.tap_count; t++) window[p.taps[t]] += value;
-    }
-    store(&w, 1, &p.in, w.in[0]);
+    load(&w, 0, &w.p->out, 0, w.out[0]);
+    memset(w.in[0], 0, w.p->in.pixels * sizeof(vec));
+    slide_any(SUM_UNPOOL, &w);
+    store(&w, 1, &w.p->in, w.in[0]);
 }
 
 static int run(Task task, char *const *operands, int scratch, const i64 *params) {

@@ -30,6 +30,11 @@ INLINE void add_to_tile(Tile sum, int rows, int vectors, const float *const *a, 
 INLINE i64 round_up(i64 count, i64 unit) { return ceil_div(count, unit) * unit; }
 INLINE vec only(ivec mask, vec value) { return (vec)(mask & (ivec)value); }
 
+/* Ask for memory that will be read soon. The processor cannot guess a jump to another page. */
+INLINE void prefetch(const float *at, i64 count) {
+    for (i64 i = 0; i < count; i += 16) __builtin_prefetch(at + i);
+}
+
 INLINE ivec lane_index(void) {
     ivec index;
     UNROLL for (int lane = 0; lane < LANES; lane++) index[lane] = lane;

@@ -77,7 +77,7 @@ static void transform_inputs(const Job *job, Span tiles, Span channels, Points t
 
 /* One panel of output channels, for one chunk of input channels. */
 static void transform_weights(const Job *job, i64 panel, Span chunk, Points to) {
-    enum { TOGETHER = 16 };
+    enum { TOGETHER = TILE_COLUMNS }; /* so a square of channels is read, either way round */
     vec taps[2][TOGETHER * 9];
     for (i64 c = 0; c < chunk.count; c += TOGETHER) {
         i64 count = MIN(TOGETHER, chunk.count - c);
@@ -87,10 +87,14 @@ static void transform_weights(const Job *job, i64 panel, Span chunk, Points to) 
                 to_lanes(job->weights + o * job->out_stride + (chunk.start + c + i) * job->in_stride,
                          job->out_stride, job->out.channels - o, 9 * joined, (float *)&taps[half][9 * i], LANES);
         i64 first = job->flipped ? 8 : 0, step = job->flipped ? -LANES : LANES;
-        for (i64 i = 0; i < count; i++)
+        const float *next = job->weights + panel * job->out_stride
+                            + (chunk.start + c + TOGETHER) * job->in_stride;
+        for (i64 i = 0; i < count; i++) {
+            prefetch(next + i * MAX(job->in_stride, job->out_stride), 9 * TOGETHER + 1);
             for (i64 half = 0; half < 2; half++)
                 transform(OF_WEIGHT, (Square){(float *)&taps[half][9 * i + first], 3 * step, step},
                           points_at(to.at + (c + i) * TILE_COLUMNS + half * LANES, to.plane));
+        }
     }
 }
 
@@ -259,6 +263,8 @@ static void weight_grad_task(const void *untyped, i64 index, int worker) {
     Points sums = make_points(job->workers + worker * job->plan->worker_scratch, TILE_COLUMNS, TILE_COLUMNS);
     x.at = channel_of(x, channels.start), dy.at = channel_of(dy, filters.start);
     i64 columns = round_up(channels.count, LANES);
+    for (i64 f = filters.start; f < filters.start + filters.count; f++)
+        prefetch(job->weights + f * job->out_stride + channels.start * 9, 9 * channels.count);
     for (i64 point = 0; point < POINTS; point++)
         multiply_panels(&(Product){sums.at + point * sums.plane, TILE_COLUMNS, filters.count, columns, 0},
                         &(Matrix){dy.at + point * dy.plane, 1, TILE_COLUMNS},
