@@ -18,7 +18,6 @@ from . import machine
 from .registry import Call, kernel
 from .source import TYPE_NAMES, bits_of
 
-_TILE = 256
 _TASK_COST = 160_000  # elements times simple steps, in about 20 microseconds
 _SLOW = {"exp", "expm1", "log", "log1p", "tanh", "sigmoid", "softplus", "erf", "sin", "cos"}
 _UINT8 = np.dtype("uint8")
@@ -59,7 +58,7 @@ class _Assembler:
             self.numbers[value] = operand, 0
         else:
             axes = [] if size == self.size else _broadcast_axes(spec.shape, self.shape)
-            self.inputs[value] = operand, size, len(self.axes) // 2, len(axes) // 2
+            self.inputs[value] = operand, len(self.axes) // 2, len(axes) // 2
             self.axes += axes
         return self._step("cast_uint8_bool", BOOL, [value]) if spec.dtype == BOOL else value
 
@@ -83,8 +82,10 @@ class _Assembler:
         item = [4 if dtype == BOOL else dtype.itemsize for dtype in self.dtypes]
 
         cost = self.cost + len(self.steps) + len(self.inputs) + len(outputs)
-        task_size = _TILE * max(1, _TASK_COST // cost // _TILE)
-        params = [self.size, task_size, max(register.values()) + 1, max(item)]
+        registers = max(register.values()) + 1
+        tile = 1024 if registers <= 4 else 256  # all of them should fit in the first-level cache
+        task_size = tile * max(1, _TASK_COST // cost // tile)
+        params = [self.size, task_size, tile, registers, max(item)]
         params += map(len, (self.numbers, self.inputs, outputs, self.steps))
         for value, rest in (*self.numbers.items(), *self.inputs.items()):
             params += register[value], item[value], *rest

@@ -1,16 +1,20 @@
 /* Elementwise fusion with no compiler at run time. A list of steps runs over one small tile of the
  * arrays after another, so only inputs and outputs touch main memory. Each value has a register
  * that holds one tile. `_kernels/elementwise.py` writes the programs. */
+#include "ranges.h"
 #include "step.h"
 
-enum { TILE = 256, MAX_AXES = 64, VECTOR_BYTES = LANES * 4 };
+enum { MAX_AXES = 64, SHORT_RUN = 16 };
 
 /* A program is this header, then its arrays of Number, Input, Output and Step, then Axis. */
-typedef struct { i64 size, task_size, registers, widest_item, numbers, inputs, outputs, steps; } Program;
+typedef struct {
+    i64 size, task_size, tile; /* in elements */
+    i64 registers, widest_item, numbers, inputs, outputs, steps;
+} Program;
 /* The same in every element: `bits`, or the only element of an operand if that is not -1. */
 typedef struct { i64 reg, item, operand, bits; } Number;
 /* With no axes it has the shape of the result. Otherwise its axes say how it is broadcast. */
-typedef struct { i64 reg, item, operand, length, first_axis, axes; } Input;
+typedef struct { i64 reg, item, operand, first_axis, axes; } Input;
 /* An output may be an input's memory, so it is `direct` only if no later step reads an input. */
 typedef struct { i64 reg, item, operand, direct; } Output;
 typedef struct { i64 function, out, a, b, c; } Step;
@@ -18,7 +22,7 @@ typedef struct { i64 size, stride; } Axis; /* innermost first; the first stride 
 
 typedef struct { const Program *program; char *const *operands; } Job;
 
-/* This and `copy_run` write whole vectors: registers have room to spare after the tile. */
+/* It writes whole vectors: registers have room to spare after the tile. */
 INLINE void repeat_item(char *to, const char *from, i64 count, i64 item) {
     if (item == 4) {
         int32_t bits;
@@ -32,17 +36,6 @@ INLINE void repeat_item(char *to, const char *from, i64 count, i64 item) {
     }
 }
 
-INLINE void copy_run(char *to, const char *from, i64 bytes, const char *end_of_input) {
-    if (end_of_input - from < bytes + VECTOR_BYTES) {
-        i64 i = 0;
-        for (; i + VECTOR_BYTES <= bytes; i += VECTOR_BYTES) memcpy(to + i, from + i, VECTOR_BYTES);
-        for (; i + 4 <= bytes; i += 4) memcpy(to + i, from + i, 4);
-        for (; i < bytes; i++) to[i] = from[i];
-    } else {
-        for (i64 i = 0; i < bytes; i += VECTOR_BYTES) memcpy(to + i, from + i, VECTOR_BYTES);
-    }
-}
-
 /* Find elements `start` to `start + count` of a broadcast input. They are spelled out in `tile`,
  * run by run, unless they already lie side by side. */
 INLINE char *broadcast_tile(char *tile, char *data, const Input *input, const Axis *axes, i64 start,
@@ -53,13 +46,19 @@ INLINE char *broadcast_tile(char *tile, char *data, const Input *input, const Ax
         offset += position[axis] * axes[axis].stride;
     }
     const Axis run = axes[0], row = axes[1]; /* there are always at least two */
-    const char *end = data + input->length * item;
     i64 skipped = position[0], in_row = position[1];
     if (run.stride && skipped + count <= run.size && count % LANES == 0) return data + offset * item;
 
     for (char *to = tile;;) {
+        if (item == 4 && run.size <= SHORT_RUN && !skipped) { /* whole short runs, in a tight loop */
+            for (; count > run.size && in_row + 1 < row.size; count -= run.size, in_row++) {
+                if (run.stride) copy_bytes(to, data + 4 * offset, 4 * run.size);
+                else repeat_item(to, data + 4 * offset, SHORT_RUN, 4);
+                to += 4 * run.size, offset += row.stride;
+            }
+        }
         i64 length = MIN(count, run.size - skipped);
-        if (run.stride) copy_run(to, data + offset * item, length * item, end);
+        if (run.stride) copy_bytes(to, data + offset * item, length * item);
         else repeat_item(to, data + offset * item, length, item);
         if (!(count -= length)) return tile;
         to += length * item, offset += row.stride - skipped * run.stride, skipped = 0;
@@ -92,20 +91,21 @@ static void run_tiles(const void *shared, i64 task, int worker) {
     const Output *outputs = (const Output *)(inputs + program->inputs);
     const Step *steps = (const Step *)(outputs + program->outputs);
     const Axis *axes = (const Axis *)(steps + program->steps);
+    const i64 tile = program->tile;
     i64 begin = task * program->task_size, end = MIN(program->size, begin + program->task_size);
 
     /* A register is its own storage, except while it points straight into an operand. */
-    char storage[program->registers][TILE * program->widest_item + 64] __attribute__((aligned(64)));
+    char storage[program->registers][tile * program->widest_item + 64] __attribute__((aligned(64)));
     char *registers[program->registers];
     for (i64 r = 0; r < program->registers; r++) registers[r] = storage[r];
     for (const Number *each = numbers; each < numbers + program->numbers; each++) {
         const char *value = each->operand < 0 ? (char *)&each->bits : job->operands[each->operand];
-        i64 count = ceil_div(MIN(TILE, end - begin), LANES) * LANES;
+        i64 count = ceil_div(MIN(tile, end - begin), LANES) * LANES;
         repeat_item(storage[each->reg], value, count, each->item);
     }
 
-    for (i64 start = begin; start < end; start += TILE) {
-        i64 count = MIN(TILE, end - start), padded = ceil_div(count, LANES) * LANES;
+    for (i64 start = begin; start < end; start += tile) {
+        i64 count = MIN(tile, end - start), padded = ceil_div(count, LANES) * LANES;
         for (const Input *in = inputs; in < inputs + program->inputs; in++)
             registers[in->reg] = input_tile(storage[in->reg], job->operands[in->operand], in,
                                             axes + in->first_axis, start, count);

@@ -24,20 +24,17 @@ static inline void parallel_ranges(i64 count, i64 cost, RangeTask task, const vo
     parallel_for(ceil_div(count, ranges.per_task), run_range, &ranges);
 }
 
-/* For a short run, calling `memcpy` costs more than the copy. The last piece may overlap. */
+/* For a short run, calling `memcpy` costs more than the copy. The two pieces may overlap. */
 INLINE void copy_bytes(char *to, const char *from, i64 bytes) {
-    if (bytes > 512) {
-        memcpy(to, from, bytes);
-    } else if (bytes >= 16) {
-        for (i64 i = 0; i < bytes - 16; i += 16) memcpy(to + i, from + i, 16);
-        memcpy(to + bytes - 16, from + bytes - 16, 16);
-    } else if (bytes >= 8) {
-        memcpy(to, from, 8), memcpy(to + bytes - 8, from + bytes - 8, 8);
-    } else if (bytes >= 4) {
-        memcpy(to, from, 4), memcpy(to + bytes - 4, from + bytes - 4, 4);
-    } else {
-        to[0] = from[0], to[bytes / 2] = from[bytes / 2], to[bytes - 1] = from[bytes - 1];
-    }
+#define BOTH_ENDS(n) memcpy(to, from, n), memcpy(to + bytes - n, from + bytes - n, n)
+    if (bytes > 128) memcpy(to, from, bytes);
+    else if (bytes >= 64) BOTH_ENDS(64);
+    else if (bytes >= 32) BOTH_ENDS(32);
+    else if (bytes >= 16) BOTH_ENDS(16);
+    else if (bytes >= 8) BOTH_ENDS(8);
+    else if (bytes >= 4) BOTH_ENDS(4);
+    else if (bytes >= 2) BOTH_ENDS(2);
+    else *to = *from;
 }
 
 static inline void clear_range(const void *memory, i64 begin, i64 end) {

@@ -50,6 +50,11 @@ INLINE void reduce_columns(enum Kind kind, const float *x, i64 rows, i64 stride,
 /* A unit of work is one chunk of one block of columns. */
 INLINE void reduce_units(enum Kind kind, const Job *job, i64 begin, i64 end) {
     const i64 length = job->pass.lines.length, inner = job->pass.lines.inner, chunk = job->pass.chunk;
+    if (inner == 1 && chunk == length) { /* short rows cannot afford the bookkeeping below */
+        const float *x = job->from;
+        for (i64 r = begin; r < end; r++) ((float *)job->to)[r] = reduce_row(kind, x + r * length, length);
+        return;
+    }
     const i64 chunks = ceil_div(length, chunk), blocks = ceil_div(inner, COLUMNS);
     i64 column = begin % blocks * COLUMNS, result = begin / blocks;
     i64 outer = result / chunks, row = result % chunks * chunk;

@@ -18,7 +18,7 @@ INLINE void copy_items(char *to, const char *from, Axis columns, Axis rows, i64 
             memcpy(value, from, item);
             for (i64 c = 0; c < columns.size; c++) memcpy(to + c * item, value, item);
         } else {
-            for (i64 c = 0; c < columns.size; c++)
+            _Pragma("GCC unroll 4") for (i64 c = 0; c < columns.size; c++)
                 memcpy(to + c * columns.to, from + c * columns.from, item);
         }
     }

@@ -3,7 +3,7 @@
 #include "step.h"
 
 #define MAP(value)                                                                       \
-    _Pragma("GCC unroll 2") for (i64 i = 0; i < count / LANES; i++) {                    \
+    _Pragma("GCC unroll 4") for (i64 i = 0; i < count / LANES; i++) {                    \
         __attribute__((unused)) vec a = ((const vec *)first)[i], b = ((const vec *)second)[i], \
                                     c = ((const vec *)third)[i];                         \
         ((vec *)out)[i] = value;                                                         \
