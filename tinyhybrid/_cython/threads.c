@@ -8,6 +8,7 @@
 #include "runtime.h"
 
 static const double SPIN_SECONDS = 200e-6;
+enum { STACK_BYTES = 4 << 20 }; /* kernels keep tiles on the stack, and some systems give little */
 
 /* The unclaimed tasks, as first << 32 | end. The caller takes from the front and the workers from
  * the back, so a core tends to meet again the data that it has in its cache. */
@@ -64,6 +65,18 @@ static void *work(void *number) {
     return 0;
 }
 
+/* If the system refuses a thread, the others do its share. */
+static void start_workers(void) {
+    pthread_attr_t options;
+    pthread_t thread;
+    pthread_attr_init(&options);
+    pthread_attr_setdetachstate(&options, PTHREAD_CREATE_DETACHED);
+    pthread_attr_setstacksize(&options, STACK_BYTES);
+    for (; started + 1 < wanted; started++)
+        if (pthread_create(&thread, &options, work, (void *)(intptr_t)(started + 1))) break;
+    pthread_attr_destroy(&options);
+}
+
 /* A forked child has none of the threads. It starts its own when it first needs them. */
 static void forget_workers(void) {
     started = sleepers = unclaimed = unfinished = 0;
@@ -83,10 +96,7 @@ void parallel_for(i64 count, Task task, const void *job) {
         for (i64 index = 0; index < count; index++) task(job, index, 0);
         return;
     }
-    for (pthread_t thread; started + 1 < wanted; started++) {
-        if (pthread_create(&thread, 0, work, (void *)(intptr_t)(started + 1))) break;
-        pthread_detach(thread);
-    }
+    if (started + 1 < wanted) start_workers();
     current_task = task, current_job = job;
     unfinished = count;
     unclaimed = count;
