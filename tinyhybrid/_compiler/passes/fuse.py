@@ -13,6 +13,7 @@ from ..._core.state import using
 from ..._core.tensor import Tensor
 from ..._core.trace import Trace
 from ..._ops import full, fused
+from .absorb import absorb_filler
 from .dce import drop_dead_code
 
 _LONGEST = 32  # nodes in one kernel, so that all its values stay in the first-level cache
@@ -22,6 +23,7 @@ Group = list[GraphNode]
 
 def fuse_elementwise(graph: Graph) -> Graph:
     """Go over memory once: `relu(x * y + 1)` becomes one kernel with no arrays in between."""
+    graph = absorb_filler(graph)
     readers: dict[Tensor, list[GraphNode]] = defaultdict(list)
     for node in graph.nodes:
         for tensor in node.inputs:
