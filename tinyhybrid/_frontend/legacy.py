@@ -8,7 +8,7 @@ from .._core.errors import ArgumentError
 from .._core.state import state
 from .._mxops import OPERATORS
 from .array import Array
-from .binder import Fluent
+from .binder import Fluent, bind
 from .handle import Handle, arithmetic
 from .indexing import get_item
 
@@ -36,8 +36,19 @@ class LegacyDialect(Handle):
     __gt__ = arithmetic("broadcast_greater", "_greater_scalar")
     __ge__ = arithmetic("broadcast_greater_equal", "_greater_equal_scalar")
     __neg__ = Fluent("negative")
+    __abs__ = Fluent("abs")
 
-    flatten = Fluent("Flatten")
+    @property
+    def T(self) -> Any:
+        """A copy with the axes reversed."""
+        return self.transpose()
+
+    def transpose(self, *order: Any, axes: Any = None, **kwargs: Any) -> Any:
+        """Reorder the axes, given as a tuple or as separate integers; by default, reverse them."""
+        if order and axes is not None:
+            raise ArgumentError("transpose needs the order of the axes only once")
+        axes = axes if not order else order[0] if len(order) == 1 else order
+        return _transpose(self, **kwargs) if axes is None else _transpose(self, axes, **kwargs)
 
     def reshape(self, *sizes: Any, shape: Any = None, reverse: bool = False) -> Any:
         """The same memory with another shape, given as a tuple or as separate integers.
@@ -54,6 +65,22 @@ class LegacyDialect(Handle):
         elif self._tensor.data is not None:  # unlike the function, the method does not copy
             return self._wrap(op(self._tensor, **attrs))
         return self._call(op, (self,), attrs)
+
+
+#: The operators that are methods too: `x.sum(axis=1)` is `mx.nd.sum(x, axis=1)`.
+_METHODS = """
+    abs arccos arccosh arcsin arcsinh arctan arctanh argmax argmax_channel argmin argsort
+    broadcast_axes broadcast_like broadcast_to cbrt ceil clip cos cosh degrees depth_to_space diag
+    exp expand_dims expm1 fix flatten flip floor log log10 log1p log2 log_softmax max mean min
+    nanprod nansum norm one_hot ones_like pad pick prod radians rcbrt reciprocal relu repeat
+    reshape_like rint round rsqrt shape_array sigmoid sign sin sinh size_array slice slice_axis
+    slice_like softmax softmin sort space_to_depth split sqrt square squeeze sum swapaxes take tan
+    tanh tile topk trunc zeros_like
+"""
+for _name in _METHODS.split():
+    _method = Fluent(_name)
+    _method.__set_name__(LegacyDialect, _name)
+    setattr(LegacyDialect, _name, _method)
 
 
 class NDArray(Array, LegacyDialect):
@@ -92,3 +119,6 @@ def kind_of_first(inputs: list[Any]) -> type[Handle]:
         if each is not None:
             return type(each)
     return NDArray
+
+
+_transpose = bind(OPERATORS["transpose"], "transpose", kind_of_first)

@@ -12,7 +12,9 @@ from .._frontend.legacy import NDArray, kind_of_first
 from .._mxops import OPERATORS
 from .._mxops.attrs import to_dtype
 
-_zeros, _ones = (bind(OPERATORS[name], name, kind_of_first) for name in ("_zeros", "_ones"))
+_zeros, _ones, _full, _arange = (
+    bind(OPERATORS[name], name, kind_of_first) for name in ("_zeros", "_ones", "_full", "_arange")
+)
 
 
 def array(source_array: Any, ctx: Context | None = None, dtype: Any = None) -> NDArray:
@@ -36,3 +38,18 @@ def waitall() -> None:
     """Return once every device has finished its work. The CPU always has."""
     for device in Device.started():
         device.backend.synchronize()
+
+
+def empty(shape: Any, ctx: Context | None = None, dtype: Any = None) -> NDArray:
+    """An array to be filled later."""
+    return zeros(shape, ctx, dtype)
+
+
+def full(shape: Any, val: Any, ctx: Any = None, dtype: Any = None, out: Any = None) -> NDArray:
+    """An array filled with one value."""
+    return _full(shape=shape, value=val, ctx=ctx, dtype=dtype, out=out)
+
+
+def arange(start: Any, stop: Any = None, step: Any = 1, repeat: int = 1, **kwargs: Any) -> NDArray:
+    """Evenly spaced numbers."""
+    return _arange(start=start, stop=stop, step=step, repeat=repeat, **kwargs)

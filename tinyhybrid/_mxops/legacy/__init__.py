@@ -1,3 +1,3 @@
 """The operators of `mx.nd` and `mx.sym`, by family."""
 
-from . import arithmetic, creation, shape
+from . import arithmetic, creation, lookup, products, reductions, sampling, shape, slices, unary

@@ -1,0 +1,64 @@
+"""Conventions that many of these operators share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from ... import _ops as ops
+from ..._core.errors import ArgumentError
+from ..._core.spec import FLOAT64, INT64
+from ..._core.tensor import Tensor
+
+
+def at_least_1d(x: Tensor) -> Tensor:
+    """In this dialect a single number has the shape (1,)."""
+    return x if x.shape else ops.reshape(x, shape=(1,))
+
+
+def flat(x: Tensor) -> Tensor:
+    return ops.reshaped(x, (x.size,))
+
+
+def along(x: Tensor, axis: int | None) -> tuple[Tensor, int]:
+    """An array and its axis counted from the front. None means the flattened array's only one."""
+    return (flat(x), 0) if axis is None else (x, ops.checks.normalize_axis(axis, x.ndim))
+
+
+def positions(size: int, axis: int, ndim: int) -> Tensor:
+    """0, 1, 2, ... along one axis, ready to broadcast along the others."""
+    return ops.reshaped(ops.iota(size=size), [size if i == axis else 1 for i in range(ndim)])
+
+
+def as_index(x: Tensor) -> Tensor:
+    """Indices usually arrive as float32, the default dtype."""
+    return ops.astype(x, INT64)
+
+
+def in_floats(function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
+    """Apply a function of floats. An integer array stays one, and so loses the fraction."""
+    if x.dtype.kind == "f":
+        return function(x)
+    return ops.astype(function(ops.astype(x, FLOAT64)), x.dtype)
+
+
+def is_equal(x: Tensor, value: float) -> Tensor:
+    return ops.equal(x, ops.scalar_like(x, value))
+
+
+def is_nonzero(x: Tensor) -> Tensor:
+    return x if x.dtype.kind == "b" else ops.not_equal(x, ops.scalar_like(x, 0))
+
+
+def choose(condition: Tensor, x: Tensor, otherwise: float) -> Tensor:
+    """`x` where the condition holds, else a number."""
+    return ops.where(condition, x, ops.scalar_like(x, otherwise))
+
+
+def clamp(x: Tensor, low: float, high: float) -> Tensor:
+    return ops.minimum(ops.maximum(x, ops.scalar_like(x, low)), ops.scalar_like(x, high))
+
+
+def some(arrays: Sequence[Tensor]) -> Sequence[Tensor]:
+    if not arrays:
+        raise ArgumentError("needs at least one array")
+    return arrays
