@@ -79,7 +79,7 @@ static void start_workers(void) {
 
 /* A forked child has none of the threads. It starts its own when it first needs them. */
 static void forget_workers(void) {
-    started = sleepers = unclaimed = unfinished = 0;
+    started = 0, sleepers = 0, unclaimed = 0, unfinished = 0;
     atomic_flag_clear(&in_use);
     pthread_mutex_init(&bed, 0);
     pthread_cond_init(&alarm_bell, 0);
