@@ -1,0 +1,3 @@
+"""The operators that neural networks are made of."""
+
+from . import activation, convolution, dense, normalization, pooling, softmax

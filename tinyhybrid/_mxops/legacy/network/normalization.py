@@ -1,0 +1,257 @@
+"""Operators that rescale activations. The norms differ only in what they take statistics over."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, Literal
+
+from .... import _ops as ops
+from ...._core.assign import assign
+from ...._core.errors import ArgumentError, ShapeError
+from ...._core.op import Attrs, Tensors
+from ...._core.spec import FLOAT16, FLOAT32
+from ...._core.state import state, using
+from ...._core.tensor import Tensor
+from ...attrs import Shape
+from ...registry import operator
+from .layout import check_axes
+
+_MOVING = ("moving_mean", "moving_var")
+
+
+def _outputs(spread: str) -> Any:
+    def names(attrs: Attrs) -> tuple[str, ...]:
+        return ("output", "mean", spread) if attrs["output_mean_var"] else ("output",)
+
+    return names
+
+
+def channels_of(shape: Shape, axis: int) -> int:
+    if not -len(shape) <= axis < len(shape):
+        raise ShapeError(f"the channels should be on axis {axis}, but the input has shape {shape}")
+    return shape[axis]
+
+
+def _check_channels(data: Tensor, axis: int, **vectors: Tensor) -> None:
+    channels = channels_of(data.shape, axis)
+    for name, vector in vectors.items():
+        if vector.shape != (channels,):
+            raise ShapeError(
+                f"got {channels} channels on axis {axis}, but its {name} has shape {vector.shape}",
+                hint=f"The input has shape {data.shape}. "
+                f"Set in_channels={channels}, or leave it out to have it inferred.",
+            )
+
+
+def _widened(*tensors: Tensor) -> Tensors:
+    """Half precision is too coarse for statistics, so those layers may keep float32 parameters."""
+    if tensors[0].dtype != FLOAT16:
+        return tensors
+    return tuple(ops.astype(each, FLOAT32) for each in tensors)
+
+
+def _along(vector: Tensor, axis: int, ndim: int) -> Tensor:
+    return ops.reshaped(vector, vector.shape + (1,) * (ndim - 1 - axis))
+
+
+@operator(
+    "BatchNorm", "BatchNorm_v1", "_npx_batch_norm", auxiliary=_MOVING, outputs=_outputs("var")
+)
+def batch_norm(
+    data: Tensor,
+    gamma: Tensor,
+    beta: Tensor,
+    moving_mean: Tensor,
+    moving_var: Tensor,
+    *,
+    eps: float = 1e-3,
+    momentum: float = 0.9,
+    fix_gamma: bool = True,
+    use_global_stats: bool = False,
+    output_mean_var: bool = False,
+    axis: int = 1,
+    min_calib_range: float | None = None,
+    max_calib_range: float | None = None,
+) -> Tensor | Tensors:
+    """`gamma * (data - mean) / sqrt(var + eps) + beta`, for each channel along `axis`.
+
+    In training the statistics are the batch's, and the moving ones keep `momentum` of their old
+    value. In prediction, or with `use_global_stats`, the moving ones are used. `fix_gamma` takes
+    gamma as 1. `output_mean_var` also returns the mean and `1 / sqrt(var + eps)`.
+    """
+    if (min_calib_range, max_calib_range) != (None, None):
+        raise ArgumentError("calibration ranges are for quantised networks, which are unsupported")
+    _check_channels(
+        data, axis, gamma=gamma, beta=beta, moving_mean=moving_mean, moving_var=moving_var
+    )
+    axis %= data.ndim
+    x, gamma, beta, mean, var = _widened(data, gamma, beta, moving_mean, moving_var)
+    gamma = ops.full_like(gamma, 1) if fix_gamma else gamma
+    if state.training and not use_global_stats:
+        y, mean, var = ops.normalize(x, gamma, beta, axis=axis, across=True, eps=eps)
+        if data.size:  # an empty batch has no statistics
+            with using(recording=False):
+                for moving, fresh in ((moving_mean, mean), (moving_var, var)):
+                    fresh = ops.astype(fresh, moving.dtype)
+                    assign(moving, moving * momentum + fresh * (1 - momentum))
+    else:
+        ops.checks.floating(x.spec, gamma.spec)
+        if state.recording:  # a later training call may move them before the backward pass
+            mean = ops.copy(mean)
+        scale = gamma / ops.sqrt(var + eps)
+        y = x * _along(scale, axis, x.ndim) + _along(beta - mean * scale, axis, x.ndim)
+    y = ops.astype(y, data.dtype)
+    return (y, mean, 1 / ops.sqrt(var + eps)) if output_mean_var else y
+
+
+@operator("_contrib_SyncBatchNorm", auxiliary=_MOVING, outputs=_outputs("var"))
+def sync_batch_norm(
+    data: Tensor,
+    gamma: Tensor,
+    beta: Tensor,
+    moving_mean: Tensor,
+    moving_var: Tensor,
+    *,
+    eps: float = 1e-3,
+    momentum: float = 0.9,
+    fix_gamma: bool = True,
+    use_global_stats: bool = False,
+    output_mean_var: bool = False,
+    ndev: int = 1,
+    key: str = "",
+) -> Tensor | Tensors:
+    """`BatchNorm` for a batch that is split over `ndev` devices.
+
+    The statistics are those of this device's part of the batch.
+    """
+    return batch_norm.function(
+        *(data, gamma, beta, moving_mean, moving_var),
+        eps=eps,
+        momentum=momentum,
+        fix_gamma=fix_gamma,
+        use_global_stats=use_global_stats,
+        output_mean_var=output_mean_var,
+    )
+
+
+@batch_norm.relate
+@sync_batch_norm.relate
+def _(data: Shape, *, axis: int = 1, **_: Any) -> dict[str, Shape]:
+    return dict.fromkeys(("gamma", "beta", *_MOVING), (channels_of(data, axis),))
+
+
+@operator("LayerNorm", "_npx_layer_norm", outputs=_outputs("std"))
+def layer_norm(
+    data: Tensor,
+    gamma: Tensor,
+    beta: Tensor,
+    *,
+    axis: int = -1,
+    eps: float = 1e-5,
+    output_mean_var: bool = False,
+) -> Tensor | Tensors:
+    """`gamma * (data - mean) / sqrt(var + eps) + beta`, with statistics taken along `axis`.
+
+    `output_mean_var` also returns the mean and `sqrt(var + eps)`.
+    """
+    _check_channels(data, axis, gamma=gamma, beta=beta)
+    axis %= data.ndim
+    y, mean, var = ops.normalize(*_widened(data, gamma, beta), axis=axis, across=False, eps=eps)
+    y = ops.astype(y, data.dtype)
+    if not output_mean_var:
+        return y
+    statistics = [ops.unreduced(each, data, (axis,)) for each in (mean, ops.sqrt(var + eps))]
+    return y, *[ops.astype(each, data.dtype) for each in statistics]
+
+
+def _normalize_groups(
+    data: Tensor, gamma: Tensor, beta: Tensor, groups: int, eps: float
+) -> Tensors:
+    """Each group of each example becomes one channel of a batch of one."""
+    x, gamma, beta = _widened(data, gamma, beta)
+    batch, members = data.shape[0], math.prod(data.shape[1:]) // groups
+    rows = ops.reshape(x, shape=(1, batch * groups, members))
+    one, zero = (ops.full(shape=(batch * groups,), value=n, dtype=x.dtype) for n in (1, 0))
+    unit, mean, var = ops.normalize(rows, one, zero, axis=1, across=True, eps=eps)
+    scaled = gamma.size  # channels, or whole groups
+    unit = ops.reshape(unit, shape=(batch, scaled, groups * members // scaled))
+    y = ops.reshape(unit * _along(gamma, 1, 3) + _along(beta, 1, 3), shape=data.shape)
+    return ops.astype(y, data.dtype), mean, var
+
+
+@operator("InstanceNorm", "_npx_instance_norm")
+def instance_norm(data: Tensor, gamma: Tensor, beta: Tensor, *, eps: float = 1e-3) -> Tensor:
+    """Normalise each channel of each example over its spatial axes, then scale and shift it."""
+    if data.ndim < 3:
+        raise ShapeError(f"needs (batch, channels, spatial axes), but the input is {data.shape}")
+    _check_channels(data, 1, gamma=gamma, beta=beta)
+    return _normalize_groups(data, gamma, beta, data.shape[1], eps)[0]
+
+
+@operator("GroupNorm", "_npx_group_norm", outputs=_outputs("std"))
+def group_norm(
+    data: Tensor,
+    gamma: Tensor,
+    beta: Tensor,
+    *,
+    num_groups: int = 1,
+    eps: float = 1e-5,
+    output_mean_var: bool = False,
+) -> Tensor | Tensors:
+    """Normalise each group of channels of each example, then scale and shift.
+
+    `gamma` and `beta` have a number for each channel (as in MXNet 2) or each group (MXNet 1).
+    `output_mean_var` also returns the mean and `sqrt(var + eps)`, each (batch, groups).
+    """
+    channels = channels_of(data.shape, 1)
+    if num_groups < 1 or channels % num_groups:
+        raise ShapeError(f"{channels} channels do not split into {num_groups} equal groups")
+    if not gamma.shape == beta.shape == (num_groups,):
+        _check_channels(data, 1, gamma=gamma, beta=beta)
+    y, mean, var = _normalize_groups(data, gamma, beta, num_groups, eps)
+    if not output_mean_var:
+        return y
+    shape = (data.shape[0], num_groups)
+    statistics = [ops.reshape(each, shape=shape) for each in (mean, ops.sqrt(var + eps))]
+    return y, *[ops.astype(each, data.dtype) for each in statistics]
+
+
+@layer_norm.relate
+@instance_norm.relate
+@group_norm.relate
+def _(data: Shape, *, axis: int = 1, **_: Any) -> dict[str, Shape]:
+    return dict.fromkeys(("gamma", "beta"), (channels_of(data, axis),))
+
+
+@operator("L2Normalization")
+def l2_normalization(
+    data: Tensor,
+    *,
+    eps: float = 1e-10,
+    mode: Literal["instance", "channel", "spatial"] = "instance",
+) -> Tensor:
+    """`data / sqrt(sum(data ** 2) + eps)`.
+
+    The sum is over each example ("instance"), over axis 1 ("channel"), or over the axes after it.
+    """
+    axes = tuple(range(data.ndim))
+    axes = {"instance": axes[1:], "channel": axes[1:2], "spatial": axes[2:]}[mode]
+    if not axes and mode != "instance":
+        raise ShapeError(f"the input {data.shape} has no {mode} axis to normalise over")
+    (x,) = _widened(data)
+    return ops.astype(x / ops.sqrt(ops.sum_(x * x, axes=axes, keepdims=True) + eps), data.dtype)
+
+
+@operator("LRN")
+def local_response_norm(
+    data: Tensor, *, alpha: float = 1e-4, beta: float = 0.75, knorm: float = 2.0, nsize: int
+) -> Tensor:
+    """`data / (knorm + alpha * m) ** beta`: `m` is the mean square of `nsize` nearby channels."""
+    check_axes(data.shape, None, 2)
+    if nsize < 1 or nsize % 2 == 0:
+        raise ArgumentError(f"nsize must be odd and positive, not {nsize}")
+    batch, channels, height, width = data.shape
+    squares = ops.reshape(data * data, shape=(batch, 1, channels, height * width))
+    pad = (nsize // 2, 0)
+    nearby = ops.sum_pool(squares, window=ops.Window((nsize, 1), (1, 1), pad, pad, (1, 1)))
+    return data * (ops.reshape(nearby, shape=data.shape) * (alpha / nsize) + knorm) ** -beta

@@ -1,0 +1,119 @@
+"""Softmax, in its plain, logarithmic and masked forms."""
+
+from __future__ import annotations
+
+import math
+from typing import Literal
+
+import numpy as np
+
+from .... import _ops as ops
+from ...._core.errors import ArgumentError, ShapeError
+from ...._core.spec import BOOL, INT64
+from ...._core.tensor import Tensor
+from ...attrs import DType
+from ...registry import Operator, operator
+
+
+def _scores(data: Tensor, temperature: float | None, dtype: DType | None) -> Tensor:
+    if temperature == 0:
+        raise ArgumentError("the temperature cannot be 0")
+    data = data if dtype is None else ops.astype(data, dtype)
+    return data if temperature in (None, 1) else data / temperature
+
+
+def _within(length: Tensor, data: Tensor, axis: int) -> Tensor:
+    """Which positions along `axis` come before the length of their line."""
+    lines = ops.reduced_shape(data.shape, (axis,), keepdims=False)
+    if length.shape != lines and (lines or length.size != 1):
+        raise ShapeError(
+            f"lines along axis {axis} of {data.shape} need lengths of shape {lines}, "
+            f"not {length.shape}"
+        )
+    shape = (data.shape[axis],) + (1,) * (data.ndim - 1 - axis)
+    positions = ops.reshaped(ops.iota(size=shape[0]), shape)
+    return positions < ops.unreduced(ops.astype(length, INT64), data, (axis,))
+
+
+def _masked(x: Tensor, mask: Tensor, axis: int, log: bool) -> Tensor:
+    """Hidden scores become the lowest finite number: with -inf, a hidden line would be NaN."""
+    ops.checks.floating(x.spec)
+    x = ops.where(mask, x, ops.scalar_like(x, float(np.finfo(x.dtype).min)))
+    y = (ops.log_softmax if log else ops.softmax)(x, axis=axis)
+    return ops.where(mask, y, ops.scalar_like(y, -math.inf if log else 0))
+
+
+@operator("softmax", "_npx_softmax", needs={"length": lambda attrs: bool(attrs["use_length"])})
+def softmax(
+    data: Tensor,
+    length: Tensor | None = None,
+    *,
+    axis: int = -1,
+    temperature: float | None = None,
+    dtype: DType | None = None,
+    use_length: bool | None = False,
+) -> Tensor:
+    """`exp(x) / sum(exp(x))` along `axis`, where `x = data / temperature`.
+
+    With `length`, only that many positions of each line take part, and the others give 0.
+    """
+    x, axis = _scores(data, temperature, dtype), ops.checks.normalize_axis(axis, data.ndim)
+    if length is None:
+        return ops.softmax(x, axis=axis)
+    return _masked(x, _within(length, x, axis), axis, log=False)
+
+
+def _define_plain(name: str, doc: str, log: bool) -> None:
+    def plain(
+        data: Tensor,
+        *,
+        axis: int = -1,
+        temperature: float | None = None,
+        dtype: DType | None = None,
+        use_length: bool | None = False,
+    ) -> Tensor:
+        if use_length:
+            raise ArgumentError("only softmax takes lengths", hint="Use masked_log_softmax.")
+        x, axis = _scores(data, temperature, dtype), ops.checks.normalize_axis(axis, data.ndim)
+        return ops.log_softmax(x, axis=axis) if log else ops.softmax(-x, axis=axis)
+
+    plain.__doc__ = doc
+    Operator(name, plain, [f"_npx_{name}"])
+
+
+def _define_masked(name: str, doc: str, log: bool) -> None:
+    def masked(
+        data: Tensor,
+        mask: Tensor,
+        *,
+        axis: int = -1,
+        temperature: float | None = None,
+        normalize: bool | None = True,
+    ) -> Tensor:
+        if ops.checks.broadcast_shapes(mask.shape, data.shape) != data.shape:
+            raise ShapeError(f"the mask {mask.shape} does not fit the scores {data.shape}")
+        x, axis = _scores(data, temperature, None), ops.checks.normalize_axis(axis, data.ndim)
+        return _masked(x, ops.astype(mask, BOOL), axis, log)
+
+    masked.__doc__ = f"{doc}\n\nThe result is computed stably whatever `normalize` says."
+    Operator(name, masked, [f"_npx_{name}"])
+
+
+_define_plain("log_softmax", "The logarithm of `softmax`, computed without overflow.", log=True)
+_define_plain("softmin", "`softmax(-data)`: the smallest score gets the most.", log=False)
+_define_masked("masked_softmax", "`softmax` where `mask` is true, and 0 elsewhere.", log=False)
+_define_masked("masked_log_softmax", "`log_softmax` where `mask` is true, else -inf.", log=True)
+
+
+def softmax_of_examples(data: Tensor) -> Tensor:
+    """One softmax over all the numbers of each example."""
+    rows = ops.reshaped(data, (*data.shape[:1], math.prod(data.shape[1:])))
+    return ops.reshaped(ops.softmax(rows, axis=rows.ndim - 1), data.shape)
+
+
+@operator("SoftmaxActivation")
+def softmax_activation(
+    data: Tensor, *, mode: Literal["instance", "channel"] = "instance"
+) -> Tensor:
+    """`softmax` over each whole example ("instance"), or along axis 1 ("channel")."""
+    return softmax_of_examples(data) if mode == "instance" else ops.softmax(data, axis=1)

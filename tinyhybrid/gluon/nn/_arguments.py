@@ -1,0 +1,30 @@
+"""Checks of a layer's arguments, so that a mistake is reported on the line that builds it."""
+
+from __future__ import annotations
+
+import numbers
+from typing import Any
+
+from ..._core.errors import ArgumentError
+from ..._core.spec import Shape
+
+
+def count(name: str, value: Any, least: int = 1) -> int:
+    """A whole number, no less than `least`."""
+    whole = isinstance(value, numbers.Real) and float(value).is_integer()
+    if not whole or value < least:
+        raise ArgumentError(f"{name} must be an integer of at least {least}, not {value!r}")
+    return int(value)
+
+
+def size_or_unknown(name: str, value: Any) -> int:
+    """A size that 0 or -1 leaves to the first input."""
+    return max(count(name, value, least=-1), 0)
+
+
+def counts(name: str, value: Any, rank: int, least: int = 1) -> Shape:
+    """One whole number for each of `rank` axes. A single one serves them all."""
+    values = tuple(value) if isinstance(value, (tuple, list)) else (value,) * rank
+    if len(values) != rank:
+        raise ArgumentError(f"{name} must be one integer, or {rank} of them, not {value!r}")
+    return tuple(count(name, each, least) for each in values)

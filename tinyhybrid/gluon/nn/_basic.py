@@ -1,0 +1,131 @@
+"""Dense layers, embeddings, dropout and flattening."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from ..._core.errors import ArgumentError
+from ..block import HybridBlock
+from ._activations import activation_of
+from ._arguments import count, size_or_unknown
+
+
+class Dense(HybridBlock):
+    """A fully connected layer: `activation(x @ weight.T + bias)`.
+
+    Parameters
+    ----------
+    units : int
+        The number of outputs. The weight has shape (units, in_units).
+    activation : str, optional
+        As for `Activation`.
+    flatten : bool
+        If True, all axes but the first are inputs. If False, only the last one is.
+    in_units : int
+        The number of inputs. By default it is taken from the first batch.
+    """
+
+    def __init__(
+        self,
+        units: int,
+        activation: str | None = None,
+        use_bias: bool = True,
+        flatten: bool = True,
+        dtype: Any = "float32",
+        weight_initializer: Any = None,
+        bias_initializer: Any = "zeros",
+        in_units: int = 0,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self._units, self._flatten = count("units", units), flatten
+        self._in_units = size_or_unknown("in_units", in_units)
+        shape = (self._units, self._in_units)
+        self.weight = self._declare("weight", shape=shape, init=weight_initializer, dtype=dtype)
+        self.bias = (
+            self._declare("bias", shape=shape[:1], init=bias_initializer, dtype=dtype)
+            if use_bias
+            else None
+        )
+        self.act = activation_of(self, activation)
+
+    def infer_shape(self, x: Any) -> None:
+        features = x.shape[1:] if self._flatten else x.shape[-1:]
+        self.weight.shape = (self._units, math.prod(features))
+
+    def hybrid_forward(self, F: Any, x: Any, weight: Any, bias: Any = None) -> Any:
+        y = F.FullyConnected(
+            x,
+            weight,
+            bias,
+            num_hidden=self._units,
+            no_bias=bias is None,
+            flatten=self._flatten,
+            name="fwd",
+        )
+        return y if self.act is None else self.act(y)
+
+    def __repr__(self) -> str:
+        units, inputs = self.weight.shape
+        return f"{type(self).__name__}({inputs or None} -> {units}, {self.act or 'linear'})"
+
+
+class Embedding(HybridBlock):
+    """A table of `input_dim` learned vectors of size `output_dim`. Each index picks its row."""
+
+    def __init__(
+        self,
+        input_dim: int,
+        output_dim: int,
+        dtype: Any = "float32",
+        weight_initializer: Any = None,
+        sparse_grad: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        shape = count("input_dim", input_dim), count("output_dim", output_dim)
+        self._kwargs = {"input_dim": shape[0], "output_dim": shape[1], "sparse_grad": sparse_grad}
+        self.weight = self._declare(
+            "weight",
+            shape=shape,
+            init=weight_initializer,
+            dtype=dtype,
+            grad_stype="row_sparse" if sparse_grad else "default",
+        )
+
+    def hybrid_forward(self, F: Any, x: Any, weight: Any) -> Any:
+        return F.Embedding(x, weight, dtype=self.weight.dtype, name="fwd", **self._kwargs)
+
+    def __repr__(self) -> str:
+        rows, size = self.weight.shape
+        return f"{type(self).__name__}({rows} -> {size}, {self.weight.dtype.__name__})"
+
+
+class Dropout(HybridBlock):
+    """In training, zero each input with probability `rate`, and scale up the rest to make up.
+
+    One draw is shared along each of `axes`. In prediction the input passes unchanged.
+    """
+
+    def __init__(self, rate: float, axes: Any = (), **kwargs: Any) -> None:
+        if not 0 <= rate <= 1:
+            raise ArgumentError(f"the rate is a probability, from 0 to 1, not {rate}")
+        super().__init__(**kwargs)
+        self._rate, self._axes = rate, axes
+
+    def hybrid_forward(self, F: Any, x: Any) -> Any:
+        return F.Dropout(x, p=self._rate, axes=self._axes, name="fwd")
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(p = {self._rate}, axes={self._axes})"
+
+
+class Flatten(HybridBlock):
+    """Keep the batch axis and merge all the others."""
+
+    def hybrid_forward(self, F: Any, x: Any) -> Any:
+        return F.Flatten(x)
+
+    def __repr__(self) -> str:
+        return type(self).__name__
