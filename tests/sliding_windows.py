@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from tinyhybrid import _ops as ops
 from tinyhybrid._ops.window import Window
 
 
@@ -33,3 +34,13 @@ def random_window(rng):
         window = Window(kernel, stride, draw(0, 0, 1, 1, 4), draw(0, 0, 1, 1, 3), dilation)
         if all(np.add(size, window.before) + window.after >= window.reach):
             return size, window
+
+
+def passes(rng, shape, filters, window, groups=1, draw=whole_numbers):
+    """The operator, inputs and attributes of each pass."""
+    x, w = draw(rng, shape), draw(rng, (filters, shape[1] // groups, *window.kernel))
+    dy = draw(rng, (shape[0], filters, *window.output_size(shape[2:])))
+    attrs = {"window": window, "groups": groups}
+    yield ops.conv, (x, w), attrs
+    yield ops.conv_data_grad, (dy, w), {"size": shape[2:], **attrs}
+    yield ops.conv_weight_grad, (x, dy), attrs

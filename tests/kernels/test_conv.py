@@ -3,22 +3,11 @@
 import numpy as np
 import pytest
 from native_kernels import bind, check, level, native, random_array, reference  # noqa: F401
-from sliding_windows import random_window, square, whole_numbers, with_non_finite
+from sliding_windows import passes, random_window, square, whole_numbers, with_non_finite
 
-from tinyhybrid import _ops as ops
 from tinyhybrid._kernels import conv, conv_forms, machine
 
 pytestmark = pytest.mark.usefixtures("level")
-
-
-def passes(rng, shape, filters, window, groups=1, draw=whole_numbers):
-    """The operator, inputs and attributes of each pass."""
-    x, w = draw(rng, shape), draw(rng, (filters, shape[1] // groups, *window.kernel))
-    dy = draw(rng, (shape[0], filters, *window.output_size(shape[2:])))
-    attrs = {"window": window, "groups": groups}
-    yield ops.conv, (x, w), attrs
-    yield ops.conv_data_grad, (dy, w), {"size": shape[2:], **attrs}
-    yield ops.conv_weight_grad, (x, dy), attrs
 
 
 def spoiled(rng, shape):
@@ -59,6 +48,23 @@ def test_random_windows(form, prefix, most, draw, use_form, monkeypatch):
             check(op, *arrays, **attrs)
 
 
+@pytest.mark.parametrize("draw", [whole_numbers, spoiled])
+def test_turned_windows(draw, use_form):
+    use_form(conv_forms.turned)
+    rng = np.random.default_rng(3)
+    for _ in range(40):
+        size, window = random_window(rng)
+        before, after = (tuple(rng.integers(0, window.kernel).tolist()) for _ in range(2))
+        window = square(1, axes=len(size))._replace(
+            kernel=window.kernel, before=before, after=after
+        )
+        batch, groups, channels, filters = rng.integers(1, [4, 3, 12, 6]).tolist()
+        shape = (batch, groups * channels, *map(max, size, window.kernel))
+        for op, arrays, attrs in passes(rng, shape, groups * filters, window, groups, draw):
+            assert kernel_is("turned_" + op.name, op, arrays, attrs)
+            check(op, *arrays, **attrs)
+
+
 @pytest.mark.parametrize("draw", [random_array, spoiled])
 def test_winograd_differs_only_by_rounding(draw, use_form):
     use_form(conv_forms.winograd)
@@ -92,3 +98,23 @@ def test_winograd_differs_only_by_rounding(draw, use_form):
 def test_layers_of_many_blocks(shape, filters, window):
     for op, arrays, attrs in passes(np.random.default_rng(2), shape, filters, window):
         check(op, *arrays, **attrs)
+
+
+def test_a_layer_small_enough_to_check_by_hand_is_exact():
+    for op, arrays, attrs in passes(np.random.default_rng(4), (1, 3, 8, 8), 4, square(3, 1, 1)):
+        check(op, *arrays, **attrs)
+
+
+@pytest.mark.parametrize(
+    "shape, filters, kernel",
+    [((16, 128, 256, 256), 128, 1), ((4, 3, 224, 224), 256, 224), ((4, 3, 224, 224), 256, 3)]
+    + [((64, 64, 512, 512), 64, 3), ((64, 32, 512, 512), 64, 5)],
+)
+def test_huge_layers_need_little_scratch(shape, filters, kernel, monkeypatch):
+    monkeypatch.setattr(machine, "threads", 2)
+
+    def no_memory(rng, shape):
+        return np.broadcast_to(np.float32(0), shape)
+
+    for op, arrays, attrs in passes(None, shape, filters, square(kernel), draw=no_memory):
+        assert bind(op, *arrays, **attrs).scratch < 8 << 20

@@ -4,6 +4,7 @@ kernels = files(
   'kernels/conv.c',
   'kernels/conv_depthwise.c',
   'kernels/conv_lanes.c',
+  'kernels/conv_turned.c',
   'kernels/copy.c',
   'kernels/fused.c',
   'kernels/gemm.c',

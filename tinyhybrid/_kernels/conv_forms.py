@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from .._ops.window import Window
-from .conv_direct import DATA_GRAD, WEIGHT_GRAD, Conv
+from .conv_direct import DATA_GRAD, FORWARD, WEIGHT_GRAD, Conv, direct
 from .linalg import TILE_ROWS, ceil_div, even_block, round_up, scratch_bytes
 from .patches import cut_into_patches, lanes
 from .registry import Call
@@ -64,6 +64,8 @@ def batch_in_lanes(name: str, c: Conv) -> Call | None:
     width = 2 * lanes()
     pixels = _TASK_FLOATS // (width * (c.channels + c.filters))
     patches = cut_into_patches(c.size, c.window, pixels, backward=name == DATA_GRAD)
+    if patches is None:
+        return None
     worker = width * (c.channels * patches.in_pixels + c.filters * patches.out_pixels)
     parts = ceil_div(c.batch, width) * patches.total
     shared = round_up(parts * c.weights, 16) if name == WEIGHT_GRAD else 0
@@ -78,20 +80,32 @@ def depthwise(name: str, c: Conv) -> Call | None:
     if c.channels > 1 or c.filters > 1:
         return None
     pixels = _PATCH_FLOATS // lanes()
-    turned = _turned_window(c.window) if name == DATA_GRAD else None
-    if turned:
-        patches = cut_into_patches(c.out, turned, pixels)
-        patches = patches._replace(taps=patches.taps[::-1].copy())
+    window = _turned_window(c.window) if name == DATA_GRAD else None
+    if window:
+        patches = cut_into_patches(c.out, window, pixels)
+        patches = patches and patches._replace(taps=patches.taps[::-1].copy())
     else:
         patches = cut_into_patches(c.size, c.window, pixels, backward=name == DATA_GRAD)
+    if patches is None:
+        return None
     worker = lanes() * (c.taps + patches.in_pixels + patches.out_pixels)
     images = even_block(c.batch, 4 * pixels // patches.in_pixels)
     parts = ceil_div(c.batch, images) * patches.total
     shared = round_up(parts * c.weights, 16) if name == WEIGHT_GRAD else 0
     if max(worker, shared) > _MOST_FLOATS:
         return None
-    params = [*patches.params, images, shared, int(turned is not None)]
+    params = [*patches.params, images, shared, int(window is not None)]
     return Call(f"depthwise_{name}", params, scratch_bytes(shared, worker))
+
+
+def turned(name: str, c: Conv) -> Call | None:
+    """For stride 1 and fewer filters than channels: see `conv_turned.c`."""
+    window = _turned_window(c.window)
+    if window is None or max(window.dilation) > 1:
+        return None
+    opposite = {FORWARD: DATA_GRAD, DATA_GRAD: FORWARD}.get(name, name)
+    call = direct(opposite, Conv(c.batch, c.groups, c.filters, c.channels, c.out, c.size, window))
+    return call and Call(f"turned_{name}", call.params, scratch_bytes(c.weights, 0) + call.scratch)
 
 
 def _turned_window(window: Window) -> Window | None:

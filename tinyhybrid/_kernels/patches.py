@@ -14,6 +14,8 @@ from .._ops.window import Window
 from . import machine
 from .linalg import ceil_div, even_block
 
+_MOST_PIXELS = 1 << 20
+
 
 def lanes() -> int:
     """The floats in a vector."""
@@ -52,8 +54,10 @@ class Patches(NamedTuple):
         return [*self.layout, self.taps]
 
 
-def cut_into_patches(size: Shape, window: Window, pixels: int, backward: bool = False) -> Patches:
-    """Patches of about `pixels` of the input, or more if the window needs it.
+def cut_into_patches(
+    size: Shape, window: Window, pixels: int, backward: bool = False
+) -> Patches | None:
+    """Patches of about `pixels` of the input, or more if the window needs it, within reason.
 
     Going `backward` a patch owns a part of the input, and has every window that touches it.
     """
@@ -78,6 +82,8 @@ def cut_into_patches(size: Shape, window: Window, pixels: int, backward: bool = 
             )
     inputs, outputs, grid = zip(*cuts, strict=True)
     box, windows = [cut.box for cut in inputs], [cut.box for cut in outputs]
+    if math.prod(box) > _MOST_PIXELS:
+        return None
     corners = _offsets(windows, window.stride, box)
     taps = _offsets(window.kernel, window.dilation, box)
     layout = [*_side(inputs), *_side(outputs), *grid, math.prod(grid), len(taps), corners]

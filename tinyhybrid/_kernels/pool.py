@@ -10,16 +10,15 @@ from .patches import cut_into_patches, lanes
 from .registry import Call, all_float32, kernel
 
 _PATCH_FLOATS = 1 << 13
-_LARGEST_PATCH = 1 << 25  # floats. Only a window of millions of pixels needs more.
 
 
 def _pool(name: str, x: Spec, size: Shape, window: Window, backward: bool) -> Call | None:
     if not all_float32(x) or not 1 <= len(size) <= 3:
         return None
     patches = cut_into_patches(size, window, _PATCH_FLOATS // lanes(), backward)
-    floats = (patches.in_pixels + patches.out_pixels) * lanes()
-    if floats > _LARGEST_PATCH:
+    if patches is None:
         return None
+    floats = (patches.in_pixels + patches.out_pixels) * lanes()
     return Call(name, [x.shape[0] * x.shape[1], *patches.params], scratch_bytes(0, 2 * floats))
 
 

@@ -13,36 +13,46 @@ typedef struct {
     int in_plane[MOST_VECTORS]; /* its first offset, counted from its own image */
 } Windows;
 
+/* A vector is filled a row of the output at a time, and most vectors lie in one row. */
 static void find_windows(const Conv *c, Span columns, Windows *w) {
-    i64 image = columns.start, x = next_digit(&image, c->out[2]), y = next_digit(&image, c->out[1]);
-    i64 z = next_digit(&image, c->out[0]), image_size = c->groups * c->channels * volume(c->size);
+    i64 image = columns.start, place[3], image_size = c->groups * c->channels * volume(c->size);
+    for (int axis = 2; axis >= 0; axis--) place[axis] = next_digit(&image, c->out[axis]);
     w->vectors = ceil_div(columns.count, LANES), w->first_image = image;
-    for (i64 v = 0, column = 0; v < w->vectors; v++) {
+    const ivec lane = lane_index(), none = {0};
+    for (i64 v = 0; v < w->vectors; v++) {
+        /* A spare lane sees only padding. */
+        ivec corner[3] = {none + (int)c->size[0], none, none}, offsets = none;
+        int used = MIN(LANES, columns.count - v * LANES);
         int step = c->stride[2] <= 2 ? c->stride[2] : 0;
-        for (int lane = 0; lane < LANES; lane++, column++) {
-            i64 place[3] = {z, y, x}, offset = 0;
+        for (int first = 0, count; first < used; first += count) {
+            count = MIN(used - first, c->out[2] - place[2]);
+            ivec in_row = (lane >= first) & (lane < first + count);
+            ivec along = (in_row & (lane - first)) * (int)c->stride[2];
+            int offset = 0;
             UNROLL for (int axis = 0; axis < 3; axis++) {
-                i64 corner = place[axis] * c->stride[axis] - c->before[axis];
-                w->corner[axis][v][lane] = corner;
-                offset = offset * c->size[axis] + corner;
+                int start = place[axis] * c->stride[axis] - c->before[axis];
+                corner[axis] = (corner[axis] & ~in_row) | (in_row & start);
+                offset = offset * c->size[axis] + start;
             }
-            if (lane == 0) w->in_plane[v] = offset;
-            w->offset[v][lane] = offset += (image - w->first_image) * image_size;
-            if (column >= columns.count) { /* a spare lane sees only padding */
-                w->corner[0][v][lane] = c->size[0];
-                continue;
+            if (first == 0) w->in_plane[v] = offset;
+            else if (offset != w->in_plane[v] + first * step || !(place[0] | place[1])) step = 0;
+            corner[2] += along;
+            offsets |= in_row & (along + (int)(offset + (image - w->first_image) * image_size));
+
+            place[2] += count;
+            for (int axis = 2; axis >= 0 && place[axis] == c->out[axis]; axis--) {
+                place[axis] = 0;
+                if (axis) place[axis - 1]++;
+                else image++;
             }
-            if (offset != w->offset[v][0] + lane * step || (lane && !(x | y | z))) step = 0;
-            if (++x < c->out[2]) continue;
-            if (x = 0, ++y < c->out[1]) continue;
-            if (y = 0, ++z == c->out[0]) z = 0, image++;
         }
-        w->step[v] = step;
+        UNROLL for (int axis = 0; axis < 3; axis++) w->corner[axis][v] = corner[axis];
+        w->offset[v] = offsets, w->step[v] = step;
     }
 }
 
 /* What one tap of a vector of windows meets. Lanes that meet padding are not `inside`. */
-typedef struct { ivec inside, offset; int step; } Meeting;
+typedef struct { _Alignas(32) ivec inside, offset; int step; } Meeting;
 
 INLINE void meet(const Conv *c, const Windows *w, i64 tap, Meeting *meetings) {
     int shift[3], size[3], plane = volume(c->size);

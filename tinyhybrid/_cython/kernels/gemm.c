@@ -25,7 +25,6 @@ INLINE void multiply_tile(int rows, int vectors, const Product *c, i64 i, i64 j,
                           const Panels *b, i64 depth) {
     const float *left[TILE_ROWS], *right = b->at + j / TILE_COLUMNS * b->panel;
     UNROLL for (int r = 0; r < rows; r++) left[r] = a->at + (i + r) * a->row;
-    UNROLL for (int r = 0; r < rows; r++) __builtin_prefetch(c->at + (i + r) * c->row + j + LANES, 1);
     Tile sum;
     clear_tile(sum);
     for (i64 k = 0, at = 0; k < depth; k++, at += a->column, right += b->row)
