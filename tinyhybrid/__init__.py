@@ -22,6 +22,7 @@ _MODULES = [
     "numpy_extension",
     "random",
     "symbol",
+    "util",
 ]
 _SHORT_NAMES = {
     "device": "context",
@@ -40,6 +41,14 @@ _MEMBERS = {  # name: the module that has it
     "current_context": "context",
     "current_device": "context",
     "gpu": "context",
+    "is_np_array": "util",
+    "is_np_shape": "util",
+    "np_array": "util",
+    "np_shape": "util",
+    "set_np_shape": "util",
+    "use_np": "util",
+    "use_np_array": "util",
+    "use_np_shape": "util",
 }
 
 __all__ = [*_MODULES, *_SHORT_NAMES, *_MEMBERS]

@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from .._core.spec import FLOAT32
+from .array import Array, _in_place
 from .handle import Handle, arithmetic
 from .indexing import get_item
-from .legacy import NDArray
+from .legacy import LegacyDialect, NDArray
 from .modes import modes
+from .numpy_binder import Kinds, call, function_named
 
 
 def _pair(name: str) -> tuple[Any, Any]:
@@ -18,8 +20,26 @@ def _pair(name: str) -> tuple[Any, Any]:
     return forward, arithmetic(f"_npi_{name}", f"_npi_r{name}_scalar", reflected=True)
 
 
-class ndarray(NDArray):
-    """The array of `mx.np`. Make one with `mx.np.array`, `mx.np.zeros` and the like."""
+class _Method:
+    """A method that is the function of `mx.np` with the same name, or with the one given."""
+
+    def __init__(self, function_name: str = "") -> None:
+        self.function_name = function_name
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.function_name = self.function_name or name
+
+    def __get__(self, instance: Any, owner: type) -> Any:
+        return function_named(self.function_name).__get__(instance, owner)
+
+
+def _one_tuple(values: tuple[Any, ...]) -> Any:
+    """Sizes and axes come either as a tuple, or one after another."""
+    return values[0] if len(values) == 1 else values
+
+
+class NumpyDialect(Handle):
+    """NumPy's operators and methods, for arrays and for symbols."""
 
     __slots__ = ()
     __hash__ = Handle.__hash__
@@ -35,13 +55,63 @@ class ndarray(NDArray):
     __lt__, __le__ = _pair("less")[0], _pair("less_equal")[0]
     __gt__, __ge__ = _pair("greater")[0], _pair("greater_equal")[0]
 
+    __neg__, __pos__, __abs__ = _Method("negative"), _Method("positive"), _Method("absolute")
+
+    sum, prod, mean, std, var = _Method(), _Method(), _Method(), _Method(), _Method()
+    max, min, argmax, argmin, ptp = _Method(), _Method(), _Method(), _Method(), _Method()
+    any, all, cumsum, cumprod = _Method(), _Method(), _Method(), _Method()
+    squeeze, swapaxes, ravel, flatten = _Method(), _Method(), _Method(), _Method("ravel")
+    dot, take, round = _Method(), _Method(), _Method()
+
+    def __matmul__(self, other: Any) -> Any:
+        return call("_npi_matmul", self, other)
+
+    def __rmatmul__(self, other: Any) -> Any:
+        return call("_npi_matmul", other, self)
+
+    def __divmod__(self, other: Any) -> tuple[Any, Any]:
+        return self // other, self % other
+
+    def __getitem__(self, index: Any) -> Any:
+        return get_item(self, index, legacy=False)
+
     @property
     def dtype(self) -> Any:
         """The type of the elements."""
         return self._tensor.dtype
 
-    def __getitem__(self, index: Any) -> Any:
-        return get_item(self, index, legacy=False)
+    @property
+    def T(self) -> Any:
+        """A copy with the axes reversed."""
+        return call("_np_transpose", self)
+
+    @property
+    def mT(self) -> Any:
+        """A copy with the last two axes exchanged."""
+        return call("_npi_matrix_transpose", self)
+
+    def reshape(self, *shape: Any, **options: Any) -> Any:  # type: ignore[override]
+        """A copy with another shape, given as a tuple or as integers. One size may be -1."""
+        return function_named("reshape")(self, *[_one_tuple(shape)] if shape else [], **options)
+
+    def transpose(self, *axes: Any, **options: Any) -> Any:
+        """A copy with the axes in the given order; by default, reversed."""
+        return function_named("transpose")(self, *[_one_tuple(axes)] if axes else [], **options)
+
+    def clip(self, min: Any = None, max: Any = None, out: Any = None) -> Any:
+        """Raise what is below `min` to it, and lower what is above `max`."""
+        return function_named("clip")(self, min, max, out)
+
+
+class ndarray(NumpyDialect, NDArray):  # type: ignore[misc]
+    """The array of `mx.np`. Make one with `mx.np.array`, `mx.np.zeros` and the like."""
+
+    __slots__ = ()
+    __hash__ = Handle.__hash__
+    __ifloordiv__ = _in_place("__floordiv__")
+
+    def __dir__(self) -> list[str]:
+        return [name for name in super().__dir__() if name not in _LEGACY_ONLY]
 
     def __str__(self) -> str:
         return repr(self) if self._tensor.data is None else str(self._tensor.numpy())
@@ -53,6 +123,27 @@ class ndarray(NDArray):
         parts += [f"dtype={self.dtype}"] if self.dtype not in (FLOAT32, bool) else []
         parts += [f"ctx={self.context}"] if self._tensor.device.kind != "cpu" else []
         return f"array({', '.join(parts)})"
+
+
+class _Hidden:
+    """`ndarray` is a subclass of `NDArray`, but must not offer what follows other rules."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __get__(self, instance: Any, owner: type) -> Any:
+        advice = "Use .item()" if self.name == "asscalar" else "Look in mx.np and mx.npx"
+        raise AttributeError(
+            f"an mx.np array has no attribute {self.name!r}, which belongs to mx.nd arrays. "
+            f"{advice}, or convert it with .as_nd_ndarray()."
+        )
+
+
+_SHARED = {*dir(Array), *vars(NumpyDialect), *vars(ndarray), "as_nd_ndarray", "as_np_ndarray"}
+_LEGACY_ONLY = {n for n in (*vars(LegacyDialect), *vars(NDArray)) if n[0] != "_"} - _SHARED
+for _name in _LEGACY_ONLY:
+    setattr(ndarray, _name, _Hidden(_name))
+Kinds.array = ndarray
 
 
 def default_kind() -> type[NDArray]:

@@ -1,6 +1,43 @@
 """`mx.npx`: the neural-network operators for `mx.np` arrays, and the NumPy-mode switches."""
 
 from .._frontend.binder import namespace, prefixed
-from .._frontend.numpy_array import ndarray
+from .._frontend.numpy_binder import numpy_kind
+from ..context import cpu, cpu_pinned, current_context, current_device, gpu, num_gpus
+from ..random import seed
+from ..util import (
+    is_np_array,
+    is_np_default_dtype,
+    is_np_shape,
+    np_array,
+    np_shape,
+    reset_np,
+    set_np,
+    use_np,
+    use_np_array,
+    use_np_shape,
+)
+from . import random
+from ._arrays import waitall
 
-namespace(globals(), prefixed("_npx_"), lambda inputs: ndarray)
+__all__ = [
+    "cpu",
+    "cpu_pinned",
+    "current_context",
+    "current_device",
+    "gpu",
+    "is_np_array",
+    "is_np_default_dtype",
+    "is_np_shape",
+    "np_array",
+    "np_shape",
+    "num_gpus",
+    "random",
+    "reset_np",
+    "seed",
+    "set_np",
+    "use_np",
+    "use_np_array",
+    "use_np_shape",
+    "waitall",
+]
+namespace(globals(), prefixed("_npx_"), numpy_kind)

@@ -1,0 +1,263 @@
+"""Reductions and scans. `axis=None` means all the axes."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ... import _ops as ops
+from ..._core.errors import ShapeError
+from ..._core.spec import FLOAT16, FLOAT32, INT64
+from ..._core.tensor import Tensor
+from ..._ops.checks import normalize_axes, normalize_axis
+from ..attrs import Axes, DType, Number, Shape
+from .arithmetic import as_bool, as_float, beside, is_nan, promote, replaced, safe_sqrt
+from .define import Indices, numpy_op, outputs
+
+_TOTAL = "a axis dtype out keepdims initial where"
+_EXTREME = "a axis out keepdims initial where"
+_SPREAD = "a axis dtype out ddof keepdims where"
+
+
+def flat(x: Tensor) -> Tensor:
+    return ops.reshaped(x, (x.size,))
+
+
+def along(x: Tensor, axis: int | None) -> tuple[Tensor, int]:
+    """An array and one axis of it. None stands for the only axis of the flattened array."""
+    return (flat(x), 0) if axis is None else (x, normalize_axis(axis, x.ndim))
+
+
+def widened(x: Tensor, dtype: DType | None = None) -> Tensor:
+    """In `dtype`; or else with booleans and short integers as int64, since totals outgrow them."""
+    if dtype is None:
+        return x if x.dtype.kind == "f" or x.dtype.itemsize >= 4 else ops.astype(x, INT64)
+    return ops.astype(x, dtype)
+
+
+def _masked(x: Tensor, where: Tensor | None, neutral: Number) -> Tensor:
+    if where is None:
+        return x
+    return ops.where(ops.broadcasted(as_bool(where), x.shape), x, ops.scalar_like(x, neutral))
+
+
+def _count(x: Tensor, where: Tensor | None, axes: Shape, keepdims: bool) -> Any:
+    if where is None:
+        return math.prod(x.shape[axis] for axis in axes)
+    ones = ops.broadcasted(ops.astype(as_bool(where), x.dtype), x.shape)
+    return ops.sum_(ones, axes=axes, keepdims=keepdims)
+
+
+@numpy_op("_np_sum", "_npi_sum", signature=_TOTAL)
+def sum_(
+    a: Tensor,
+    where: Indices | None = None,
+    *,
+    axis: Axes | None = None,
+    dtype: DType | None = None,
+    keepdims: bool = False,
+    initial: Number | None = None,
+) -> Tensor:
+    """Add up along `axis`, leaving out the elements for which `where` is false."""
+    terms = _masked(widened(a, dtype), where, 0)
+    total = ops.sum_(terms, axes=normalize_axes(axis, a.ndim), keepdims=keepdims)
+    return total if initial is None else total + initial
+
+
+@numpy_op("_np_prod", "_npi_prod", public="prod product", signature=_TOTAL)
+def prod(
+    a: Tensor,
+    where: Indices | None = None,
+    *,
+    axis: Axes | None = None,
+    dtype: DType | None = None,
+    keepdims: bool = False,
+    initial: Number | None = None,
+) -> Tensor:
+    """Multiply along `axis`, leaving out the elements for which `where` is false."""
+    factors = _masked(widened(a, dtype), where, 1)
+    total = ops.prod(factors, axes=normalize_axes(axis, a.ndim), keepdims=keepdims)
+    return total if initial is None else total * initial
+
+
+def _precise(x: Tensor, dtype: DType | None) -> tuple[Tensor, DType]:
+    """The numbers to average, and the dtype of the average."""
+    x = ops.astype(x, dtype) if dtype is not None and dtype.kind == "f" else as_float(x)
+    return ops.astype(x, FLOAT32) if x.dtype == FLOAT16 else x, x.dtype if dtype is None else dtype
+
+
+@numpy_op(signature="a axis dtype out keepdims where")
+def mean(
+    a: Tensor,
+    where: Indices | None = None,
+    *,
+    axis: Axes | None = None,
+    dtype: DType | None = None,
+    keepdims: bool = False,
+) -> Tensor:
+    """The average along `axis`."""
+    (a, dtype), axes = _precise(a, dtype), normalize_axes(axis, a.ndim)
+    total = ops.sum_(_masked(a, where, 0), axes=axes, keepdims=keepdims)
+    return ops.astype(total / _count(a, where, axes, keepdims), dtype)
+
+
+@numpy_op(signature=_SPREAD)
+def var(
+    a: Tensor,
+    where: Indices | None = None,
+    *,
+    axis: Axes | None = None,
+    dtype: DType | None = None,
+    ddof: Number = 0,
+    keepdims: bool = False,
+) -> Tensor:
+    """The sum of squared distances from the mean, over the count minus `ddof`."""
+    (a, dtype), axes = _precise(a, dtype), normalize_axes(axis, a.ndim)
+    gaps = _masked(a - mean.function(a, where, axis=axes, keepdims=True), where, 0)
+    freedom = _count(a, where, axes, keepdims) - ddof
+    freedom = max(freedom, 0) if where is None else ops.relu(freedom)
+    return ops.astype(ops.sum_(gaps * gaps, axes=axes, keepdims=keepdims) / freedom, dtype)
+
+
+@numpy_op(signature=_SPREAD)
+def std(
+    a: Tensor,
+    where: Indices | None = None,
+    *,
+    axis: Axes | None = None,
+    dtype: DType | None = None,
+    ddof: Number = 0,
+    keepdims: bool = False,
+) -> Tensor:
+    """The standard deviation: the square root of `var`."""
+    a, dtype = _precise(a, dtype)
+    variance = var.function(a, where, axis=axis, ddof=ddof, keepdims=keepdims)
+    return ops.astype(safe_sqrt(variance), dtype)
+
+
+def _define_extreme(name: str, word: str, reduce: Any, combine: Any, locate: Any) -> None:
+    def extreme(
+        a: Tensor,
+        where: Indices | None = None,
+        *,
+        axis: Axes | None = None,
+        keepdims: bool = False,
+        initial: Number | None = None,
+    ) -> Tensor:
+        axes = normalize_axes(axis, a.ndim)
+        if initial is None:
+            if where is not None:
+                raise ShapeError("`where` may leave nothing to choose from, so it needs `initial`")
+            return reduce(a, axes=axes, keepdims=keepdims)
+        if a.size == 0:
+            shape = ops.reduced_shape(a.shape, axes, keepdims)
+            return ops.full(shape=shape, value=initial, dtype=a.dtype)
+        found = reduce(_masked(a, where, initial), axes=axes, keepdims=keepdims)
+        return combine(found, ops.scalar_like(a, initial))
+
+    def position(a: Tensor, *, axis: int | None = None, keepdims: bool = False) -> Tensor:
+        x, only = along(a, axis)
+        found = locate(x, axis=only, keepdims=keepdims)
+        return ops.reshaped(found, [1] * a.ndim) if keepdims and axis is None else found
+
+    extreme.__doc__ = f"The {word} element along `axis`. Each one that ties gets the gradient."
+    position.__doc__ = f"Where along `axis` the first {word} element is, as int64."
+    numpy_op(f"_np_{name}", f"_npi_{name}", public=f"{name} a{name}", signature=_EXTREME)(extreme)
+    numpy_op(f"_npi_arg{name}", public=f"arg{name}", signature="a axis out keepdims")(position)
+
+
+_define_extreme("max", "largest", ops.max_, ops.maximum, ops.argmax)
+_define_extreme("min", "smallest", ops.min_, ops.minimum, ops.argmin)
+
+
+@numpy_op(signature="a axis out keepdims")
+def ptp(a: Tensor, *, axis: Axes | None = None, keepdims: bool = False) -> Tensor:
+    """The largest element minus the smallest."""
+    axes = normalize_axes(axis, a.ndim)
+    return ops.max_(a, axes=axes, keepdims=keepdims) - ops.min_(a, axes=axes, keepdims=keepdims)
+
+
+@numpy_op()
+def count_nonzero(a: Tensor, *, axis: Axes | None = None, keepdims: bool = False) -> Tensor:
+    """How many elements are not zero."""
+    return sum_.function(as_bool(a), axis=axis, keepdims=keepdims)
+
+
+@numpy_op("_np_any", "_npi_any", signature="a axis out keepdims where")
+def any_(
+    a: Tensor, where: Indices | None = None, *, axis: Axes | None = None, keepdims: bool = False
+) -> Tensor:
+    """Is any element along `axis` true?"""
+    return sum_.function(as_bool(a), where, axis=axis, keepdims=keepdims) > 0
+
+
+@numpy_op("_np_all", "_npi_all", signature="a axis out keepdims where")
+def all_(
+    a: Tensor, where: Indices | None = None, *, axis: Axes | None = None, keepdims: bool = False
+) -> Tensor:
+    """Is every element along `axis` true?"""
+    return sum_.function(ops.logical_not(a), where, axis=axis, keepdims=keepdims) < 1
+
+
+@numpy_op("_np_cumsum", "_npi_cumsum")
+def cumsum(a: Tensor, *, axis: int | None = None, dtype: DType | None = None) -> Tensor:
+    """Running totals along `axis`, or through the flattened array."""
+    a, axis = along(widened(a, dtype), axis)
+    return ops.cumsum(a, axis=axis)
+
+
+@numpy_op()
+def cumprod(a: Tensor, *, axis: int | None = None, dtype: DType | None = None) -> Tensor:
+    """Running products along `axis`, or through the flattened array."""
+    a, axis = along(widened(a, dtype), axis)
+    size, reach = a.shape[axis], 1
+    while reach < size:  # each round doubles how far back the products reach, and never divides
+        later = ops.narrow(a, axis, reach, size - reach) * ops.narrow(a, axis, 0, size - reach)
+        a, reach = ops.concat(ops.narrow(a, axis, 0, reach), later, axis=axis), 2 * reach
+    return a
+
+
+@numpy_op(
+    signature="a axis weights returned out keepdims",
+    outputs=lambda attrs: outputs(1 + attrs["returned"]),
+)
+def average(
+    a: Tensor,
+    weights: Tensor | None = None,
+    *,
+    axis: Axes | None = None,
+    returned: bool = False,
+    keepdims: bool = False,
+    weighted: bool | None = None,
+) -> Any:
+    """The weighted mean. With `returned`, the sum of the weights too."""
+    a, axes = as_float(a), normalize_axes(axis, a.ndim)
+    a, weights = promote(a, ops.full_like(a, 1) if weights is None else weights)
+    if weights.shape != a.shape:
+        if len(axes) != 1 or weights.shape != (a.shape[axes[0]],):
+            raise ShapeError(f"weights {weights.shape} must match {a.shape}, or its one axis")
+        lined_up = ops.reshaped(weights, (weights.size, *[1] * (a.ndim - axes[0] - 1)))
+        weights = ops.broadcasted(lined_up, a.shape)
+    total = ops.sum_(weights, axes=axes, keepdims=keepdims)
+    result = ops.sum_(a * weights, axes=axes, keepdims=keepdims) / total
+    return (result, total) if returned else result
+
+
+@numpy_op()
+def nan_to_num(
+    x: Tensor,
+    *,
+    copy: bool = True,
+    nan: Number = 0.0,
+    posinf: Number | None = None,
+    neginf: Number | None = None,
+) -> Tensor:
+    """Replace NaN, and replace the infinities: by default with the dtype's extreme numbers."""
+    if x.dtype.kind != "f":
+        return x
+    largest = float(np.finfo(x.dtype).max)
+    y = replaced(ops.equal(*beside(x, math.inf)), largest if posinf is None else posinf, x)
+    y = replaced(ops.equal(*beside(x, -math.inf)), -largest if neginf is None else neginf, y)
+    return replaced(is_nan(x), nan, y)
