@@ -79,13 +79,18 @@ static void start_workers(void) {
 
 /* A forked child has none of the threads. It starts its own when it first needs them. */
 static void forget_workers(void) {
-    started = 0, sleepers = 0, unclaimed = 0, unfinished = 0;
+    started = 0;
+    sleepers = 0;
+    unclaimed = 0;
+    unfinished = 0;
     atomic_flag_clear(&in_use);
     pthread_mutex_init(&bed, 0);
     pthread_cond_init(&alarm_bell, 0);
 }
 
-__attribute__((constructor)) static void survive_fork(void) { pthread_atfork(0, 0, forget_workers); }
+__attribute__((constructor)) static void survive_fork(void) {
+    pthread_atfork(0, 0, forget_workers);
+}
 
 int thread_count(void) { return wanted; }
 void set_thread_count(int count) { wanted = count; }
@@ -106,6 +111,7 @@ void parallel_for(i64 count, Task task, const void *job) {
         pthread_mutex_unlock(&bed);
     }
     run_tasks(0);
-    for (int spins = 0; unfinished; spins += spins < 4096) spins < 4096 ? relax() : (void)sched_yield();
+    for (int spins = 0; unfinished && spins < 4096; spins++) relax();
+    while (unfinished) sched_yield();
     atomic_flag_clear(&in_use);
 }

@@ -7,6 +7,7 @@
 
 enum { COLUMNS = 256 };
 typedef struct { i64 outer, channels, inner, eps; } Settings;
+/* The operands, in their order. */
 typedef struct { const float *x, *gamma, *beta; float *y, *mean, *var; } Forward;
 typedef struct { const float *dy, *x, *gamma, *mean, *var; float *dx, *dgamma, *dbeta; } Backward;
 typedef struct { Settings settings; i64 per_block; const void *arrays; } Job;
@@ -34,7 +35,8 @@ static Block block_at(const Job *job, i64 index) {
 
 /* Call it for the channels in order: it runs on into the columns of the next. */
 INLINE void set_channel(float *columns, Block block, i64 channel, float value) {
-    for (i64 i = 0; i < block.span; i += LANES) AT(columns + channel * block.span + i) = splat(value);
+    for (i64 i = 0; i < block.span; i += LANES)
+        AT(columns + channel * block.span + i) = splat(value);
 }
 
 INLINE float channel_sum(const float *columns, Block block, i64 channel) {
@@ -52,7 +54,7 @@ static void move_to_totals(Block block, float *plain, float *weighted, Totals *t
     memset(plain, 0, sizeof(Columns)), memset(weighted, 0, sizeof(Columns));
 }
 
-/* For each channel, sum u and u * (x - centre). Without a centre, only the first is wanted. */
+/* For each channel, sum u and u * (x - centre). VALUE wants only the first sum. */
 enum Term { VALUE, DISTANCE, GRADIENT }; /* u is x, x - centre, or dy */
 INLINE void sum_channels(enum Term term, Block block, const float *x, const float *dy,
                          const float *centre, Totals *totals) {
@@ -83,10 +85,12 @@ static void forward_blocks(const void *shared, i64 begin, i64 end) {
     for (i64 index = begin; index < end; index++) {
         const Block block = block_at(job, index);
         sum_channels(VALUE, block, a.x, 0, 0, totals);
-        for (i64 c = 0; c < block.channels; c++) set_channel(rough, block, c, totals[c].plain * share);
+        for (i64 c = 0; c < block.channels; c++)
+            set_channel(rough, block, c, totals[c].plain * share);
         sum_channels(DISTANCE, block, a.x, 0, rough, totals);
         for (i64 c = 0, channel = block.first; c < block.channels; c++, channel++) {
-            double error = totals[c].plain * share, var = totals[c].weighted * share - error * error;
+            double error = totals[c].plain * share,
+                   var = totals[c].weighted * share - error * error;
             a.mean[channel] = rough[c * block.span] + (isnan(error) ? 0 : error);
             a.var[channel] = var = MAX(0, var);
             double factor = a.gamma[channel] / sqrt(var + real(job->settings.eps));
@@ -108,7 +112,8 @@ static void backward_blocks(const void *shared, i64 begin, i64 end) {
     Totals totals[COLUMNS];
     for (i64 index = begin; index < end; index++) {
         const Block block = block_at(job, index);
-        for (i64 c = 0; c < block.channels; c++) set_channel(mean, block, c, a.mean[block.first + c]);
+        for (i64 c = 0; c < block.channels; c++)
+            set_channel(mean, block, c, a.mean[block.first + c]);
         sum_channels(GRADIENT, block, a.x, a.dy, mean, totals);
         for (i64 c = 0, channel = block.first; c < block.channels; c++, channel++) {
             double over_std = 1 / sqrt(a.var[channel] + real(job->settings.eps));

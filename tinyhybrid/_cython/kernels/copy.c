@@ -12,7 +12,8 @@ static void copy_chunk(const void *job, i64 index, int worker) {
 
 /* params: bytes. The two operands do not overlap. */
 KERNEL(copy) {
-    parallel_for(ceil_div(params[0], CHUNK), copy_chunk, &(Copy){operands[0], operands[1], params[0]});
+    parallel_for(ceil_div(params[0], CHUNK), copy_chunk,
+                 &(Copy){operands[0], operands[1], params[0]});
     return DONE;
 }
 
@@ -34,7 +35,8 @@ static void fill_chunk(const void *job, i64 index, int worker) {
 
 /* params: bytes, and eight bytes to repeat. */
 KERNEL(full) {
-    parallel_for(ceil_div(params[0], CHUNK), fill_chunk, &(Fill){operands[0], params[0], params[1]});
+    parallel_for(ceil_div(params[0], CHUNK), fill_chunk,
+                 &(Fill){operands[0], params[0], params[1]});
     return DONE;
 }
 

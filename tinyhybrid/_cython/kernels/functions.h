@@ -56,7 +56,7 @@ INLINE vec vec_sigmoid(vec x) {
     return choose(x < 0, e, splat(1)) / (1 + e);
 }
 
-/* Split x into 2^n (1 + f), with 1 + f near 1. Then log(1 + f) = 2 atanh(s), for s = f / (2 + f). */
+/* Split x into 2^n (1 + f), with f small. Then log(1 + f) = 2 atanh(s), for s = f / (2 + f). */
 INLINE vec vec_log(vec x) {
     ivec denormal = x < 0x1p-126f, bits = (ivec)vec_abs(choose(denormal, x * 0x1p23f, x));
     ivec n = (bits - (ivec)splat(0.70710678f)) >> 23;
@@ -81,7 +81,8 @@ INLINE vec vec_erf(vec x) {
     vec near = POLYNOMIAL(size * size, 1.12837917f, -0.376126267f, 0.112835947f,
                           -0.026854212f, 0.00518908742f, -0.000801686429f, 7.87587508e-05f);
     vec far = POLYNOMIAL(size - 1, -1.84960551f, -2.6389677f, -0.843104742f, -0.0415757404f,
-                         0.010077808f, -0.00205430096f, 0.000320239568f, -3.29608318e-05f, 1.63715145e-06f);
+                         0.010077808f, -0.00205430096f, 0.000320239568f, -3.29608318e-05f,
+                         1.63715145e-06f);
     return with_sign_of(x, choose(size < 1, size * near, 1 - vec_exp(far)));
 }
 

@@ -47,10 +47,11 @@ INLINE char *broadcast_tile(char *tile, char *data, const Input *input, const Ax
     }
     const Axis run = axes[0], row = axes[1]; /* there are always at least two */
     i64 skipped = position[0], in_row = position[1];
-    if (run.stride && skipped + count <= run.size && count % LANES == 0) return data + offset * item;
+    if (run.stride && skipped + count <= run.size && count % LANES == 0)
+        return data + offset * item;
 
     for (char *to = tile;;) {
-        if (item == 4 && run.size <= SHORT_RUN && !skipped) { /* whole short runs, in a tight loop */
+        if (item == 4 && run.size <= SHORT_RUN && !skipped) { /* whole runs, in a tight loop */
             for (; count > run.size && in_row + 1 < row.size; count -= run.size, in_row++) {
                 if (run.stride) copy_bytes(to, data + 4 * offset, 4 * run.size);
                 else repeat_item(to, data + 4 * offset, SHORT_RUN, 4);
@@ -115,7 +116,8 @@ static void run_tiles(const void *shared, i64 task, int worker) {
         }
         for (const Step *step = steps; step < steps + program->steps; step++)
             ((StepFunction)(intptr_t)step->function)(registers[step->out], registers[step->a],
-                                                     registers[step->b], registers[step->c], padded);
+                                                     registers[step->b], registers[step->c],
+                                                     padded);
         for (const Output *out = outputs; out < outputs + program->outputs; out++) {
             char *home = job->operands[out->operand] + start * out->item;
             if (registers[out->reg] != home) memcpy(home, registers[out->reg], count * out->item);

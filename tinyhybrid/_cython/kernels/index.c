@@ -59,7 +59,8 @@ static void add_slices(const void *shared, i64 begin, i64 end) {
         i64 width = MIN(COLUMNS, l.inner - column);
         for (i64 k = 0; k < l.count; k++) {
             i64 target = outer * l.size + from_front(job.indices[k], l.size);
-            const float *values = (const float *)job.from + (outer * l.count + k) * l.inner + column;
+            const float *values =
+                (const float *)job.from + (outer * l.count + k) * l.inner + column;
             float *sums = (float *)job.to + target * l.inner + column;
             i64 i = 0;
             for (; i + LANES <= width; i += LANES) AT(sums + i) += AT(values + i);
@@ -116,6 +117,7 @@ KERNEL(put) {
     if (!all_in_range(indices, l.count, l.size)) return BAD_INDEX;
     memcpy(operands[3], operands[0], l.size * bytes);
     for (i64 i = 0; i < l.count; i++)
-        copy_bytes(operands[3] + from_front(indices[i], l.size) * bytes, operands[2] + i * bytes, bytes);
+        copy_bytes(operands[3] + from_front(indices[i], l.size) * bytes, operands[2] + i * bytes,
+                   bytes);
     return DONE;
 }

@@ -3,8 +3,12 @@
 
 /* The gradients of gamma and beta are first summed within each of `groups` groups of bundles. */
 typedef struct { Lines lines; i64 eps, groups; } Settings;
+/* The operands, in their order. */
 typedef struct { const float *x, *gamma, *beta; float *y, *mean, *var; } Forward;
-typedef struct { const float *dy, *x, *gamma, *mean, *var; float *dx, *dgamma, *dbeta, *partial; } Backward;
+typedef struct {
+    const float *dy, *x, *gamma, *mean, *var;
+    float *dx, *dgamma, *dbeta, *partial;
+} Backward;
 typedef struct { const Settings *settings; const void *arrays; } Job;
 
 /* The part of gamma or beta that goes with the vector at `i` in a line. */
@@ -36,7 +40,8 @@ INLINE void forward(Forward a, Bundle bundle, float eps) {
     vec scale = 1 / vec_sqrt(var + eps);
     EACH_IN(bundle, {
         vec unit = (load_some(a.x + at, n, 0) - rough - error) * scale;
-        store_some(a.y + at, n, unit * weights(a.gamma, bundle, i, n) + weights(a.beta, bundle, i, n));
+        store_some(a.y + at, n,
+                   unit * weights(a.gamma, bundle, i, n) + weights(a.beta, bundle, i, n));
     });
     store_some(a.mean + bundle.first, bundle.lanes, rough + keep(error == error, error));
     store_some(a.var + bundle.first, bundle.lanes, var);
@@ -88,7 +93,8 @@ static void backward_groups(const void *shared, i64 begin, i64 end) {
 static void add_groups(float *total, const float *partial, i64 groups, i64 length) {
     EACH_VECTOR(length, {
         Sum sum = {0};
-        for (i64 g = 0; g < groups; g++) add_to(&sum, load_some(partial + 2 * g * length + i, n, 0));
+        for (i64 g = 0; g < groups; g++)
+            add_to(&sum, load_some(partial + 2 * g * length + i, n, 0));
         store_some(total + i, n, sum.earlier + sum.recent);
     });
 }

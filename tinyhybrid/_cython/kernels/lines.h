@@ -16,7 +16,8 @@ INLINE i64 bundle_size(Lines lines) { return lines.length * MIN(lines.inner, LAN
 
 INLINE Bundle bundle_at(Lines lines, i64 index, int along) {
     if (along) return (Bundle){1, lines.length, 1, 1, index * lines.length, index};
-    i64 across = ceil_div(lines.inner, LANES), outer = index / across, inner = index % across * LANES;
+    i64 across = ceil_div(lines.inner, LANES), outer = index / across,
+        inner = index % across * LANES;
     return (Bundle){0, lines.length, lines.inner, MIN(LANES, lines.inner - inner),
                     outer * lines.length * lines.inner + inner, outer * lines.inner + inner};
 }

@@ -9,16 +9,20 @@ INLINE uint64_t mix(uint64_t bits) {
     return bits ^ bits >> 31;
 }
 
-INLINE uint64_t bits_at(Job job, uint64_t i) { return mix(job.start + (i + 1) * 0x9E3779B97F4A7C15); }
+INLINE uint64_t bits_at(Job job, uint64_t i) {
+    return mix(job.start + (i + 1) * 0x9E3779B97F4A7C15);
+}
 
 static void draw_floats(const void *shared, i64 begin, i64 end) {
     const Job job = *(const Job *)shared;
-    for (i64 i = begin; i < end; i++) ((float *)job.out)[i] = (int32_t)(bits_at(job, i) >> 40) * 0x1p-24f;
+    for (i64 i = begin; i < end; i++)
+        ((float *)job.out)[i] = (int32_t)(bits_at(job, i) >> 40) * 0x1p-24f;
 }
 
 static void draw_doubles(const void *shared, i64 begin, i64 end) {
     const Job job = *(const Job *)shared;
-    for (i64 i = begin; i < end; i++) ((double *)job.out)[i] = (i64)(bits_at(job, i) >> 11) * 0x1p-53;
+    for (i64 i = begin; i < end; i++)
+        ((double *)job.out)[i] = (i64)(bits_at(job, i) >> 11) * 0x1p-53;
 }
 
 static int draw(RangeTask task, char *const *operands, const i64 *params) {

@@ -25,7 +25,9 @@ static inline void parallel_ranges(i64 count, i64 cost, RangeTask task, const vo
 }
 
 /* For a short run, calling `memcpy` costs more than the copy. The two pieces may overlap. */
-INLINE void copy_bytes(char *to, const char *from, i64 bytes) {
+INLINE void copy_bytes(void *target, const void *source, i64 bytes) {
+    char *to = target;
+    const char *from = source;
 #define BOTH_ENDS(n) memcpy(to, from, n), memcpy(to + bytes - n, from + bytes - n, n)
     if (bytes > 128) memcpy(to, from, bytes);
     else if (bytes >= 64) BOTH_ENDS(64);

@@ -33,7 +33,8 @@ INLINE float reduce_row(enum Kind kind, const float *x, i64 length) {
     return result[0];
 }
 
-INLINE void reduce_columns(enum Kind kind, const float *x, i64 rows, i64 stride, i64 width, float *y) {
+INLINE void reduce_columns(enum Kind kind, const float *x, i64 rows, i64 stride, i64 width,
+                           float *y) {
 #define ROW(r) load_some(x + (r) * stride + i, n, 0)
     vec so_far[COLUMNS / LANES];
     EACH_VECTOR(width, so_far[i / LANES] = ROW(0));
@@ -43,16 +44,19 @@ INLINE void reduce_columns(enum Kind kind, const float *x, i64 rows, i64 stride,
             vec four = COMBINE(COMBINE(ROW(r), ROW(r + 1)), COMBINE(ROW(r + 2), ROW(r + 3)));
             so_far[i / LANES] = COMBINE(so_far[i / LANES], four);
         });
-    for (; r < rows; r++) EACH_VECTOR(width, so_far[i / LANES] = COMBINE(so_far[i / LANES], ROW(r)));
+    for (; r < rows; r++)
+        EACH_VECTOR(width, so_far[i / LANES] = COMBINE(so_far[i / LANES], ROW(r)));
     EACH_VECTOR(width, store_some(y + i, n, so_far[i / LANES]));
 }
 
 /* A unit of work is one chunk of one block of columns. */
 INLINE void reduce_units(enum Kind kind, const Job *job, i64 begin, i64 end) {
-    const i64 length = job->pass.lines.length, inner = job->pass.lines.inner, chunk = job->pass.chunk;
+    const i64 length = job->pass.lines.length, inner = job->pass.lines.inner,
+              chunk = job->pass.chunk;
     if (inner == 1 && chunk == length) { /* short rows cannot afford the bookkeeping below */
         const float *x = job->from;
-        for (i64 r = begin; r < end; r++) ((float *)job->to)[r] = reduce_row(kind, x + r * length, length);
+        for (i64 r = begin; r < end; r++)
+            ((float *)job->to)[r] = reduce_row(kind, x + r * length, length);
         return;
     }
     const i64 chunks = ceil_div(length, chunk), blocks = ceil_div(inner, COLUMNS);
@@ -87,7 +91,8 @@ static int reduce(enum Kind kind, char *const *operands, const i64 *params) {
         Pass pass = passes[number];
         Lines lines = pass.lines;
         char *to = number == params[0] - 1 ? operands[1] : operands[2] + pass.offset;
-        i64 units = lines.outer * ceil_div(lines.length, pass.chunk) * ceil_div(lines.inner, COLUMNS);
+        i64 units =
+            lines.outer * ceil_div(lines.length, pass.chunk) * ceil_div(lines.inner, COLUMNS);
         i64 cost = pass.chunk * MIN(lines.inner, COLUMNS) / 2 + LANES;
         parallel_ranges(units, cost, reduce_range, &(Job){kind, pass, from, to});
         from = to;
@@ -109,7 +114,8 @@ static void find_extremes(const void *shared, i64 begin, i64 end) {
         const float *x = (const float *)job->from + line / inner * length * inner + line % inner;
         i64 found = 0;
         if (inner == 1) { /* two quick passes: what is it, and then where */
-            float best = sign > 0 ? reduce_row(LARGEST, x, length) : reduce_row(SMALLEST, x, length);
+            float best =
+                sign > 0 ? reduce_row(LARGEST, x, length) : reduce_row(SMALLEST, x, length);
             for (; found + LANES < length; found += LANES)
                 if (any_lane((AT(x + found) == best) | (AT(x + found) != AT(x + found)))) break;
             while (found < length - 1 && x[found] != best && !isnan(x[found])) found++;

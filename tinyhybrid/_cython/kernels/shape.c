@@ -7,7 +7,7 @@ enum { MAX_AXES = 66 };
  * time; on the others `tile` is 1. */
 typedef struct { i64 size, tile, from, to; } Axis;
 typedef struct { i64 from, to, item, rank; Axis axes[]; } Move;
-/* params: this header, then one move for each input. `cleared` bytes of the output start as zeros. */
+/* params: this header, then one move for each input. First `cleared` bytes become zero. */
 typedef struct { i64 cleared, moves; } Plan;
 typedef struct { const Move *move; const char *from; char *to; } Job;
 
@@ -56,7 +56,8 @@ INLINE void copy_tile(char *to, const char *from, Axis columns, Axis rows, i64 i
     if (columns.from == item && columns.to == item) {
         for (i64 r = 0; r < rows.size; r++)
             copy_bytes(to + r * rows.to, from + r * rows.from, columns.size * item);
-    } else if (item == 4 && rows.from == 4 && columns.to == 4 && MIN(rows.size, columns.size) >= 4) {
+    } else if (item == 4 && rows.from == 4 && columns.to == 4 &&
+               MIN(rows.size, columns.size) >= 4) {
         transpose_tile(to, from, columns, rows);
     } else if (item == 4) copy_items(to, from, columns, rows, 4);
     else if (item == 8) copy_items(to, from, columns, rows, 8);
@@ -94,7 +95,8 @@ KERNEL(strided_copy) {
     const Move *move = (const Move *)(plan + 1);
     for (i64 done = 0; done < plan->moves; done++, move = (const Move *)(move->axes + move->rank)) {
         i64 tiles = 1;
-        for (i64 a = 0; a < move->rank; a++) tiles *= ceil_div(move->axes[a].size, move->axes[a].tile);
+        for (i64 a = 0; a < move->rank; a++)
+            tiles *= ceil_div(move->axes[a].size, move->axes[a].tile);
         Job job = {move, operands[done] + move->from, output + move->to};
         parallel_ranges(tiles, move->axes[0].tile * move->axes[1].tile + LANES, copy_tiles, &job);
     }

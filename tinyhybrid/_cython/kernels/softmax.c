@@ -3,6 +3,7 @@
 #include "lines.h"
 
 enum Kind { SOFTMAX, LOG_SOFTMAX, SOFTMAX_GRAD, LOG_SOFTMAX_GRAD };
+enum { STRIP = 64, LONGEST_STRIP = 256 };
 enum { SHORT = 12 }; /* lines up to this long would leave too many lanes empty */
 typedef struct { enum Kind kind; Lines lines; const float *first, *second; float *out; } Job;
 
@@ -70,14 +71,40 @@ static void short_lines(const void *shared, i64 begin, i64 end) {
             }
         strided_lines(&turned, 0, 1);
         for (i64 i = 0; i < length; i++)
-            for (i64 lane = 0; lane < rows; lane++) job.out[(row + lane) * length + i] = out[i][lane];
+            for (i64 lane = 0; lane < rows; lane++)
+                job.out[(row + lane) * length + i] = out[i][lane];
+    }
+}
+
+/* Lines with a long stride all fall into a few slots of the cache, so work on a compact copy. */
+static void far_strided_lines(const void *shared, i64 begin, i64 end) {
+    const Job job = *(const Job *)shared;
+    const i64 length = job.lines.length, inner = job.lines.inner, strips = ceil_div(inner, STRIP);
+    float first[length][STRIP], second[length][STRIP], out[length][STRIP];
+    const Job compact = {job.kind, {1, length, STRIP}, *first, *second, *out};
+    memset(first, 0, sizeof first), memset(second, 0, sizeof second);
+    for (i64 strip = begin; strip < end; strip++) {
+        i64 column = strip % strips * STRIP, start = strip / strips * length * inner + column;
+        i64 bytes = MIN(STRIP, inner - column) * sizeof(float);
+        for (i64 i = 0; i < length; i++) {
+            copy_bytes(first[i], job.first + start + i * inner, bytes);
+            if (job.second) copy_bytes(second[i], job.second + start + i * inner, bytes);
+        }
+        strided_lines(&compact, 0, STRIP / LANES);
+        for (i64 i = 0; i < length; i++) copy_bytes(job.out + start + i * inner, out[i], bytes);
     }
 }
 
 static int run(enum Kind kind, const i64 *params, char *first, char *second, char *out) {
     Lines lines = *(const Lines *)params;
-    RangeTask task = lines.inner > 1 ? strided_lines : lines.length > SHORT ? contiguous_lines : short_lines;
     Job job = {kind, lines, (float *)first, (float *)second, (float *)out};
+    if (lines.inner >= 4 * STRIP && lines.length <= LONGEST_STRIP) {
+        i64 strips = lines.outer * ceil_div(lines.inner, STRIP);
+        parallel_ranges(strips, 3 * lines.length * STRIP, far_strided_lines, &job);
+        return DONE;
+    }
+    RangeTask rows = lines.length > SHORT ? contiguous_lines : short_lines;
+    RangeTask task = lines.inner > 1 ? strided_lines : rows;
     parallel_ranges(count_bundles(lines), 3 * bundle_size(lines), task, &job);
     return DONE;
 }
@@ -85,4 +112,6 @@ static int run(enum Kind kind, const i64 *params, char *first, char *second, cha
 KERNEL(softmax) { return run(SOFTMAX, params, operands[0], 0, operands[1]); }
 KERNEL(log_softmax) { return run(LOG_SOFTMAX, params, operands[0], 0, operands[1]); }
 KERNEL(softmax_grad) { return run(SOFTMAX_GRAD, params, operands[0], operands[1], operands[2]); }
-KERNEL(log_softmax_grad) { return run(LOG_SOFTMAX_GRAD, params, operands[0], operands[1], operands[2]); }
+KERNEL(log_softmax_grad) {
+    return run(LOG_SOFTMAX_GRAD, params, operands[0], operands[1], operands[2]);
+}

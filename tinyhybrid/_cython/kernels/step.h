@@ -19,7 +19,8 @@ typedef void (*StepFunction)(void *out, const void *a, const void *b, const void
 #define SCALAR_STEP(name, From, To, value)                                              \
     STEP(name) {                                                                        \
         for (i64 i = 0; i < count; i++) {                                               \
-            __attribute__((unused)) From a = ((const From *)first)[i], b = ((const From *)second)[i]; \
+            From a = ((const From *)first)[i];                                          \
+            __attribute__((unused)) From b = ((const From *)second)[i];                 \
             ((To *)out)[i] = value;                                                     \
         }                                                                               \
     }

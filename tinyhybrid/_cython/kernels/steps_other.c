@@ -35,7 +35,8 @@ CASTS_FROM(float64)
     SCALAR_STEP(less_equal_##T, T, float, a <= b)                                        \
     STEP(where_##T) {                                                                    \
         const T *yes = second, *no = third;                                              \
-        for (i64 i = 0; i < count; i++) ((T *)out)[i] = ((const float *)first)[i] ? yes[i] : no[i]; \
+        const float *test = first;                                                       \
+        for (i64 i = 0; i < count; i++) ((T *)out)[i] = test[i] ? yes[i] : no[i];        \
     }
 
 ARITHMETIC(int32, uint32_t)

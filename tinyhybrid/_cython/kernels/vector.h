@@ -20,7 +20,9 @@
 #endif
 
 /* A comparison of vectors gives a mask: all ones in the lanes where it holds. */
-INLINE vec choose(ivec mask, vec yes, vec no) { return (vec)((mask & (ivec)yes) | (~mask & (ivec)no)); }
+INLINE vec choose(ivec mask, vec yes, vec no) {
+    return (vec)((mask & (ivec)yes) | (~mask & (ivec)no));
+}
 INLINE vec keep(ivec mask, vec x) { return (vec)(mask & (ivec)x); }
 
 #ifdef NATIVE
