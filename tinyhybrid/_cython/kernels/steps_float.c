@@ -9,6 +9,17 @@
         ((vec *)out)[i] = value;                                                         \
     }
 #define VECTOR(name, value) STEP(name##_float32) { MAP(value) }
+/* A long chain of dependent instructions leaves the processor waiting, so run four side by side. */
+#define CHAINED(name)                                                       \
+    STEP(name##_float32) {                                                  \
+        const vec *x = first;                                               \
+        vec *y = out, four[4];                                              \
+        for (; count >= 4 * LANES; count -= 4 * LANES, x += 4, y += 4) {    \
+            UNROLL for (int i = 0; i < 4; i++) four[i] = vec_##name(x[i]);  \
+            UNROLL for (int i = 0; i < 4; i++) y[i] = four[i];              \
+        }                                                                   \
+        for (; count > 0; count -= LANES) *y++ = vec_##name(*x++);          \
+    }
 #define TEST(name, mask) VECTOR(name, keep(mask, splat(1)))
 #define LIBM(name, value) SCALAR_STEP(name##_float32, float, float, value)
 
@@ -28,16 +39,16 @@ VECTOR(ceil, -vec_floor(-a))
 VECTOR(trunc, with_sign_of(a, vec_floor(vec_abs(a))))
 
 VECTOR(sqrt, vec_sqrt(a))
-VECTOR(exp, vec_exp(a))
-VECTOR(expm1, vec_expm1(a))
-VECTOR(log, vec_log(a))
-VECTOR(log1p, vec_log1p(a))
-VECTOR(tanh, vec_tanh(a))
-VECTOR(sigmoid, vec_sigmoid(a))
-VECTOR(softplus, vec_softplus(a))
+CHAINED(exp)
+CHAINED(expm1)
+CHAINED(log)
+CHAINED(log1p)
+CHAINED(tanh)
+CHAINED(sigmoid)
+CHAINED(softplus)
 VECTOR(relu, at_least(splat(0), a))
 VECTOR(relu_grad, keep(b > 0, a))
-VECTOR(erf, vec_erf(a))
+CHAINED(erf)
 VECTOR(sin, shifted_sin(a, 0))
 VECTOR(cos, shifted_sin(a, 1))
 
