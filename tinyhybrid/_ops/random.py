@@ -13,13 +13,14 @@ import numpy as np
 
 from .._core.assign import assign, overwrite
 from .._core.device import Device
+from .._core.errors import ArgumentError
 from .._core.op import primitive
-from .._core.spec import FLOAT16, FLOAT32, INT64, DType, Shape, Spec
+from .._core.spec import FLOAT16, FLOAT32, FLOAT64, INT64, DType, Shape, Spec
 from .._core.state import state
 from .._core.tensor import Tensor, from_numpy
 from . import checks
 from .elementwise import astype, cos, log, sqrt
-from .source import Array, copy
+from .source import Array, copy, full
 
 _GOLDEN = 0x9E3779B97F4A7C15
 _counters: dict[Device, Tensor] = {}
@@ -50,6 +51,25 @@ def _(key: Spec, *, shape: Shape, dtype: DType) -> Spec:
     checks.has_shape("the key", key, (1,))
     checks.valid_shape(shape)
     checks.floating(Spec(shape, dtype))
+    return Spec(shape, dtype)
+
+
+@primitive
+def sample_from(
+    key: Array, *parameters: Array, method: str, shape: Shape, dtype: DType, event_axes: int = 0
+) -> Array:
+    """What a method of NumPy's `Generator` draws, once the key has seeded it."""
+    generator = np.random.default_rng(key.view(np.uint64))
+    try:
+        return getattr(generator, method)(*parameters, size=shape[: len(shape) - event_axes])
+    except (ValueError, TypeError, OverflowError) as error:
+        raise ArgumentError(f"cannot draw from {method} with these parameters: {error}") from None
+
+
+@sample_from.infer
+def _(key: Spec, *parameters: Spec, method: str, shape: Shape, dtype: DType, **_: int) -> Spec:
+    checks.index_dtype(key)
+    checks.valid_shape(shape)
     return Spec(shape, dtype)
 
 
@@ -95,3 +115,26 @@ def normal(shape: Shape, dtype: DType = FLOAT32) -> Tensor:
     wide = FLOAT32 if dtype == FLOAT16 else dtype
     radius = sqrt(-2 * log(1 - uniform(shape, wide)))
     return astype(radius * cos(2 * math.pi * uniform(shape, wide)), dtype)
+
+
+def sample(
+    method: str,
+    *parameters: Tensor | float,
+    shape: Shape,
+    dtype: DType = FLOAT32,
+    event_axes: int = 0,
+) -> Tensor:
+    """Draw with a method of `numpy.random.Generator`, such as "gamma". There is no gradient.
+
+    The parameters broadcast to `shape`. Where one draw is a vector, as for "multinomial", that is
+    the last axis of `shape`, and `event_axes` is 1.
+    """
+    arrays = [
+        each
+        if isinstance(each, Tensor)
+        else full(shape=(), value=each, dtype=INT64 if isinstance(each, int) else FLOAT64)
+        for each in parameters
+    ]
+    return sample_from(
+        next_key(), *arrays, method=method, shape=shape, dtype=dtype, event_axes=event_axes
+    )
