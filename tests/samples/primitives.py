@@ -92,6 +92,10 @@ SAMPLES |= {
     "unslice": [Sample(values(3, 4), shape=(3, 37), **WINDOW)],
     "update_slice": [Sample(X, values(3, 4), **WINDOW)],
     "concat": [Sample(X, values(3, 2), values(3, 0), axis=1), Sample(X, Y, axis=0)],
+    "check_index": [
+        Sample(Fixed([[0, 36.5], [2, 5]], dtype), size=37, noun="label")
+        for dtype in ("float32", "int64", "uint8")
+    ],
     "wrap_index": [Sample(ALONG, size=37)],
     "take": [Sample(X, indices(2, -3, 2)), Sample(X, ALONG, axis=1)],
     "scatter_add": [

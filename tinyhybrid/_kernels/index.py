@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .. import _ops as ops
-from .._core.spec import Spec
+from .._core.spec import FLOAT32, INT64, Spec
 from .reduce import lines
 from .registry import Call, all_float32, kernel
 
@@ -16,6 +16,13 @@ def _picking(name: str, x: Spec, axis: int, count: int) -> Call:
 @kernel(ops.wrap_index)
 def _(indices: Spec, *, size: int) -> Call:
     return _picking("wrap_index", indices.with_shape(size), 0, indices.size)
+
+
+@kernel(ops.check_index)
+def _(indices: Spec, *, size: int, noun: str) -> Call | None:
+    if indices.dtype not in (FLOAT32, INT64):
+        return None
+    return _picking("check_index", indices.with_shape(size), 0, indices.size)
 
 
 @kernel(ops.take)

@@ -59,7 +59,18 @@ from .elementwise import (
     where,
 )
 from .fused import fused
-from .index import argsort, nonzero, put, scatter_add, scatter_along, take, take_along, wrap_index
+from .index import (
+    argsort,
+    check_index,
+    checked_indices,
+    nonzero,
+    put,
+    scatter_add,
+    scatter_along,
+    take,
+    take_along,
+    wrap_index,
+)
 from .linalg import matmul
 from .norm import normalize, normalize_grad
 from .pool import max_pool, repool, sum_pool, sum_unpool, unpool

@@ -8,10 +8,10 @@ import numpy as np
 
 from .._core.errors import BoundsError, ShapeError
 from .._core.op import Grads, primitive
-from .._core.spec import INT64, UNKNOWN, Spec
+from .._core.spec import FLOAT32, INT64, UNKNOWN, Spec
 from .._core.tensor import Tensor
 from . import checks
-from .elementwise import equal, keep
+from .elementwise import astype, equal, keep
 from .shape import reshaped
 from .source import Array, full, iota, zeros_like
 
@@ -29,6 +29,28 @@ def wrap_index(indices: Array, *, size: int) -> Array:
 def _(indices: Spec, *, size: int) -> Spec:
     checks.index_dtype(indices)
     return indices
+
+
+@primitive
+def check_index(indices: Array, *, size: int, noun: str) -> Array:
+    """Numbers that must lie in `range(size)`, such as class labels, as int64."""
+    wrong = indices[~((indices > -1) & (indices < size))]
+    if wrong.size:
+        raise BoundsError(
+            f"{noun} {wrong[0]:.12g} is out of range: there are {size}, from 0 to {size - 1}"
+        )
+    return indices.astype(INT64)
+
+
+@check_index.infer
+def _(indices: Spec, *, size: int, noun: str) -> Spec:
+    return indices.with_dtype(INT64)
+
+
+def checked_indices(indices: Tensor, size: int, noun: str) -> Tensor:
+    """`check_index`, in one of the two dtypes that it has kernels for."""
+    indices = indices if indices.dtype == FLOAT32 else astype(indices, INT64)
+    return check_index(indices, size=size, noun=noun)
 
 
 @primitive

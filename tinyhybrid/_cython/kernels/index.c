@@ -30,6 +30,18 @@ KERNEL(wrap_index) {
     return DONE;
 }
 
+/* The indices are float32 or int64, as `item` tells. NaN fails both comparisons. */
+KERNEL(check_index) {
+    const Layout l = *(const Layout *)params;
+    for (i64 i = 0; i < l.count; i++) {
+        double index = l.item == 4 ? (double)((const float *)operands[0])[i]
+                                   : (double)((const i64 *)operands[0])[i];
+        if (!(index > -1 && index < l.size)) return BAD_INDEX;
+        ((i64 *)operands[1])[i] = (i64)index;
+    }
+    return DONE;
+}
+
 static void take_slices(const void *shared, i64 begin, i64 end) {
     const Job job = *(const Job *)shared;
     const Layout l = job.layout;

@@ -1,3 +1,3 @@
 """The operators that neural networks are made of."""
 
-from . import activation, convolution, dense, normalization, pooling, softmax
+from . import activation, convolution, dense, losses, normalization, pooling, softmax
