@@ -58,6 +58,7 @@ from .elementwise import (
     trunc,
     where,
 )
+from .factor import cholesky, det, eigh, inv, pinv, qr, slogdet, solve, svd
 from .fused import fused
 from .index import (
     argsort,

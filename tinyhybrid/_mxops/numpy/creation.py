@@ -10,6 +10,7 @@ from ... import _ops as ops
 from ..._core.errors import ArgumentError
 from ..._core.spec import FLOAT32, FLOAT64, INT64
 from ..._core.tensor import Tensor
+from ..._ops.factor import diagonal_numbers
 from ..attrs import DType, Number, Shape
 from ..registry import operator
 from .define import numpy_op, outputs
@@ -136,11 +137,6 @@ def logspace(
     """`base ** linspace(start, stop, num)`"""
     first, last = parameters(arrays, FLOAT64, start, stop)
     return ops.astype(base ** _between(first, last, num, endpoint, axis), dtype)
-
-
-def diagonal_numbers(rows: int, columns: int) -> Tensor:
-    """For each place in a matrix, which diagonal it is on: its column minus its row."""
-    return ops.iota(size=columns) - ops.reshape(ops.iota(size=rows), shape=(rows, 1))
 
 
 @numpy_op(signature="N M k dtype ctx")
