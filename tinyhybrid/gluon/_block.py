@@ -10,9 +10,10 @@ from typing import Any, TypeVar
 from .._core.errors import ArgumentError, warn
 from .._core.origin import BlockFrame
 from .._core.state import state
+from .._formats.atomic import PathLike
 from .._frontend.handle import Handle
 from .._frontend.legacy import NDArray
-from . import _naming
+from . import _naming, _saving
 from ._parameter import Parameter
 from ._parameter_dict import ParameterDict
 from ._watch import Watchers
@@ -54,6 +55,9 @@ class Block:
 
     _kind: Any = None  # the class of the arrays that it was last called with
     _last_inputs: Any = None  # the class and Spec of each, for drawing it later
+    #: A method that turns the saved NumPy arrays under this block's path, by name, into a dict
+    #: with its own names. For layers that other frameworks store differently.
+    _translate_saved: Any = None
 
     def __init__(self, prefix: str | None = None, params: Mapping[str, Any] | None = None) -> None:
         self._children: OrderedDict[str, Block] = OrderedDict()
@@ -289,6 +293,47 @@ class Block:
         """Compile every `HybridBlock` in the tree. A plain block's own `forward` stays Python."""
         for child in self._children.values():
             child.hybridize(active, **options)
+
+    # Files
+
+    def save_parameters(self, filename: PathLike, deduplicate: bool = False) -> None:
+        """Save the tree's parameters by path. With `deduplicate`, a shared one is saved once."""
+        self._warn_of_hidden_blocks()
+        _saving.save(filename, self._collect_params_with_prefix(), deduplicate)
+
+    def load_parameters(
+        self,
+        filename: PathLike,
+        ctx: Any = None,
+        allow_missing: bool = False,
+        ignore_extra: bool = False,
+        cast_dtype: bool = False,
+        dtype_source: str = "current",
+        device: Any = None,
+    ) -> None:
+        """Load what `save_parameters` or `export` wrote. If that fails, nothing has changed.
+
+        The block need not be initialised. With `cast_dtype`, `dtype_source` says whether the
+        "current" or the "saved" dtype wins.
+        """
+        options = _saving.Options(ctx, device, allow_missing, ignore_extra, cast_dtype, dtype_source)
+        _saving.load_block(self, filename, options)
+
+    def load_dict(
+        self,
+        param_dict: Mapping[str, Any],
+        ctx: Any = None,
+        allow_missing: bool = False,
+        ignore_extra: bool = False,
+        cast_dtype: bool = False,
+        dtype_source: str = "current",
+        device: Any = None,
+    ) -> None:
+        """As `load_parameters`, from a dict of arrays."""
+        options = _saving.Options(ctx, device, allow_missing, ignore_extra, cast_dtype, dtype_source)
+        _saving.load_block(self, param_dict, options)
+
+    save_params, load_params = save_parameters, load_parameters  # their names before MXNet 1.3
 
 
 def _hides_a_block(value: Any, known: set[int], depth: int = 3) -> bool:

@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from .._core.errors import ArgumentError
+from .._formats.atomic import PathLike
 from .._mxops.attrs import to_dtype
+from . import _saving
 from ._parameter import Constant, Parameter
 
 _NO_DEFAULT: Any = object()
@@ -133,6 +135,59 @@ class ParameterDict(dict[str, Parameter]):
             if not hasattr(parameter, name):
                 raise ArgumentError(f"a parameter has no setting {name!r}")
             setattr(parameter, name, value)
+
+    def save(self, filename: PathLike, strip_prefix: str = "") -> None:
+        """Save the parameters under their keys, less `strip_prefix`."""
+        _saving.save(filename, self._without(strip_prefix))
+
+    def load(
+        self,
+        filename: PathLike,
+        ctx: Any = None,
+        allow_missing: bool = False,
+        ignore_extra: bool = False,
+        restore_prefix: str = "",
+        cast_dtype: bool = False,
+        dtype_source: str = "current",
+        device: Any = None,
+    ) -> None:
+        """Load what `save` wrote; `restore_prefix` is its `strip_prefix`. All or nothing."""
+        options = _saving.Options(ctx, device, allow_missing, ignore_extra, cast_dtype, dtype_source)
+        self._load(*_saving.read(filename), restore_prefix, options)
+
+    def load_dict(
+        self,
+        param_dict: Mapping[str, Any],
+        ctx: Any = None,
+        allow_missing: bool = False,
+        ignore_extra: bool = False,
+        restore_prefix: str = "",
+        filename: str | None = None,
+        cast_dtype: bool = False,
+        dtype_source: str = "current",
+        device: Any = None,
+    ) -> None:
+        """As `load`, from a dict of arrays. `filename` is what errors call it."""
+        options = _saving.Options(ctx, device, allow_missing, ignore_extra, cast_dtype, dtype_source)
+        saved, label = _saving.read(param_dict)
+        self._load(saved, filename or label, restore_prefix, options)
+
+    def _load(self, saved: dict[str, Any], label: str, prefix: str, options: _saving.Options) -> None:
+        names = {key: self[prefix + key] for key in saved if prefix + key in self}
+        found = set(names.values())
+        names |= {key: each for key, each in self._without(prefix).items() if each not in found}
+        _saving.load(names, saved, label, options)
+
+    def _without(self, prefix: str) -> dict[str, Parameter]:
+        """The parameters by what follows `prefix` in their keys, or else in their flat names."""
+        shortened = {}
+        for key, parameter in self.items():
+            name = key if key.startswith(prefix) else parameter.name
+            if not name.startswith(prefix):
+                raise _saving.LoadError(f"the name {name!r} does not start with {prefix!r}")
+            if shortened.setdefault(name.removeprefix(prefix), parameter) is not parameter:
+                raise _saving.LoadError(f"two different parameters are both called {name!r}")
+        return shortened
 
     def __repr__(self) -> str:
         lines = [f"  {parameter}" for parameter in self._distinct()]

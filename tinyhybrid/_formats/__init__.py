@@ -1,0 +1,1 @@
+"""Files: reading them without trusting them, and writing them without losing the old ones."""

@@ -1,0 +1,85 @@
+"""`save` and `load` for both kinds of array."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from .._core.errors import ArgumentError
+from .._core.state import state
+from .._core.tensor import from_numpy
+from .._formats import numpy_files
+from .._formats.arrays import load_arrays, read_arrays, save_arrays
+from .._formats.atomic import PathLike, atomic_write, expand
+from .._formats.reader import naming
+from .legacy import NDArray
+from .modes import modes
+from .numpy_array import ndarray
+
+
+def values_of(data: Any) -> Any:
+    """The numbers of an array, or of a list or dict of arrays, as a list or dict."""
+    if isinstance(data, Mapping):
+        return dict(zip(data, values_of(list(data.values())), strict=True))
+    arrays = data if isinstance(data, (list, tuple)) else [data]
+    for each in arrays:
+        if not isinstance(each, NDArray):
+            raise ArgumentError(
+                f"can save an array, or a list or dict of arrays, but not a {type(each).__name__}",
+                hint="Convert numbers with mx.nd.array(...). A block has .save_parameters(...).",
+            )
+    return [each._tensor.numpy() for each in arrays]
+
+
+def _wrapped(kind: type[NDArray], found: Any) -> Any:
+    if isinstance(found, dict):
+        return dict(zip(found, _wrapped(kind, list(found.values())), strict=True))
+    return [kind._wrap(from_numpy(each, state.device)) for each in found]
+
+
+def save(fname: PathLike, data: Any) -> None:
+    """Save an array, a list of arrays, or a dict of them. An old file is safe until it is done."""
+    save_arrays(fname, values_of(data), modes.np_shape)
+
+
+def load(fname: PathLike) -> Any:
+    """Load a dict of arrays, or a list if they were saved without names."""
+    return _wrapped(NDArray, load_arrays(fname, keep_sparse=False))
+
+
+def load_frombuffer(buf: bytes) -> Any:
+    """As `load`, from the bytes of a file."""
+    if not isinstance(buf, (bytes, bytearray, memoryview)):
+        raise ArgumentError(f"buf must be bytes, not {type(buf).__name__}")
+    with naming("the buffer"):
+        return _wrapped(NDArray, read_arrays(io.BytesIO(buf), keep_sparse=False))
+
+
+def numpy_save(file: PathLike, arr: Any) -> None:
+    """Save an array, a list or a dict. One array under a `.npy` name gets NumPy's format."""
+    values = values_of(arr)
+    if isinstance(arr, NDArray) and expand(file).endswith(".npy"):
+        with atomic_write(file) as stream:
+            np.save(stream, values[0], allow_pickle=False)
+    else:
+        save_arrays(file, values, numpy_mode=True)
+
+
+def numpy_savez(file: PathLike, /, *args: Any, **kwds: Any) -> None:
+    """Save arrays in NumPy's `.npz` format. Those without a keyword become arr_0, arr_1, ..."""
+    numbered = {f"arr_{position}": each for position, each in enumerate(args)}
+    if taken := numbered.keys() & kwds.keys():
+        raise ArgumentError(f"{min(taken)} is already the name of an array without a keyword")
+    values = values_of(numbered | kwds)
+    with atomic_write(file) as stream:
+        numpy_files.write_npz(stream, values)
+
+
+def numpy_load(file: PathLike) -> Any:
+    """Load a dict of arrays, or a list if they have no names. A `.npy` file gives its one array."""
+    found = _wrapped(ndarray, load_arrays(file, keep_sparse=False))
+    is_npy = isinstance(found, list) and len(found) == 1 and expand(file).endswith(".npy")
+    return found[0] if is_npy else found
