@@ -14,6 +14,7 @@ _MODULES = [
     "autograd",
     "base",
     "context",
+    "datasets",
     "gluon",
     "initializer",
     "name",

@@ -1,6 +1,6 @@
 """Gluon: networks as trees of blocks, with their parameters, losses, data and training."""
 
-from . import block, loss, nn, parameter
+from . import block, data, loss, nn, parameter
 from .block import Block, HybridBlock
 from .parameter import Constant, Parameter, ParameterDict
 
@@ -11,6 +11,7 @@ __all__ = [
     "Parameter",
     "ParameterDict",
     "block",
+    "data",
     "loss",
     "nn",
     "parameter",

@@ -316,7 +316,9 @@ class Block:
         The block need not be initialised. With `cast_dtype`, `dtype_source` says whether the
         "current" or the "saved" dtype wins.
         """
-        options = _saving.Options(ctx, device, allow_missing, ignore_extra, cast_dtype, dtype_source)
+        options = _saving.Options(
+            ctx, device, allow_missing, ignore_extra, cast_dtype, dtype_source
+        )
         _saving.load_block(self, filename, options)
 
     def load_dict(
@@ -330,7 +332,9 @@ class Block:
         device: Any = None,
     ) -> None:
         """As `load_parameters`, from a dict of arrays."""
-        options = _saving.Options(ctx, device, allow_missing, ignore_extra, cast_dtype, dtype_source)
+        options = _saving.Options(
+            ctx, device, allow_missing, ignore_extra, cast_dtype, dtype_source
+        )
         _saving.load_block(self, param_dict, options)
 
     save_params, load_params = save_parameters, load_parameters  # their names before MXNet 1.3

@@ -152,7 +152,9 @@ class ParameterDict(dict[str, Parameter]):
         device: Any = None,
     ) -> None:
         """Load what `save` wrote; `restore_prefix` is its `strip_prefix`. All or nothing."""
-        options = _saving.Options(ctx, device, allow_missing, ignore_extra, cast_dtype, dtype_source)
+        options = _saving.Options(
+            ctx, device, allow_missing, ignore_extra, cast_dtype, dtype_source
+        )
         self._load(*_saving.read(filename), restore_prefix, options)
 
     def load_dict(
@@ -168,11 +170,15 @@ class ParameterDict(dict[str, Parameter]):
         device: Any = None,
     ) -> None:
         """As `load`, from a dict of arrays. `filename` is what errors call it."""
-        options = _saving.Options(ctx, device, allow_missing, ignore_extra, cast_dtype, dtype_source)
+        options = _saving.Options(
+            ctx, device, allow_missing, ignore_extra, cast_dtype, dtype_source
+        )
         saved, label = _saving.read(param_dict)
         self._load(saved, filename or label, restore_prefix, options)
 
-    def _load(self, saved: dict[str, Any], label: str, prefix: str, options: _saving.Options) -> None:
+    def _load(
+        self, saved: dict[str, Any], label: str, prefix: str, options: _saving.Options
+    ) -> None:
         names = {key: self[prefix + key] for key in saved if prefix + key in self}
         found = set(names.values())
         names |= {key: each for key, each in self._without(prefix).items() if each not in found}

@@ -3,8 +3,9 @@
 from .. import numpy as np
 from .. import numpy_extension as npx
 from .._frontend.binder import namespace, prefixed
+from .._frontend.files import load, load_frombuffer, save
 from .._frontend.legacy import NDArray, kind_of_first
-from . import contrib, random
+from . import contrib, image, random
 from ._creation import arange, array, empty, full, ones, waitall, zeros
 
 __all__ = [
@@ -14,10 +15,14 @@ __all__ = [
     "contrib",
     "empty",
     "full",
+    "image",
+    "load",
+    "load_frombuffer",
     "np",
     "npx",
     "ones",
     "random",
+    "save",
     "waitall",
     "zeros",
 ]

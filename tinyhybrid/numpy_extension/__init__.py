@@ -18,6 +18,7 @@ from ..util import (
 )
 from . import random
 from ._arrays import waitall
+from ._files import load, save, savez
 
 __all__ = [
     "cpu",
@@ -28,11 +29,14 @@ __all__ = [
     "is_np_array",
     "is_np_default_dtype",
     "is_np_shape",
+    "load",
     "np_array",
     "np_shape",
     "num_gpus",
     "random",
     "reset_np",
+    "save",
+    "savez",
     "seed",
     "set_np",
     "use_np",

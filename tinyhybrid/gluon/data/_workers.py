@@ -1,0 +1,254 @@
+"""Preparing batches in other threads or processes.
+
+Both use a pool of threads. With processes, each thread only passes a request down a pipe and
+waits for the answer, so a worker that dies closes the pipe and is noticed at once.
+"""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import functools
+import multiprocessing
+import os
+import pickle
+import queue
+import random
+import signal
+import subprocess
+import sys
+import traceback
+import warnings
+import weakref
+import zlib
+from collections.abc import Callable, Iterator
+from concurrent import futures
+from typing import IO, TYPE_CHECKING, Any
+
+import numpy as np
+
+from ... import _ops as ops
+from ..._core.device import CPU
+from ..._core.errors import Error
+from ..._core.state import using
+from ..._frontend.modes import modes
+from ..._kernels import machine
+
+if TYPE_CHECKING:
+    from .dataloader import DataLoader
+
+Load = Callable[[Any], Any]  # from a list of indices to a batch
+_PACKAGE = __name__.partition(".")[0]
+# A new interpreter runs this and not the user's script, which so needs no `__main__` guard.
+_BOOT = (
+    "import pickle, sys; sys.path[:] = pickle.load(sys.stdin.buffer); "
+    f"from {__name__} import _spawned_main; _spawned_main()"
+)
+
+
+class WorkerError(Error):
+    """A worker died, took too long, or failed in a way that cannot be passed on as it is."""
+
+
+class _InWorker(Exception):
+    """The cause of an error from a worker process: it shows the traceback there."""
+
+
+def load_in_parallel(loader: DataLoader, load: Load) -> Iterator[Any]:
+    """One epoch's batches, in order. However it ends, no busy worker is left behind."""
+    count, timeout = loader._num_workers, loader._timeout
+    numpy_mode = {name: getattr(modes, name) for name in dir(modes) if name.startswith("np_")}
+    seed, processes = _epoch_seed(), None
+    if not loader._thread_pool:
+        processes = loader._idle_workers.pop() if loader._idle_workers else _Processes(load, count)
+
+    def work(number: int, indices: Any) -> Any:
+        if processes is not None:
+            return processes.ask((indices, numpy_mode, (*seed, number)))
+        with modes.using(**numpy_mode):
+            return load(indices)
+
+    def result(future: futures.Future[Any]) -> Any:
+        if not futures.wait([future], min(timeout, 1e6)).done:
+            raise WorkerError(
+                f"a DataLoader worker gave no batch within {timeout} seconds",
+                hint="Raise timeout=, or look for the cause with num_workers=0.",
+            )
+        if isinstance(future.exception(), _Lost):  # raised here, to point at the user's line
+            raise WorkerError(str(future.exception()), "Look for the cause with num_workers=0.")
+        return future.result()
+
+    threads = futures.ThreadPoolExecutor(count, "DataLoader")
+    pending: collections.deque[futures.Future[Any]] = collections.deque()
+    finished = False
+    try:
+        for number, indices in enumerate(loader._batch_sampler):
+            pending.append(threads.submit(work, number, indices))
+            if len(pending) > loader._prefetch:
+                yield result(pending.popleft())
+        while pending:
+            yield result(pending.popleft())
+        finished = True
+    finally:
+        threads.shutdown(wait=False, cancel_futures=True)
+        if processes is not None:
+            if finished and not processes.forked and not loader._auto_reload:
+                loader._idle_workers.append(processes)
+            else:
+                processes.close()
+
+
+def _epoch_seed() -> tuple[int, int]:
+    """New in each epoch, and fixed by `mx.random.seed` and `numpy.random.seed` together."""
+    with using(device=CPU, trace=None, observers=()):
+        key = int(ops.random.next_key().numpy()[0]) % 2**64
+    return key, zlib.crc32(pickle.dumps(np.random.get_state(legacy=False)))
+
+
+class _Lost(Exception):
+    """No answer will come from a worker."""
+
+
+class _Processes:
+    """Worker processes, which are stopped when this object is closed or dropped."""
+
+    def __init__(self, load: Load, count: int) -> None:
+        chosen = multiprocessing.get_start_method(allow_none=True)
+        self.forked = chosen == "fork" or (chosen is None and sys.platform == "linux")
+        workers: list[Any] = []
+        self.close = weakref.finalize(self, _stop, workers, os.getpid())
+        self._free: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        setup = b"" if self.forked else _pickled_setup(load)
+        for _ in range(count):
+            workers.append(_Forked(load) if self.forked else _spawn())
+            self._free.put((workers[-1], setup))
+
+    def ask(self, request: Any) -> Any:
+        message = pickle.dumps(request)
+        worker, setup = self._free.get()
+        try:
+            worker.stdin.write(setup + message)
+            worker.stdin.flush()
+            answer = pickle.load(worker.stdout)
+        except (OSError, EOFError, ValueError, pickle.UnpicklingError):
+            raise _Lost(f"a DataLoader worker (process {worker.pid}) {_fate(worker)}") from None
+        finally:
+            self._free.put((worker, b""))
+        payload, report = answer
+        if report is None:
+            return pickle.loads(payload)
+        try:
+            error = pickle.loads(payload)
+        except Exception:
+            raise _Lost(f"a DataLoader worker failed:\n{report}") from None
+        raise error from _InWorker("\n" + report)
+
+
+def _fate(worker: Any) -> str:
+    worker.kill()  # in case it only closed its pipe
+    code = worker.wait()
+    if code >= 0:
+        return f"exited with code {code}"
+    return f"was killed by signal {-code}" + (", perhaps for lack of memory" if code == -9 else "")
+
+
+def _stop(workers: list[Any], parent: int) -> None:
+    if os.getpid() != parent:  # a forked copy of this object does not own them
+        return
+    for worker in workers:
+        worker.kill()
+    for worker in workers:
+        worker.wait()
+        for pipe in (worker.stdin, worker.stdout):
+            with contextlib.suppress(OSError):
+                pipe.close()
+
+
+class _Forked:
+    """A copy of this process that serves batches, with the methods of `subprocess.Popen`."""
+
+    def __init__(self, load: Load) -> None:
+        (requests, to_child), (from_child, answers) = os.pipe(), os.pipe()
+
+        def main() -> None:
+            os.close(to_child)
+            os.close(from_child)
+            if machine.native:
+                machine.native.start_threads(1)
+            _serve(load, os.fdopen(requests, "rb"), os.fdopen(answers, "wb"), pickle.dumps)
+
+        self._process = multiprocessing.get_context("fork").Process(target=main, daemon=True)
+        with warnings.catch_warnings():  # of forking with threads; the kernels' pool survives it
+            warnings.simplefilter("ignore", DeprecationWarning)
+            self._process.start()
+        os.close(requests)
+        os.close(answers)
+        self.stdin, self.stdout = os.fdopen(to_child, "wb"), os.fdopen(from_child, "rb")
+        self.pid, self.kill = self._process.pid, self._process.kill
+
+    def wait(self) -> int:
+        self._process.join(5)
+        return self._process.exitcode or 0
+
+
+def _spawn() -> subprocess.Popen[bytes]:
+    environment = {**os.environ, "TINYHYBRID_NUM_THREADS": "1"}
+    command = [sys.executable, "-c", _BOOT]
+    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment)
+
+
+def _pickled_setup(load: Load) -> bytes:
+    import cloudpickle  # unlike pickle, it can send lambdas and a notebook's classes
+
+    package = sys.modules[_PACKAGE]
+    try:
+        work = cloudpickle.dumps(load)
+    except Exception as error:
+        raise WorkerError(
+            f"the dataset cannot be sent to a worker process: {error}",
+            hint="Use thread_pool=True or num_workers=0.",
+        ) from error
+    path = [*sys.path, os.path.dirname(package.__path__[0])]
+    return pickle.dumps(path) + pickle.dumps((sys.modules.get("mxnet") is package, work))
+
+
+def _spawned_main() -> None:
+    import cloudpickle
+
+    from ..._alias import alias_mxnet
+
+    requests, answers = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # so that a dataset's `print` stays out of the answers
+    aliased, work = pickle.load(requests)
+    if aliased:
+        alias_mxnet(force=True)
+    unpickled = functools.cache(lambda: pickle.loads(work))  # late, so a failure is reported
+    _serve(lambda indices: unpickled()(indices), requests, answers, cloudpickle.dumps)
+
+
+def _serve(
+    load: Load, requests: IO[bytes], answers: IO[bytes], dumps: Callable[..., bytes]
+) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which then stops us
+    with contextlib.suppress(EOFError, BrokenPipeError):  # the parent has gone
+        while True:
+            indices, numpy_mode, seed = pickle.load(requests)
+            _reseed(seed)
+            try:
+                with modes.using(**numpy_mode), using(recording=False, training=False, device=CPU):
+                    answer: Any = dumps(load(indices), pickle.HIGHEST_PROTOCOL), None
+            except Exception as error:
+                answer = b"", traceback.format_exc()
+                with contextlib.suppress(Exception):
+                    answer = dumps(error), answer[1]
+            sys.stdout.flush()
+            pickle.dump(answer, answers)
+            answers.flush()
+
+
+def _reseed(entropy: tuple[int, ...]) -> None:
+    """Each batch has its own random numbers, whichever worker makes it."""
+    ours, numpys, pythons = np.random.SeedSequence(entropy).generate_state(3).tolist()
+    ops.random.seed(ours, CPU)
+    np.random.seed(numpys)
+    random.seed(pythons)

@@ -1,0 +1,125 @@
+"""Batches from a dataset."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..._core.errors import ArgumentError
+from ..._core.state import state
+from ._stacking import default_batchify_fn
+from .batchify import Stack
+from .dataset import _gatherer_of
+from .sampler import BatchSampler, RandomSampler, SequentialSampler, _count
+
+__all__ = ["DataLoader", "default_batchify_fn", "default_mp_batchify_fn"]
+
+default_mp_batchify_fn = default_batchify_fn
+
+
+class DataLoader:
+    """Go through a dataset in batches: `for x, y in DataLoader(dataset, 32, shuffle=True)`.
+
+    Parameters
+    ----------
+    dataset : Dataset
+        Or anything else with a length and items, such as an array.
+    batch_size : int
+    shuffle : bool
+        Use a new random order in each epoch.
+    sampler : Sampler
+        The order, in place of `shuffle`.
+    last_batch : {"keep", "discard", "rollover"}
+        What becomes of a short last batch.
+    batch_sampler : Sampler
+        Gives each batch's list of indices, in place of the four arguments above.
+    batchify_fn : callable
+        Makes a batch from a list of samples. By default they are stacked.
+    num_workers : int
+        How many processes prepare batches. None is started if whole batches can be cut straight
+        from arrays, which is faster than receiving them.
+    prefetch : int
+        How many batches the workers may be ahead. By default, two each.
+    thread_pool : bool
+        Let the workers be threads.
+    timeout : float
+        How many seconds to wait for a worker's batch before raising an error.
+    auto_reload : bool
+        Never keep workers from one epoch to the next.
+    pin_memory, pin_device_id, try_nopython
+        These tuned MXNet's speed, and never change a batch.
+    """
+
+    def __init__(
+        self,
+        dataset: Any,
+        batch_size: int | None = None,
+        shuffle: bool = False,
+        sampler: Any = None,
+        last_batch: str | None = None,
+        batch_sampler: Any = None,
+        batchify_fn: Callable[[list[Any]], Any] | None = None,
+        num_workers: int = 0,
+        pin_memory: bool = False,
+        pin_device_id: int = 0,
+        prefetch: int | None = None,
+        thread_pool: bool = False,
+        timeout: float = 120,
+        auto_reload: bool = False,
+        try_nopython: bool | None = None,
+    ) -> None:
+        if not hasattr(dataset, "__getitem__"):
+            raise ArgumentError(f"a dataset needs items, which a {type(dataset).__name__} lacks")
+        if batch_sampler is None:
+            if batch_size is None:
+                raise ArgumentError("a DataLoader needs a batch_size or a batch_sampler")
+            if sampler is None:
+                sampler = (RandomSampler if shuffle else SequentialSampler)(len(dataset))
+            elif shuffle:
+                raise ArgumentError("the sampler sets the order, so shuffle cannot be given too")
+            batch_sampler = BatchSampler(sampler, batch_size, last_batch or "keep")
+        elif shuffle or any(each is not None for each in (batch_size, sampler, last_batch)):
+            raise ArgumentError(
+                "with a batch_sampler, leave out batch_size, shuffle, sampler and last_batch"
+            )
+        if not timeout > 0:
+            raise ArgumentError(f"timeout must be a positive number of seconds, not {timeout}")
+        self._dataset, self._batch_sampler = dataset, batch_sampler
+        self._batchify_fn = default_batchify_fn if batchify_fn is None else batchify_fn
+        self._num_workers = _count("num_workers", num_workers)
+        self._prefetch = 2 * num_workers if prefetch is None else _count("prefetch", prefetch)
+        self._thread_pool, self._timeout, self._auto_reload = thread_pool, timeout, auto_reload
+        self._idle_workers: list[Any] = []  # kept between epochs if they are slow to start
+
+    def __len__(self) -> int:
+        return len(self._batch_sampler)
+
+    def __iter__(self) -> Iterator[Any]:
+        load = functools.partial(_load_samples, self._dataset, self._batchify_fn)
+        stacks = self._batchify_fn is default_batchify_fn or type(self._batchify_fn) is Stack
+        gather = _gatherer_of(self._dataset) if stacks and not state.recording else None
+        if gather is not None:
+            return (_load_whole(gather, load, indices) for indices in self._batch_sampler)
+        if self._num_workers == 0:
+            return (load(indices) for indices in self._batch_sampler)
+        from ._workers import load_in_parallel
+
+        return load_in_parallel(self, load)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_idle_workers": []}
+
+
+def _load_samples(dataset: Any, batchify: Callable[..., Any], indices: Sequence[Any]) -> Any:
+    return batchify([dataset[index] for index in indices])
+
+
+def _load_whole(gather: Callable[..., Any], load: Callable[..., Any], indices: Any) -> Any:
+    if isinstance(indices, (list, range, np.ndarray)):
+        array = np.asarray(indices)
+        if array.ndim == 1 and array.dtype.kind in "iu":
+            return gather(array)
+    return load(indices)

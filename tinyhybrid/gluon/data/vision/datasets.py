@@ -1,0 +1,7 @@
+"""Datasets of images. A sample is (image, label), with a uint8 image (height, width, channels)."""
+
+from __future__ import annotations
+
+from ._downloaded import CIFAR10, CIFAR100, MNIST, FashionMNIST
+
+__all__ = ["CIFAR10", "CIFAR100", "MNIST", "FashionMNIST"]

@@ -1,0 +1,125 @@
+"""Transforms that treat every image alike, and so can take a whole batch at once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from ....._core.errors import ArgumentError
+from ....._frontend.handle import Handle
+from ....._mxops import OPERATORS
+from ...._block import Block
+from ...._hybrid import HybridBlock
+
+
+def is_as_shipped(block: Block) -> bool:
+    """Is it certain that no subclass or hook of the user's expects to see single images?"""
+    ours = type(block).__module__.startswith(__package__)
+    return ours and not (block._forward_hooks or block._forward_pre_hooks)
+
+
+class OperatorTransform(HybridBlock):
+    """One operator with fixed settings, which are checked once, when the block is made."""
+
+    def __init__(self, operator_name: str, **settings: Any) -> None:
+        super().__init__()
+        self._operator_name = operator_name
+        self._settings = OPERATORS[operator_name].convert(settings)
+
+    def hybrid_forward(self, F: Any, x: Handle, *args: Any) -> Any:  # type: ignore[override]
+        y = x._call(OPERATORS[self._operator_name], (x,), self._settings)
+        return (y, *args) if args else y
+
+    def __repr__(self) -> str:
+        settings = ", ".join(f"{name}={value}" for name, value in self._settings.items())
+        return f"{type(self).__name__}({settings})"
+
+
+class _Batchable(OperatorTransform):
+    def _takes_batches(self) -> bool:
+        return is_as_shipped(self)
+
+
+class Cast(_Batchable):
+    """Convert to another dtype."""
+
+    def __init__(self, dtype: Any = "float32") -> None:
+        super().__init__("Cast", dtype=dtype)
+
+
+class ToTensor(_Batchable):
+    """Turn (height, width, channels) bytes into float32 (channels, height, width) in [0, 1]."""
+
+    def __init__(self) -> None:
+        super().__init__("_image_to_tensor")
+
+
+class Normalize(_Batchable):
+    """`(x - mean) / std`, with one value or one for each channel. It goes after `ToTensor`."""
+
+    def __init__(self, mean: Any = 0.0, std: Any = 1.0) -> None:
+        mean, std = (each.tolist() if hasattr(each, "tolist") else each for each in (mean, std))
+        super().__init__("_image_normalize", mean=mean, std=std)
+
+
+class Resize(_Batchable):
+    """Resize to (width, height), or to a square. With `keep_ratio`, one size is the short side.
+
+    `interpolation` is 0 (nearest), 1 (linear), 2 (cubic), 3 (area) or 4 (Lanczos).
+    """
+
+    def __init__(self, size: Any, keep_ratio: bool = False, interpolation: int = 1) -> None:
+        super().__init__("_image_resize", size=size, keep_ratio=keep_ratio, interp=interpolation)
+
+
+class _Function(Block):
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__()
+        self._function = function
+
+    def forward(self, *args: Any) -> Any:
+        return self._function(*args)
+
+
+def as_block(transform: Any) -> Block:
+    if isinstance(transform, type) or not callable(transform):
+        raise ArgumentError(
+            f"a transform is a function or a block like ToTensor(), not {transform}"
+        )
+    return transform if isinstance(transform, Block) else _Function(transform)
+
+
+class Compose(Block):
+    """Apply a list of transforms, or plain functions, one after another."""
+
+    def __init__(self, transforms: Iterable[Any]) -> None:
+        super().__init__()
+        if not isinstance(transforms, Iterable):
+            raise ArgumentError(f"{type(self).__name__} needs a list of transforms")
+        self.add(*transforms)
+
+    def add(self, *transforms: Any) -> None:
+        """Put more transforms at the end."""
+        for transform in transforms:
+            self.register_child(as_block(transform))
+
+    def forward(self, *args: Any) -> Any:
+        for transform in self._children.values():
+            result = transform(*args)
+            args = tuple(result) if isinstance(result, (tuple, list)) else (result,)
+        return args[0] if len(args) == 1 else args
+
+    def __len__(self) -> int:
+        return len(self._children)
+
+    def __getitem__(self, key: Any) -> Any:
+        chosen = list(self._children.values())[key]
+        return type(self)(chosen) if isinstance(key, slice) else chosen
+
+    def _takes_batches(self) -> bool:
+        steps = self._children.values()
+        return is_as_shipped(self) and all(getattr(s, "_takes_batches", bool)() for s in steps)
+
+
+class HybridCompose(Compose, HybridBlock):
+    """A `Compose` of hybrid transforms, which can be compiled or be part of a network."""
