@@ -6,6 +6,7 @@ import operator
 import numpy as np
 import pytest
 
+import tinyhybrid._kernels  # noqa: F401 (registers the CPU)
 from tinyhybrid import _ops as ops
 from tinyhybrid._compiler.function import Function
 from tinyhybrid._compiler.passes.fuse import fuse_elementwise
