@@ -107,8 +107,13 @@ def test_a_layer_small_enough_to_check_by_hand_is_exact():
 
 @pytest.mark.parametrize(
     "shape, filters, kernel",
-    [((16, 128, 256, 256), 128, 1), ((4, 3, 224, 224), 256, 224), ((4, 3, 224, 224), 256, 3)]
-    + [((64, 64, 512, 512), 64, 3), ((64, 32, 512, 512), 64, 5)],
+    [
+        ((16, 128, 256, 256), 128, 1),
+        ((4, 3, 224, 224), 256, 224),
+        ((4, 3, 224, 224), 256, 3),
+        ((64, 64, 512, 512), 64, 3),
+        ((64, 32, 512, 512), 64, 5),
+    ],
 )
 def test_huge_layers_need_little_scratch(shape, filters, kernel, monkeypatch):
     monkeypatch.setattr(machine, "threads", 2)

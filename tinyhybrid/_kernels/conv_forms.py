@@ -1,7 +1,7 @@
 """Forms of convolution that beat the direct one for some shapes.
 
-Each gives the parameters that follow the direct form's, which it falls back on when it meets
-NaN or infinity. It declines only what it cannot do: `conv.py` judges whether it is worth it.
+Each gives the parameters that follow those of the direct form, which its kernel falls back on
+when it meets NaN or infinity. It declines only what it cannot do: `conv.py` judges what pays.
 """
 
 from __future__ import annotations

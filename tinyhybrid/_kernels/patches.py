@@ -73,10 +73,10 @@ def cut_into_patches(
         steps = ceil_div(length + before, stride) if backward else out
         step = even_block(steps, max(pixels // (others * stride) - overlap, shortest))
         if step < out:
-            extra = overlap if backward else 0
-            box = max((step + extra - 1) * stride + reach, (step + extra) * stride * backward)
+            extra = overlap if backward else 0  # earlier windows that reach into the patch
+            span = max((step + extra - 1) * stride + reach, (step + extra) * stride * backward)
             cuts[index] = (
-                Cut(length, box, -before - extra * stride, step * stride, extra * stride),
+                Cut(length, span, -before - extra * stride, step * stride, extra * stride),
                 Cut(out, step + extra, -extra, step),
                 ceil_div(steps, step),
             )

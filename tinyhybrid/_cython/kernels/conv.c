@@ -13,7 +13,8 @@ static Scratch scratch_of(const Job *job, int worker) {
     const Conv *c = job->conv;
     float *start = job->scratch + worker * c->worker_scratch;
     i64 row = c->block_columns + 16; /* not a power of two, which would crowd the cache's sets */
-    return (Scratch){start, start + GEMM_SCRATCH, start + GEMM_SCRATCH + (c->block_rows + 1) * row, row};
+    float *unfolded = start + GEMM_SCRATCH;
+    return (Scratch){start, unfolded, unfolded + (c->block_rows + 1) * row, row};
 }
 
 static i64 weight_rows(const Conv *c) { return c->channels * volume(c->kernel); }
@@ -68,7 +69,8 @@ static void forward_task(const void *untyped, i64 index, int worker) {
         Span rows = {k, MIN(c->block_rows, depth - k)};
         Panels block = {s.unfolded, TILE_COLUMNS, (rows.count + 1) * TILE_COLUMNS};
         move_windows(UNFOLD, c, job->x, group, &windows, rows, block);
-        multiply_panels(&y, &(Matrix){job->w + filters.start * depth + k, depth, 1}, &block, rows.count);
+        Matrix w = {job->w + filters.start * depth + k, depth, 1};
+        multiply_panels(&y, &w, &block, rows.count);
     }
     if (y.at == s.outputs) copy_outputs(job, filters, columns, s, 1);
 }
@@ -76,7 +78,8 @@ static void forward_task(const void *untyped, i64 index, int worker) {
 int direct_conv(char *const *operands, const i64 *params) {
     const Conv *c = (const Conv *)params;
     float *const *at = (float *const *)operands;
-    i64 blocks = ceil_div(c->filters, c->block_filters) * ceil_div(all_columns(c), c->block_columns);
+    i64 blocks = ceil_div(all_columns(c), c->block_columns);
+    blocks *= ceil_div(c->filters, c->block_filters);
     i64 cycles = (c->block_filters + 8) * c->block_columns * weight_rows(c) / TILE_COLUMNS;
     parallel_items(c->groups * blocks, cycles, forward_task, &(Job){c, at[0], at[1], at[2], at[3]});
     return DONE;
@@ -104,8 +107,10 @@ static void data_grad_task(const void *untyped, i64 index, int worker) {
         for (i64 k = 0; k < owned.count; k += c->block_rows) {
             Span rows = {owned.start + k, MIN(c->block_rows, owned.count - k)};
             Matrix w = {job->w + filters.start * depth + rows.start, 1, depth};
-            gemm(&(Product){s.unfolded, s.row, rows.count, columns.count, 0}, &w, &dy, c->filters, s.gemm);
-            move_windows(FOLD, c, job->x, group, &windows, rows, (Panels){s.unfolded, s.row, TILE_COLUMNS});
+            Panels block = {s.unfolded, s.row, TILE_COLUMNS};
+            gemm(&(Product){block.at, s.row, rows.count, columns.count, 0}, &w, &dy, c->filters,
+                 s.gemm);
+            move_windows(FOLD, c, job->x, group, &windows, rows, block);
         }
     }
 }
@@ -115,7 +120,8 @@ int direct_data_grad(char *const *operands, const i64 *params) {
     float *const *at = (float *const *)operands;
     i64 blocks = ceil_div(weight_rows(c), c->task_rows) * ceil_div(c->batch, c->task_images);
     i64 cycles = (c->filters + 8) * c->task_images * volume(c->out) * c->task_rows / TILE_COLUMNS;
-    parallel_items(c->groups * blocks, cycles, data_grad_task, &(Job){c, at[2], at[1], at[0], at[3]});
+    Job job = {c, .x = at[2], .w = at[1], .y = at[0], at[3]};
+    parallel_items(c->groups * blocks, cycles, data_grad_task, &job);
     return DONE;
 }
 
@@ -138,7 +144,8 @@ static void weight_grad_task(const void *untyped, i64 index, int worker) {
         Matrix dy = read_outputs(job, filters, columns, s);
         Windows windows;
         find_windows(c, columns, &windows);
-        move_windows(UNFOLD, c, job->x, group, &windows, rows, (Panels){s.unfolded, s.row, TILE_COLUMNS});
+        Panels block = {s.unfolded, s.row, TILE_COLUMNS};
+        move_windows(UNFOLD, c, job->x, group, &windows, rows, block);
         gemm(&dw, &dy, &(Matrix){s.unfolded, 1, s.row}, columns.count, s.gemm);
     }
 }

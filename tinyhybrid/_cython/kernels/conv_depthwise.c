@@ -25,7 +25,8 @@ INLINE Work work_of(const Job *job, i64 index, int worker) {
     Work w = {job, plan->patches, next_span(&index, plan->conv.groups, LANES)};
     w.part = index, w.patch = next_digit(&index, w.p.count);
     w.images = next_span(&index, plan->conv.batch, plan->task_images);
-    w.taps = (vec *)(job->scratch + plan->shared_scratch) + worker * (w.p.tap_count + w.p.in.pixels + w.p.out.pixels);
+    i64 vectors = w.p.tap_count + w.p.in.pixels + w.p.out.pixels;
+    w.taps = (vec *)(job->scratch + plan->shared_scratch) + worker * vectors;
     w.in = w.taps + w.p.tap_count, w.out = w.in + w.p.in.pixels;
     return w;
 }
@@ -36,16 +37,19 @@ INLINE Planes planes_of(const Work *w, float *array, const Side *side, i64 image
 }
 
 INLINE void load(const Work *w, float *array, const Side *side, i64 image, vec *to) {
-    load_patch(&w->job->plan->patches, side, w->patch, planes_of(w, array, side, image), 0, (float *)to, LANES);
+    Planes planes = planes_of(w, array, side, image);
+    load_patch(&w->job->plan->patches, side, w->patch, planes, 0, (float *)to, LANES);
 }
 
 INLINE void store(const Work *w, float *array, const Side *side, i64 image, const vec *from) {
-    store_patch(&w->job->plan->patches, side, w->patch, planes_of(w, array, side, image), (float *)from, LANES);
+    Planes planes = planes_of(w, array, side, image);
+    store_patch(&w->job->plan->patches, side, w->patch, planes, (float *)from, LANES);
 }
 
 INLINE void load_taps(const Work *w) {
     i64 taps = w->p.tap_count;
-    to_lanes(w->job->w + w->channels.start * taps, taps, w->channels.count, taps, (float *)w->taps, LANES);
+    const float *weights = w->job->w + w->channels.start * taps;
+    to_lanes(weights, taps, w->channels.count, taps, (float *)w->taps, LANES);
 }
 
 enum { TOGETHER = 4 }; /* sums in flight, since each addition takes several cycles */
@@ -59,10 +63,12 @@ static void forward_task(const void *job, i64 index, int worker) {
         load(&w, w.job->x, &p->in, image, w.in);
         for (i64 pixel = 0; pixel <= last; pixel += TOGETHER) {
             const vec *window[TOGETHER];
-            UNROLL for (int i = 0; i < TOGETHER; i++) window[i] = w.in + w.p.corners[MIN(pixel + i, last)];
+            UNROLL for (int i = 0; i < TOGETHER; i++)
+                window[i] = w.in + w.p.corners[MIN(pixel + i, last)];
             vec sum[TOGETHER] = {0};
             for (i64 t = 0; t < w.p.tap_count; t++)
-                UNROLL for (int i = 0; i < TOGETHER; i++) sum[i] += w.taps[t] * window[i][w.p.taps[t]];
+                UNROLL for (int i = 0; i < TOGETHER; i++)
+                    sum[i] += w.taps[t] * window[i][w.p.taps[t]];
             UNROLL for (int i = 0; i < TOGETHER; i++) w.out[MIN(pixel + i, last)] = sum[i];
         }
         store(&w, w.job->y, &p->out, image, w.out);
@@ -78,7 +84,8 @@ static void data_grad_task(const void *job, i64 index, int worker) {
         memset(w.in, 0, w.p.in.pixels * sizeof(vec));
         for (i64 t = 0; t < w.p.tap_count; t++) {
             vec *met = w.in + w.p.taps[t], weight = w.taps[t];
-            for (i64 pixel = 0; pixel < w.p.out.pixels; pixel++) met[w.p.corners[pixel]] += weight * w.out[pixel];
+            for (i64 pixel = 0; pixel < w.p.out.pixels; pixel++)
+                met[w.p.corners[pixel]] += weight * w.out[pixel];
         }
         store(&w, w.job->x, &p->in, image, w.in);
     }
@@ -99,7 +106,8 @@ static void weight_grad_task(const void *job, i64 index, int worker) {
             UNROLL for (int i = 0; i < TAPS; i++) met[i] = w.in + w.p.taps[MIN(t + i, taps - 1)];
             vec sum[TAPS] = {0};
             for (i64 pixel = 0; pixel < w.p.out.pixels; pixel++)
-                UNROLL for (int i = 0; i < TAPS; i++) sum[i] += w.out[pixel] * met[i][w.p.corners[pixel]];
+                UNROLL for (int i = 0; i < TAPS; i++)
+                    sum[i] += w.out[pixel] * met[i][w.p.corners[pixel]];
             UNROLL for (int i = 0; i < TAPS; i++)
                 if (t + i < taps) w.taps[t + i] += sum[i];
         }
@@ -112,7 +120,8 @@ static void weight_grad_task(const void *job, i64 index, int worker) {
 static i64 run(Task task, const i64 *params, char *x, char *w, char *y, char *scratch) {
     const Plan *plan = (const Plan *)params;
     i64 parts = ceil_div(plan->conv.batch, plan->task_images) * plan->patches.count;
-    parallel_items(parts * ceil_div(plan->conv.groups, LANES), plan->task_images * patch_cycles(&plan->patches),
+    i64 cycles = plan->task_images * patch_cycles(&plan->patches);
+    parallel_items(parts * ceil_div(plan->conv.groups, LANES), cycles,
                    task, &(Job){plan, (float *)x, (float *)w, (float *)y, (float *)scratch});
     return parts;
 }

@@ -36,7 +36,8 @@ enum Way { LOAD, STORE };
 static void move(const Work *w, enum Way way, enum Operand operand) {
     const Conv *c = &w->job->plan->conv;
     const Side *side = operand == X ? &w->p->in : &w->p->out;
-    i64 channels = operand == X ? c->channels : c->filters, stride = c->groups * channels * side->plane;
+    i64 channels = operand == X ? c->channels : c->filters;
+    i64 stride = c->groups * channels * side->plane;
     Planes planes = {operand == X ? w->job->x : w->job->y, stride, c->batch - w->image};
     planes.at += w->image * stride + w->group * channels * side->plane;
     float *pixels = operand == X ? w->in : w->out;
@@ -48,7 +49,8 @@ static void move(const Work *w, enum Way way, enum Operand operand) {
 INLINE void forward_rows(int rows, const Work *w, i64 filter) {
     const i64 *row_at = w->job->plan->rows, pixels = w->p->out.pixels, depth = w->depth;
     const float *weights[TILE_ROWS];
-    UNROLL for (int r = 0; r < rows; r++) weights[r] = w->w + MIN(filter + r, w->filters - 1) * depth;
+    UNROLL for (int r = 0; r < rows; r++)
+        weights[r] = w->w + MIN(filter + r, w->filters - 1) * depth;
     for (i64 pixel = 0; pixel < pixels; pixel++) {
         const float *window = w->in + w->p->corners[pixel] * WIDTH;
         Tile sum;
@@ -65,7 +67,8 @@ static void forward_task(const void *job, i64 index, int worker) {
     Work w = work_of(job, index, worker);
     move(&w, LOAD, X);
     i64 filter = 0;
-    for (; w.filters - filter > 4 && w.filters - filter != 8; filter += 6) forward_rows(6, &w, filter);
+    for (; w.filters - filter > 4 && w.filters - filter != 8; filter += 6)
+        forward_rows(6, &w, filter);
     for (; filter < w.filters; filter += 4) forward_rows(4, &w, filter);
     move(&w, STORE, Y);
 }
@@ -84,7 +87,8 @@ static void data_grad_task(const void *job, i64 index, int worker) {
             Tile sum;
             clear_tile(sum);
             for (i64 f = 0; f < filters; f++)
-                add_to_tile(sum, TILE_ROWS, 2, weights, f * depth, w.out + (f * pixels + pixel) * WIDTH);
+                add_to_tile(sum, TILE_ROWS, 2, weights, f * depth,
+                            w.out + (f * pixels + pixel) * WIDTH);
             float *window = w.in + w.p->corners[pixel] * WIDTH;
             UNROLL for (int r = 0; r < TILE_ROWS; r++) {
                 if (r >= rows) break;
@@ -115,11 +119,13 @@ static void weight_grad_task(const void *job, i64 index, int worker) {
                 UNROLL for (int lane = 0; lane < WIDTH; lane += LANES)
                     UNROLL for (int s = 0; s < 3; s++) {
                         vec met = AT(x[s] + corners[pixel] * WIDTH + lane);
-                        UNROLL for (int r = 0; r < 3; r++) sum[r][s] += AT(dy[r] + pixel * WIDTH + lane) * met;
+                        UNROLL for (int r = 0; r < 3; r++)
+                            sum[r][s] += AT(dy[r] + pixel * WIDTH + lane) * met;
                     }
             UNROLL for (int r = 0; r < 3; r++)
                 UNROLL for (int s = 0; s < 3; s++)
-                    if (f + r < w.filters && k + s < w.depth) dw[(f + r) * w.depth + k + s] = add_lanes(sum[r][s]);
+                    if (f + r < w.filters && k + s < w.depth)
+                        dw[(f + r) * w.depth + k + s] = add_lanes(sum[r][s]);
         }
 }
 

@@ -67,7 +67,7 @@ INLINE void meet(const Conv *c, const Windows *w, i64 tap, Meeting *meetings) {
             ivec place = w->corner[axis][v] + shift[axis];
             inside &= (place >= 0) & (place < size[axis]);
         }
-        /* Whole vectors may move only within the plane: beyond it is another task's, or nobody's. */
+        /* Whole vectors must stay in the plane: beyond it is another task's, or nobody's. */
         int first = w->in_plane[v] + offset, step = w->step[v];
         if (first < 0 || first + step * LANES > plane) step = 0;
         ivec offsets = w->offset[v] + offset;

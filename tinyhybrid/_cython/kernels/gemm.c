@@ -2,7 +2,8 @@
  * then pass along the panels, and each meeting fills one tile of sums in the registers. */
 #include "gemm.h"
 
-enum { AHEAD = 6 }; /* rows between a prefetch and its use */
+enum { AHEAD = 6 };      /* rows between a prefetch and its use */
+enum { MOST_TILES = 8 }; /* of a transposed a, that are copied together */
 
 /* Store or add the first `count` lanes. */
 INLINE void put_lanes(float *to, vec value, i64 count, int add) {
@@ -78,7 +79,6 @@ static Panels pack_panels(Matrix b, i64 depth, i64 n, float *to) {
 /* The elements of a row of a transposed `a` lie far apart, where they would push each other out
  * of the cache. So copy some rows at a time, six side by side. */
 static void multiply_transposed(Product c, Matrix a, const Panels *b, i64 depth, float *scratch) {
-    enum { MOST_TILES = 8 };
     i64 left = c.m;
     while (left >= TILE_ROWS) {
         i64 tiles = MIN(MOST_TILES, left / TILE_ROWS);
@@ -104,7 +104,8 @@ INLINE void dot_products(int rows, const Product *c, i64 i, const Matrix *a, con
     enum { COLUMNS = 4 };
     for (i64 j = 0; j < c->n; j += COLUMNS) {
         const float *left = a->at + i * a->row, *right[COLUMNS];
-        UNROLL for (int s = 0; s < COLUMNS; s++) right[s] = b->at + MIN(j + s, c->n - 1) * b->column;
+        UNROLL for (int s = 0; s < COLUMNS; s++)
+            right[s] = b->at + MIN(j + s, c->n - 1) * b->column;
         vec sum[2][COLUMNS] = {0};
         i64 k = 0;
         for (; k + LANES <= depth; k += LANES)
@@ -115,7 +116,8 @@ INLINE void dot_products(int rows, const Product *c, i64 i, const Matrix *a, con
             UNROLL for (int s = 0; s < COLUMNS; s++) {
                 if (j + s >= c->n) break;
                 float total = add_lanes(sum[r][s]), *to = c->at + (i + r) * c->row + j + s;
-                for (i64 rest = k; rest < depth; rest++) total += left[r * a->row + rest] * right[s][rest];
+                for (i64 rest = k; rest < depth; rest++)
+                    total += left[r * a->row + rest] * right[s][rest];
                 *to = c->add ? *to + total : total;
             }
     }
@@ -131,9 +133,10 @@ void gemm(const Product *c, const Matrix *a, const Matrix *b, i64 depth, float *
         return;
     }
     int small = depth * b->row <= 4096; /* b fits the first-level cache as it is */
+    /* Unpacked rows are read side by side, and the processor can follow only some at once. */
     i64 block = few_rows && b->column == 1 && !small ? 16 : BLOCK_DEPTH;
-    if (depth > block) block = MIN(block, round_up(ceil_div(depth, ceil_div(depth, block)), 4));
-    else block = depth;
+    if (depth > block) block = round_up(ceil_div(depth, ceil_div(depth, block)), 4); /* even */
+    float *rows_scratch = scratch + GEMM_SCRATCH - MOST_TILES * TILE_ROWS * BLOCK_DEPTH;
 
     for (i64 j = 0; j < c->n; j += BLOCK_COLUMNS)
         for (i64 k = 0; k < depth; k += block) {
@@ -145,7 +148,7 @@ void gemm(const Product *c, const Matrix *a, const Matrix *b, i64 depth, float *
             if (b->column != 1 || n % LANES || !(few_rows || small))
                 panels = pack_panels(right, count, n, scratch);
             if (a->column > 1 && count * a->column > 4096)
-                multiply_transposed(part, left, &panels, count, scratch + GEMM_SCRATCH - 48 * BLOCK_DEPTH);
+                multiply_transposed(part, left, &panels, count, rows_scratch);
             else multiply_panels(&part, &left, &panels, count);
         }
 }
@@ -159,13 +162,17 @@ typedef struct {
 } Matmul;
 typedef struct { const Matmul *plan; const float *a, *b; float *c, *scratch; } MatmulJob;
 
+INLINE Matrix corner_of(const float *at, Strides s, i64 item, i64 row, i64 column) {
+    return (Matrix){at + item * s.batch + row * s.row + column * s.column, s.row, s.column};
+}
+
 static void matmul_block(const void *job, i64 index, int worker) {
     const MatmulJob *o = job;
     const Matmul *p = o->plan;
     Span j = next_span(&index, p->n, p->block_n), i = next_span(&index, p->m, p->block_m);
     i64 item = next_digit(&index, p->batch), part = index, k = part * p->block_depth;
-    Matrix a = {o->a + item * p->a.batch + i.start * p->a.row + k * p->a.column, p->a.row, p->a.column};
-    Matrix b = {o->b + item * p->b.batch + k * p->b.row + j.start * p->b.column, p->b.row, p->b.column};
+    Matrix a = corner_of(o->a, p->a, item, i.start, k);
+    Matrix b = corner_of(o->b, p->b, item, k, j.start);
     float *c = o->c + ((part * p->batch + item) * p->m + i.start) * p->n + j.start;
     gemm(&(Product){c, p->n, i.count, j.count, 0}, &a, &b, MIN(p->block_depth, p->depth - k),
          o->scratch + (i64)worker * GEMM_SCRATCH);

@@ -24,10 +24,13 @@ INLINE void move_patch(int loading, const Patches *p, const Side *side, i64 patc
     for (i64 lane = 0; lane < width; lane += LANES)
         for (i64 z = 0; z < count[0]; z++)
             for (i64 y = 0; y < count[1]; y++) {
-                float *row = planes.at + lane * planes.stride + in_plane + (z * side->size[1] + y) * side->size[2];
-                float *box = pixels + (in_box + (z * side->box[1] + y) * side->box[2]) * width + lane;
-                if (loading) to_lanes(row, planes.stride, planes.lanes - lane, count[2], box, width);
-                else from_lanes(box, width, count[2], row, planes.stride, planes.lanes - lane);
+                float *row = planes.at + lane * planes.stride + in_plane;
+                row += (z * side->size[1] + y) * side->size[2];
+                float *box = pixels + lane;
+                box += (in_box + (z * side->box[1] + y) * side->box[2]) * width;
+                i64 lanes = planes.lanes - lane;
+                if (loading) to_lanes(row, planes.stride, lanes, count[2], box, width);
+                else from_lanes(box, width, count[2], row, planes.stride, lanes);
             }
 }
 

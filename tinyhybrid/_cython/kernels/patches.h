@@ -32,4 +32,6 @@ void load_patch(const Patches *p, const Side *side, i64 patch, Planes planes, fl
 void store_patch(const Patches *p, const Side *side, i64 patch, Planes planes, const float *from,
                  i64 width);
 
-INLINE i64 patch_cycles(const Patches *p) { return 4 * p->in.pixels + p->out.pixels * p->tap_count; }
+INLINE i64 patch_cycles(const Patches *p) {
+    return 4 * p->in.pixels + p->out.pixels * p->tap_count;
+}

@@ -42,7 +42,8 @@ INLINE void turn_squares(vec v[4]) {
 
 INLINE void gather_rows(const float *from, i64 stride, int lanes, i64 count, float *to, i64 step) {
     const float *row[LANES];
-    UNROLL for (int lane = 0; lane < LANES; lane++) row[lane] = from + MIN(lane, lanes - 1) * stride;
+    UNROLL for (int lane = 0; lane < LANES; lane++)
+        row[lane] = from + MIN(lane, lanes - 1) * stride;
     ivec used = lane_index() < lanes;
     for (i64 next = 0; count >= 4 && next < count; next += 4) {
         i64 i = MIN(next, count - 4); /* the last four may overlap those before */

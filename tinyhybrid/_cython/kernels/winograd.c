@@ -33,7 +33,14 @@ typedef struct {
     atomic_int *non_finite;
 } Job;
 
-INLINE Points make_points(float *at, i64 rows, i64 width) { return (Points){at, width, rows * width + SKEW}; }
+INLINE float *scratch_of(const Job *job, int worker) {
+    return job->workers + worker * job->plan->worker_scratch;
+}
+
+INLINE Points make_points(float *at, i64 rows, i64 width) {
+    return (Points){at, width, rows * width + SKEW};
+}
+
 INLINE float *channel_of(Points p, i64 channel) {
     return p.at + channel / p.width * POINTS * p.plane + channel % p.width;
 }
@@ -75,20 +82,23 @@ static void transform_inputs(const Job *job, Span tiles, Span channels, Points t
     transform_tiles(OF_INPUT, job, job->in, tiles, channels, to);
 }
 
+INLINE float *weights_at(const Job *job, i64 out_channel, i64 in_channel) {
+    return job->weights + out_channel * job->out_stride + in_channel * job->in_stride;
+}
+
 /* One panel of output channels, for one chunk of input channels. */
 static void transform_weights(const Job *job, i64 panel, Span chunk, Points to) {
-    enum { TOGETHER = TILE_COLUMNS }; /* so a square of channels is read, either way round */
+    enum { TOGETHER = TILE_COLUMNS }; /* a square of channels lies alike either way round */
     vec taps[2][TOGETHER * 9];
     for (i64 c = 0; c < chunk.count; c += TOGETHER) {
         i64 count = MIN(TOGETHER, chunk.count - c);
         i64 joined = job->in_stride == 9 ? count : 1; /* then their taps lie in one row */
         for (i64 i = 0; i < count; i += joined)
             for (i64 half = 0, o = panel; half < 2; half++, o += LANES)
-                to_lanes(job->weights + o * job->out_stride + (chunk.start + c + i) * job->in_stride,
-                         job->out_stride, job->out.channels - o, 9 * joined, (float *)&taps[half][9 * i], LANES);
+                to_lanes(weights_at(job, o, chunk.start + c + i), job->out_stride,
+                         job->out.channels - o, 9 * joined, (float *)&taps[half][9 * i], LANES);
         i64 first = job->flipped ? 8 : 0, step = job->flipped ? -LANES : LANES;
-        const float *next = job->weights + panel * job->out_stride
-                            + (chunk.start + c + TOGETHER) * job->in_stride;
+        const float *next = weights_at(job, panel, chunk.start + c + TOGETHER);
         for (i64 i = 0; i < count; i++) {
             prefetch(next + i * MAX(job->in_stride, job->out_stride), 9 * TOGETHER + 1);
             for (i64 half = 0; half < 2; half++)
@@ -106,12 +116,15 @@ static void store_outputs(const Job *job, Span tiles, i64 panel, Points from) {
         Run run = run_at(job, tiles.start + done, tiles.count - done);
         for (i64 o = panel; o < MIN(panel + TILE_COLUMNS, to.channels); o += LANES) {
             for (i64 t = 0; t < run.count; t++) {
-                transform(TO_OUTPUT, points_at(from.at + (done + t) * from.width + o - panel, from.plane),
+                float *points = from.at + (done + t) * from.width + o - panel;
+                transform(TO_OUTPUT, points_at(points, from.plane),
                           (Square){(float *)&strip[0][4 * t], STRIP * LANES, LANES});
                 /* Every one of the 36 points has a share in a corner of the tile. */
-                zeros += 0 * (strip[0][4 * t] + strip[0][4 * t + 3] + strip[3][4 * t] + strip[3][4 * t + 3]);
+                const vec *top = &strip[0][4 * t], *bottom = &strip[3][4 * t];
+                zeros += 0 * (top[0] + top[3] + bottom[0] + bottom[3]);
             }
-            float *corner = to.at + (run.image * to.channels + o) * plane + run.y * to.width + run.x;
+            float *corner = to.at + (run.image * to.channels + o) * plane;
+            corner += run.y * to.width + run.x;
             for (i64 row = 0; row < MIN(4, to.height - run.y); row++)
                 from_lanes((float *)strip[row], LANES, MIN(4 * run.count, to.width - run.x),
                            corner + row * to.width, plane, to.channels - o);
@@ -140,11 +153,13 @@ static void make_panel(const Job *job, Span tiles, Points inputs, i64 panel, flo
         Span chunk = {c, MIN(plan->chunk, job->in.channels - c)};
         if (plan->share_weights) weights = shared_weights(job, panel, c);
         else transform_weights(job, panel, chunk, weights);
-        float *first = channel_of(inputs, c);
-        for (i64 point = 0; point < POINTS; point++)
-            multiply_panels(&(Product){sums.at + point * sums.plane, TILE_COLUMNS, tiles.count, columns, c > 0},
-                            &(Matrix){first + point * inputs.plane, inputs.width, 1},
-                            &(Panels){weights.at + point * weights.plane, TILE_COLUMNS, 0}, chunk.count);
+        Product y = {sums.at, TILE_COLUMNS, tiles.count, columns, c > 0};
+        Matrix x = {channel_of(inputs, c), inputs.width, 1};
+        Panels w = {weights.at, TILE_COLUMNS, 0};
+        for (i64 point = 0; point < POINTS; point++) {
+            multiply_panels(&y, &x, &w, chunk.count);
+            y.at += sums.plane, x.at += inputs.plane, w.at += weights.plane;
+        }
     }
     store_outputs(job, tiles, panel, sums);
 }
@@ -161,7 +176,7 @@ static void block_task(const void *untyped, i64 index, int worker) {
     const Job *job = untyped;
     const Winograd *plan = job->plan;
     Span tiles = next_span(&index, job->tiles, plan->block);
-    Points inputs = make_points(job->workers + worker * plan->worker_scratch, plan->block, plan->chunk);
+    Points inputs = make_points(scratch_of(job, worker), plan->block, plan->chunk);
     transform_inputs(job, tiles, (Span){0, job->in.channels}, inputs);
     for (i64 panel = 0; panel < job->out.channels; panel += TILE_COLUMNS)
         make_panel(job, tiles, inputs, panel, end_of(inputs, job->in.channels));
@@ -171,21 +186,24 @@ static void block_task(const void *untyped, i64 index, int worker) {
 static void inputs_task(const void *untyped, i64 index, int worker) {
     const Job *job = untyped;
     Span channels = next_span(&index, job->in.channels, 32);
-    transform_inputs(job, job->block, channels, make_points(job->shared, job->tiles, job->plan->chunk));
+    Points inputs = make_points(job->shared, job->tiles, job->plan->chunk);
+    transform_inputs(job, job->block, channels, inputs);
 }
 
 static void panel_task(const void *untyped, i64 index, int worker) {
     const Job *job = untyped;
     make_panel(job, job->block, make_points(job->shared, job->tiles, job->plan->chunk),
-               index * TILE_COLUMNS, job->workers + worker * job->plan->worker_scratch);
+               index * TILE_COLUMNS, scratch_of(job, worker));
 }
 
 static Job make_job(const Winograd *plan, Images in, Images out, char *weights, char *scratch,
                     atomic_int *non_finite) {
     i64 down = ceil_div(out.height, 4), across = ceil_div(out.width, 4);
     i64 tiles = plan->conv.batch * down * across;
-    return (Job){plan, in, out, down, across, tiles, (float *)weights, 9, 9 * plan->conv.channels, 0,
-                 {0, tiles}, (float *)scratch, (float *)scratch + plan->shared_scratch, non_finite};
+    return (Job){plan, in, out, down, across, tiles,
+                 .weights = (float *)weights, .in_stride = 9, .out_stride = 9 * in.channels,
+                 .block = {0, tiles}, .shared = (float *)scratch,
+                 .workers = (float *)scratch + plan->shared_scratch, .non_finite = non_finite};
 }
 
 static void convolve(const Job *job) {
@@ -210,8 +228,9 @@ static Images y_images(const Conv *c, char *y, i64 top, i64 left) {
 KERNEL(winograd_conv) {
     const Conv *c = (const Conv *)params;
     atomic_int non_finite = 0;
-    Job job = make_job((const Winograd *)params, x_images(c, operands[0], c->before[1], c->before[2]),
-                       y_images(c, operands[2], 0, 0), operands[1], operands[3], &non_finite);
+    Images x = x_images(c, operands[0], c->before[1], c->before[2]);
+    Images y = y_images(c, operands[2], 0, 0);
+    Job job = make_job((const Winograd *)params, x, y, operands[1], operands[3], &non_finite);
     convolve(&job);
     return non_finite ? direct_conv(operands, params) : DONE;
 }
@@ -220,8 +239,9 @@ KERNEL(winograd_conv) {
 KERNEL(winograd_conv_data_grad) {
     const Conv *c = (const Conv *)params;
     atomic_int non_finite = 0;
-    Job job = make_job((const Winograd *)params, y_images(c, operands[0], 2 - c->before[1], 2 - c->before[2]),
-                       x_images(c, operands[2], 0, 0), operands[1], operands[3], &non_finite);
+    Images dy = y_images(c, operands[0], 2 - c->before[1], 2 - c->before[2]);
+    Images dx = x_images(c, operands[2], 0, 0);
+    Job job = make_job((const Winograd *)params, dy, dx, operands[1], operands[3], &non_finite);
     job.in_stride = 9 * c->channels, job.out_stride = 9, job.flipped = 1;
     convolve(&job);
     return non_finite ? direct_data_grad(operands, params) : DONE;
@@ -229,24 +249,26 @@ KERNEL(winograd_conv_data_grad) {
 
 /* dw = Gt [the sum over tiles of (A dy At) * (Bt x B)] G. For each block of tiles, one round of
  * tasks transforms x and dy into the shared scratch, and a second adds their products to dw. */
-static Points shared_inputs(const Job *job) { return make_points(job->shared, job->plan->block, TILE_COLUMNS); }
+static Points shared_inputs(const Job *job) {
+    return make_points(job->shared, job->plan->block, TILE_COLUMNS);
+}
+
 static Points shared_gradients(const Job *job) {
-    return make_points(end_of(shared_inputs(job), job->in.channels), job->plan->block, TILE_COLUMNS);
+    float *start = end_of(shared_inputs(job), job->in.channels);
+    return make_points(start, job->plan->block, TILE_COLUMNS);
 }
 
 static void both_tiles_task(const void *untyped, i64 index, int worker) {
     const Job *job = untyped;
     i64 inputs = ceil_div(job->in.channels, TILE_COLUMNS);
-    if (index < inputs)
-        transform_inputs(job, job->block, (Span){index * TILE_COLUMNS, TILE_COLUMNS}, shared_inputs(job));
-    else
-        transform_tiles(OF_GRADIENT, job, job->out, job->block,
-                        (Span){(index - inputs) * TILE_COLUMNS, TILE_COLUMNS}, shared_gradients(job));
+    Span channels = {(index < inputs ? index : index - inputs) * TILE_COLUMNS, TILE_COLUMNS};
+    if (index < inputs) transform_inputs(job, job->block, channels, shared_inputs(job));
+    else transform_tiles(OF_GRADIENT, job, job->out, job->block, channels, shared_gradients(job));
 }
 
 /* Add a filter's gradients for LANES channels to dw, from their 36 points. */
 static void add_weight_grads(const Job *job, i64 filter, i64 channel, Square points, vec *zeros) {
-    float *dw = job->weights + filter * job->out_stride + channel * 9;
+    float *dw = weights_at(job, filter, channel);
     i64 lanes = MIN(LANES, job->in.channels - channel);
     float taps[9 * LANES], turned[9 * LANES];
     transform(TO_WEIGHT_GRAD, points, (Square){taps, 3 * LANES, LANES});
@@ -260,15 +282,16 @@ static void weight_grad_task(const void *untyped, i64 index, int worker) {
     Span filters = next_span(&index, job->out.channels, TILE_COLUMNS);
     Span channels = next_span(&index, job->in.channels, TILE_COLUMNS);
     Points x = shared_inputs(job), dy = shared_gradients(job);
-    Points sums = make_points(job->workers + worker * job->plan->worker_scratch, TILE_COLUMNS, TILE_COLUMNS);
-    x.at = channel_of(x, channels.start), dy.at = channel_of(dy, filters.start);
-    i64 columns = round_up(channels.count, LANES);
+    Points sums = make_points(scratch_of(job, worker), TILE_COLUMNS, TILE_COLUMNS);
     for (i64 f = filters.start; f < filters.start + filters.count; f++)
-        prefetch(job->weights + f * job->out_stride + channels.start * 9, 9 * channels.count);
-    for (i64 point = 0; point < POINTS; point++)
-        multiply_panels(&(Product){sums.at + point * sums.plane, TILE_COLUMNS, filters.count, columns, 0},
-                        &(Matrix){dy.at + point * dy.plane, 1, TILE_COLUMNS},
-                        &(Panels){x.at + point * x.plane, TILE_COLUMNS, 0}, job->block.count);
+        prefetch(weights_at(job, f, channels.start), 9 * channels.count);
+    Product dw = {sums.at, TILE_COLUMNS, filters.count, round_up(channels.count, LANES), 0};
+    Matrix left = {channel_of(dy, filters.start), 1, TILE_COLUMNS};
+    Panels right = {channel_of(x, channels.start), TILE_COLUMNS, 0};
+    for (i64 point = 0; point < POINTS; point++) {
+        multiply_panels(&dw, &left, &right, job->block.count);
+        dw.at += sums.plane, left.at += dy.plane, right.at += x.plane;
+    }
     vec zeros = {0};
     for (i64 f = 0; f < filters.count; f++)
         for (i64 c = 0; c < channels.count; c += LANES)
