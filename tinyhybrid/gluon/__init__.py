@@ -3,6 +3,7 @@
 from . import block, data, loss, nn, parameter
 from .block import Block, HybridBlock
 from .parameter import Constant, Parameter, ParameterDict
+from .trainer import Trainer
 
 __all__ = [
     "Block",
@@ -10,6 +11,7 @@ __all__ = [
     "HybridBlock",
     "Parameter",
     "ParameterDict",
+    "Trainer",
     "block",
     "data",
     "loss",

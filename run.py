@@ -1,0 +1,70 @@
+"""Set tinyhybrid up in .venv, then open the tour or run the tests.
+
+    python run.py tour      open the first lesson in JupyterLab
+    python run.py test      run the tests; further arguments go to pytest
+
+It needs only Python and a C compiler, and installs again only when something has changed.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+ENVIRONMENT = ROOT / ".venv"
+SCRIPTS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
+PYTHON = str(SCRIPTS / "python")
+
+
+def fingerprint() -> str:
+    """Of everything that needs a new install when it changes. Python sources do not."""
+    native = (ROOT / "tinyhybrid" / "_cython").rglob("*")
+    sources = [p for p in native if p.suffix in (".c", ".h", ".pyx", ".pxd", ".pxi", ".build")]
+    files = [ROOT / "pyproject.toml", ROOT / "meson.build", *sorted(sources)]
+    return hashlib.sha256(bytes(ROOT) + b"".join(path.read_bytes() for path in files)).hexdigest()
+
+
+def install(extras: str) -> None:
+    stamp = ENVIRONMENT / "installed.txt"
+    if stamp.exists() and stamp.read_text() in (fingerprint() + extras, fingerprint() + "[dev]"):
+        return
+    print("Setting tinyhybrid up in .venv. The first time takes a few minutes.", flush=True)
+    if not any(SCRIPTS.glob("pip*")):
+        venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
+    if call("-m", "pip", "install", "--disable-pip-version-check", "--editable", "." + extras):
+        sys.exit("The install failed; pip's messages are above. Is there a C compiler?")
+    stamp.write_text(fingerprint() + extras)
+
+
+def call(*arguments: str) -> int:
+    path = str(SCRIPTS) + os.pathsep + os.environ.get("PATH", "")
+    with subprocess.Popen(
+        [PYTHON, *arguments], cwd=ROOT, env={**os.environ, "PATH": path}
+    ) as child:
+        while True:
+            try:
+                return child.wait()
+            except KeyboardInterrupt:
+                continue  # the child got it too, and JupyterLab asks before it stops
+
+
+def main(command: str = "", *rest: str) -> int:
+    if command == "tour":
+        install("")
+        as_root = ["--allow-root"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
+        return call("-m", "jupyterlab", "notebooks/00-tour.ipynb", *as_root, *rest)
+    if command == "test":
+        install("[dev]")
+        return call("-m", "pytest", "--nbval", "--nbval-current-env", *rest)
+    sys.exit(__doc__)
+
+
+if __name__ == "__main__":
+    if sys.version_info < (3, 10):  # noqa: UP036
+        sys.exit("tinyhybrid needs Python 3.10 or later.")
+    sys.exit(main(*sys.argv[1:]))

@@ -1,0 +1,175 @@
+"""Applying an optimiser to a network's parameters."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from .. import optimizer as optimizers
+from .._autodiff.tape import Leaf
+from .._core.assign import overwrite
+from .._core.errors import ArgumentError, UnsupportedError
+from .._core.state import using
+from .._core.tensor import Tensor
+from .._ops import transfer
+from ..optimizer import Optimizer
+from . import _trainer_states
+from ._parameter import Parameter
+
+__all__ = ["Trainer"]
+
+
+class Trainer:
+    """Takes one optimiser step for all parameters, after each backward pass.
+
+    Parameters
+    ----------
+    params : dict or list of Parameter
+        Usually `net.collect_params()`. Their shapes may still be unknown.
+    optimizer : str or Optimizer
+        Such as "sgd" or "adam".
+    optimizer_params : dict
+        The optimiser's arguments, such as `{"learning_rate": 0.1}`.
+    kvstore : str
+        How gradients are added up over several devices.
+    """
+
+    def __init__(
+        self,
+        params: Mapping[str, Parameter] | Sequence[Parameter],
+        optimizer: str | Optimizer,
+        optimizer_params: Mapping[str, Any] | None = None,
+        kvstore: Any = "device",
+        compression_params: Any = None,
+        update_on_kvstore: bool | None = None,
+    ) -> None:
+        given = list(params.values()) if isinstance(params, Mapping) else params
+        if not isinstance(given, (list, tuple)) or not all(isinstance(p, Parameter) for p in given):
+            raise ArgumentError(
+                "a Trainer needs a dict or a list of Parameters", hint="Pass net.collect_params()."
+            )
+        if compression_params or kvstore not in (None, "local", "device"):
+            raise UnsupportedError(f"there is no kvstore {kvstore!r}, and no gradient compression")
+        if not isinstance(optimizer, Optimizer):
+            optimizer = optimizers.create(optimizer, **(optimizer_params or {}))
+        elif optimizer_params:
+            raise ArgumentError("give either an Optimizer, or a name and optimizer_params")
+        self._params = list(dict.fromkeys(given))  # a tied parameter steps once
+        self._optimizer, self._scale = optimizer, optimizer.rescale_grad
+        optimizer.param_dict = dict(enumerate(self._params))
+        self._updater = optimizers.get_updater(optimizer)
+        self._slots: dict[int, tuple[Tensor, ...]] = {}
+        # A rule of our own is compiled for all parameters at once. A user's is called for each.
+        own = ("update", "step", "update_multi_precision")
+        self._all_at_once = not optimizer.multi_precision and all(
+            getattr(type(optimizer), name) is getattr(Optimizer, name) for name in own
+        )
+
+    @property
+    def optimizer(self) -> Optimizer:
+        """The optimiser that it applies."""
+        return self._optimizer
+
+    @property
+    def learning_rate(self) -> float:
+        """The present learning rate."""
+        return self._optimizer.learning_rate
+
+    def set_learning_rate(self, lr: float) -> None:
+        """Change the learning rate, unless a scheduler sets it."""
+        self._optimizer.set_learning_rate(lr)
+
+    def step(self, batch_size: Any, ignore_stale_grad: bool = False) -> None:
+        """Update the parameters with their gradients divided by `batch_size`.
+
+        A parameter that got no gradient since the last step is usually a mistake, and raises.
+        `ignore_stale_grad` skips it instead.
+        """
+        self.allreduce_grads()
+        self.update(batch_size, ignore_stale_grad)
+
+    def allreduce_grads(self) -> None:
+        """The first half of `step`: give every device the sum of all devices' gradients."""
+        for parameter in self._params:
+            if len(parameter._copies) > 1 and parameter.grad_req != "null":
+                _add_up([tensor.node for tensor in parameter._tensors()])
+
+    def update(self, batch_size: Any, ignore_stale_grad: bool = False) -> None:
+        """The second half of `step`. Call the two yourself to change the gradients in between."""
+        size = float(batch_size)
+        if not size > 0:
+            raise ArgumentError(f"batch_size must be positive, not {batch_size}")
+        self._optimizer.rescale_grad = self._scale / size
+        indices, slots = self._due(ignore_stale_grad)
+        if not slots:
+            return
+        device = slots[0][0].device
+        if self._all_at_once and all([slot[0].device is device for slot in slots]):
+            self._optimizer._step_all(indices, slots)
+        else:
+            for index, (weight, grad, *_) in zip(indices, slots, strict=True):
+                wrap = self._params[index]._wrap
+                self._updater(index, wrap(grad), wrap(weight))
+        for index, slot in zip(indices, slots, strict=True):
+            for tensor in self._params[index]._copies.values():
+                tensor.node.fresh = False  # type: ignore[union-attr]
+                if tensor is not slot[0]:  # the first device steps, and the others copy it
+                    overwrite(tensor, transfer(slot[0].detached(), device=tensor.device))
+
+    def _due(self, ignore_stale_grad: bool) -> tuple[list[int], list[tuple[Tensor, ...]]]:
+        """The parameters to update. Every check is done before any of them is changed."""
+        indices, slots = [], []
+        for index, parameter in enumerate(self._params):
+            if parameter._grad_req == "null" or (ignore_stale_grad and parameter._deferred_init):
+                continue
+            copies: Any = parameter._tensors()
+            fresh = [isinstance(each.node, Leaf) and each.node.fresh for each in copies]
+            if False in fresh and not ignore_stale_grad:
+                raise _stale(parameter, copies[fresh.index(False)])
+            if True in fresh:
+                slot = self._slots.get(index)
+                if slot is None or slot[0] is not copies[0] or slot[1] is not copies[0].node.grad:
+                    slot = self._slots[index] = self._slot(index, copies[0])
+                indices.append(index)
+                slots.append(slot)
+        return indices, slots
+
+    def _slot(self, index: int, tensor: Any) -> tuple[Tensor, ...]:
+        """A parameter's weight, gradient and state. Made again if it is cast, moved or reloaded."""
+        wrap, states = self._params[index]._wrap, self._updater.states
+        weight, grad = wrap(tensor), wrap(tensor.node.grad)
+        if index in states:
+            states[index] = _trainer_states.moved_beside(states[index], tensor)
+        if not self._all_at_once:
+            return tensor, tensor.node.grad
+        return self._optimizer._slot(weight, grad, self._updater._state(index, weight))
+
+    def save_states(self, fname: str | os.PathLike[str]) -> None:
+        """Save the optimiser's state, counts and learning rate, to resume training later."""
+        _trainer_states.save(fname, self._updater, self._params)
+
+    def load_states(self, fname: str | os.PathLike[str]) -> None:
+        """Resume from `save_states`. Load the parameters first. If it fails, nothing is changed."""
+        _trainer_states.load(fname, self._updater, self._params)
+        self._slots.clear()
+
+
+def _add_up(leaves: list[Any]) -> None:
+    """A device that took no part in this batch adds nothing."""
+    parts = [leaf.grad for leaf in leaves if leaf.fresh]
+    if parts:
+        with using(recording=False):
+            total = parts[0]
+            for part in parts[1:]:
+                total = total + transfer(part, device=total.device)
+            for leaf in leaves:
+                overwrite(leaf.grad, transfer(total, device=leaf.device))
+
+
+def _stale(parameter: Parameter, tensor: Tensor) -> UserWarning:
+    return UserWarning(
+        f"parameter {parameter.name!r} on {tensor.device} has had no gradient since the last step. "
+        "Call loss.backward() before trainer.step(). If this batch is meant to leave the "
+        "parameter unused, pass ignore_stale_grad=True."
+    )

@@ -1,0 +1,32 @@
+"""Optimisers: rules that turn a gradient into a step."""
+
+from ._adam import FTML, LAMB, AdaBelief, Adam, Adamax, AdamW, Nadam
+from ._adaptive import AdaDelta, AdaGrad, Ftrl, RMSProp
+from ._base import Optimizer, Updater, create, get_updater, register
+from ._sgd import DCASGD, LARS, LBSGD, NAG, SGD, SGLD, Signum
+
+__all__ = [
+    "DCASGD",
+    "FTML",
+    "LAMB",
+    "LARS",
+    "LBSGD",
+    "NAG",
+    "SGD",
+    "SGLD",
+    "AdaBelief",
+    "AdaDelta",
+    "AdaGrad",
+    "Adam",
+    "AdamW",
+    "Adamax",
+    "Ftrl",
+    "Nadam",
+    "Optimizer",
+    "RMSProp",
+    "Signum",
+    "Updater",
+    "create",
+    "get_updater",
+    "register",
+]
