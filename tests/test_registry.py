@@ -17,6 +17,17 @@ from tinyhybrid._ops import random, zeros_like
 
 TABLES = {True: PRIMITIVES, False: OPERATORS}
 MADE_BY_THE_COMPILER = {"call", "fused"}  # every compiled case below goes through these
+# These hold graphs or Python functions, and tests/control checks them in the same four ways.
+HOLD_CODE = {
+    "loop",
+    "branch",
+    "callback",
+    "_foreach",
+    "_while_loop",
+    "_cond",
+    "Custom",
+    "_Function",
+}
 CASES = [
     pytest.param(
         TABLES[module.startswith("primitives")][name], sample, id=f"{module}-{name}-{number}"
@@ -79,7 +90,7 @@ def orders_of(sample, most):
 def test_every_operator_has_samples():
     sampled = {case.values[0] for case in CASES}
     shipped = {op for table in TABLES.values() for op in table.values() if op not in sampled}
-    assert sorted({op.name for op in shipped} - MADE_BY_THE_COMPILER) == []
+    assert sorted({op.name for op in shipped} - MADE_BY_THE_COMPILER - HOLD_CODE) == []
 
 
 @every_case

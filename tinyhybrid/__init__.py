@@ -22,6 +22,7 @@ _MODULES = [
     "ndarray",
     "numpy",
     "numpy_extension",
+    "operator",
     "optimizer",
     "random",
     "symbol",

@@ -16,9 +16,11 @@ from ._core.errors import ArgumentError
 from ._core.state import state, using
 from ._core.tensor import Tensor
 from ._frontend.array import Array, attach_leaf
+from ._frontend.custom import Function
 from ._ops import checks, unshared
 
 __all__ = [
+    "Function",
     "backward",
     "grad",
     "is_recording",

@@ -10,6 +10,7 @@ from typing import Any
 from .._core.apply import check_same_device
 from .._core.device import Device
 from .._core.graph import Graph, Tensors, reapply
+from .._core.node import GraphNode
 from .._core.spec import UNKNOWN, Spec
 from .._core.state import state, using
 from .._core.tensor import Tensor
@@ -70,12 +71,16 @@ def retrace(graph: Graph, specs: Sequence[Spec], device: Device) -> Graph:
 def _compile(graph: Graph, device: Device) -> Any:
     if any(tensor.spec.stype != "default" for tensor in graph.inputs):
         return partial(interpret, graph)  # the size of sparse storage is in its data
-    cut = next((i for i, node in enumerate(graph.nodes) if UNKNOWN in node.specs), None)
+    cut = next((i for i, node in enumerate(graph.nodes) if _interrupts(node)), None)
     return Executable(graph, device) if cut is None else _Stage(graph, device, cut)
 
 
+def _interrupts(node: GraphNode) -> bool:
+    return UNKNOWN in node.specs or node.op.runs_eagerly(node.attrs)
+
+
 class _Stage:
-    """A graph cut at its first node with a data-dependent shape.
+    """A graph cut at its first node that has a data-dependent shape, or is written in Python.
 
     The part before is compiled, that node runs eagerly, and the rest is a function of whatever
     came out. Each goes on the tape by itself, so the gradient needs nothing new.

@@ -111,7 +111,7 @@ class _Schedule:
                     dying.remove(donor)
 
         specs = [tensor.spec for tensor in node.inputs]
-        launch = self.device.backend.bind(node.op, specs, node.attrs, node.specs)
+        launch = node.op.bind(self.device, specs, node.attrs, node.specs)
         scratch = None
         if nbytes := getattr(launch, "scratch", 0):
             scratch = Operand(self.arena_base, self.arena.take(nbytes), Spec((nbytes,), _BYTE))

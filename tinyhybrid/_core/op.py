@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from .apply import apply, record
 from .device import Device, Launch
 from .errors import UnknownShapeError
+from .graph import Graph
 from .node import GraphNode
 from .origin import current_origin
 from .spec import UNKNOWN, Spec
@@ -56,6 +57,11 @@ class Op:
     def count_outputs(self, attrs: Attrs) -> int:
         """How many outputs there are, for when no Spec is known."""
         return 1
+
+    def runs_eagerly(self, attrs: Attrs) -> bool:
+        """Must a compiled graph stop here, and hand over to Python?"""
+        bodies = [value for value in attrs.values() if isinstance(value, Graph)]
+        return any(node.op.runs_eagerly(node.attrs) for body in bodies for node in body.nodes)
 
     def on_trace(self, trace: Trace, inputs: Tensors, attrs: Attrs) -> Tensors:
         """Join a trace, as one node."""
@@ -137,6 +143,11 @@ class Primitive(Op):
     def on_trace(self, trace: Trace, inputs: Tensors, attrs: Attrs) -> Tensors:
         return super().on_trace(trace, inputs, {**self.defaults, **attrs})
 
+    def bind(
+        self, device: Device, inputs: Sequence[Spec], attrs: Attrs, outputs: Sequence[Spec]
+    ) -> Launch:
+        return device.backend.bind(self, inputs, attrs, outputs)
+
     def offset_of_view(self, inputs: Sequence[Spec], attrs: Attrs) -> int | None:
         return self.view_rule(*inputs, **attrs) if self.view_rule else None
 
@@ -167,7 +178,7 @@ class Primitive(Op):
         attrs, given = {**self.defaults, **attrs}, [tensor.spec for tensor in inputs]
         specs = self.infer_specs(given, attrs)
         offset = self.offset_of_view(given, attrs)
-        launch = device.backend.bind(self, given, attrs, specs) if offset is None else offset
+        launch = self.bind(device, given, attrs, specs) if offset is None else offset
         if len(self._plans) >= _MAX_PLANS:
             self.forget_plans()
         plan = self._plans[key] = launch, specs, attrs

@@ -43,6 +43,7 @@ class Trace:
     def __init__(self, lowering: bool = False, device: Device | None = None) -> None:
         self.lowering, self.device = lowering, device or state.device
         self.recording = state.recording
+        self.fixes_mode = True  # if not, whoever runs the graph chooses training or predicting
         self.inputs: list[Tensor] = []
         self.nodes: list[GraphNode] = []
         self.captured: dict[Tensor, Tensor] = {}  # tensor from outside: its placeholder
@@ -92,7 +93,7 @@ class Trace:
         if self.writes:
             inputs = tuple(map(self.read, inputs))
         fields = op, inputs, attrs, specs, self.device, current_origin()
-        node = GraphNode(*fields, training=state.training)
+        node = GraphNode(*fields, training=state.training if self.fixes_mode else None)
         self.nodes.append(node)
         self._own.add(node)
         return node.outputs

@@ -5,6 +5,7 @@ kernels = files(
   'kernels/conv_depthwise.c',
   'kernels/conv_lanes.c',
   'kernels/conv_turned.c',
+  'kernels/control.c',
   'kernels/copy.c',
   'kernels/fused.c',
   'kernels/gemm.c',

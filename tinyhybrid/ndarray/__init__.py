@@ -3,6 +3,7 @@
 from .. import numpy as np
 from .. import numpy_extension as npx
 from .._frontend.binder import namespace, prefixed
+from .._frontend.custom import bind_custom
 from .._frontend.files import load, load_frombuffer, save
 from .._frontend.legacy import NDArray, kind_of_first
 from . import contrib, image, random
@@ -26,4 +27,5 @@ __all__ = [
     "waitall",
     "zeros",
 ]
+Custom = bind_custom(kind_of_first)
 namespace(globals(), prefixed(""), kind_of_first)

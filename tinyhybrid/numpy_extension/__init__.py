@@ -1,6 +1,8 @@
 """`mx.npx`: the neural-network operators for `mx.np` arrays, and the NumPy-mode switches."""
 
 from .._frontend.binder import namespace, prefixed
+from .._frontend.control import cond_on_inputs as cond
+from .._frontend.control import foreach, while_loop
 from .._frontend.numpy_binder import numpy_kind
 from ..context import cpu, cpu_pinned, current_context, current_device, gpu, num_gpus
 from ..random import seed
@@ -21,10 +23,12 @@ from ._arrays import waitall
 from ._files import load, save, savez
 
 __all__ = [
+    "cond",
     "cpu",
     "cpu_pinned",
     "current_context",
     "current_device",
+    "foreach",
     "gpu",
     "is_np_array",
     "is_np_default_dtype",
@@ -43,5 +47,6 @@ __all__ = [
     "use_np_array",
     "use_np_shape",
     "waitall",
+    "while_loop",
 ]
 namespace(globals(), prefixed("_npx_"), numpy_kind)

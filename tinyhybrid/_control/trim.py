@@ -1,0 +1,35 @@
+"""A compiler pass for loops."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from .._compiler.pipeline import FINISH, Pass
+from .._core.apply import apply_all
+from .._core.graph import Graph, Tensors, reapply
+from .._core.node import GraphNode
+from .._core.trace import rewrite
+from .loop import loop
+
+
+def trim_loops(graph: Graph) -> Graph:
+    """Stack only the rows that are read: a loop that only predicts keeps nothing for backward."""
+    if not any(node.op is loop for node in graph.nodes):
+        return graph
+    read = {tensor for node in graph.nodes for tensor in node.inputs}.union(graph.results)
+
+    def rule(node: GraphNode, inputs: Tensors) -> Sequence[Any]:
+        if node.op is not loop:
+            return reapply(node, inputs)
+        body, layout = node.attrs["body"], node.attrs["layout"]
+        keep = [stack in read for stack in layout.outputs(node.outputs)[0]] + [True] * layout.states
+        outputs = [tensor for tensor, kept in zip(body.outputs, keep, strict=True) if kept]
+        attrs = {"body": Graph.between(body.inputs, outputs), "layout": layout}
+        results = iter(apply_all(loop, inputs, attrs))
+        return [next(results) if kept else None for kept in keep]
+
+    return rewrite(graph, rule)
+
+
+FINISH.insert(0, Pass("trim", trim_loops))
