@@ -10,7 +10,8 @@ CASES = {
     "sgd": ("sgd", COMMON),
     "sgd_defaults": ("sgd", {}),
     "sgd_momentum": ("sgd", {**COMMON, "momentum": 0.9}),
-    "nag": ("nag", {**COMMON, "momentum": 0.9}),
+    # MXNet 1.9.1 decays NAG's velocity by the weight *after* the step. We do not, nor does 2.0.
+    "nag": ("nag", {**COMMON, "momentum": 0.9, "wd": 0}),
     "signum": ("signum", {**COMMON, "wd_lh": 0.2}),
     "signsgd": ("signum", {**COMMON, "momentum": 0}),
     "dcasgd": ("dcasgd", COMMON),

@@ -117,7 +117,7 @@ class DCASGD(Optimizer):
         (velocity, previous), g = state, self._clipped(n, g * n.rescale)
         corrected = self._decayed(n, w, g) + n.lamda * g * g * (w - previous)
         velocity = n.momentum * velocity - n.lr * corrected
-        return w + velocity, velocity, w
+        return w + velocity, velocity, ops.copy(w)
 
 
 @register
