@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from typing import ClassVar
 
+from .._core.errors import ArgumentError
+from .._formats.symbol_nodes import note_key
 from .modes import modes
 
 
@@ -46,3 +50,44 @@ _outermost = NameManager()
 
 def current_names() -> NameManager:
     return modes.names or _outermost
+
+
+class AttrScope:
+    """In `with AttrScope(ctx_group="a"):`, every new symbol carries these text attributes."""
+
+    #: How often each name has been given to the body of a loop or a branch.
+    _subgraph_names: ClassVar[defaultdict[str, int]] = defaultdict(int)
+
+    def __init__(self, **kwargs: str) -> None:
+        self._own = checked_notes(kwargs)
+        self._notes = self._own
+        self._outer: list[AttrScope | None] = []
+
+    def get(self, attr: Mapping[str, str] | None = None) -> dict[str, str]:
+        """The scope's attributes, with those of `attr` on top."""
+        return {**self._notes, **(attr or {})}
+
+    def __enter__(self) -> AttrScope:
+        self._outer.append(modes.attributes)
+        self._notes = {**current_attributes().get(), **self._own}
+        modes.attributes = self
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        modes.attributes = self._outer.pop()
+
+
+def checked_notes(notes: Mapping[str, str]) -> dict[str, str]:
+    for key, value in notes.items():
+        if not isinstance(key, str) or not isinstance(value, str):
+            raise ArgumentError(f"attributes must be strings, but {key!r} is {value!r}")
+    return dict(notes)
+
+
+def current_attributes() -> AttrScope:
+    return modes.attributes or AttrScope()
+
+
+def current_notes() -> dict[str, str]:
+    """What a new node is to carry."""
+    return {note_key(key): value for key, value in current_attributes().get().items()}

@@ -1,9 +1,48 @@
-"""`mx.sym`: build a graph now, and run it later."""
+"""`mx.sym`: build a graph now, and run it later. It has the functions of `mx.nd`."""
 
-from .. import numpy as np
-from .. import numpy_extension as npx
-from .._frontend.binder import namespace, prefixed
-from .._frontend.symbol import Symbol, symbol_kind
+from __future__ import annotations
 
-__all__ = ["Symbol", "np", "npx"]
-namespace(globals(), {**prefixed(""), "zeros": "_zeros", "ones": "_ones"}, symbol_kind)
+from typing import Any
+
+from .. import ndarray as _ndarray
+from .._frontend.symbol import Symbol
+from .._frontend.symbol import from_json as fromjson
+from .._frontend.symbol import symbol_of as _symbol_of
+from .._frontend.symbol_functions import group as Group
+from .._frontend.symbol_functions import mirror as _mirror
+from .._frontend.symbol_functions import var
+from . import contrib, numpy, numpy_extension, random
+
+Variable, load_json = var, fromjson
+np, npx = numpy, numpy_extension
+
+
+def load(fname: Any) -> Symbol:
+    """Read a `-symbol.json` file of any version of MXNet."""
+    from .._formats.symbol_read import load_symbol
+
+    return _symbol_of(load_symbol(fname))
+
+
+def pow(base: Any, exp: Any) -> Any:
+    """`base ** exp`, where either may be a number."""
+    return base**exp
+
+
+__all__ = [
+    "Group",
+    "Symbol",
+    "Variable",
+    "contrib",
+    "fromjson",
+    "load",
+    "load_json",
+    "np",
+    "npx",
+    "numpy",
+    "numpy_extension",
+    "pow",
+    "random",
+    "var",
+]
+_mirror(globals(), _ndarray)

@@ -1,0 +1,156 @@
+"""`mx.sym` mirrors `mx.nd`: each of its functions is made from the one for arrays."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Mapping
+from types import ModuleType
+from typing import Any
+
+from .._core.errors import ArgumentError
+from .._core.state import state
+from .._core.tree import flatten, unflatten
+from .._formats import symbol_nodes as nodes
+from .._mxops.attrs import to_dtype
+from .binder import bind
+from .handle import Handle
+from .legacy import NDArray
+from .modes import modes
+from .names import AttrScope, checked_notes, current_names, current_notes
+from .numpy_array import ndarray
+from .symbol import NumpySymbol, Symbol, TracedSymbol, is_free, symbol_kind, symbol_of
+from .symbol_graph import OpenTrace, building_symbols, refuse_values
+
+
+def var(
+    name: str,
+    attr: Mapping[str, str] | None = None,
+    shape: Any = None,
+    lr_mult: float | None = None,
+    wd_mult: float | None = None,
+    dtype: Any = None,
+    init: Any = None,
+    stype: str | None = None,
+    profiler_scope: str | None = None,
+    **kwargs: Any,
+) -> Symbol:
+    """A named input of a graph.
+
+    `shape` and `dtype` are hints for inference, where 0 or -1 marks an unknown size. `attr` holds
+    any text, and so do further arguments with names such as `__mood__`.
+    """
+    if not isinstance(name, str):
+        raise ArgumentError(f"a variable's name must be a string, not {type(name).__name__}")
+    if stype is not None and stype not in nodes.STYPES:
+        raise ArgumentError(f"stype must be one of {nodes.STYPES}, not {stype!r}")
+    for key in kwargs:
+        if not nodes.is_dunder(key):
+            raise ArgumentError(f"a variable has no setting {key!r}", f"Write __{key}__ to keep it.")
+    hints = {
+        "__shape__": shape if shape is None or isinstance(shape, int) else tuple(map(int, shape)),
+        "__lr_mult__": lr_mult,
+        "__wd_mult__": wd_mult,
+        "__dtype__": None if dtype is None else nodes.dtype_note(to_dtype(dtype)),
+        "__init__": init.dumps() if hasattr(init, "dumps") else init,
+        "__storage_type__": stype and nodes.STYPES.index(stype),
+        "__profiler_scope__": profiler_scope,
+        **kwargs,
+    }
+    notes = {nodes.note_key(key): value for key, value in checked_notes(attr or {}).items()}
+    notes.update((key, str(value)) for key, value in hints.items() if value is not None)
+    return Symbol._wrap(nodes.variable(name, {**current_notes(), **notes}))
+
+
+def group(symbols: Any) -> Symbol:
+    """One symbol with the outputs of all of `symbols`."""
+    members = [symbols] if isinstance(symbols, Handle) else list(symbols)
+    if not members or not all(isinstance(each, Handle) for each in members):
+        raise ArgumentError("a group needs a list of one or more symbols")
+    heads = [head for x in members for head in (x._heads if is_free(x) else [x._tensor])]
+    refuse_values(heads)
+    return symbol_of(heads)
+
+
+def mirror(module: dict[str, Any], source: ModuleType) -> None:
+    """Give a module, through its `globals()`, the functions of `source` for symbols."""
+
+    def missing(name: str) -> Any:
+        if name.startswith("__") or not hasattr(source, name):
+            raise AttributeError(f"{module['__name__']} has no {name!r}")
+        found = getattr(source, name)
+        if isinstance(found, ModuleType):
+            module[name] = ModuleType(f"{module['__name__']}.{name}")
+            mirror(vars(module[name]), found)
+        elif callable(found) and not isinstance(found, type):
+            module[name] = _for_symbols(found, name, ".numpy" in source.__name__)
+        else:
+            module[name] = found
+        return module[name]
+
+    module["__all__"] = sorted({*module.get("__all__", ()), *getattr(source, "__all__", ())})
+    module["__getattr__"], module["__dir__"] = missing, lambda: module["__all__"]
+
+
+def _for_symbols(for_arrays: Callable[..., Any], name: str, numpy: bool) -> Callable[..., Any]:
+    op = getattr(for_arrays, "_operator", None)
+    direct = bind(op, name, symbol_kind) if op and not numpy else None
+
+    @functools.wraps(for_arrays)
+    def function(*args: Any, **kwargs: Any) -> Any:
+        notes = _take_notes(kwargs)
+        handles = flatten((args, kwargs), Handle)[0]
+        symbols = any(map(is_free, handles))
+        if not symbols and not building_symbols():
+            return _converted(for_arrays(*args, **kwargs), _as_traced)
+        if not symbols and any(each._tensor.data is not None for each in handles):
+            raise ArgumentError(f"mx.sym.{name} needs symbols", f"For arrays, use mx.nd.{name}.")
+        with AttrScope(**notes):
+            if direct is None:
+                return _through_array_code(for_arrays, args, kwargs, numpy)
+            with modes.using(name_hint=name.lower()):
+                return direct(*args, **kwargs)
+
+    return function
+
+
+def _take_notes(kwargs: dict[str, Any]) -> dict[str, str]:
+    notes = checked_notes(kwargs.pop("attr", None) or {})
+    for key in [key for key in kwargs if key in nodes.PLAIN_NOTES or nodes.is_dunder(key)]:
+        notes[key] = str(kwargs.pop(key))
+    return notes
+
+
+def _through_array_code(function: Any, args: Any, kwargs: dict[str, Any], numpy: bool) -> Any:
+    name = kwargs.pop("name", None) if not _takes_name(function) else None
+    if state.trace is None:
+        with OpenTrace():
+            result = function(*args, **kwargs)
+    else:
+        result = function(*args, **kwargs)
+    result = _converted(result, lambda x: as_symbol(x, numpy or isinstance(x, ndarray)))
+    if name is not None and is_free(result) and result._node and result._node.op.name != "input":
+        result._node.name = current_names().get(name, "")
+    return result
+
+
+def _takes_name(function: Any) -> bool:
+    code = getattr(function, "__code__", None)
+    return bool(code) and "name" in code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+
+
+def as_symbol(handle: Handle, numpy: bool) -> Handle:
+    """The symbol for an array handle around a symbolic tensor."""
+    if is_free(handle) and len(handle._heads) != 1:  # type: ignore[attr-defined]
+        return handle
+    refuse_values([handle._tensor])
+    return (NumpySymbol if numpy else Symbol)._wrap(handle._tensor)
+
+
+def _as_traced(handle: Handle) -> Handle:
+    is_traced = type(handle) is NDArray and handle._tensor.data is None
+    return TracedSymbol._wrap(handle._tensor) if is_traced else handle
+
+
+def _converted(result: Any, convert: Callable[[Handle], Handle]) -> Any:
+    handles, structure = flatten(result, Handle)
+    return unflatten(structure, map(convert, handles))

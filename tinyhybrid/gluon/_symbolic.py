@@ -1,0 +1,185 @@
+"""Calling a block on symbols, and learning the shapes of its parameters from its code."""
+
+from __future__ import annotations
+
+import contextlib
+import weakref
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from .._core.apply import apply_all
+from .._core.assign import assign
+from .._core.errors import TraceError, UnknownShapeError
+from .._core.node import ancestors
+from .._core.op import Attrs, Op, Tensors
+from .._core.spec import UNKNOWN
+from .._core.state import state, using
+from .._core.tensor import Tensor, from_numpy
+from .._core.trace import Trace
+from .._core.tree import flatten, unflatten
+from .._formats import symbol_nodes as nodes
+from .._formats.symbol_nodes import INFIX, PATH, node_of
+from .._frontend.handle import Handle
+from .._frontend.infer import Solver
+from .._frontend.legacy import NDArray
+from .._frontend.modes import modes
+from .._frontend.names import Prefix
+from .._frontend.numpy_array import ndarray
+from .._frontend.symbol import Symbol, TracedSymbol, is_free
+from .._frontend.symbol_functions import as_symbol
+from .._frontend.symbol_graph import OpenTrace
+from . import _naming
+
+if TYPE_CHECKING:
+    from ._hybrid import HybridBlock
+    from ._parameter import Parameter
+
+_ARITHMETIC = {"add", "sub", "subtract", "mul", "multiply", "div", "divide"}
+_variables: weakref.WeakKeyDictionary[Parameter, Tensor] = weakref.WeakKeyDictionary()
+
+
+def hints_for(parameter: Parameter) -> dict[str, str]:
+    """What the variable of a parameter says about it."""
+    notes = {"__dtype__": nodes.dtype_note(parameter._dtype), "__storage_type__": "0"}
+    notes.update(__lr_mult__=str(parameter.lr_mult), __wd_mult__=str(parameter.wd_mult))
+    if parameter._shape is not None:
+        notes["__shape__"] = str(tuple(max(size, 0) for size in parameter._shape))
+    return notes
+
+
+def variable_of(parameter: Parameter) -> Tensor:
+    """The one variable that stands for a parameter in every graph."""
+    if parameter not in _variables:
+        _variables[parameter] = nodes.variable(parameter.name)
+    node_of(_variables[parameter]).notes.update(hints_for(parameter))
+    return _variables[parameter]
+
+
+def has_symbols(args: Any, kwargs: Any) -> bool:
+    return bool(modes.on_symbols) or any(map(is_free, flatten((args, kwargs), Handle)[0]))
+
+
+def call_on_symbols(block: HybridBlock, args: Any, kwargs: Any, run: Any) -> Any:
+    """Extend the graph of the inputs by the block's, with variables for its parameters."""
+    given, structure = flatten((args, kwargs), Handle)
+    with contextlib.ExitStack() as scopes:
+        if not modes.on_symbols:
+            for path, name, parameter in reversed(list(_naming.named_parameters(block))):
+                node = node_of(variable_of(parameter))
+                node.name, node.notes[PATH] = name, path
+            scopes.enter_context(modes.using(on_symbols=True, stand_in=variable_of))
+        if state.trace is None:
+            scopes.enter_context(OpenTrace())
+        if block.prefix:
+            scopes.enter_context(Prefix(block.prefix))
+        inputs = given
+        is_users = not type(block).forward.__module__.startswith(__name__.partition(".")[0] + ".")
+        if is_users and block._kind is not NDArray:  # Gluon 2's code expects NumPy's rules
+            inputs = [ndarray._wrap(x._tensor) if type(x) is Symbol else x for x in given]
+        outputs, nesting = flatten(run(*unflatten(structure, inputs)), Handle)
+    if given and not any(map(is_free, given)):
+        return unflatten(nesting, outputs)
+    numpy = bool(given) and isinstance(given[0], ndarray)
+    return unflatten(nesting, [as_symbol(each, numpy) for each in outputs])
+
+
+class _AllKnown(BaseException):
+    """Ends a probe. The block's own `except Exception` must not catch it."""
+
+
+class _Probe(Trace):
+    """A trace in which a parameter gets its Spec as soon as an operator reveals it."""
+
+    def __init__(self, wanted: list[Parameter]) -> None:
+        super().__init__()
+        self.wanted, self.recording = wanted, False
+        self.variables: dict[Parameter, Tensor] = {}
+
+    def stand_in(self, parameter: Parameter) -> Tensor | None:
+        if parameter._copies:
+            return None
+        if parameter not in self.variables:
+            tensor = self.variables[parameter] = self.input(UNKNOWN)
+            node_of(tensor).name, node_of(tensor).notes = parameter.name, hints_for(parameter)
+            self.settle([tensor])
+        return self.variables[parameter]
+
+    def add(self, op: Op, inputs: Tensors, attrs: Attrs) -> Tensors:
+        if op is assign:
+            return ()  # the real call is still to come
+        if inputs and all(tensor.data is not None for tensor in inputs):
+            with using(trace=None, training=False):
+                return apply_all(op, inputs, attrs)
+        outputs = super().add(op, inputs, attrs)
+        if any(tensor.spec is UNKNOWN for tensor in inputs):
+            if len(inputs) == 2 and op.name.split("_")[-1] in _ARITHMETIC:
+                node_of(outputs[0]).notes[INFIX] = "True"
+            self.settle(outputs)
+        return outputs
+
+    def settle(self, tensors: Any) -> None:
+        """Solve the part of the graph that is still open behind `tensors`."""
+        known = [t for node in self.nodes for t in node.inputs if t.spec is not UNKNOWN]
+        order = ancestors(tensors, stop_at=known)
+        shapes, dtypes = {t: t.shape for t in known}, {t: t.dtype for t in known}
+        solver = Solver(order, shapes, dtypes).solve()
+        for node in order:
+            node.specs = tuple(map(solver.spec, node.outputs))
+            for tensor, spec in zip(node.outputs, node.specs, strict=True):
+                tensor.spec = spec
+        for parameter, tensor in self.variables.items():
+            if tensor.spec is not UNKNOWN:
+                parameter.shape = tensor.shape
+        if all(parameter._shape_is_known for parameter in self.wanted):
+            raise _AllKnown
+
+    @contextlib.contextmanager
+    def running(self) -> Iterator[None]:
+        quiet = using(recording=False, observers=())
+        with quiet, self, modes.using(hybridizing=self, stand_in=self.stand_in, probing=True):
+            yield
+
+
+def infer_shapes(block: HybridBlock, parameters: Any, args: Any, kwargs: Any) -> None:
+    """Run the block's code, without effects, until the shapes of `parameters` are known.
+
+    First it gets arrays with no values. Only if it needs them does it get copies of the real ones.
+    """
+    arrays, structure = flatten((args, kwargs), Handle)
+    has_values = all(array._tensor.data is not None for array in arrays)
+    for with_values in (False, True) if has_values else (False,):
+        wanted = [parameter for parameter in parameters if not parameter._shape_is_known]
+        if not wanted or modes.probing:
+            return
+        probe = _Probe(wanted)
+        try:
+            with probe.running():
+                inputs = [_input_for(block, probe, array, with_values) for array in arrays]
+                inner_args, inner_kwargs = unflatten(structure, inputs)
+                block.forward(*inner_args, **inner_kwargs)
+        except _AllKnown:
+            return
+        except TraceError:
+            if with_values:
+                return
+            if not has_values:
+                raise
+        else:
+            if not _has_dynamic_shape(probe):
+                return  # the rest are not used in this call
+            if not has_values:
+                raise UnknownShapeError("the shape of a parameter depends on the data")
+
+
+def _has_dynamic_shape(probe: _Probe) -> bool:
+    waiting = set(probe.variables.values())
+    return any(t.spec is UNKNOWN and t not in waiting for n in probe.nodes for t in n.inputs)
+
+
+def _input_for(block: HybridBlock, probe: _Probe, array: Handle, with_values: bool) -> Handle:
+    tensor = array._tensor
+    if with_values:
+        return array._wrap(from_numpy(tensor.numpy().copy(), tensor.device))
+    wants_symbols = type(block).forward.__module__ == f"{__package__}._hybrid"
+    kind = TracedSymbol if wants_symbols and type(array) is NDArray else type(array)
+    return kind._wrap(probe.input(tensor.spec))
