@@ -11,10 +11,12 @@ from typing import Any
 __version__ = "0.1.0"
 
 _MODULES = [
+    "attribute",
     "autograd",
     "base",
     "context",
     "datasets",
+    "executor",
     "gluon",
     "initializer",
     "lr_scheduler",
@@ -37,6 +39,7 @@ _SHORT_NAMES = {
     "sym": "symbol",
 }
 _MEMBERS = {  # name: the module that has it
+    "AttrScope": "attribute",
     "Context": "context",
     "Device": "context",
     "MXNetError": "base",

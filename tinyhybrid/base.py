@@ -7,8 +7,16 @@ from typing import Any
 import numpy as np
 
 from ._core.errors import Error as MXNetError
+from ._frontend.symbol import NotImplementedForSymbol
 
-__all__ = ["MXNetError", "integer_types", "mx_real_t", "numeric_types", "string_types"]
+__all__ = [
+    "MXNetError",
+    "NotImplementedForSymbol",
+    "integer_types",
+    "mx_real_t",
+    "numeric_types",
+    "string_types",
+]
 
 integer_types = (int, np.int32, np.int64)
 numeric_types = (float, int, np.generic)

@@ -58,7 +58,11 @@ def is_variable(node: GraphNode) -> bool:
 
 
 def new_node(
-    op: Op, inputs: Sequence[Tensor], attrs: Attrs, name: str, notes: Mapping[str, str] | None = None
+    op: Op,
+    inputs: Sequence[Tensor],
+    attrs: Attrs,
+    name: str,
+    notes: Mapping[str, str] | None = None,
 ) -> GraphNode:
     """An application of `op` whose Specs are left to whoever runs it."""
     specs = (UNKNOWN,) * op.count_outputs(attrs)
@@ -77,7 +81,7 @@ def with_inputs(node: GraphNode, inputs: Sequence[Tensor], attrs: Attrs | None =
 
 
 def walk(heads: Iterable[Tensor]) -> list[GraphNode]:
-    """Every node behind `heads`, depth first with inputs from left to right, as MXNet lists them."""
+    """Every node behind `heads` in the order of MXNet: depth first, inputs from left to right."""
     order: list[GraphNode] = []
     seen: set[GraphNode] = set()
     pending = [(node_of(head), False) for head in reversed(list(heads))]

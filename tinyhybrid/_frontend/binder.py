@@ -48,6 +48,7 @@ def bind(op: Operator, name: str, kind_of: KindRule, adapt: Adapter | None = Non
 
     function.__name__ = function.__qualname__ = name
     function.__doc__ = op.__doc__
+    function._operator = op  # type: ignore[attr-defined]
     function.__signature__ = _signature(op, is_source)  # type: ignore[attr-defined]
     return function
 

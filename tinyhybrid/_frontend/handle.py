@@ -42,7 +42,7 @@ class Handle:
         tensors = cls._tensors_for(op, inputs, attrs)
         outputs = apply_all(op, tensors, attrs)
         if state.trace is not None:
-            if name and not state.trace.lowering:
+            if name and not state.trace.lowering and outputs[0].data is None:
                 outputs[0].node.name = name  # type: ignore[union-attr]
             if op.is_view:
                 state.trace.viewed.add(state.trace.lift(tensors[0]))

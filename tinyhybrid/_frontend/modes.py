@@ -12,6 +12,9 @@ class Modes(PerThread):
     np_shape = False  # whether an unknown size is reported as -1 or as 0
     hybridizing: Any = None  # while a block is being traced: what is to be cached for it
     on_symbols = False  # a block was called on Symbols, so parameters are variables
+    stand_in: Any = None  # gives the symbolic tensor that takes a parameter's place, if any does
+    probing = False  # a block's code is running only to reveal the shapes of its parameters
+    name_hint = ""  # what the next automatic name of a symbol begins with
     names: Any = None  # the current NameManager
     attributes: Any = None  # the current AttrScope
     block_scope: Any = None  # the `name_scope()` that is open

@@ -45,7 +45,9 @@ def var(
         raise ArgumentError(f"stype must be one of {nodes.STYPES}, not {stype!r}")
     for key in kwargs:
         if not nodes.is_dunder(key):
-            raise ArgumentError(f"a variable has no setting {key!r}", f"Write __{key}__ to keep it.")
+            raise ArgumentError(
+                f"a variable has no setting {key!r}", f"Write __{key}__ to keep it."
+            )
     hints = {
         "__shape__": shape if shape is None or isinstance(shape, int) else tuple(map(int, shape)),
         "__lr_mult__": lr_mult,

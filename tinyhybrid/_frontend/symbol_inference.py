@@ -28,7 +28,9 @@ def solve_shapes(
 
 def infer_shape(layout: Layout, args: Any, kwargs: Any, partial: bool) -> Any:
     shapes = solve_shapes(layout, args, kwargs).shapes
-    missing = [each for each in (*layout.inputs, *layout.heads) if not is_complete(shapes.get(each))]
+    missing = [
+        each for each in (*layout.inputs, *layout.heads) if not is_complete(shapes.get(each))
+    ]
     if missing and not partial:
         return _give_up("shape", missing)
     return _listed(layout, lambda each: _reported(shapes.get(each)))
@@ -56,7 +58,9 @@ def _reported(shape: Partial) -> Any:
 
 
 def _listed(layout: Layout, answer: Callable[[Tensor], Any]) -> Any:
-    return tuple(list(map(answer, each)) for each in (layout.arguments, layout.heads, layout.states))
+    return tuple(
+        list(map(answer, each)) for each in (layout.arguments, layout.heads, layout.states)
+    )
 
 
 def _give_up(what: str, missing: Sequence[Tensor]) -> Any:

@@ -13,6 +13,7 @@ from .._core.state import state
 from .._formats.atomic import PathLike
 from .._frontend.handle import Handle
 from .._frontend.legacy import NDArray
+from .._frontend.symbol import Symbol
 from . import _naming, _saving
 from ._parameter import Parameter
 from ._parameter_dict import ParameterDict
@@ -101,6 +102,8 @@ class Block:
 
     def _follow(self, kind: type[Handle]) -> None:
         """From now on, `Parameter.data()` gives this kind of array."""
+        if issubclass(kind, Symbol):
+            return
         for _, block in _naming.walk(self):
             vars(block)["_kind"] = kind
         for _, _, parameter in _naming.named_parameters(self):

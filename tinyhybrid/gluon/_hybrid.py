@@ -11,6 +11,7 @@ from .._core.tree import flatten
 from .._frontend.handle import Handle
 from .._frontend.legacy import NDArray
 from .._frontend.symbol import Symbol
+from . import _naming, _symbolic
 from ._block import Block
 from ._trace_cache import TraceCache
 
@@ -63,7 +64,12 @@ class HybridBlock(Block):
         return self.hybrid_forward(symbol if symbolic else ndarray, *args, **kwargs)
 
     def infer_shape(self, *args: Any) -> None:
-        """Work out the unknown sizes of the parameters from the inputs. Layers override this."""
+        """Work out the unknown sizes of the parameters from the inputs. Layers override this.
+
+        By default they follow from the operators that use the parameters.
+        """
+        everything = [parameter for *_, parameter in _naming.named_parameters(self)]
+        _symbolic.infer_shapes(self, everything, args, {})
 
     def register_child(self, block: Block, name: str | None = None) -> None:
         if isinstance(block, Block) and not isinstance(block, HybridBlock):
@@ -83,8 +89,13 @@ class HybridBlock(Block):
         if isinstance(first, NDArray) and first._tensor.device is not state.device:
             with using(device=first._tensor.device):  # as in a graph, new arrays go beside it
                 return self._run_python(args, kwargs)
+        has_values = type(first) is self._kind and first._tensor.data is not None
+        if not has_values and _symbolic.has_symbols(args, kwargs):
+            return _symbolic.call_on_symbols(self, args, kwargs, super()._run)
         for parameter in self._reg_params.values():
             if parameter._deferred_init is not None:
+                if type(self).infer_shape is HybridBlock.infer_shape:
+                    _symbolic.infer_shapes(self, self._reg_params.values(), args, kwargs)
                 self._infer_own_shapes(*args)
                 break
         return super()._run(args, kwargs)
@@ -93,7 +104,8 @@ class HybridBlock(Block):
         """Called before `forward` while a parameter is waiting for its shape."""
         if args and not flatten(args, Handle)[0]:
             self._first_array(args, {})
-        self.infer_shape(*args)
+        if type(self).infer_shape is not HybridBlock.infer_shape:
+            self.infer_shape(*args)
         for parameter in self._reg_params.values():
             parameter._finish_deferred_init()
 

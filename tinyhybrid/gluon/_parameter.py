@@ -243,6 +243,13 @@ class Parameter:
         wanted = None if ctx is None and device is None else device_of(ctx, device)
         return self._wrap(self._tensor_on(wanted))
 
+    def var(self) -> Any:
+        """The symbol that stands for it when its block is called on symbols."""
+        from .._frontend.symbol import Symbol
+        from ._symbolic import variable_of
+
+        return Symbol._wrap(variable_of(self))
+
     def list_data(self) -> list[Any]:
         """The live array on each device."""
         return list(map(self._wrap, self._tensors()))
@@ -281,6 +288,8 @@ class Parameter:
         return list(self._copies.values())
 
     def _tensor_on(self, device: Device | None) -> Tensor:
+        if modes.stand_in is not None and (symbolic := modes.stand_in(self)) is not None:
+            return symbolic
         tensors = self._tensors()
         if device is None and len(tensors) == 1:
             return tensors[0]

@@ -75,6 +75,7 @@ def call_on_symbols(block: HybridBlock, args: Any, kwargs: Any, run: Any) -> Any
         inputs = given
         is_users = not type(block).forward.__module__.startswith(__name__.partition(".")[0] + ".")
         if is_users and block._kind is not NDArray:  # Gluon 2's code expects NumPy's rules
+            block._follow(ndarray)
             inputs = [ndarray._wrap(x._tensor) if type(x) is Symbol else x for x in given]
         outputs, nesting = flatten(run(*unflatten(structure, inputs)), Handle)
     if given and not any(map(is_free, given)):
@@ -151,7 +152,8 @@ def infer_shapes(block: HybridBlock, parameters: Any, args: Any, kwargs: Any) ->
         wanted = [parameter for parameter in parameters if not parameter._shape_is_known]
         if not wanted or modes.probing:
             return
-        probe = _Probe(wanted)
+        with using(device=arrays[0]._tensor.device if arrays else state.device):
+            probe = _Probe(wanted)
         try:
             with probe.running():
                 inputs = [_input_for(block, probe, array, with_values) for array in arrays]

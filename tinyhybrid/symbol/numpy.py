@@ -1,6 +1,6 @@
 """`mx.np` for symbols."""
 
-from .._frontend.symbol_functions import mirror as _mirror
 from .. import numpy as _source
+from .._frontend.symbol_functions import mirror as _mirror
 
 _mirror(globals(), _source)

@@ -1,0 +1,80 @@
+"""The graph of a symbol as a compiled function of its variables."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from .._compiler.function import Function, remember
+from .._core.errors import ShapeError
+from .._core.graph import Graph, Tensors, reapply
+from .._core.node import GraphNode
+from .._core.spec import UNKNOWN, Spec
+from .._core.state import using
+from .._core.tensor import Tensor
+from .._formats.symbol_nodes import closed, is_variable, with_inputs
+from .infer import Solver, open_shape
+from .symbol_graph import Layout, output_name
+
+
+class Runner:
+    """Takes a tensor for each of `variables`, and computes the heads of `layout`."""
+
+    def __init__(self, layout: Layout, variables: Sequence[Tensor]) -> None:
+        self.layout, self.variables = layout, list(variables)
+        self._has_gaps = any(open_shape(node) is not None for node in layout.nodes)
+        self._functions: dict[Any, Function] = {}
+
+    def __call__(self, inputs: Sequence[Tensor], report: Any = None) -> Tensors:
+        """With `report(name, value, is_output)`, it goes node by node and tells of each value."""
+        key = tuple([tensor.spec for tensor in inputs]) if self._has_gaps else None
+        function = self._functions.get(key)
+        if function is None:
+            function = Function(self._graph_for(inputs))
+            remember(self._functions, key, function)
+        if report:
+            return function.graph.evaluate(inputs, _reporting(report))
+        return function(inputs)
+
+    def output_specs(self, inputs: Sequence[Tensor]) -> list[Spec]:
+        """Raises if the inputs do not fit together."""
+        return list(map(self._solve(inputs).spec, self.layout.heads))
+
+    def _solve(self, inputs: Sequence[Tensor]) -> Solver:
+        pairs = zip(self.variables, inputs, strict=True)
+        specs = {variable: tensor.spec for variable, tensor in pairs if tensor.spec is not UNKNOWN}
+        shapes, dtypes = ({v: spec[i] for v, spec in specs.items()} for i in (0, 1))
+        return Solver(self.layout.nodes, shapes, dtypes).solve()  # type: ignore[arg-type]
+
+    def _graph_for(self, inputs: Sequence[Tensor]) -> Graph:
+        """Fill in what nodes such as `zeros((2, 0, 200))` leave open. A 0 that stays is empty."""
+        if not self._has_gaps:
+            return self.layout.graph(self.variables)
+        solver, values = self._solve(inputs), {}
+        for node in self.layout.nodes:
+            if is_variable(node):
+                continue
+            attrs = node.attrs
+            if open_shape(node) is not None:
+                found = zip(solver.shapes[node.outputs[0]] or (), attrs["shape"], strict=True)
+                attrs = {**attrs, "shape": tuple(old if new is None else new for new, old in found)}
+                if min(attrs["shape"]) < 0:
+                    with using(origin=node.origin):
+                        raise ShapeError(
+                            f"nothing decides the shape {attrs['shape']} of {node.name}"
+                        )
+            copy = with_inputs(node, [values.get(each, each) for each in node.inputs], attrs)
+            values.update(zip(node.outputs, copy.outputs, strict=True))
+        return closed(self.variables, [values.get(head, head) for head in self.layout.heads])
+
+
+def _reporting(report: Callable[[str, Tensor, bool], None]) -> Any:
+    def rule(node: GraphNode, inputs: Tensors) -> Tensors:
+        for name, value in zip(getattr(node.op, "input_names", ()), inputs, strict=False):
+            report(f"{node.name}_{name}", value, False)
+        outputs = reapply(node, inputs)
+        for symbol, value in zip(node.outputs, outputs, strict=True):
+            report(output_name(symbol), value, True)
+        return outputs
+
+    return rule
