@@ -55,7 +55,8 @@ class Handle:
         tensors = tuple([each._tensor for each in inputs if each is not None])
         if len(tensors) < len(op.input_names):
             given = [n for n, each in zip(op.input_names, inputs, strict=False) if each is not None]
-            for name in (*op.needed_inputs(attrs), *op.input_names[: len(given)]):
+            unbroken = [n for n in op.input_names[: len(given)] if n not in op.needs]
+            for name in (*op.needed_inputs(attrs), *unbroken):
                 if name not in given:
                     raise op.error(f"missing the input {name}")
         return tensors

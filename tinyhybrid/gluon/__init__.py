@@ -1,6 +1,6 @@
 """Gluon: networks as trees of blocks, with their parameters, losses, data and training."""
 
-from . import block, data, loss, nn, parameter
+from . import block, contrib, data, loss, nn, parameter
 from .block import Block, HybridBlock
 from .parameter import Constant, Parameter, ParameterDict
 from .trainer import Trainer
@@ -13,6 +13,7 @@ __all__ = [
     "ParameterDict",
     "Trainer",
     "block",
+    "contrib",
     "data",
     "loss",
     "nn",

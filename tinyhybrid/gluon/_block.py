@@ -179,6 +179,12 @@ class Block:
         fn(self)
         return self
 
+    def summary(self, *inputs: Any) -> None:
+        """Print each layer's output shape and number of parameters, for these inputs."""
+        from ._summary import summarize  # it needs the layers, which need this module
+
+        print(summarize(self, inputs))
+
     def __repr__(self) -> str:
         lines = [f"({key}): {child!r}" for key, child in self._children.items()]
         return "\n".join([f"{type(self).__name__}(", textwrap.indent("\n".join(lines), "  "), ")"])

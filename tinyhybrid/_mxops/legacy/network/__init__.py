@@ -1,3 +1,14 @@
 """The operators that neural networks are made of."""
 
-from . import activation, convolution, dense, losses, normalization, pooling, softmax
+from . import (
+    activation,
+    convolution,
+    ctc,
+    dense,
+    losses,
+    normalization,
+    outputs,
+    pooling,
+    resize,
+    softmax,
+)

@@ -1,4 +1,4 @@
-"""Fully connected layers, and dropout."""
+"""Fully connected layers, dropout and embeddings."""
 
 from __future__ import annotations
 
@@ -6,10 +6,11 @@ import math
 from typing import Any, Literal
 
 from .... import _ops as ops
-from ...._core.errors import ArgumentError, ShapeError
+from ...._core.errors import ArgumentError, ShapeError, UnsupportedError
+from ...._core.spec import FLOAT32
 from ...._core.state import state
 from ...._core.tensor import Tensor
-from ...attrs import Shape
+from ...attrs import DType, Shape
 from ...registry import operator
 
 NEEDS_BIAS = {"bias": lambda attrs: not attrs["no_bias"]}
@@ -99,3 +100,29 @@ def dropout(
     ops.checks.floating(data.spec)
     survives = ops.random.uniform(ops.reduced_shape(data.shape, shared, keepdims=True)) >= p
     return ops.keep(survives, data * (1 / (1 - p) if p < 1 else 0))
+
+
+@operator("Embedding", "_npx_embedding")
+def embedding(
+    data: Tensor,
+    weight: Tensor,
+    *,
+    input_dim: int,
+    output_dim: int,
+    dtype: DType = FLOAT32,
+    sparse_grad: bool = False,
+) -> Tensor:
+    """Replace each index in `data` by its row of `weight`, which is (input_dim, output_dim).
+
+    The result has the weight's dtype; `dtype` says what that is when the weight is inferred.
+    """
+    if sparse_grad:
+        raise UnsupportedError("sparse gradients are not supported", hint="Leave out sparse_grad.")
+    if weight.shape != (input_dim, output_dim):
+        raise ShapeError(f"the weight should be {(input_dim, output_dim)}, not {weight.shape}")
+    return ops.take(weight, ops.checked_indices(data, input_dim, "index"))
+
+
+@embedding.relate
+def _(data: Shape, *, input_dim: int, output_dim: int, **_: Any) -> dict[str, Shape]:
+    return {"weight": (input_dim, output_dim)}
