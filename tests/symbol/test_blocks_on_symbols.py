@@ -113,7 +113,7 @@ def test_a_block_called_on_a_symbol_computes_the_same(style, hybrid):
     assert len(symbol.list_auxiliary_states()) == 2
     assert symbol.infer_shape(data=(2, 5))[1] == [(2, 4)]
     net.initialize()
-    x = mx.np.array(np.arange(10).reshape(2, 5))
+    x = mx.np.array(np.arange(10).reshape(2, 5), dtype="float32")
     expected = net(x)
     values = {key: parameter.data() for key, parameter in net.collect_params().items()}
     np.testing.assert_allclose(symbol.eval(data=x, **values)[0].asnumpy(), expected, rtol=1e-5)
