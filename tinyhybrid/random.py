@@ -1,4 +1,7 @@
-"""The random state, which `mx.nd`, `mx.np`, initialisers and dropout all draw from."""
+"""The random state, which `mx.nd`, `mx.np`, initialisers and dropout all draw from.
+
+The distributions of `mx.nd.random` are here too.
+"""
 
 from __future__ import annotations
 
@@ -7,9 +10,12 @@ from typing import Any
 
 from ._core.errors import ArgumentError
 from ._frontend.context import device_of
+from ._frontend.legacy import kind_of_first
+from ._frontend.legacy_random import RandomFunctions
 from ._ops import random
 
 __all__ = ["seed"]
+RandomFunctions(kind_of_first).export(globals())
 
 
 def seed(seed_state: int, ctx: Any = "all", device: Any = None) -> None:

@@ -40,6 +40,8 @@ def bind(op: Operator, name: str, kind_of: KindRule, adapt: Adapter | None = Non
                     raise _not_an_array(op, position, each)
                 inputs[position] = adapt(each, inputs)
         if is_source:
+            if hasattr(out, "_receive"):
+                _default_to_those_of(out, op, kwargs)
             with using(device=device_of(kwargs.pop("ctx", None), kwargs.pop("device", None))):
                 result = kind_of(inputs)._call(op, inputs, op.convert(kwargs), name)
         else:
@@ -114,6 +116,12 @@ def _split_variadic(args: tuple[Any, ...], fixed: int) -> tuple[list[Any], tuple
         return [*args[:fixed], *args[fixed]], args[fixed + 1 :]
     end = next((i for i in range(fixed, len(args)) if not isinstance(args[i], Handle)), len(args))
     return list(args[:end]), args[end:]
+
+
+def _default_to_those_of(out: Any, op: Operator, kwargs: dict[str, Any]) -> None:
+    """`uniform(out=x)` fills `x`, whatever its shape and dtype."""
+    for key in {"shape", "dtype"}.intersection(op.attr_names):
+        kwargs.setdefault(key, getattr(out, key))
 
 
 def _name_positional(op: Operator, values: tuple[Any, ...], kwargs: dict[str, Any]) -> None:

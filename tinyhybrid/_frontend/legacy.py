@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import Any
 
 from .._core.errors import ArgumentError
@@ -11,6 +12,7 @@ from .array import Array
 from .binder import Fluent, bind
 from .handle import Handle, arithmetic
 from .indexing import get_item
+from .legacy_functions import LegacyFunctions
 
 
 class LegacyDialect(Handle):
@@ -50,6 +52,10 @@ class LegacyDialect(Handle):
         axes = axes if not order else order[0] if len(order) == 1 else order
         return _transpose(self, **kwargs) if axes is None else _transpose(self, axes, **kwargs)
 
+    def split_v2(self, indices_or_sections: Any, axis: int = 0, squeeze_axis: bool = False) -> Any:
+        """Cut an axis into a number of equal parts, or at each of a tuple of positions."""
+        return _functions.split_v2(self, indices_or_sections, axis, squeeze_axis)
+
     def reshape(self, *sizes: Any, shape: Any = None, reverse: bool = False) -> Any:
         """The same memory with another shape, given as a tuple or as separate integers.
 
@@ -83,6 +89,18 @@ for _name in _METHODS.split():
     setattr(LegacyDialect, _name, _method)
 
 
+def _reshaping(name: str) -> Any:
+    """A method that only changes the shape, and so with `inplace=True` need not copy."""
+
+    def method(self: LegacyDialect, *args: Any, inplace: bool = False, **kwargs: Any) -> Any:
+        result = getattr(LegacyDialect, name)(self, *args, **kwargs)
+        return self.reshape(result.shape) if inplace and self.size else result
+
+    method.__name__ = name
+    method.__doc__ = f"{OPERATORS[name].__doc__} With `inplace`, the memory is shared."
+    return method
+
+
 class NDArray(Array, LegacyDialect):
     """The array of `mx.nd`. Make one with `mx.nd.array`, `mx.nd.zeros` and the like."""
 
@@ -95,6 +113,22 @@ class NDArray(Array, LegacyDialect):
     def asscalar(self) -> Any:
         """The only element, as a NumPy number."""
         return self._only_element()
+
+    flatten, squeeze, expand_dims = map(_reshaping, ("flatten", "squeeze", "expand_dims"))
+
+    @property
+    def writable(self) -> bool:
+        """Every array can be written to."""
+        return True
+
+    def slice_assign(self, rhs: Any, begin: Any, end: Any, step: Any = ()) -> NDArray:
+        """Write an array into what `slice(begin, end, step)` reads. Returns this array."""
+        self[tuple(itertools.starmap(slice, itertools.zip_longest(begin, end, step)))] = rhs
+        return self
+
+    def slice_assign_scalar(self, value: Any, begin: Any, end: Any, step: Any = ()) -> NDArray:
+        """Write a number into what `slice(begin, end, step)` reads. Returns this array."""
+        return self.slice_assign(value, begin, end, step)
 
     def as_nd_ndarray(self) -> NDArray:
         """The same memory and history, following the rules of `mx.nd`."""
@@ -121,4 +155,5 @@ def kind_of_first(inputs: list[Any]) -> type[Handle]:
     return NDArray
 
 
+_functions = LegacyFunctions(kind_of_first)
 _transpose = bind(OPERATORS["transpose"], "transpose", kind_of_first)

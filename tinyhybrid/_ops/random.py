@@ -73,6 +73,21 @@ def _(key: Spec, *parameters: Spec, method: str, shape: Shape, dtype: DType, **_
     return Spec(shape, dtype)
 
 
+@primitive
+def find_quantile(weights: Array, fractions: Array) -> Array:
+    """For each row, the first positions where the running total passes fractions of the whole."""
+    totals = np.cumsum(weights, axis=1, dtype=np.float64)
+    if not ((weights >= 0).all() and np.isfinite(totals).all() and (totals[:, -1] > 0).all()):
+        raise ArgumentError("probabilities must be finite, not negative, and not all zero")
+    found = np.empty(fractions.shape, INT64)
+    for result, total, fraction in zip(found, totals, fractions, strict=True):
+        result[:] = np.searchsorted(total / total[-1], fraction, side="right")
+    return found
+
+
+find_quantile.infer(lambda weights, fractions: fractions.with_dtype(INT64))
+
+
 def _first_count(seed: int, device: Device) -> Tensor:
     start = _mix(np.array([(seed + device.index * _GOLDEN) % 2**64], np.uint64))
     return from_numpy(start.view(INT64), device)
@@ -138,3 +153,8 @@ def sample(
     return sample_from(
         next_key(), *arrays, method=method, shape=shape, dtype=dtype, event_axes=event_axes
     )
+
+
+def categorical(weights: Tensor, count: int) -> Tensor:
+    """Draw `count` positions from each row, with chances in proportion to its weights."""
+    return find_quantile(weights, uniform((weights.shape[0], count), FLOAT64))

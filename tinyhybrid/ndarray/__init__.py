@@ -6,26 +6,28 @@ from .._frontend.binder import namespace, prefixed
 from .._frontend.custom import bind_custom
 from .._frontend.files import load, load_frombuffer, save
 from .._frontend.legacy import NDArray, kind_of_first
-from . import contrib, image, random
-from ._creation import arange, array, empty, full, ones, waitall, zeros
+from .._frontend.legacy_functions import LegacyFunctions as _LegacyFunctions
+from . import _internal, contrib, image, linalg, op, random
+from ._creation import array, empty, onehot_encode, waitall, zeros
 
 __all__ = [
     "NDArray",
-    "arange",
     "array",
     "contrib",
     "empty",
-    "full",
     "image",
+    "linalg",
     "load",
     "load_frombuffer",
     "np",
     "npx",
-    "ones",
+    "onehot_encode",
+    "op",
     "random",
     "save",
     "waitall",
     "zeros",
 ]
 Custom = bind_custom(kind_of_first)
+_LegacyFunctions(kind_of_first).export(globals())
 namespace(globals(), prefixed(""), kind_of_first)

@@ -1,10 +1,11 @@
-"""Making arrays."""
+"""Making arrays, in the ways that symbols do not share."""
 
 from __future__ import annotations
 
 from typing import Any
 
 from .._core.device import Device
+from .._core.errors import UnsupportedError
 from .._frontend.binder import bind
 from .._frontend.context import Context, device_of
 from .._frontend.convert import tensor_from
@@ -12,9 +13,7 @@ from .._frontend.legacy import NDArray, kind_of_first
 from .._mxops import OPERATORS
 from .._mxops.attrs import to_dtype
 
-_zeros, _ones, _full, _arange = (
-    bind(OPERATORS[name], name, kind_of_first) for name in ("_zeros", "_ones", "_full", "_arange")
-)
+_zeros = bind(OPERATORS["_zeros"], "zeros", kind_of_first)
 
 
 def array(source_array: Any, ctx: Context | None = None, dtype: Any = None) -> NDArray:
@@ -24,32 +23,32 @@ def array(source_array: Any, ctx: Context | None = None, dtype: Any = None) -> N
     return NDArray._wrap(tensor_from(source_array, to_dtype(dtype), device_of(ctx)))
 
 
-def zeros(shape: Any, ctx: Context | None = None, dtype: Any = None, **kwargs: Any) -> NDArray:
+def zeros(
+    shape: Any,
+    ctx: Context | None = None,
+    dtype: Any = None,
+    stype: str | None = None,
+    **kwargs: Any,
+) -> NDArray:
     """An array of zeros."""
-    return _zeros(shape=shape, ctx=ctx, dtype=dtype, **kwargs)
+    if stype not in (None, "default"):
+        raise UnsupportedError(f"an array cannot be stored as {stype!r}")
+    return _zeros(shape=shape, ctx=ctx, **kwargs, **({} if dtype is None else {"dtype": dtype}))
 
 
-def ones(shape: Any, ctx: Context | None = None, dtype: Any = None, **kwargs: Any) -> NDArray:
-    """An array of ones."""
-    return _ones(shape=shape, ctx=ctx, dtype=dtype, **kwargs)
+def empty(
+    shape: Any, ctx: Context | None = None, dtype: Any = None, stype: str | None = None
+) -> NDArray:
+    """An array to be filled later. It starts as zeros, so that a forgotten part does no harm."""
+    return zeros(shape, ctx, dtype, stype)
+
+
+def onehot_encode(indices: NDArray, out: Any) -> Any:
+    """Write `one_hot(indices)` into the matrix `out`, whose width is the depth."""
+    return indices.one_hot(out.shape[-1], dtype=out.dtype, out=out)
 
 
 def waitall() -> None:
     """Return once every device has finished its work. The CPU always has."""
     for device in Device.started():
         device.backend.synchronize()
-
-
-def empty(shape: Any, ctx: Context | None = None, dtype: Any = None) -> NDArray:
-    """An array to be filled later."""
-    return zeros(shape, ctx, dtype)
-
-
-def full(shape: Any, val: Any, ctx: Any = None, dtype: Any = None, out: Any = None) -> NDArray:
-    """An array filled with one value."""
-    return _full(shape=shape, value=val, ctx=ctx, dtype=dtype, out=out)
-
-
-def arange(start: Any, stop: Any = None, step: Any = 1, repeat: int = 1, **kwargs: Any) -> NDArray:
-    """Evenly spaced numbers."""
-    return _arange(start=start, stop=stop, step=step, repeat=repeat, **kwargs)

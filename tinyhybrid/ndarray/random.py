@@ -1,6 +1,7 @@
-"""`mx.nd.random`: random arrays."""
+"""`mx.nd.random`: arrays of random numbers. `mx.random.seed` restarts them."""
 
-from .._frontend.binder import namespace, prefixed
-from .._frontend.legacy import kind_of_first
+from .._frontend.legacy import kind_of_first as _kind_of_first
+from .._frontend.legacy_random import RandomFunctions as _RandomFunctions
 
-namespace(globals(), prefixed("_random_"), kind_of_first)
+__all__: list[str] = []
+_RandomFunctions(_kind_of_first).export(globals())

@@ -48,13 +48,17 @@ def pick(
 ) -> Tensor:
     """One element from each line along `axis`, such as the score of each sample's label.
 
-    An index out of range is an error, unless `mode` says to clip or wrap it.
+    An index that is negative or too large is an error, unless `mode` says to clip or wrap it.
     """
     axis = ops.checks.normalize_axis(axis, data.ndim)
     kept, dropped = (ops.reduced_shape(data.shape, (axis,), keep) for keep in (True, False))
     if index.size != math.prod(kept):
         raise ShapeError(f"{data.shape} needs indices of shape {dropped}, not {index.shape}")
-    chosen = _in_range(ops.reshaped(index, kept), data.shape[axis], mode)
+    index, size = ops.reshaped(index, kept), data.shape[axis]
+    if mode == "raise":
+        chosen = ops.checked_indices(index, size, "the index")
+    else:
+        chosen = _in_range(index, size, mode)
     picked = ops.take_along(data, chosen, axis=axis)
     return picked if keepdims else ops.reshape(picked, shape=dropped or (1,))
 

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+import numpy as np
+
 from ... import _ops as ops
 from ..._core.errors import ArgumentError
-from ..._core.spec import FLOAT64, INT64
+from ..._core.spec import FLOAT64, INT64, DType
 from ..._core.tensor import Tensor
 
 
@@ -62,3 +64,15 @@ def some(arrays: Sequence[Tensor]) -> Sequence[Tensor]:
     if not arrays:
         raise ArgumentError("needs at least one array")
     return arrays
+
+
+def numbered(count: int) -> list[str]:
+    """Names for the outputs of an operator that has several alike."""
+    return [f"output{index}" for index in range(count)]
+
+
+def largest_exact(dtype: DType) -> int:
+    """Up to where `dtype` holds every integer."""
+    if dtype.kind == "f":
+        return int(2 ** (np.finfo(dtype).nmant + 1))
+    return 1 if dtype.kind == "b" else int(np.iinfo(dtype).max)

@@ -11,7 +11,7 @@ from ..._core.op import Attrs
 from ..._core.tensor import Tensor
 from ..attrs import Bounds, Number, Shape
 from ..registry import operator
-from .rules import at_least_1d, some
+from .rules import at_least_1d, numbered, some
 
 
 def _window(data: Tensor, begin: Bounds, end: Bounds, step: Bounds) -> dict[str, Shape]:
@@ -77,10 +77,6 @@ def slice_like(data: Tensor, shape_like: Tensor, *, axes: Shape = ()) -> Tensor:
     return data
 
 
-def _numbered(count: int) -> list[str]:
-    return [f"output{index}" for index in range(count)]
-
-
 def _even_edges(size: int, count: int) -> list[int]:
     if count < 1 or size % count:
         raise ShapeError(f"an axis of size {size} does not split into {count} equal parts")
@@ -98,7 +94,7 @@ def _cut(data: Tensor, axis: int, edges: Sequence[int], squeeze: bool) -> tuple[
     return tuple(at_least_1d(ops.reshape(part, shape=shape)) for part in parts)
 
 
-@operator("SliceChannel", "split", outputs=lambda attrs: _numbered(attrs["num_outputs"]))
+@operator("SliceChannel", "split", outputs=lambda attrs: numbered(attrs["num_outputs"]))
 def split(
     data: Tensor, *, num_outputs: int, axis: int = 1, squeeze_axis: bool = False
 ) -> tuple[Tensor, ...]:
@@ -108,7 +104,7 @@ def split(
 
 
 def _parts(attrs: Attrs) -> list[str]:
-    return _numbered(attrs["sections"] or len(attrs["indices"]))
+    return numbered(attrs["sections"] or len(attrs["indices"]))
 
 
 @operator("_split_v2", outputs=_parts)

@@ -11,6 +11,7 @@ import numpy as np
 from ... import _ops as ops
 from ..._core.errors import ArgumentError
 from ..._core.tensor import Tensor
+from ..._ops import special
 from ..attrs import Number
 from ..registry import Operator, operator
 from .rules import choose, clamp, in_floats, is_equal, is_nonzero, some
@@ -22,7 +23,7 @@ def _cbrt(x: Tensor) -> Tensor:
     return ops.sign(x) * ops.absolute(x) ** (1 / 3)
 
 
-def _round(x: Tensor) -> Tensor:
+def round_half_away(x: Tensor) -> Tensor:
     whole = ops.trunc(x)
     return ops.where(ops.absolute(ops.stop_gradient(x) - whole) >= 0.5, whole + ops.sign(x), whole)
 
@@ -40,7 +41,7 @@ _OF_NUMBERS: list[tuple[str, Unary, str]] = [
     (
         "logical_not",
         lambda x: ops.astype(is_equal(x, 0), x.dtype),
-        "The negation (1 for 0, else 0)",
+        "The logical negation",
     ),
 ]
 _OF_FLOATS: list[tuple[str, Unary, str]] = [
@@ -72,13 +73,16 @@ _OF_FLOATS: list[tuple[str, Unary, str]] = [
     ("degrees", lambda x: x * (180 / math.pi), "The size in degrees"),
     ("radians", lambda x: x * (math.pi / 180), "The size in radians"),
     ("erf _npx_erf", ops.erf, "The error function"),
+    ("erfinv _npx_erfinv", special.erfinv, "The inverse error function"),
+    ("gamma _npx_gamma", special.gamma, "The gamma function"),
+    ("gammaln _npx_gammaln", special.gammaln, "The function `log(abs(gamma(x)))`"),
 ]
 _ROUNDINGS: list[tuple[str, Unary, str]] = [
     ("floor", ops.floor, "The floor"),
     ("ceil", ops.ceil, "The ceiling"),
     ("trunc", ops.trunc, "The whole part"),
     ("fix", ops.trunc, "The whole part"),
-    ("round", _round, "The nearest integer, with halves going away from zero,"),
+    ("round", round_half_away, "The nearest integer, with halves going away from zero,"),
     ("rint", _rint, "The nearest integer, with halves going down,"),
 ]
 

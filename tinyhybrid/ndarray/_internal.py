@@ -1,0 +1,7 @@
+"""`mx.nd._internal`: the operators whose names start with an underscore."""
+
+from .._frontend.binder import namespace
+from .._frontend.legacy import kind_of_first
+from .._mxops import OPERATORS
+
+namespace(globals(), {name: name for name in OPERATORS if name.startswith("_")}, kind_of_first)
