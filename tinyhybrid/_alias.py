@@ -6,6 +6,7 @@ import importlib
 import importlib.abc
 import importlib.machinery
 import importlib.util
+import os
 import sys
 import warnings
 from types import ModuleType
@@ -65,6 +66,7 @@ def alias_mxnet(force: bool = False) -> None:
                 stacklevel=2,
             )
         sys.meta_path.insert(0, _Finder())
+        sys.path.insert(0, os.path.join(os.path.dirname(__file__), "_stand_in"))
     sys.modules[_THEIRS] = package
 
 

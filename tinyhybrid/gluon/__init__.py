@@ -1,6 +1,6 @@
 """Gluon: networks as trees of blocks, with their parameters, losses, data and training."""
 
-from . import block, contrib, data, loss, nn, parameter
+from . import block, contrib, data, loss, metric, nn, parameter, utils
 from .block import Block, HybridBlock
 from .parameter import Constant, Parameter, ParameterDict
 from .trainer import Trainer
@@ -16,6 +16,8 @@ __all__ = [
     "contrib",
     "data",
     "loss",
+    "metric",
     "nn",
     "parameter",
+    "utils",
 ]

@@ -1,0 +1,193 @@
+"""The metrics of MXNet 2. Unlike those of `mx.metric`, none depends on how data was batched."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from .. import metric as _first
+from ..metric import (
+    PCC,
+    Accuracy,
+    BinaryAccuracy,
+    CompositeEvalMetric,
+    CustomMetric,
+    EvalMetric,
+    Loss,
+    MeanCosineSimilarity,
+    MeanPairwiseDistance,
+    NegativeLogLikelihood,
+    TopKAccuracy,
+    Torch,
+    _base,
+    _classification,
+    check_label_shapes,
+    np,
+)
+from ..metric._base import Names
+
+__all__ = [
+    "F1",
+    "MAE",
+    "MCC",
+    "MSE",
+    "PCC",
+    "RMSE",
+    "Accuracy",
+    "BinaryAccuracy",
+    "CompositeEvalMetric",
+    "CrossEntropy",
+    "CustomMetric",
+    "EvalMetric",
+    "Fbeta",
+    "Loss",
+    "MeanCosineSimilarity",
+    "MeanPairwiseDistance",
+    "NegativeLogLikelihood",
+    "PearsonCorrelation",
+    "Perplexity",
+    "TopKAccuracy",
+    "Torch",
+    "alias",
+    "check_label_shapes",
+    "create",
+    "np",
+    "register",
+]
+
+_registry = _base.Registry(fallback=_base.registry)
+alias, create, register = _registry.alias, _registry.create, _registry.register
+
+
+@register
+class Fbeta(_classification.FScore):
+    """The weighted harmonic mean of precision and recall, in which recall counts `beta` times.
+
+    `class_type` is "binary", "multiclass" or "multilabel"; a score above `threshold` means yes.
+    `average` pools the classes ("micro"), averages their scores ("macro"), or gives all (None).
+    """
+
+    def __init__(
+        self,
+        name: str = "fbeta",
+        output_names: Names = None,
+        label_names: Names = None,
+        class_type: str = "binary",
+        beta: float = 1,
+        threshold: Any = 0.5,
+        average: str | None = "micro",
+    ) -> None:
+        _base.one_of("class_type", class_type, "binary", "multiclass", "multilabel")
+        _base.one_of("average", average, "micro", "macro", None)
+        settings = {"class_type": class_type, "threshold": threshold, "average": average}
+        super().__init__(name, output_names, label_names, beta=beta, **settings)
+
+
+@register
+class F1(Fbeta):
+    """`Fbeta` with precision and recall counting equally."""
+
+    def __init__(
+        self,
+        name: str = "f1",
+        output_names: Names = None,
+        label_names: Names = None,
+        class_type: str = "binary",
+        threshold: Any = 0.5,
+        average: str | None = "micro",
+    ) -> None:
+        super().__init__(name, output_names, label_names, class_type, 1, threshold, average)
+        del self._kwargs["beta"]
+
+
+@register
+class MCC(_first.MCC):
+    """Matthews' correlation of two true and predicted classes, from -1 to 1."""
+
+    def __init__(
+        self,
+        name: str = "mcc",
+        output_names: Names = None,
+        label_names: Names = None,
+        average: str = "micro",
+    ) -> None:
+        super().__init__(name, output_names, label_names, average)
+
+
+@alias("pearsonr")
+class PearsonCorrelation(_first.PearsonCorrelation):
+    """Pearson's correlation of all labels and predictions."""
+
+    def __init__(
+        self,
+        name: str = "pearsonr",
+        output_names: Names = None,
+        label_names: Names = None,
+        average: str = "micro",
+    ) -> None:
+        super().__init__(name, output_names, label_names, average)
+
+
+@register
+class MAE(_first.MAE):
+    """The mean absolute error."""
+
+    _per_batch = False
+
+
+@register
+class MSE(_first.MSE):
+    """The mean squared error."""
+
+    _per_batch = False
+
+
+@register
+class RMSE(MSE):
+    """The root of the mean squared error."""
+
+    def __init__(self, name: str = "rmse", *args: Any, **kwargs: Any) -> None:
+        super().__init__(name, *args, **kwargs)
+
+    def _value(self, total: Any, count: int) -> float:
+        return math.sqrt(super()._value(total, count))
+
+
+@alias("ce", "cross-entropy")
+class CrossEntropy(_classification.Surprise):
+    """The mean of `-log(p)`, where `p` is the probability of the label, and at least `eps`.
+
+    Samples labelled `ignore_label` are left out. With `from_logits`, softmax is applied first.
+    """
+
+    def __init__(
+        self,
+        eps: float = 1e-12,
+        ignore_label: int | None = None,
+        axis: int = -1,
+        from_logits: bool = False,
+        name: str = "cross-entropy",
+        output_names: Names = None,
+        label_names: Names = None,
+    ) -> None:
+        settings = {"ignore_label": ignore_label, "axis": axis, "from_logits": from_logits}
+        super().__init__(name, output_names, label_names, eps=eps, **settings)
+
+
+@register
+class Perplexity(CrossEntropy):
+    """`exp` of the cross-entropy."""
+
+    _value = _first.Perplexity._value
+
+    def __init__(
+        self,
+        eps: float = 1e-12,
+        ignore_label: int | None = None,
+        axis: int = -1,
+        from_logits: bool = False,
+        name: str = "perplexity",
+        *args: Any,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(eps, ignore_label, axis, from_logits, name, *args, **kwargs)

@@ -1,0 +1,275 @@
+"""MXNet's older way to go through data in batches. `gluon.data.DataLoader` is the newer one."""
+
+from __future__ import annotations
+
+import math
+from collections import namedtuple
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ._core.device import CPU
+from ._core.errors import ArgumentError, ShapeError
+from ._core.spec import FLOAT32
+from ._core.tensor import from_numpy
+from ._formats.atomic import PathLike, expand
+from ._formats.reader import FormatError
+from ._frontend.convert import tensor_from
+from ._frontend.legacy import NDArray
+
+__all__ = ["CSVIter", "DataBatch", "DataDesc", "DataIter", "NDArrayIter", "ResizeIter"]
+
+
+class DataDesc(namedtuple("DataDesc", ["name", "shape"])):
+    """An input's (name, shape), with its `dtype` and `layout` as further attributes."""
+
+    dtype: Any
+    layout: str
+
+    def __new__(cls, name: str, shape: Any, dtype: Any = np.float32, layout: str = "NCHW") -> Any:
+        self = super().__new__(cls, name, shape)
+        self.dtype, self.layout = dtype, layout
+        return self
+
+    def __repr__(self) -> str:
+        return f"DataDesc[{self.name},{self.shape},{self.dtype},{self.layout}]"
+
+    @staticmethod
+    def get_batch_axis(layout: str | None) -> int:
+        """Where the N is in a layout such as "TNC": 0 for None, and -1 if it has none."""
+        return 0 if layout is None else layout.find("N")
+
+    @staticmethod
+    def get_list(shapes: Any, types: Any) -> list[DataDesc]:
+        """Descriptions from (name, shape) pairs and, unless None, (name, dtype) pairs."""
+        dtypes = dict(types or ())
+        return [DataDesc(name, shape, dtypes.get(name, np.float32)) for name, shape in shapes]
+
+
+class DataBatch:
+    """Lists of `data` and `label` arrays, in which `pad` samples only fill up the batch."""
+
+    def __init__(
+        self,
+        data: Any,
+        label: Any = None,
+        pad: int | None = None,
+        index: Any = None,
+        bucket_key: Any = None,
+        provide_data: Any = None,
+        provide_label: Any = None,
+    ) -> None:
+        for name, arrays in (("data", data), ("label", label)):
+            if not isinstance(arrays, (list, tuple, type(None))):
+                raise ArgumentError(f"{name} must be a list of arrays, not {type(arrays).__name__}")
+        self.data, self.label, self.pad, self.index = data, label, pad, index
+        self.bucket_key = bucket_key
+        self.provide_data, self.provide_label = provide_data, provide_label
+
+    def __str__(self) -> str:
+        data, label = (
+            [x.shape for x in each] if each else None for each in (self.data, self.label)
+        )
+        return f"{type(self).__name__}: data shapes: {data} label shapes: {label}"
+
+
+class DataIter:
+    """The base class of iterators. Define `next`, or else `iter_next` and the `get` methods."""
+
+    def __init__(self, batch_size: int = 0) -> None:
+        self.batch_size = batch_size
+
+    def __iter__(self) -> DataIter:
+        return self
+
+    def __next__(self) -> DataBatch:
+        return self.next()
+
+    def next(self) -> DataBatch:
+        """The next batch. After the last, this raises StopIteration until `reset` is called."""
+        if not self.iter_next():
+            raise StopIteration
+        return DataBatch(self.getdata(), self.getlabel(), self.getpad(), self.getindex())
+
+    def reset(self) -> None:
+        """Begin a new epoch."""
+
+    def iter_next(self) -> bool:
+        """Move to the next batch, and say whether there is one."""
+        raise NotImplementedError(f"{type(self).__name__} must define next or iter_next")
+
+    def getdata(self) -> Any:
+        """The current batch's list of data arrays."""
+
+    def getlabel(self) -> Any:
+        """The current batch's list of label arrays."""
+
+    def getpad(self) -> Any:
+        """How many samples of the current batch only fill it up."""
+
+    def getindex(self) -> Any:
+        """The numbers of the current batch's samples, if they are known."""
+
+
+def _named(arrays: Any, name: str) -> list[tuple[str, NDArray]]:
+    if not isinstance(arrays, Mapping):
+        listed = [] if arrays is None else arrays if isinstance(arrays, (list, tuple)) else [arrays]
+        arrays = {name if len(listed) == 1 else f"_{i}_{name}": x for i, x in enumerate(listed)}
+    named = []
+    for key, array in sorted(arrays.items()):
+        if not getattr(array, "shape", None):
+            raise ArgumentError(f"{key} must be an array of samples, not {array!r:.60}")
+        if not isinstance(array, NDArray):
+            array = NDArray._wrap(tensor_from(array, FLOAT32, CPU))
+        named.append((key, array))
+    return named
+
+
+class NDArrayIter(DataIter):
+    """Batches from arrays: one, a list or a dict each for `data` and `label`.
+
+    NumPy arrays become float32. `last_batch_handle` says what becomes of a short last batch: "pad"
+    it with the first samples, "discard" it, or let it "roll_over" into the next epoch.
+    """
+
+    def __init__(
+        self,
+        data: Any,
+        label: Any = None,
+        batch_size: int = 1,
+        shuffle: bool = False,
+        last_batch_handle: str = "pad",
+        data_name: str = "data",
+        label_name: str = "softmax_label",
+        layout: str = "NCHW",
+    ) -> None:
+        super().__init__(batch_size)
+        if last_batch_handle not in ("pad", "discard", "roll_over"):
+            raise ArgumentError(
+                f"last_batch_handle is 'pad', 'discard' or 'roll_over', not {last_batch_handle!r}"
+            )
+        if batch_size < 1:
+            raise ArgumentError(f"batch_size must be at least 1, not {batch_size}")
+        self.data, self.label = _named(data, data_name), _named(label, label_name)
+        lengths = {name: len(array) for name, array in self.data + self.label}
+        if not self.data or len(set(lengths.values())) != 1:
+            raise ShapeError(f"NDArrayIter needs data, and arrays of one length, but got {lengths}")
+        self.shuffle, self.last_batch_handle, self.layout = shuffle, last_batch_handle, layout
+        self.num_data = len(self.data[0][1])
+        self.idx = np.arange(self.num_data)
+        self.hard_reset()
+
+    @property
+    def provide_data(self) -> list[DataDesc]:
+        """The name and shape of each data array of a batch."""
+        return self._describe(self.data)
+
+    @property
+    def provide_label(self) -> list[DataDesc]:
+        """The name and shape of each label array of a batch."""
+        return self._describe(self.label)
+
+    def _describe(self, arrays: Sequence[tuple[str, NDArray]]) -> list[DataDesc]:
+        return [
+            DataDesc(name, (self.batch_size, *x.shape[1:]), x.dtype, self.layout)
+            for name, x in arrays
+        ]
+
+    def hard_reset(self) -> None:
+        """Begin a new epoch, dropping any samples that were to roll over."""
+        self._left_over = self.idx[:0]
+        self.reset()
+
+    def reset(self) -> None:
+        if self.shuffle:
+            np.random.shuffle(self.idx)
+        self._order, self._carried = (
+            np.concatenate([self._left_over, self.idx]),
+            len(self._left_over),
+        )
+        self._left_over, self.cursor = self.idx[:0], -self.batch_size
+
+    def iter_next(self) -> bool:
+        self.cursor += self.batch_size
+        rest = self._order[self.cursor :]
+        if 0 < len(rest) < self.batch_size and self.last_batch_handle == "roll_over":
+            self._left_over = rest
+        return len(rest) >= (1 if self.last_batch_handle == "pad" else self.batch_size)
+
+    def getdata(self) -> list[NDArray]:
+        return self._gather(self.data)
+
+    def getlabel(self) -> list[NDArray]:
+        return self._gather(self.label)
+
+    def getpad(self) -> int:
+        carried = self._carried if self.cursor == 0 else 0
+        return carried or max(self.cursor + self.batch_size - len(self._order), 0)
+
+    def _gather(self, arrays: Sequence[tuple[str, NDArray]]) -> list[NDArray]:
+        rows = self._order.take(np.arange(self.cursor, self.cursor + self.batch_size), mode="wrap")
+        return [x._wrap(from_numpy(x._tensor.numpy()[rows], x._tensor.device)) for _, x in arrays]
+
+
+class CSVIter(NDArrayIter):
+    """Batches from files of comma-separated numbers, with one sample on each line."""
+
+    def __init__(
+        self,
+        data_csv: PathLike,
+        data_shape: Any,
+        label_csv: PathLike | None = None,
+        label_shape: Any = (1,),
+        batch_size: int = 1,
+        round_batch: bool = True,
+        dtype: Any = "float32",
+        **names: str,
+    ) -> None:
+        data = _read_csv(data_csv, data_shape, dtype)
+        if label_csv is None:
+            label = NDArray._wrap(from_numpy(np.zeros(len(data), dtype)))
+        else:
+            label = _read_csv(label_csv, () if np.prod(label_shape) == 1 else label_shape, dtype)
+        # Without `round_batch`, MXNet leaves the padding undefined, so one filling serves both.
+        super().__init__(data, label, batch_size, False, "pad", **names)
+
+
+def _read_csv(path: PathLike, shape: Any, dtype: Any) -> NDArray:
+    shape = tuple(np.atleast_1d(shape).astype(int).tolist())
+    try:
+        table = np.loadtxt(expand(path), dtype, delimiter=",", ndmin=2, encoding="utf-8-sig")
+    except ValueError as error:
+        raise FormatError(f"cannot read {path}: {error}") from None
+    if table.shape[1] != math.prod(shape):
+        raise FormatError(f"{path} has {table.shape[1]} columns, which do not fit {shape}")
+    return NDArray._wrap(from_numpy(table.reshape(len(table), *shape)))
+
+
+class ResizeIter(DataIter):
+    """Exactly `size` batches an epoch from another iterator, which starts again when it ends."""
+
+    def __init__(self, data_iter: Any, size: int, reset_internal: bool = True) -> None:
+        super().__init__(data_iter.batch_size)
+        self.data_iter, self.size, self.reset_internal, self.cur = (
+            data_iter,
+            size,
+            reset_internal,
+            0,
+        )
+        self.provide_data, self.provide_label = data_iter.provide_data, data_iter.provide_label
+
+    def reset(self) -> None:
+        self.cur = 0
+        if self.reset_internal:
+            self.data_iter.reset()
+
+    def next(self) -> DataBatch:
+        if self.cur >= self.size:
+            raise StopIteration
+        self.cur += 1
+        try:
+            return next(self.data_iter)
+        except StopIteration:
+            self.data_iter.reset()
+            return next(self.data_iter)

@@ -1,0 +1,292 @@
+"""Metrics for predicting classes."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .._core.errors import ArgumentError, BoundsError, ShapeError
+from ._base import Averaged, Names, Pooled, one_of, registry
+
+
+def class_numbers(label: Any, classes: float = 2**24) -> Any:
+    """Labels as a vector of integers, each of which must be a class."""
+    flat = label.ravel().astype(np.float64)
+    wrong = ~((flat >= 0) & (flat < classes) & (flat == np.floor(flat)))
+    if wrong.any():
+        raise BoundsError(f"{flat[wrong][0]:g} is not a class, a whole number below {classes}")
+    return flat.astype(np.int64)
+
+
+def same_size(label: Any, chosen: Any, pred: Any) -> None:
+    if label.size != chosen.size:
+        raise ShapeError(f"labels of shape {label.shape} do not fit predictions of {pred.shape}")
+
+
+def _rows(label: Any, pred: Any, axis: int = -1) -> Any:
+    """The scores as a matrix, with one row for each label."""
+    scores = np.moveaxis(np.atleast_1d(pred), axis, -1)
+    same_size(label, scores[..., 0], pred)
+    return scores.reshape(label.size, scores.shape[-1])
+
+
+def _predicted(label: Any, pred: Any, axis: int = 1) -> Any:
+    """The classes with the top scores. Predictions shaped like the labels are classes already."""
+    are_classes = pred.shape == label.shape or (pred.ndim == 1 and pred.size == label.size)
+    if not are_classes and not -pred.ndim <= axis < pred.ndim:
+        same_size(label, pred, pred)
+    chosen = pred if are_classes else pred.argmax(axis)
+    same_size(label, chosen, pred)
+    return chosen.ravel()
+
+
+@registry.alias("acc")
+class Accuracy(Averaged):
+    """The share of samples whose top score, along `axis`, is for their label."""
+
+    axis: int
+
+    def __init__(
+        self,
+        axis: int = 1,
+        name: str = "accuracy",
+        output_names: Names = None,
+        label_names: Names = None,
+    ) -> None:
+        super().__init__(name, output_names, label_names, axis=axis)
+
+    def _measure(self, label: Any, pred: Any) -> tuple[Any, ...]:
+        chosen = np.trunc(_predicted(label, pred, self.axis).astype(np.float64))
+        return np.count_nonzero(chosen == np.trunc(label.ravel().astype(np.float64))), label.size
+
+
+@registry.alias("top_k_accuracy", "top_k_acc")
+class TopKAccuracy(Averaged):
+    """The share of samples whose label is among their `top_k` highest scores."""
+
+    top_k: int
+
+    def __init__(
+        self,
+        top_k: int = 1,
+        name: str = "top_k_accuracy",
+        output_names: Names = None,
+        label_names: Names = None,
+    ) -> None:
+        if top_k < 1:
+            raise ArgumentError(f"top_k must be at least 1, not {top_k}")
+        name = f"{name.removesuffix(f'_{top_k}')}_{top_k}"
+        super().__init__(name, output_names, label_names, top_k=top_k)
+
+    def _measure(self, label: Any, pred: Any) -> tuple[Any, ...]:
+        if pred.shape == label.shape:
+            return np.count_nonzero(pred == label), label.size
+        scores = _rows(label, pred)
+        count = min(self.top_k, scores.shape[1])
+        best = np.argpartition(scores, -count)[:, -count:]
+        return np.count_nonzero(best == label.reshape(-1, 1)), label.size
+
+
+@registry.alias("binary_accuracy")
+class BinaryAccuracy(Averaged):
+    """The share of yes-or-no answers that are right, where a score above `threshold` is yes."""
+
+    threshold: Any
+
+    def __init__(
+        self,
+        name: str = "binary_accuracy",
+        output_names: Names = None,
+        label_names: Names = None,
+        threshold: Any = 0.5,
+    ) -> None:
+        super().__init__(name, output_names, label_names, threshold=threshold)
+
+    def _measure(self, label: Any, pred: Any) -> tuple[Any, ...]:
+        same_size(label, pred, pred)
+        answers = (
+            pred > np.asarray(self.threshold, pred.dtype if pred.dtype.kind == "f" else None)
+        ).ravel()
+        return np.count_nonzero(answers == class_numbers(label, 2)), label.size
+
+
+class _Counted(Pooled):
+    """Keeps three counts for each class: how often it was true, predicted, and both."""
+
+    class_type: str = "multiclass"
+    threshold: Any = 0.5
+
+    def _measure(self, label: Any, pred: Any) -> tuple[Any, ...]:
+        threshold = np.asarray(self.threshold, pred.dtype if pred.dtype.kind == "f" else None)
+        if self.class_type == "multilabel":
+            if label.shape != pred.shape or pred.ndim < 2:
+                raise ShapeError(
+                    f"multilabel needs equal matrices, not {label.shape}, {pred.shape}"
+                )
+            said = (pred > threshold).reshape(-1, pred.shape[-1])
+            true = class_numbers(label, 2).reshape(said.shape)
+            return np.stack([true.sum(0), said.sum(0), (true & said).sum(0)]), len(true)
+        if self.class_type == "binary":
+            scores = pred.reshape(-1, 1) if pred.size == label.size else _rows(label, pred)
+            if scores.shape[1] > 2:
+                raise ShapeError(f"{self.name} is for two classes, but the scores are {pred.shape}")
+            by_rank = self.threshold is None and scores.shape[1] == 2
+            limit = scores[:, 0] if by_rank else 0.5 if self.threshold is None else threshold
+            true, said, classes = class_numbers(label, 2), (scores[:, -1] > limit) + 0, 2
+        else:
+            said = class_numbers(_predicted(label, pred, -1))
+            has_scores = pred.size != label.size
+            true = class_numbers(label, pred.shape[-1] if has_scores else 2**24)
+            classes = (
+                pred.shape[-1] if has_scores else max(true.max(initial=0), said.max(initial=0)) + 1
+            )
+        groups = (true, said, true[true == said])
+        return np.stack([np.bincount(each, minlength=classes) for each in groups]), len(true)
+
+    def _merge(self, first: Any, second: Any) -> Any:
+        narrow, wide = sorted((first, second), key=np.size)
+        total = wide.copy()
+        total[:, : narrow.shape[1]] += narrow
+        return total
+
+
+class FScore(_Counted):
+    """The weighted harmonic mean of precision and recall, in which recall counts `beta` times."""
+
+    beta: float = 1
+    average: str | None
+
+    def _score(self, statistics: Any) -> Any:
+        if self.class_type == "binary":
+            statistics = statistics[:, 1]
+        elif self.average == "micro":
+            statistics = statistics.sum(1)
+        true, said, hits = statistics
+        scores = (1 + self.beta**2) * hits / np.maximum(self.beta**2 * true + said, 1e-12)
+        return scores if self.average is None and scores.ndim else float(scores.mean())
+
+
+@registry.register
+class F1(FScore):
+    """The harmonic mean of precision and recall, for two classes.
+
+    `average="macro"` averages the scores of the batches; "micro" scores all samples together.
+    """
+
+    class_type, threshold = "binary", None
+
+    def __init__(
+        self,
+        name: str = "f1",
+        output_names: Names = None,
+        label_names: Names = None,
+        average: str = "macro",
+    ) -> None:
+        self._per_batch = one_of("average", average, "macro", "micro") == "macro"
+        super().__init__(name, output_names, label_names, average=average)
+
+
+@registry.register
+class PCC(_Counted):
+    """The correlation of true and predicted classes, from -1 to 1: `MCC` for many classes."""
+
+    def __init__(
+        self,
+        name: str = "pcc",
+        output_names: Names = None,
+        label_names: Names = None,
+        has_global_stats: bool = True,
+    ) -> None:
+        super().__init__(name, output_names, label_names)
+        self._has_global_stats = has_global_stats
+
+    def _score(self, statistics: Any) -> float:
+        true, said, hits = statistics.astype(object)  # Python's integers cannot overflow
+        count = true.sum()
+        spread = (count**2 - true @ true) * (count**2 - said @ said)
+        if not spread:  # all in one class
+            return 0.0 if self.class_type == "binary" else math.nan
+        return (hits.sum() * count - true @ said) / math.sqrt(spread)
+
+
+@registry.register
+class MCC(PCC):
+    """Matthews' correlation of two true and predicted classes. `average` is as for `F1`."""
+
+    class_type, threshold = "binary", None
+
+    def __init__(
+        self,
+        name: str = "mcc",
+        output_names: Names = None,
+        label_names: Names = None,
+        average: str = "macro",
+    ) -> None:
+        self._per_batch = one_of("average", average, "macro", "micro") == "macro"
+        Averaged.__init__(self, name, output_names, label_names, average=average)
+
+
+class Surprise(Averaged):
+    """The mean of `-log(p)`, where `p` is the probability that was given to the label."""
+
+    eps: float = 1e-10
+    ignore_label: int | None = None
+    axis: int = -1
+    from_logits: bool = False
+
+    def _measure(self, label: Any, pred: Any) -> tuple[Any, ...]:
+        scores, label = _rows(label, pred, self.axis), label.ravel()
+        kept = np.flatnonzero(label != self.ignore_label)
+        chosen = scores[kept, class_numbers(label[kept], scores.shape[1])].astype(np.float64)
+        if self.from_logits:
+            return (np.logaddexp.reduce(scores[kept], 1, np.float64) - chosen).sum(), len(kept)
+        if (chosen < 0).any():
+            raise ArgumentError(
+                f"{self.name} needs probabilities, but got {chosen.min():g}", "Apply softmax first."
+            )
+        return -np.log(np.maximum(chosen, self.eps)).sum(), len(kept)
+
+
+@registry.alias("ce", "cross-entropy")
+class CrossEntropy(Surprise):
+    """The mean of `-log(p)`, where `p` is the probability of the label, and at least `eps`."""
+
+    def __init__(
+        self,
+        eps: float = 1e-12,
+        name: str = "cross-entropy",
+        output_names: Names = None,
+        label_names: Names = None,
+    ) -> None:
+        super().__init__(name, output_names, label_names, eps=eps)
+
+
+@registry.alias("nll_loss", "nll-loss")
+class NegativeLogLikelihood(CrossEntropy):
+    """`CrossEntropy`, under another name."""
+
+    def __init__(
+        self, eps: float = 1e-12, name: str = "nll-loss", *args: Any, **kwargs: Any
+    ) -> None:
+        super().__init__(eps, name, *args, **kwargs)
+
+
+@registry.register
+class Perplexity(Surprise):
+    """`exp` of the cross-entropy, leaving out the samples that are labelled `ignore_label`."""
+
+    def __init__(
+        self,
+        ignore_label: int | None = None,
+        axis: int = -1,
+        name: str = "perplexity",
+        output_names: Names = None,
+        label_names: Names = None,
+    ) -> None:
+        super().__init__(name, output_names, label_names, ignore_label=ignore_label, axis=axis)
+
+    def _value(self, total: Any, count: int) -> float:
+        with np.errstate(over="ignore"):
+            return float(np.exp(super()._value(total, count)))
