@@ -18,6 +18,7 @@ from .._mxops import OPERATORS, control
 from .._mxops.attrs import converter_for
 from .._ops import reshaped, unshared
 from .handle import Handle
+from .names import AttrScope, current_attributes
 from .numpy_array import ndarray
 
 Flat = Callable[..., Sequence[Tensor]]
@@ -173,7 +174,7 @@ class _Returned:
 
 
 def _as_lists(nest: Any) -> Any:
-    if isinstance(nest, Handle) and len(getattr(nest, "_tensors", ())) > 1:  # a group of symbols
+    if isinstance(nest, Handle) and len(getattr(nest, "_heads", ())) > 1:  # a group of symbols
         return list(nest)  # type: ignore[call-overload]
     return [_as_lists(each) for each in nest] if isinstance(nest, (list, tuple)) else nest
 
@@ -236,7 +237,10 @@ def _add(kind: Any, op: Any, inputs: Sequence[Tensor], attrs: dict[str, Any]) ->
     return [result] if count == 1 else list(result)
 
 
-def _subgraph_scope(name: str) -> Any:
-    import contextlib
-
-    return contextlib.nullcontext()
+def _subgraph_scope(name: str) -> AttrScope:
+    """Bodies are numbered by name, within the body that holds them."""
+    outer = current_attributes().get().get("__subgraph_name__")
+    name = f"{outer}${name}" if outer else name
+    number = AttrScope._subgraph_names[name]
+    AttrScope._subgraph_names[name] += 1
+    return AttrScope(__subgraph_name__=f"{name}{number}")
