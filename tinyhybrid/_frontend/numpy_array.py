@@ -12,6 +12,7 @@ from .handle import Handle, arithmetic
 from .indexing import get_item
 from .legacy import LegacyDialect, NDArray
 from .modes import modes
+from .numpy_fallback import array_function, array_ufunc
 from .numpy_binder import Kinds, call, function_named
 
 
@@ -55,13 +56,21 @@ class NumpyDialect(Handle):
     __lt__, __le__ = _pair("less")[0], _pair("less_equal")[0]
     __gt__, __ge__ = _pair("greater")[0], _pair("greater_equal")[0]
 
+    __and__, __rand__ = _pair("bitwise_and")
+    __or__, __ror__ = _pair("bitwise_or")
+    __xor__, __rxor__ = _pair("bitwise_xor")
+    __lshift__, __rlshift__ = _pair("bitwise_left_shift")
+    __rshift__, __rrshift__ = _pair("bitwise_right_shift")
+    __invert__ = _Method("invert")
     __neg__, __pos__, __abs__ = _Method("negative"), _Method("positive"), _Method("absolute")
 
     sum, prod, mean, std, var = _Method(), _Method(), _Method(), _Method(), _Method()
     max, min, argmax, argmin, ptp = _Method(), _Method(), _Method(), _Method(), _Method()
     any, all, cumsum, cumprod = _Method(), _Method(), _Method(), _Method()
     squeeze, swapaxes, ravel, flatten = _Method(), _Method(), _Method(), _Method("ravel")
-    dot, take, round = _Method(), _Method(), _Method()
+    dot, take, round, repeat, tile = _Method(), _Method(), _Method(), _Method(), _Method()
+    argsort, argpartition, searchsorted = _Method(), _Method(), _Method()
+    diagonal, trace, conj, broadcast_to = _Method(), _Method(), _Method(), _Method()
 
     def __matmul__(self, other: Any) -> Any:
         return call("_npi_matmul", self, other)
@@ -98,6 +107,11 @@ class NumpyDialect(Handle):
         """A copy with the axes in the given order; by default, reversed."""
         return function_named("transpose")(self, *[_one_tuple(axes)] if axes else [], **options)
 
+    def nonzero(self) -> tuple[Any, ...]:
+        """The positions of the elements that are not zero: an int64 vector for each axis."""
+        positions = call("_npx_nonzero", self)
+        return tuple(positions[:, axis] for axis in range(self.ndim or 1))
+
     def clip(self, min: Any = None, max: Any = None, out: Any = None) -> Any:
         """Raise what is below `min` to it, and lower what is above `max`."""
         return function_named("clip")(self, min, max, out)
@@ -108,7 +122,38 @@ class ndarray(NumpyDialect, NDArray):  # type: ignore[misc]
 
     __slots__ = ()
     __hash__ = Handle.__hash__
-    __ifloordiv__ = _in_place("__floordiv__")
+    __ifloordiv__, __ixor__ = _in_place("__floordiv__"), _in_place("__xor__")
+    __iand__, __ior__ = _in_place("__and__"), _in_place("__or__")
+    __ilshift__, __irshift__ = _in_place("__lshift__"), _in_place("__rshift__")
+    __array_function__, __array_ufunc__ = array_function, array_ufunc
+
+    @property
+    def itemsize(self) -> int:
+        """The bytes that one element takes."""
+        return self._tensor.dtype.itemsize
+
+    @property
+    def nbytes(self) -> int:
+        """The bytes that all the elements take."""
+        return self.size * self.itemsize
+
+    def fill(self, value: Any) -> None:
+        """Set every element to `value`."""
+        self[...] = value
+
+    def sort(self, axis: int = -1, kind: str | None = None, order: None = None) -> None:
+        """Sort in place, as in NumPy. `mx.np.sort` gives a sorted copy."""
+        self[...] = function_named("sort")(self, axis, kind, order)
+
+    def tobytes(self) -> bytes:
+        """The elements as they lie in memory."""
+        return self._tensor.numpy().tobytes()
+
+    def __contains__(self, value: Any) -> bool:
+        return bool(function_named("equal")(self, value).any())
+
+    def __round__(self, ndigits: int | None = None) -> Any:
+        return round(self.item()) if ndigits is None else self.round(ndigits)
 
     def __dir__(self) -> list[str]:
         return [name for name in super().__dir__() if name not in _LEGACY_ONLY]
@@ -120,6 +165,7 @@ class ndarray(NumpyDialect, NDArray):  # type: ignore[misc]
         if self._tensor.data is None:
             return super().__repr__()
         parts = [np.array2string(self._tensor.numpy(), separator=", ", prefix="array(")]
+        parts += [f"shape={self.shape}"] if self.size == 0 and self.ndim > 1 else []
         parts += [f"dtype={self.dtype}"] if self.dtype not in (FLOAT32, bool) else []
         parts += [f"ctx={self.context}"] if self._tensor.device.kind != "cpu" else []
         return f"array({', '.join(parts)})"

@@ -26,7 +26,7 @@ def array(
     ndmin: int = 0,
 ) -> ndarray:
     """Copy numbers into a new array. It is float32, unless `dtype` or a source array differs."""
-    if dtype is None and not isinstance(object, (Handle, np.ndarray)):
+    if dtype is None and not isinstance(object, (Handle, np.ndarray, np.generic)):
         dtype = "float32"
     if dtype is not None:
         dtype = _checked(dtype)

@@ -181,7 +181,7 @@ for _name, _test in COMPARISONS.items():
     define_binary(_name, _test, f"Elementwise `{_name}`, as booleans.")
 
 define_unary("negative", ops.negative, "`-x`")
-define_unary("positive conj conjugate", ops.copy, "`+x`")
+define_unary("positive conj conjugate real", ops.copy, "`+x`")
 define_unary("absolute abs", lambda x: x if x.dtype == BOOL else ops.absolute(x), "The size.")
 define_unary("fabs", on_floats(ops.absolute), "The size, as a float.")
 define_unary("sign", ops.sign, "-1, 0 or 1.")

@@ -14,6 +14,7 @@ from ..._core.tensor import Tensor
 from ..._ops.checks import broadcast_shapes, normalize_axes
 from ..._ops.factor import complement, diagonal_numbers, mirrored, transposed
 from ..attrs import Axes, Number
+from ..registry import operator
 from .arithmetic import as_bool, as_float, is_number, promote, replaced, safe_sqrt
 from .creation import eye
 from .define import numpy_op, outputs
@@ -235,6 +236,17 @@ def norm(
     else:
         raise ArgumentError(f"there is no norm of order {ord!r} over {len(axes)} axes")
     return ops.reshaped(result, ops.reduced_shape(x.shape, axes, keepdims))
+
+
+@operator("_npi_vector_norm")
+def vector_norm(
+    x: Tensor, *, ord: float = 2, axis: Axes | None = None, keepdims: bool = False
+) -> Tensor:
+    """The norm of the vectors that the given axes, or all of them, make together."""
+    axes = normalize_axes(axis, x.ndim)
+    return ops.reshaped(
+        _vector_norm(as_float(x), ord, axes), ops.reduced_shape(x.shape, axes, keepdims)
+    )
 
 
 @numpy_op(public="linalg.cond")

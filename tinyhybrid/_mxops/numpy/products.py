@@ -16,7 +16,7 @@ from .reduce import flat
 from .shape import with_axes
 
 
-def _grouped(x: Tensor, *groups: list[int]) -> Tensor:
+def grouped(x: Tensor, *groups: list[int]) -> Tensor:
     """With one axis for each group of axes."""
     order = [axis for group in groups for axis in group]
     sizes = [math.prod(x.shape[axis] for axis in group) for group in groups]
@@ -36,8 +36,8 @@ def tensordot(a: Tensor, b: Tensor, *, a_axes_summed: Shape, b_axes_summed: Shap
     a_free = [axis for axis in range(a.ndim) if axis not in a_axes]
     b_free = [axis for axis in range(b.ndim) if axis not in b_axes]
     product = ops.matmul(
-        _grouped(a, a_free, [axis % a.ndim for axis in a_axes_summed]),
-        _grouped(b, [axis % b.ndim for axis in b_axes_summed], b_free),
+        grouped(a, a_free, [axis % a.ndim for axis in a_axes_summed]),
+        grouped(b, [axis % b.ndim for axis in b_axes_summed], b_free),
     )
     return ops.reshaped(product, [a.shape[i] for i in a_free] + [b.shape[i] for i in b_free])
 

@@ -13,6 +13,7 @@ from ..._core.spec import FLOAT16, FLOAT32, INT64
 from ..._core.tensor import Tensor
 from ..._ops.checks import normalize_axes, normalize_axis
 from ..attrs import Axes, DType, Number, Shape
+from ..registry import operator
 from .arithmetic import as_bool, as_float, beside, is_nan, promote, replaced, safe_sqrt
 from .define import Indices, numpy_op, outputs
 
@@ -137,7 +138,7 @@ def std(
     return ops.astype(safe_sqrt(variance), dtype)
 
 
-def _define_extreme(name: str, word: str, reduce: Any, combine: Any, locate: Any) -> None:
+def _define_extreme(name: str, word: str, reduce: Any, combine: Any, locate: Any) -> Any:
     def extreme(
         a: Tensor,
         where: Indices | None = None,
@@ -164,12 +165,13 @@ def _define_extreme(name: str, word: str, reduce: Any, combine: Any, locate: Any
 
     extreme.__doc__ = f"The {word} element along `axis`. Each one that ties gets the gradient."
     position.__doc__ = f"Where along `axis` the first {word} element is, as int64."
-    numpy_op(f"_np_{name}", f"_npi_{name}", public=f"{name} a{name}", signature=_EXTREME)(extreme)
     numpy_op(f"_npi_arg{name}", public=f"arg{name}", signature="a axis out keepdims")(position)
+    names = f"_np_{name}", f"_npi_{name}"
+    return numpy_op(*names, public=f"{name} a{name}", signature=_EXTREME)(extreme)
 
 
-_define_extreme("max", "largest", ops.max_, ops.maximum, ops.argmax)
-_define_extreme("min", "smallest", ops.min_, ops.minimum, ops.argmin)
+max_ = _define_extreme("max", "largest", ops.max_, ops.maximum, ops.argmax)
+min_ = _define_extreme("min", "smallest", ops.min_, ops.minimum, ops.argmin)
 
 
 @numpy_op(signature="a axis out keepdims")
@@ -185,7 +187,7 @@ def count_nonzero(a: Tensor, *, axis: Axes | None = None, keepdims: bool = False
     return sum_.function(as_bool(a), axis=axis, keepdims=keepdims)
 
 
-@numpy_op("_np_any", "_npi_any", signature="a axis out keepdims where")
+@numpy_op("_np_any", "_npi_any", public="any sometrue", signature="a axis out keepdims where")
 def any_(
     a: Tensor, where: Indices | None = None, *, axis: Axes | None = None, keepdims: bool = False
 ) -> Tensor:
@@ -193,7 +195,7 @@ def any_(
     return sum_.function(as_bool(a), where, axis=axis, keepdims=keepdims) > 0
 
 
-@numpy_op("_np_all", "_npi_all", signature="a axis out keepdims where")
+@numpy_op("_np_all", "_npi_all", public="all alltrue", signature="a axis out keepdims where")
 def all_(
     a: Tensor, where: Indices | None = None, *, axis: Axes | None = None, keepdims: bool = False
 ) -> Tensor:
@@ -261,3 +263,16 @@ def nan_to_num(
     y = replaced(ops.equal(*beside(x, math.inf)), largest if posinf is None else posinf, x)
     y = replaced(ops.equal(*beside(x, -math.inf)), -largest if neginf is None else neginf, y)
     return replaced(is_nan(x), nan, y)
+
+
+@operator("_npi_nan_extreme")
+def nan_extreme(
+    a: Tensor, *, largest: bool, axis: Axes | None = None, keepdims: bool = False
+) -> Tensor:
+    """The largest or the smallest element that is not NaN, if there is one."""
+    extreme = (max_ if largest else min_).function
+    if a.dtype.kind != "f":
+        return extreme(a, axis=axis, keepdims=keepdims)
+    losing = replaced(is_nan(a), -math.inf if largest else math.inf, a)
+    has_none = all_.function(is_nan(a), axis=axis, keepdims=keepdims)
+    return replaced(has_none, math.nan, extreme(losing, axis=axis, keepdims=keepdims))

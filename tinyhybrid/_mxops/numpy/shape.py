@@ -11,7 +11,7 @@ from ..._core.tensor import Tensor
 from ..._ops.checks import normalize_axes, normalize_axis
 from ..attrs import Axes, Shape
 from ..registry import operator
-from .define import numpy_op
+from .define import numpy_op, outputs
 
 
 def _filled_in(x: Tensor, shape: Shape) -> Shape:
@@ -154,3 +154,10 @@ def at_least(x: Tensor, *, ndim: int) -> Tensor:
 def copy(a: Tensor) -> Tensor:
     """The same numbers in memory of their own."""
     return ops.copy(a)
+
+
+@operator("_npi_broadcast_arrays", outputs=lambda attrs: outputs(attrs["count"]))
+def broadcast_arrays(*arrays: Tensor, count: int) -> list[Tensor]:
+    """Stretch `count` arrays to the shape that they have together."""
+    shape = ops.checks.broadcast_shapes((), *[each.shape for each in arrays])
+    return [ops.broadcasted(each, shape) for each in arrays]
