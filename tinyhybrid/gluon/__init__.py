@@ -1,6 +1,6 @@
 """Gluon: networks as trees of blocks, with their parameters, losses, data and training."""
 
-from . import block, contrib, data, loss, metric, nn, parameter, utils
+from . import block, contrib, data, loss, metric, model_zoo, nn, parameter, utils
 from .block import Block, HybridBlock
 from .parameter import Constant, Parameter, ParameterDict
 from .trainer import Trainer
@@ -17,6 +17,7 @@ __all__ = [
     "data",
     "loss",
     "metric",
+    "model_zoo",
     "nn",
     "parameter",
     "utils",
