@@ -18,6 +18,7 @@ _MODULES = [
     "datasets",
     "executor",
     "gluon",
+    "image",
     "initializer",
     "io",
     "lr_scheduler",
@@ -29,6 +30,7 @@ _MODULES = [
     "operator",
     "optimizer",
     "random",
+    "recordio",
     "symbol",
     "util",
 ]

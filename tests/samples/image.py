@@ -9,6 +9,7 @@ SAMPLES = {
     "_image_to_tensor": [Sample(BYTES), Sample(BATCH, orders=0)],  # it always gives float32
     "_image_normalize": [Sample(BATCH, mean=(1, 2, 3, 4), std=2)],
     "_image_resize": [Sample(BYTES, size=(3, 7)), Sample(BATCH, size=6, keep_ratio=True)],
+    "_image__either": [Sample(BATCH, 2 * BATCH, p=0.5)],
     "_image_crop": [Sample(BATCH, x=1, y=2, width=3, height=2)],
     "_image_adjust_lighting": [Sample(BATCH, alpha=(0.1, 0.2, 0.3))],
     "_image_random_lighting": [Sample(BATCH)],

@@ -120,15 +120,23 @@ def flip_top_bottom(data: Tensor) -> Tensor:
 
 
 @_image_operator
+def _either(first: Tensor, second: Tensor, *, p: float) -> Tensor:
+    """`first` with probability `p`, or else `second`."""
+    if first.spec != second.spec:
+        raise ShapeError(f"a compiled choice needs two alike, not {first.spec} and {second.spec}")
+    return ops.where(ops.random.uniform(()) < p, first, second)
+
+
+@_image_operator
 def random_flip_left_right(data: Tensor, *, p: float = 0.5) -> Tensor:
     """Mirror the image with probability `p`."""
-    return ops.where(ops.random.uniform(()) < p, _flipped(data, -2), data)
+    return _either(_flipped(data, -2), data, p=p)
 
 
 @_image_operator
 def random_flip_top_bottom(data: Tensor, *, p: float = 0.5) -> Tensor:
     """Turn the image upside down with probability `p`."""
-    return ops.where(ops.random.uniform(()) < p, _flipped(data, -3), data)
+    return _either(_flipped(data, -3), data, p=p)
 
 
 # Colours. Each change takes floats in 0 to 255 and an amount.

@@ -289,4 +289,4 @@ class Perplexity(Surprise):
 
     def _value(self, total: Any, count: int) -> float:
         with np.errstate(over="ignore"):
-            return float(np.exp(super()._value(total, count)))
+            return float(np.exp(total / count) if count else math.nan)

@@ -18,7 +18,7 @@ from ..util import (
     use_np_array,
     use_np_shape,
 )
-from . import random
+from . import image, random
 from ._arrays import waitall
 from ._files import load, save, savez
 
@@ -30,6 +30,7 @@ __all__ = [
     "current_device",
     "foreach",
     "gpu",
+    "image",
     "is_np_array",
     "is_np_default_dtype",
     "is_np_shape",

@@ -11,7 +11,7 @@ from .._frontend.symbol import symbol_of as _symbol_of
 from .._frontend.symbol_functions import group as Group
 from .._frontend.symbol_functions import mirror as _mirror
 from .._frontend.symbol_functions import var
-from . import contrib, numpy, numpy_extension, random
+from . import contrib, image, numpy, numpy_extension, random
 
 Variable, load_json = var, fromjson
 np, npx = numpy, numpy_extension
@@ -35,6 +35,7 @@ __all__ = [
     "Variable",
     "contrib",
     "fromjson",
+    "image",
     "load",
     "load_json",
     "np",

@@ -6,6 +6,7 @@ in a single step, which is much faster, and `DataLoader` uses that whenever the 
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -14,12 +15,14 @@ import numpy as np
 from ..._core.errors import ArgumentError, Error
 from ..._core.spec import Spec
 from ..._core.tensor import Tensor
+from ..._formats.atomic import PathLike, expand
 from ..._frontend.legacy import NDArray
 from ..._frontend.modes import modes
+from ...recordio import MXIndexedRecordIO
 from ._stacking import as_batch
 from .sampler import FilterSampler, Sampler, _count
 
-__all__ = ["ArrayDataset", "Dataset", "SimpleDataset"]
+__all__ = ["ArrayDataset", "Dataset", "RecordFileDataset", "SimpleDataset"]
 
 #: From an array of indices to what stacking those samples would give.
 _Gather = Callable[[Any], Any]
@@ -152,6 +155,21 @@ def _side_by_side(columns: Sequence[Any]) -> _Gather | None:
     if None in gatherers:
         return None
     return gatherers[0] if len(columns) == 1 else lambda at: [each(at) for each in gatherers]
+
+
+class RecordFileDataset(Dataset):
+    """The records of a `.rec` file, as bytes. Its `.idx` file must lie beside it."""
+
+    def __init__(self, filename: PathLike) -> None:
+        self.filename = expand(filename)
+        self.idx_file = os.path.splitext(self.filename)[0] + ".idx"
+        self._records = MXIndexedRecordIO(self.idx_file, self.filename, "r")
+
+    def __getitem__(self, idx: Any) -> Any:
+        return self._records.read_idx(self._records.keys[idx])
+
+    def __len__(self) -> int:
+        return len(self._records.keys)
 
 
 class _Derived(Dataset):

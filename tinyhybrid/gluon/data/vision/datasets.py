@@ -3,5 +3,14 @@
 from __future__ import annotations
 
 from ._downloaded import CIFAR10, CIFAR100, MNIST, FashionMNIST
+from ._files import ImageFolderDataset, ImageListDataset, ImageRecordDataset
 
-__all__ = ["CIFAR10", "CIFAR100", "MNIST", "FashionMNIST"]
+__all__ = [
+    "CIFAR10",
+    "CIFAR100",
+    "MNIST",
+    "FashionMNIST",
+    "ImageFolderDataset",
+    "ImageListDataset",
+    "ImageRecordDataset",
+]

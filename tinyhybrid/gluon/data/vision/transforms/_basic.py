@@ -1,7 +1,8 @@
-"""Transforms that treat every image alike, and so can take a whole batch at once."""
+"""Transforms that treat every image alike, and those that combine other transforms."""
 
 from __future__ import annotations
 
+import random
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -10,6 +11,7 @@ from ....._frontend.handle import Handle
 from ....._mxops import OPERATORS
 from ...._block import Block
 from ...._hybrid import HybridBlock
+from ....nn import HybridSequential, Sequential
 
 
 def is_as_shipped(block: Block) -> bool:
@@ -89,37 +91,59 @@ def as_block(transform: Any) -> Block:
     return transform if isinstance(transform, Block) else _Function(transform)
 
 
-class Compose(Block):
-    """Apply a list of transforms, or plain functions, one after another."""
+class _Chain(Block):
+    """What `Compose` and `HybridCompose` add to a Sequential."""
 
-    def __init__(self, transforms: Iterable[Any]) -> None:
+    def __init__(self, transforms: Iterable[Any] = ()) -> None:
         super().__init__()
         if not isinstance(transforms, Iterable):
             raise ArgumentError(f"{type(self).__name__} needs a list of transforms")
-        self.add(*transforms)
-
-    def add(self, *transforms: Any) -> None:
-        """Put more transforms at the end."""
         for transform in transforms:
             self.register_child(as_block(transform))
-
-    def forward(self, *args: Any) -> Any:
-        for transform in self._children.values():
-            result = transform(*args)
-            args = tuple(result) if isinstance(result, (tuple, list)) else (result,)
-        return args[0] if len(args) == 1 else args
-
-    def __len__(self) -> int:
-        return len(self._children)
-
-    def __getitem__(self, key: Any) -> Any:
-        chosen = list(self._children.values())[key]
-        return type(self)(chosen) if isinstance(key, slice) else chosen
 
     def _takes_batches(self) -> bool:
         steps = self._children.values()
         return is_as_shipped(self) and all(getattr(s, "_takes_batches", bool)() for s in steps)
 
 
-class HybridCompose(Compose, HybridBlock):
+class Compose(_Chain, Sequential):
+    """Apply a list of transforms, or plain functions, one after another."""
+
+
+class HybridCompose(_Chain, HybridSequential):
     """A `Compose` of hybrid transforms, which can be compiled or be part of a network."""
+
+
+def probability(p: float) -> float:
+    if not 0 <= p <= 1:
+        raise ArgumentError(f"a probability is from 0 to 1, not {p}")
+    return p
+
+
+class RandomApply(Block):
+    """With probability `p`, apply a transform or a list of them."""
+
+    def __init__(self, transforms: Any, p: float = 0.5) -> None:
+        super().__init__()
+        is_list = isinstance(transforms, (list, tuple))
+        self.transforms = Compose(transforms) if is_list else as_block(transforms)
+        self.p = probability(p)
+
+    def forward(self, *args: Any) -> Any:
+        if random.random() < self.p:
+            return self.transforms(*args)
+        return args[0] if len(args) == 1 else args
+
+
+class HybridRandomApply(HybridBlock):
+    """A `RandomApply` that can be compiled, for hybrid transforms that keep shape and dtype."""
+
+    def __init__(self, transforms: Any, p: float = 0.5) -> None:
+        super().__init__()
+        is_list = isinstance(transforms, (list, tuple))
+        self.transforms = HybridCompose(transforms) if is_list else as_block(transforms)
+        self.p = probability(p)
+
+    def hybrid_forward(self, F: Any, x: Handle, *args: Any) -> Any:  # type: ignore[override]
+        y = x._call(OPERATORS["_image__either"], (self.transforms(x), x), {"p": self.p})
+        return (y, *args) if args else y

@@ -1,0 +1,145 @@
+"""Transforms that move pixels. Sizes are (width, height), or one number for a square."""
+
+from __future__ import annotations
+
+import random
+from typing import Any
+
+import numpy as np
+
+from ..... import image
+from ....._core.errors import ArgumentError
+from .....image._functions import as_size, like
+from ...._block import Block
+from ...._hybrid import HybridBlock
+from ._basic import OperatorTransform, is_as_shipped, probability
+
+
+class _OfImage(Block):
+    """Changes the image, and passes on whatever comes with it."""
+
+    def forward(self, x: Any, *args: Any) -> Any:  # type: ignore[override]
+        return (self._change(x), *args) if args else self._change(x)
+
+    def _change(self, x: Any) -> Any:
+        raise NotImplementedError
+
+
+class CenterCrop(_OfImage):
+    """Cut out the middle. An image that is too small is enlarged."""
+
+    def __init__(self, size: Any, interpolation: int = 1) -> None:
+        super().__init__()
+        self._size, self._interpolation = as_size(size), interpolation
+
+    def _change(self, x: Any) -> Any:
+        return image.center_crop(x, self._size, self._interpolation)[0]
+
+    def _takes_batches(self) -> bool:
+        return is_as_shipped(self) and self._interpolation != 10  # 10 picks one at random
+
+
+class RandomCrop(_OfImage):
+    """Cut out a random part, after adding `pad` pixels on each side, or as for `numpy.pad`."""
+
+    def __init__(
+        self, size: Any, pad: Any = None, pad_value: float = 0, interpolation: int = 1
+    ) -> None:
+        super().__init__()
+        self._size, self._interpolation, self._pad_value = as_size(size), interpolation, pad_value
+        self._pad = ((pad, pad), (pad, pad), (0, 0)) if isinstance(pad, int) else pad
+
+    def _change(self, x: Any) -> Any:
+        if self._pad is not None:
+            widths = np.reshape(self._pad, (-1, 2)).tolist()
+            widths = (
+                [[0, 0]] * (x.ndim - 3) + [*widths, [0, 0]][:3] if len(widths) in (2, 3) else widths
+            )
+            x = like(x, np.pad(x.asnumpy(), widths, constant_values=self._pad_value))
+        return image.random_crop(x, self._size, self._interpolation)[0]
+
+
+class RandomResizedCrop(_OfImage):
+    """Cut out a random part and resize it to `size`.
+
+    `scale` is the range of its share of the area, and `ratio` that of its width over its height.
+    """
+
+    def __init__(
+        self,
+        size: Any,
+        scale: Any = (0.08, 1.0),
+        ratio: Any = (3 / 4, 4 / 3),
+        interpolation: int = 1,
+    ) -> None:
+        super().__init__()
+        self._settings = as_size(size), scale, ratio, interpolation
+
+    def _change(self, x: Any) -> Any:
+        return image.random_size_crop(x, *self._settings)[0]
+
+
+class CropResize(HybridBlock):
+    """Cut out the rectangle whose top left corner is (x, y), and resize it to `size` if given."""
+
+    def __init__(
+        self,
+        x: int,
+        y: int,
+        width: int,
+        height: int,
+        size: Any = None,
+        interpolation: int | None = None,
+    ) -> None:
+        super().__init__()
+        self._settings = x, y, width, height, size, 1 if interpolation is None else interpolation
+
+    def hybrid_forward(self, F: Any, x: Any, *args: Any) -> Any:  # type: ignore[override]
+        y = image.fixed_crop(x, *self._settings)
+        return (y, *args) if args else y
+
+
+class RandomFlipLeftRight(OperatorTransform):
+    """Mirror the image with probability `p`."""
+
+    def __init__(self, p: float = 0.5) -> None:
+        super().__init__("_image_random_flip_left_right", p=probability(p))
+
+
+class RandomFlipTopBottom(OperatorTransform):
+    """Turn the image upside down with probability `p`."""
+
+    def __init__(self, p: float = 0.5) -> None:
+        super().__init__("_image_random_flip_top_bottom", p=probability(p))
+
+
+class Rotate(_OfImage):
+    """Rotate anticlockwise. It goes after `ToTensor`; see `mx.image.imrotate`."""
+
+    def __init__(
+        self, rotation_degrees: Any, zoom_in: bool = False, zoom_out: bool = False
+    ) -> None:
+        super().__init__()
+        self._settings = rotation_degrees, zoom_in, zoom_out
+
+    def _change(self, x: Any) -> Any:
+        return image.imrotate(x, *self._settings)
+
+
+class RandomRotation(_OfImage):
+    """With probability `rotate_with_proba`, `Rotate` by an angle between two limits."""
+
+    def __init__(
+        self,
+        angle_limits: Any,
+        zoom_in: bool = False,
+        zoom_out: bool = False,
+        rotate_with_proba: float = 1.0,
+    ) -> None:
+        super().__init__()
+        if np.shape(angle_limits) != (2,) or not angle_limits[0] < angle_limits[1]:
+            raise ArgumentError(f"angle_limits must be (lowest, highest), not {angle_limits}")
+        self._settings, self._p = (angle_limits, zoom_in, zoom_out), probability(rotate_with_proba)
+
+    def _change(self, x: Any) -> Any:
+        return image.random_rotate(x, *self._settings) if random.random() < self._p else x

@@ -1,0 +1,6 @@
+"""`mx.nd.image` for `mx.np` arrays."""
+
+from .._frontend.binder import namespace, prefixed
+from .._frontend.numpy_binder import numpy_kind
+
+namespace(globals(), prefixed("_npx__image_"), numpy_kind)
