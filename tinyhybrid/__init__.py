@@ -23,6 +23,7 @@ _MODULES = [
     "io",
     "lr_scheduler",
     "metric",
+    "model",
     "name",
     "ndarray",
     "numpy",

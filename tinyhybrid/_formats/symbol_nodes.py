@@ -30,6 +30,10 @@ PLAIN_NOTES = frozenset(
 INFIX = "__infix__"
 #: The other name of a parameter's variable, such as `0.weight` for `dense0_weight`.
 PATH = "__path__"
+#: Marks the variable of an exported array that is never trained.
+CONSTANT = "__constant__"
+#: Marks a node that is in a file only to satisfy MXNet.
+COPY = "__needless__"
 
 
 def is_dunder(key: str) -> bool:
@@ -55,6 +59,19 @@ def variable(name: str, notes: Mapping[str, str] | None = None) -> Tensor:
 
 def is_variable(node: GraphNode) -> bool:
     return node.op is INPUT
+
+
+def input_names(node: GraphNode) -> Sequence[str]:
+    """What its operator calls the inputs of `node`, as far as it has names for them."""
+    op: Any = node.op
+    if op.name == "Custom":
+        return op.needed_inputs(node.attrs)
+    names = getattr(op, "input_names", ())
+    if len(node.inputs) < len(names) and op.needs:
+        needed = op.needed_inputs(node.attrs)
+        without_gaps = [name for name in names if name in needed or name not in op.needs]
+        names = without_gaps if len(without_gaps) >= len(node.inputs) else names
+    return names[: len(node.inputs)]
 
 
 def new_node(

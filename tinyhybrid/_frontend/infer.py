@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from .._core.errors import ArgumentError, DTypeError, Error, ShapeError
+from .._core.graph import Graph
 from .._core.node import GraphNode
 from .._core.spec import FLOAT16, FLOAT32, UNKNOWN, DType, Spec
 from .._core.state import using
@@ -17,7 +18,15 @@ from .._core.tensor import Tensor
 from .._formats.symbol_control import bodies_of
 from .._formats.symbol_nodes import DTYPES, INFIX, is_variable, node_of
 from .._mxops.attrs import converter_for
-from .infer_rules import Experiments, Partial, is_complete, output_specs, tied_dtypes, weight_shapes
+from .infer_rules import (
+    Experiments,
+    Partial,
+    custom_shapes,
+    is_complete,
+    output_specs,
+    tied_dtypes,
+    weight_shapes,
+)
 
 _SOURCES = {"_zeros", "_ones", "_full"}
 
@@ -61,6 +70,8 @@ class Solver:
         self._variables = [node.outputs[0] for node in nodes if is_variable(node)]
         self._experiments: dict[GraphNode, Experiments] = {}
         self._settled: set[GraphNode] = set()
+        self._entered: dict[Graph, list[Partial]] = {}  # what was known when a body was solved
+        self._same: list[tuple[Tensor, Tensor]] = []  # a loop's states, before and after a step
         self._changes = 0
         for tensor in self._variables:
             notes = node_of(tensor).notes
@@ -106,8 +117,9 @@ class Solver:
         if open_shape(node) is not None:
             self._learn(node, node.outputs[0], open_shape(node))
             return
-        if node.inputs and is_complete(data := self.shapes.get(node.inputs[0])):
-            for tensor, shape in zip(node.inputs, self._weights(node, data), strict=True):
+        known = [self.shapes.get(tensor) for tensor in node.inputs]
+        if not all(map(is_complete, known)) and is_complete(known[0]):
+            for tensor, shape in zip(node.inputs, self._weights(node, known), strict=False):
                 if not is_complete(self.shapes.get(tensor)):
                     self._learn(node, tensor, shape)
         specs = [self.spec(tensor) for tensor in node.inputs]
@@ -118,7 +130,10 @@ class Solver:
                     self._learn(node, tensor, spec.shape)
                     self.dtypes[tensor] = spec.dtype
 
-    def _weights(self, node: GraphNode, data: Any) -> list[Partial]:
+    def _weights(self, node: GraphNode, known: Any) -> list[Partial]:
+        if node.op.name == "Custom":
+            return custom_shapes(node, known)
+        data = known[0]
         try:
             return weight_shapes(node, data)
         except (IndexError, ValueError) as error:
@@ -131,6 +146,8 @@ class Solver:
             return
         if bodies_of(node):
             self._enter_bodies(node)
+            return
+        if node.op.opaque:
             return
         if node.op.name in ("Concat", "_npi_concatenate"):
             self._relate_concat(node)
@@ -151,6 +168,10 @@ class Solver:
     def _guess(self) -> bool:
         """Once nothing else helps, take the unknown sizes in one `a + b` from the other side."""
         before = self._changes
+        for pair in self._same:
+            self._make_equal(node_of(pair[1]), pair)
+        if self._changes != before:
+            return True
         for node in self.nodes:
             if INFIX in node.notes and node not in self._settled:
                 tensors = (*node.inputs, *node.outputs)
@@ -182,6 +203,26 @@ class Solver:
 
     def _enter_bodies(self, node: GraphNode) -> None:
         """Solve the graphs inside a loop or a branch, for the sake of the weights used there."""
+        sliced = node.attrs.get("num_data", 0)
+        for body, sources in bodies_of(node):
+            outer = [node.inputs[source] for source in sources]
+            shapes = [self.shapes.get(tensor) for tensor in outer]
+            if self._entered.get(body) == shapes:
+                continue
+            self._entered[body] = list(shapes)
+            vector = (1,) if node.attrs.get("legacy") else ()
+            shapes[:sliced] = [shape and (shape[1:] or vector) for shape in shapes[:sliced]]
+            inner = self._solver_of(body, outer)
+            inner.shapes.update(zip(body.inputs, shapes, strict=True))
+            inner._same = _carried(node, body)
+            inner.solve()
+            for tensor, own in list(zip(outer, body.inputs, strict=True))[sliced:]:
+                self._learn(node, tensor, inner.shapes.get(own))
+
+    def _solver_of(self, body: Graph, outer: Sequence[Tensor]) -> Solver:
+        pairs = zip(body.inputs, outer, strict=True)
+        dtypes = {own: self.dtypes[tensor] for own, tensor in pairs if tensor in self.dtypes}
+        return Solver([*map(node_of, body.inputs), *body.nodes], None, dtypes)
 
     def _make_equal(self, node: GraphNode, tensors: Sequence[Tensor]) -> None:
         for tensor in tensors[1:]:
@@ -210,8 +251,14 @@ class Solver:
     # Dtypes
 
     def _relate_dtypes(self, node: GraphNode) -> None:
+        for body, sources in bodies_of(node):
+            outer = [node.inputs[source] for source in sources]
+            inner = self._solver_of(body, outer).solve_dtypes().dtypes
+            results = () if body is node.attrs.get("cond") else node.outputs
+            for tensor, own in zip((*outer, *results), body.inputs + body.outputs, strict=False):
+                if own in inner:
+                    self._learn_dtype(tensor, inner[own])
         if bodies_of(node):
-            self._enter_bodies(node)
             return
         positions, fixed = tied_dtypes(node)
         tied = [node.inputs[position] for position in positions]
@@ -247,6 +294,12 @@ class Solver:
             error = kind(message)
         error.blame(f"{node.op.name} {node.name!r}" if node.name else node.op.name, ())
         return error
+
+
+def _carried(node: GraphNode, body: Graph) -> list[tuple[Tensor, Tensor]]:
+    count = node.attrs.get("num_states", 0) if body is node.attrs.get("body") else 0
+    before = body.inputs[node.attrs.get("num_data", 0) :]
+    return list(zip(before, body.outputs[len(body.outputs) - count :], strict=False))
 
 
 def _shown(shape: Sequence[int | None]) -> str:

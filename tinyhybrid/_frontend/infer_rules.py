@@ -15,6 +15,7 @@ from .._core.node import GraphNode
 from .._core.spec import FLOAT32, UNKNOWN, DType, Shape, Spec
 from .._core.state import using
 from .._core.trace import Trace
+from .._formats.symbol_nodes import input_names
 
 #: A size is None where it is unknown, and the whole shape is None if even the rank is.
 Partial = tuple[int | None, ...] | None
@@ -47,10 +48,22 @@ def weight_shapes(node: GraphNode, data: Shape) -> list[Partial]:
     if getattr(op, "relate_rule", None):
         with using(origin=node.origin):
             related = op.relate_rule(data, **{**op.defaults, **node.attrs})
-        for position, name in enumerate(op.input_names[: len(shapes)]):
+        for position, name in enumerate(input_names(node)):
             if related.get(name) is not None:
                 shapes[position] = tuple(related[name])
     return shapes
+
+
+def custom_shapes(node: GraphNode, known: Sequence[Partial]) -> list[Partial]:
+    """What a user's `infer_shape` says of the inputs, when it is given [] for unknown ones."""
+    op: Any = node.op
+    described = op.describe(node.attrs)
+    given = [list(shape) if shape and is_complete(shape) else [] for shape in known]
+    try:
+        arguments, _, *states = described.prop.infer_shape(given[: len(described.arguments)])
+    except (IndexError, AssertionError):  # it needs a shape that is not known yet
+        return []
+    return [tuple(shape) or None for shapes in (arguments, *states) for shape in shapes]
 
 
 class Experiments:
@@ -135,7 +148,7 @@ class Experiments:
 def tied_dtypes(node: GraphNode) -> tuple[list[int], DType | None]:
     """The inputs that share one dtype, and the outputs' dtype if a setting fixes it."""
     op: Any = node.op
-    names, settings = getattr(op, "input_names", ()), {**op.defaults, **node.attrs}
+    names, settings = input_names(node), {**op.defaults, **node.attrs}
     free = _INDICES | ({"data"} if "input_dim" in settings else set())
     tied = [i for i in range(len(node.inputs)) if i >= len(names) or names[i] not in free]
     return tied, None if "input_dim" in settings else settings.get("dtype")

@@ -66,13 +66,14 @@ def extend(op: Operator, given: Sequence[Tensor | None], attrs: Attrs, name: str
         raise op.error(f"name must be a string, not {type(name).__name__}")
     name = current_names().get(name, modes.name_hint or name_hint(op.name))
     notes, inputs = current_notes(), list(given)
-    inputs += [None] * (len(op.input_names) - len(inputs))
     needed = op.needed_inputs(attrs)
-    while inputs and inputs[-1] is None and op.input_names[: len(inputs)][-1] not in needed:
-        inputs.pop()
+    roles = needed if op.name == "Custom" else op.input_names
+    inputs += [None] * (len(roles) - len(inputs))
+    last = max((i for i, each in enumerate(inputs) if each is not None), default=0)
     tensors = tuple(
-        nodes.variable(f"{name}_{op.input_names[position]}", notes) if each is None else each
-        for position, each in enumerate(inputs)
+        nodes.variable(f"{name}_{roles[i]}", notes) if each is None else each
+        for i, each in enumerate(inputs)
+        if each is not None or roles[i] in needed or (i < last and roles[i] not in op.needs)
     )
     if state.trace is not None:
         outputs = apply_all(op, tensors, attrs)
@@ -112,13 +113,14 @@ def updated_by(order: Sequence[GraphNode]) -> set[Tensor]:
     found: set[Tensor] = set()
     for node in order:
         op: Any = node.op
-        if getattr(op, "auxiliary", None):
-            pairs = zip(op.input_names, node.inputs, strict=False)
-            found.update(tensor for name, tensor in pairs if name in op.auxiliary)
+        states = op.describe(node.attrs) if op.name == "Custom" else op
+        if getattr(states, "auxiliary", None):
+            pairs = zip(nodes.input_names(node), node.inputs, strict=False)
+            found.update(tensor for name, tensor in pairs if name in states.auxiliary)
         for body, sources in bodies_of(node):
             inner = updated_by(body.nodes)
-            pairs = zip(body.inputs, sources, strict=True)
-            found.update(node.inputs[source] for tensor, source in pairs if tensor in inner)
+            feeds = zip(body.inputs, sources, strict=True)
+            found.update(node.inputs[source] for tensor, source in feeds if tensor in inner)
     return found
 
 

@@ -10,9 +10,9 @@ from .._core.errors import ShapeError
 from .._core.graph import Graph, Tensors, reapply
 from .._core.node import GraphNode
 from .._core.spec import UNKNOWN, Spec
-from .._core.state import using
+from .._core.state import state, using
 from .._core.tensor import Tensor
-from .._formats.symbol_nodes import closed, is_variable, with_inputs
+from .._formats.symbol_nodes import closed, input_names, is_variable, with_inputs
 from .infer import Solver, open_shape
 from .symbol_graph import Layout, output_name
 
@@ -34,6 +34,8 @@ class Runner:
             remember(self._functions, key, function)
         if report:
             return function.graph.evaluate(inputs, _reporting(report))
+        if state.trace is not None and not state.trace.lowering:
+            return function.graph.evaluate(inputs, _keeping_names)
         return function(inputs)
 
     def output_specs(self, inputs: Sequence[Tensor]) -> list[Spec]:
@@ -48,7 +50,7 @@ class Runner:
 
     def _graph_for(self, inputs: Sequence[Tensor]) -> Graph:
         """Fill in what nodes such as `zeros((2, 0, 200))` leave open. A 0 that stays is empty."""
-        if not self._has_gaps:
+        if not self._has_gaps or any(tensor.spec is UNKNOWN for tensor in inputs):
             return self.layout.graph(self.variables)
         solver, values = self._solve(inputs), {}
         for node in self.layout.nodes:
@@ -68,9 +70,19 @@ class Runner:
         return closed(self.variables, [values.get(head, head) for head in self.layout.heads])
 
 
+def _keeping_names(node: GraphNode, inputs: Tensors) -> Tensors:
+    outputs = reapply(node, inputs)
+    copy = outputs[0].node
+    if isinstance(copy, GraphNode):
+        copy.name = node.name
+        if copy.specs[0] is UNKNOWN:
+            copy.notes.update(node.notes)
+    return outputs
+
+
 def _reporting(report: Callable[[str, Tensor, bool], None]) -> Any:
     def rule(node: GraphNode, inputs: Tensors) -> Tensors:
-        for name, value in zip(getattr(node.op, "input_names", ()), inputs, strict=False):
+        for name, value in zip(input_names(node), inputs, strict=False):
             report(f"{node.name}_{name}", value, False)
         outputs = reapply(node, inputs)
         for symbol, value in zip(node.outputs, outputs, strict=True):

@@ -1,7 +1,7 @@
 """Gluon: networks as trees of blocks, with their parameters, losses, data and training."""
 
 from . import block, contrib, data, loss, metric, model_zoo, nn, parameter, utils
-from .block import Block, HybridBlock
+from .block import Block, HybridBlock, SymbolBlock
 from .parameter import Constant, Parameter, ParameterDict
 from .trainer import Trainer
 
@@ -11,6 +11,7 @@ __all__ = [
     "HybridBlock",
     "Parameter",
     "ParameterDict",
+    "SymbolBlock",
     "Trainer",
     "block",
     "contrib",

@@ -71,6 +71,19 @@ class HybridBlock(Block):
         everything = [parameter for *_, parameter in _naming.named_parameters(self)]
         _symbolic.infer_shapes(self, everything, args, {})
 
+    def export(
+        self, path: Any, epoch: int = 0, remove_amp_cast: bool = True, portable: bool = True
+    ) -> Any:
+        """Write `path-symbol.json` and `path-0000.params`, and return the two names.
+
+        `SymbolBlock.imports` reads them, here or in MXNet 1.9.1. The graph is that of the latest
+        call. An operator that MXNet cannot run is an error, unless `portable` is False.
+        If `path` is None, this returns the symbol and its arrays instead.
+        """
+        from ._export import export
+
+        return export(self, path, epoch, portable)
+
     def register_child(self, block: Block, name: str | None = None) -> None:
         if isinstance(block, Block) and not isinstance(block, HybridBlock):
             raise ArgumentError(

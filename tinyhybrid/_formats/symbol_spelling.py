@@ -1,0 +1,186 @@
+"""Saying in the operators of MXNet 1.9.1 what our own operators do."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from .._core.node import GraphNode
+from .._core.spec import BOOL, UNKNOWN
+from .._core.trace import trace_function
+
+USER_NOTE = "__user_"  # MXNet refuses an operator's other attributes, unless they are dunders
+_KINDS = [
+    "mod",
+    "power",
+    "equal",
+    "not_equal",
+    "lesser",
+    "lesser_equal",
+    "greater",
+    "greater_equal",
+]
+#: For each operator of two arrays with one shape, the one that broadcasts.
+BROADCASTING = {f"elemwise_{kind}": f"broadcast_{kind}" for kind in ("add", "sub", "mul", "div")}
+BROADCASTING.update({f"_{kind}": f"broadcast_{kind}" for kind in _KINDS})
+
+_RENAMED = {"stop_gradient": "BlockGrad", "copy": "_copy", "transfer": "_copy"}
+_RENAMED.update(_npi_positive="_copy", _npi_fabs="_npi_absolute")
+_MIRRORED = {kind: kind for kind in ("add", "multiply", "maximum", "minimum", "equal", "not_equal")}
+_MIRRORED.update(less="greater", greater="less")
+_MIRRORED.update(less_equal="greater_equal", greater_equal="less_equal")
+
+Value = Any  # an output of a node that has been written
+#: `add(operator, *inputs, **settings)` writes one of MXNet's nodes, and gives its output.
+Add = Callable[..., Value]
+_SPELLERS: dict[str, Callable[..., Value | Sequence[Value] | None]] = {}
+
+
+@functools.cache
+def mxnet_operators() -> dict[str, dict[str, bool]]:
+    """For each operator that MXNet has, whether each of its settings is required."""
+    lines = Path(__file__).with_name("mxnet_operators.txt").read_text().splitlines()
+    rows = [line.split() for line in lines if not line.startswith("#")]
+    return {name: {key.rstrip("!"): key.endswith("!") for key in keys} for name, *keys in rows}
+
+
+def spell(node: GraphNode, inputs: Sequence[Value], add: Add) -> list[Value] | None:
+    """The outputs of `node`, made with MXNet's operators. None if there is no way."""
+    name = node.op.name
+    kind = name.removeprefix("_npi_r").removesuffix("_scalar")
+    if name in _RENAMED:
+        return [add(_RENAMED[name], *inputs)]
+    if name == f"_npi_r{kind}_scalar" and kind in _MIRRORED:
+        return [add(f"_npi_{_MIRRORED[kind]}_scalar", *inputs, **node.attrs)]
+    if name not in _SPELLERS:
+        return None
+    result = _SPELLERS[name](add, node, *inputs, **{**node.op.defaults, **node.attrs})
+    return result if result is None or isinstance(result, list) else [result]
+
+
+def _spells(*names: str) -> Callable[[Any], Any]:
+    def register(function: Any) -> Any:
+        _SPELLERS.update(dict.fromkeys(names, function))
+        return function
+
+    return register
+
+
+def _is_typed(node: GraphNode) -> bool:
+    return all(tensor.spec is not UNKNOWN for tensor in node.inputs)
+
+
+@_spells("_getitem")
+def _index(add: Add, node: GraphNode, x: Value, *arrays: Value, key: Any, legacy: bool) -> Value:
+    whole = (None, None, None)
+    if ... in key:
+        spare = node.inputs[0].ndim + 1 - len(key) + key.count(None) if _is_typed(node) else 0
+        if key[-1] is not ... and not _is_typed(node):
+            return None
+        key = (*key[: key.index(...)], *[whole] * spare, *key[key.index(...) + 1 :])
+    if arrays:
+        return _gather(add, node, x, arrays, key) if _is_typed(node) else None
+    axes = [item for item in key if item is not None]
+    windows = [(i, i + 1 or None, None) if isinstance(i, int) else i for i in axes]
+    if any(window != whole for window in windows):
+        begin, end, step = zip(*windows, strict=True)
+        x = add("slice", x, begin=begin, end=end, step=step)
+    for axis in (axis for axis, item in enumerate(key) if item is None):
+        x = add("expand_dims", x, axis=axis)
+    if dropped := tuple(axis for axis, item in enumerate(key) if isinstance(item, int)):
+        x = add("squeeze" if legacy else "_np_squeeze", x, axis=dropped)
+    return x
+
+
+def _gather(add: Add, node: GraphNode, x: Value, arrays: Sequence[Value], key: Any) -> Value:
+    places = [axis for axis, item in enumerate(key) if item != (None, None, None)]
+    specs = [tensor.spec for tensor in node.inputs[1:]]
+    if len(places) != len(arrays):
+        return None
+    if any(spec.dtype == BOOL for spec in specs):
+        if places != [0] or specs[0].ndim != 1:
+            return None
+        return add("_contrib_boolean_mask", x, add("Cast", arrays[0], dtype="int32"))
+    if len(arrays) == 1:
+        return add("take", x, arrays[0], axis=places[0], mode="wrap")
+    if places != list(range(len(arrays))) or len({spec.shape for spec in specs}) > 1:
+        return None
+    rows = [add("Cast", array, dtype="int64") for array in arrays]
+    return add("gather_nd", x, add("stack", *rows, axis=0, num_args=len(rows)))
+
+
+@_spells("_moveaxis", "_npi_rollaxis", "_npi_matrix_transpose")
+def _reorder(add: Add, node: GraphNode, x: Value, **attrs: Any) -> Value:
+    if not _is_typed(node):
+        return None
+    spec = node.inputs[0].spec
+    distinct = spec.with_shape(*range(2, 2 + spec.ndim))
+    graph, _ = trace_function(lambda data: [node.op(data, **attrs)], [distinct])
+    return add("transpose", x, axes=tuple(size - 2 for size in graph.outputs[0].shape))
+
+
+@_spells("_npi_ravel")
+def _ravel(add: Add, node: GraphNode, x: Value, order: str = "C") -> Value:
+    return add("Reshape", x, shape=(-1,)) if order == "C" else None
+
+
+@_spells("_np_split", "_np_array_split", "_np_hsplit", "_np_vsplit", "_np_dsplit")
+def _split(add: Add, node: GraphNode, x: Value, **attrs: Any) -> list[Value] | None:
+    if not _is_typed(node):
+        return None
+    shape = node.inputs[0].shape
+    axis = attrs.get("axis", {"h": min(1, len(shape) - 1), "d": 2}.get(node.op.name[4], 0))
+    sizes = [spec.shape[axis] for spec in node.specs]
+    if sum(sizes) != shape[axis] or 0 in sizes:
+        return None
+    if len(set(sizes)) == 1 and not any(isinstance(each, tuple) for each in attrs.values()):
+        first = add("SliceChannel", x, num_outputs=len(sizes), axis=axis)
+        return [first._replace(output=index) for index in range(len(sizes))]
+    starts = [sum(sizes[:index]) for index in range(len(sizes))]
+    bounds = zip(starts, [*starts[1:], None], strict=True)
+    return [add("slice_axis", x, axis=axis, begin=begin, end=end) for begin, end in bounds]
+
+
+@_spells("_npi_number_beside")
+def _number(add: Add, node: GraphNode, x: Value, *, number: float) -> Value:
+    if not _is_typed(node):
+        return None
+    return add(
+        "_full", shape=(1,) * bool(node.inputs[0].ndim), value=number, dtype=node.specs[0].dtype
+    )
+
+
+@_spells("_label_like")
+def _label_like(add: Add, node: GraphNode, label: Value, pred: Value) -> Value:
+    if _is_typed(node):
+        label = add("Cast", label, dtype=node.specs[0].dtype)
+    return add("reshape_like", label, pred)
+
+
+@_spells("_class_loss")
+def _class_loss(
+    add: Add, node: GraphNode, x: Value, label: Value, *weights: Value, axis: int, **attrs: Any
+) -> Value:
+    picked = add("pick", x, label, axis=axis, keepdims=True)
+    return _weighted(add, node, picked, *weights, **{**attrs, "weight": -attrs["weight"]})
+
+
+@_spells("_weighted_loss")
+def _weighted(
+    add: Add,
+    node: GraphNode,
+    loss: Value,
+    *weights: Value,
+    weight: float,
+    batch_axis: int,
+    average: bool = True,
+) -> Value:
+    if weights:
+        if not _is_typed(node) or node.inputs[-1].ndim != node.inputs[0].ndim:
+            return None
+        loss = add("broadcast_mul", loss, weights[0])
+    if average:
+        loss = add("mean", loss, axis=batch_axis, exclude=True)
+    return add("_mul_scalar", loss, scalar=weight)

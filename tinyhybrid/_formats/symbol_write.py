@@ -1,0 +1,153 @@
+"""Writing `-symbol.json`, in the dialect of MXNet 1.9.1."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from .._core.errors import UnsupportedError
+from .._core.graph import Graph
+from .._core.node import GraphNode
+from .._core.state import using
+from .._core.tensor import Tensor
+from .._mxops import Operator
+from . import symbol_nodes as nodes
+from .symbol_control import CONTROL, write_control
+from .symbol_spelling import BROADCASTING, USER_NOTE, mxnet_operators, spell
+
+_SAME_SHAPE = {broadcasting: strict for strict, broadcasting in BROADCASTING.items()}
+
+
+class _Value(NamedTuple):
+    node: int
+    output: int = 0
+    version: int = 0
+
+
+def to_json(heads: Sequence[Tensor], portable: bool = False, numpy: bool = False) -> str:
+    """With `portable`, an operator that MXNet could not run is an error."""
+    writer = _Writer(portable)
+    document = writer.document(writer.write(heads))
+    document["attrs"] = {"mxnet_version": ["int", 10901]}
+    if numpy:
+        document["attrs"]["is_np_shape"] = ["int", 1]
+    rows = ",\n    ".join(map(json.dumps, document.pop("nodes")))
+    rest = "".join(f',\n  "{key}": {json.dumps(value)}' for key, value in document.items())
+    return f'{{\n  "nodes": [\n    {rows}\n  ]{rest}\n}}\n'
+
+
+class _Writer:
+    def __init__(self, portable: bool, names: Mapping[Tensor, str] | None = None) -> None:
+        self.portable, self.names = portable, names or {}
+        self.entries: list[dict[str, Any]] = []
+        self.values: dict[Tensor, _Value] = {}
+
+    def document(self, heads: Sequence[_Value]) -> dict[str, Any]:
+        variables = [number for number, entry in enumerate(self.entries) if entry["op"] == "null"]
+        return {"nodes": self.entries, "arg_nodes": variables, "heads": heads}
+
+    def write(self, heads: Sequence[Tensor]) -> list[_Value]:
+        for node in nodes.walk(heads):
+            if node.outputs[0] not in self.values:
+                self.values.update(zip(node.outputs, self._write_node(node), strict=True))
+        return [self.values[head] for head in heads]
+
+    def _add(
+        self, op: str, name: str, inputs: Sequence[_Value], settings: Mapping[str, Any], **more: Any
+    ) -> _Value:
+        attrs = {key: nodes.text_of(settings[key]) for key in sorted(settings)}
+        fields = {"op": op, "name": name, **({"attrs": attrs} if attrs else {})}
+        self.entries.append({**fields, "inputs": list(inputs), **more})
+        return _Value(len(self.entries) - 1)
+
+    def _write_node(self, node: GraphNode) -> Sequence[_Value]:
+        name = node.name or f"{node.op.name.lower()}{len(self.entries)}"
+        if nodes.is_variable(node):
+            return [self._add("null", self.names.get(node.outputs[0], name), (), node.notes)]
+        inputs, start = [self.values[tensor] for tensor in node.inputs], len(self.entries)
+        notes = {k if nodes.is_dunder(k) else f"{USER_NOTE}{k}__": v for k, v in node.notes.items()}
+        op = node.op.name
+
+        def add(op: str, *inputs: _Value, **settings: Any) -> _Value:
+            return self._add(op, f"{name}_{len(self.entries) - start}", inputs, settings)
+
+        if op in CONTROL:
+            first = self._write_control(node, name, inputs, notes)
+        elif (spelled := spell(node, inputs, add)) is not None:
+            if len(spelled) == 1 and spelled[0].node >= start:
+                self.entries[spelled[0].node]["name"] = name
+            return spelled
+        else:
+            op = _SAME_SHAPE.get(op, op) if nodes.INFIX in notes else op
+            first = self._add(op, name, inputs, {**self._settings(node), **notes})
+        return [first._replace(output=index) for index in range(len(node.specs))]
+
+    def _settings(self, node: GraphNode) -> dict[str, Any]:
+        op, theirs = node.op, mxnet_operators().get(node.op.name)
+        if not isinstance(op, Operator) or op.name == "_Function":
+            raise _refusal(node, "a graph's file cannot hold this operation", hint="")
+        if op.name == "Custom":
+            return dict(node.attrs)
+        if theirs is None and self.portable:
+            raise _refusal(node, "MXNet has no such operator")
+        settings = {key: op.defaults[key] for key in op.defaults if (theirs or {}).get(key)}
+        for key, value in node.attrs.items():
+            is_default = key in op.defaults and repr(op.defaults[key]) == repr(value)
+            is_ours = theirs is not None and key not in theirs
+            if is_ours and not is_default and self.portable:
+                raise _refusal(node, f"MXNet's operator has no setting {key}")
+            if not (is_default and (is_ours or value is None)):
+                settings[key] = value
+        if theirs and "num_args" in theirs:
+            settings["num_args"] = len(node.inputs)
+        return settings
+
+    def _write_control(
+        self, node: GraphNode, name: str, inputs: Sequence[_Value], notes: Mapping[str, str]
+    ) -> _Value:
+        subgraphs = []
+
+        def write(graph: Graph, required: Sequence[int]) -> list[int]:
+            refuse_writes(graph)
+            names = {tensor: f"{name}_in{number}" for number, tensor in enumerate(graph.inputs)}
+            inner = _Writer(self.portable, names)
+            heads: list[_Value] = []
+            for head in inner.write(graph.outputs):
+                if head in heads or inner.entries[head.node]["op"] == "null":
+                    head = inner._copy(head, name)  # MXNet wants each output computed, once
+                heads.append(head)
+            unused = [graph.inputs[k] for k in required if graph.inputs[k] not in inner.values]
+            if unused:  # MXNet would drop them, and lose count
+                extra = [value.node for value in inner.write(unused)]
+                heads[-1] = inner._copy(heads[-1], name, control_deps=extra)
+            subgraphs.append(inner.document(heads))
+            places = {
+                inner.values[t].node: k for k, t in enumerate(graph.inputs) if t in inner.values
+            }
+            return [places[number] for number in sorted(places)]
+
+        kept, settings = write_control(node, write)
+        used = [inputs[position] for position in kept]
+        return self._add(node.op.name, name, used, {**settings, **notes}, subgraphs=subgraphs)
+
+    def _copy(self, value: _Value, name: str, **more: Any) -> _Value:
+        label = f"{name}_copy{len(self.entries)}"
+        return self._add("_copy", label, [value], {nodes.COPY: True}, **more)
+
+
+def refuse_writes(graph: Graph) -> None:
+    """A write has no output, so the walk from a graph's outputs would silently miss it."""
+    for node in graph.nodes:
+        if not node.specs:
+            hint = "Write `x = x + y` in place of `x += y` or `x[...] = y`."
+            raise _refusal(node, "a graph's file cannot overwrite an array", hint)
+
+
+def _refusal(node: GraphNode, reason: str, hint: str | None = None) -> UnsupportedError:
+    if hint is None:
+        hint = "Pass portable=False for files that only tinyhybrid can run."
+    with using(origin=node.origin):
+        error = UnsupportedError(f"cannot be saved: {reason}", hint)
+    error.blame(node.op.name, ())
+    return error

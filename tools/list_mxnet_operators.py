@@ -1,0 +1,15 @@
+"""Print the table `tinyhybrid/_formats/mxnet_operators.txt`. Run it with real MXNet 1.9.1."""
+
+from mxnet import operator
+
+print("# The operators of MXNet 1.9.1 and their settings, where ! marks a required one.")
+print("# Written by tools/list_mxnet_operators.py.")
+for name in sorted(set(operator.get_all_registered_operators())):
+    if not any(word in name.lower() for word in ("backward", "quantize", "_sg_", "intgemm")):
+        found = operator.get_operator_arguments(name)
+        settings = [
+            key + "!" * kind.endswith("required")
+            for key, kind in zip(found.names, found.types)  # noqa: B905 (MXNet's Python is older)
+            if not kind.startswith(("NDArray", "Symbol"))
+        ]
+        print(name, *settings)
