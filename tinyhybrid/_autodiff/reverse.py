@@ -7,7 +7,7 @@ from typing import Any
 
 from .._core.errors import AutogradError
 from .._core.graph import Graph
-from .._core.node import Node, TapeNode, ancestors
+from .._core.node import Node, ancestors
 from .._core.op import Primitive, as_tuple
 from .._core.state import state
 from .._core.tensor import Tensor
@@ -34,43 +34,43 @@ def gradients(
     `nodes` are the heads' ancestors, inputs first. With `free`, each tape node lets go of its
     values as soon as it has been passed.
     """
-    source_nodes = {node for node, _ in sources}
-    after_a_source = set(source_nodes)
+    after_a_source = {node for node, _ in sources}
+    steps = []
     for node in nodes:
-        for tensor in node.inputs:
-            if tensor.node in after_a_source:
-                after_a_source.add(node)
-                break
-
-    totals: dict[Any, list[Tensor | None]] = {}
-
-    def receive(tensor: Tensor, grad: Tensor | None) -> None:
-        """A value that was used several times gets the sum of their gradients."""
-        if grad is not None and tensor.node is not None:
-            slots = totals.get(tensor.node)
-            if slots is None:
-                slots = totals[tensor.node] = [None] * len(tensor.node.specs)
-            so_far = slots[tensor.index]
-            slots[tensor.index] = grad if so_far is None else so_far + grad
-
-    outer = state.origin, state.device
-    try:
-        for head, grad in zip(heads, head_grads, strict=True):
-            receive(head, grad)
-        for node in reversed(nodes):
-            if not node.inputs:
-                continue
-            dys = totals.get(node) if node in source_nodes else totals.pop(node, None)
+        if node.inputs:
             wanted = [t.node in after_a_source and t.spec.dtype.kind == "f" for t in node.inputs]
-            if dys is not None and any(wanted):
+            steps.append((node, wanted))
+            if True in wanted:
+                after_a_source.add(node)
+
+    totals: dict[Place, Tensor] = {}
+    asked_for, outer = set(sources), (state.origin, state.device)
+    try:
+        _add_up(totals, heads, head_grads)
+        for node, wanted in reversed(steps):
+            dys, flows = [], False
+            for index in range(len(node.specs)):
+                place = node, index
+                dys.append(totals.get(place) if place in asked_for else totals.pop(place, None))
+                flows = flows or dys[-1] is not None
+            if flows and True in wanted:
                 state.origin, state.device = node.origin, node.device
-                for tensor, grad in zip(node.inputs, input_grads(node, wanted, dys), strict=True):
-                    receive(tensor, grad)
-            if free and isinstance(node, TapeNode):
-                node.free()
+                _add_up(totals, node.inputs, input_grads(node, wanted, dys))
+            if free:
+                node.free()  # type: ignore[attr-defined]
     finally:
         state.origin, state.device = outer
-    return [totals[node][index] if node in totals else None for node, index in sources]
+    return list(map(totals.get, sources))
+
+
+def _add_up(
+    totals: dict[Place, Tensor], values: Sequence[Tensor], grads: Sequence[Tensor | None]
+) -> None:
+    """A value that was used several times gets the sum of their gradients."""
+    for position, grad in enumerate(grads):
+        if grad is not None:
+            place = values[position].node, values[position].index
+            totals[place] = totals[place] + grad if place in totals else grad
 
 
 def input_grads(
@@ -79,14 +79,13 @@ def input_grads(
     """One step back: apply the gradient rule of a node's operator."""
     op, attrs = node.op, node.attrs
     assert isinstance(op, Primitive), "composites are opened before they are differentiated"
-    inputs = [t if t.written[0] < node.time else _Overwritten(t, node) for t in node.inputs]
-    ys = [t if t.written[0] < node.time else _Overwritten(t, node) for t in node.outputs]
+    inputs, ys = _as_recorded(node.inputs, node), _as_recorded(node.outputs, node)
     if op.grad_rule is not None:
         if len(ys) == 1:
             rules = op.grad_rule(dys[0], ys[0], *inputs, **attrs)
         else:
-            rules = op.grad_rule(tuple(dys), tuple(ys), *inputs, **attrs)
-        return [rule() if rule and want else None for rule, want in zip(rules, wanted, strict=True)]
+            rules = op.grad_rule(tuple(dys), ys, *inputs, **attrs)
+        return [rule() if rule and wanted[i] else None for i, rule in enumerate(rules)]
     if op.joint_grad_rule is not None:
         return op.joint_grad_rule(wanted, dys, ys, inputs, **attrs)
     if (expansion := op.expansion) is not None:
@@ -119,6 +118,13 @@ def pull_back(
     needed = Graph.between(graph.inputs, graph.outputs)
     results = iter(needed.evaluate([*args, *captured]))
     return [next(results) if want else None for want in wanted]
+
+
+def _as_recorded(tensors: tuple[Tensor, ...], node: Node) -> tuple[Tensor, ...]:
+    for tensor in tensors:
+        if tensor.written[0] > node.time:
+            return tuple(t if t.written[0] < node.time else _Overwritten(t, node) for t in tensors)
+    return tensors
 
 
 class _Overwritten(Tensor):

@@ -38,13 +38,12 @@ def backward(
 ) -> None:
     """Give every leaf behind `heads` its gradient. A missing head gradient means ones."""
     nodes = _recorded_history(heads)
-    leaves = [node for node in nodes if type(node) is Leaf]
+    leaves = [(node, 0) for node in nodes if type(node) is Leaf]
     recording, state.recording = state.recording, False
     try:
-        seeds = [_seed(*pair) for pair in zip(heads, head_grads, strict=True)]
-        found = gradients(nodes, heads, seeds, [(leaf, 0) for leaf in leaves], free=not retain)
-        for leaf, grad in zip(leaves, found, strict=True):
-            leaf.receive(grad)
+        seeds = list(map(_seed, heads, head_grads))
+        for position, grad in enumerate(gradients(nodes, heads, seeds, leaves, not retain)):
+            leaves[position][0].receive(grad)
     finally:
         state.recording = recording
 
@@ -66,7 +65,7 @@ def grad(
                 hint="Call .attach_grad() on it before `with autograd.record():`.",
             )
     with using(recording=create_graph):
-        seeds = [_seed(*pair) for pair in zip(heads, head_grads, strict=True)]
+        seeds = list(map(_seed, heads, head_grads))
         found = gradients(nodes, heads, seeds, list(map(place_of, variables)), free=not retain)
         return [_filled(x, 0) if dx is None else dx for x, dx in zip(variables, found, strict=True)]
 
@@ -111,5 +110,7 @@ def _seed(head: Tensor, given: Tensor | None) -> Tensor:
 
 
 def _filled(like: Tensor, value: float) -> Tensor:
-    attrs = {"shape": like.shape, "value": value, "dtype": like.dtype}
-    return full.run((), attrs, like.device)[0]
+    if like.device is not state.device:
+        with using(device=like.device):
+            return _filled(like, value)
+    return full(shape=like.spec.shape, value=value, dtype=like.spec.dtype)

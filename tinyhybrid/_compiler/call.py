@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import cached_property
+from itertools import repeat
+from operator import attrgetter
 from typing import Any
 
 from .._autodiff.reverse import pull_back
@@ -22,6 +24,8 @@ from .._core.tensor import Tensor
 from .._ops import random, unshared
 from .pipeline import finish, lower, simplify
 from .schedule import schedule
+
+_storage = attrgetter("data")
 
 
 def compiling(device: Device) -> AbstractContextManager[None]:
@@ -81,21 +85,20 @@ class Executable:
         return self._run(self._forward_only, inputs)[0]
 
     def _run(self, launch: Launch, inputs: Tensors) -> tuple[Tensors, tuple[Storage, ...]]:
+        operands = list(map(_storage, inputs))
         try:
             if self._draws:
                 with random.draw_lock:
-                    data = launch([tensor.data for tensor in inputs])
+                    data = launch(operands)
             else:
-                data = launch([tensor.data for tensor in inputs])
+                data = launch(operands)
         except BoundsError as error:
             failure = error
         else:
+            now = tick()
             for position in self.updated:
-                inputs[position].written[0] = tick()
-            device = self.device
-            return tuple(
-                [Tensor(s, device, d) for s, d in zip(self.specs, data, strict=False)]
-            ), data
+                inputs[position].written[0] = now
+            return tuple(map(Tensor, self.specs, repeat(self.device), data)), data
         # A kernel only knows that some index was bad. Eager code can say which, and where.
         self.source.evaluate(inputs[: len(self.source.inputs)])
         raise failure
@@ -129,25 +132,31 @@ class _RecordedCall:
         if flowing not in self._halves:
             self._halves[flowing] = self._differentiate(flowing)
         half = self._halves[flowing]
-        where = {t: i for i, t in enumerate([*self.graph.outputs, *self.graph.inputs, *self.kept])}
+        where = {t: i for i, t in enumerate(self.graph.outputs + self.graph.inputs)}
+        where.update({t: i for i, t in enumerate(self.kept, -len(self.kept))})  # from the end
         self._launches[flowing] = load(half.graph, self.device), [where[t] for t in half.saved]
         return self._launches[flowing]
 
     def backward(
         self, dys: Sequence[Tensor | None], ys: Tensors, inputs: Tensors, kept: Sequence[Storage]
     ) -> list[Tensor | None]:
-        flowing = tuple([dy is not None for dy in dys])
+        flowing: tuple[bool, ...] = ()
+        operands = []
+        for dy in dys:
+            flowing += (dy is not None,)
+            if dy is not None:
+                operands.append(dy.data)
         launch, saved = self._launches.get(flowing) or self._prepare(flowing)
-        on_tape = [*ys, *inputs]
-        values = [*[tensor.data for tensor in on_tape], *kept]
-        operands = [dy.data for dy in dys if dy is not None]
+        on_tape = ys + inputs
         for position in saved:
-            if values[position] is None:
+            data = on_tape[position].data if position >= 0 else kept[position]
+            if data is None:
                 raise on_tape[position].missing_data()
-            operands.append(values[position])
+            operands.append(data)
         grads: list[Tensor | None] = [None] * len(inputs)
-        for position, data in zip(self._halves[flowing].reached, launch(operands), strict=True):
-            grads[position] = Tensor(inputs[position].spec, self.device, data)
+        results = iter(launch(operands))
+        for position in self._halves[flowing].reached:
+            grads[position] = Tensor(inputs[position].spec, self.device, next(results))
         return grads
 
     def inputs_before(self, inputs: Tensors, kept: Sequence[Storage]) -> list[Tensor]:

@@ -9,6 +9,7 @@ from .device import Device
 from .errors import DeviceError, Error
 from .node import TapeNode
 from .origin import current_origin
+from .spec import Spec
 from .state import state
 from .tensor import Tensor
 
@@ -61,7 +62,10 @@ def record(
     else:
         return
     origin = current_origin() if state.observers else None  # too slow to look up every time
-    node = TapeNode(op, inputs, attrs, [out.spec for out in outputs], outputs[0].device, origin)
-    node.results = [(out.data, out.written) for out in outputs]
-    for index, out in enumerate(outputs):
-        out.node, out.index = node, index
+    specs: list[Spec] = []
+    node = TapeNode(op, inputs, attrs, specs, outputs[0].device, origin)
+    node.results = results = []
+    for out in outputs:
+        out.node, out.index = node, len(specs)
+        specs.append(out.spec)
+        results.append((out.data, out.written))

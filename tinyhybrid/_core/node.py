@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import operator
 import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -59,10 +60,10 @@ class TapeNode(Node):
 
     @property
     def outputs(self) -> tuple[Tensor, ...]:
-        return tuple(
-            Tensor(self.specs[index], self.device, data, written, self, index)
-            for index, (data, written) in enumerate(self.results)
-        )
+        outputs: tuple[Tensor, ...] = ()
+        for index, (data, written) in enumerate(self.results):
+            outputs += (Tensor(self.specs[index], self.device, data, written, self, index),)
+        return outputs
 
     def free(self) -> None:
         """Let go of everything that only a backward pass needed."""
@@ -101,8 +102,7 @@ def ancestors(tensors: Iterable[Tensor], stop_at: Iterable[Tensor] = ()) -> list
     boundary = set(stop_at)
     found: set[Node] = set()
     pending = list(tensors)
-    while pending:
-        tensor = pending.pop()
+    for tensor in pending:  # the list grows as we go
         node = tensor.node
         if node is not None and node not in found and tensor not in boundary:
             found.add(node)
@@ -110,5 +110,4 @@ def ancestors(tensors: Iterable[Tensor], stop_at: Iterable[Tensor] = ()) -> list
     return sorted(found, key=_time)
 
 
-def _time(node: Node) -> int:
-    return node.time
+_time = operator.attrgetter("time")

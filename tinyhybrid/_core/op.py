@@ -152,8 +152,7 @@ class Primitive(Op):
         return self.view_rule(*inputs, **attrs) if self.view_rule else None
 
     def run(self, inputs: Tensors, attrs: Attrs, device: Device) -> Tensors:
-        key = (device, *[tensor.spec for tensor in inputs], *attrs.items())
-        launch, specs, attrs = self._plans.get(key) or self._plan(key, inputs, attrs, device)
+        launch, specs, attrs = self.plan(inputs, attrs, device)
         if isinstance(launch, int):
             data = device.backend.view(inputs[0].data, launch, specs[0])
             outputs: Tensors = (Tensor(specs[0], device, data, inputs[0].written),)
@@ -171,10 +170,16 @@ class Primitive(Op):
         """Choose kernels afresh from now on."""
         self._plans.clear()
 
-    def _plan(
-        self, key: Any, inputs: Tensors, attrs: Attrs, device: Device
+    def plan(
+        self, inputs: Sequence[Tensor], attrs: Attrs, device: Device
     ) -> tuple[Launch | int, tuple[Spec, ...], Attrs]:
         """Check the inputs and choose a kernel or a view: once per combination of Specs."""
+        key = (device, *[tensor.spec for tensor in inputs], *attrs.items())
+        return self._plans.get(key) or self._plan(key, inputs, attrs, device)
+
+    def _plan(
+        self, key: Any, inputs: Sequence[Tensor], attrs: Attrs, device: Device
+    ) -> tuple[Launch | int, tuple[Spec, ...], Attrs]:
         attrs, given = {**self.defaults, **attrs}, [tensor.spec for tensor in inputs]
         specs = self.infer_specs(given, attrs)
         offset = self.offset_of_view(given, attrs)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 #: The nesting without its arrays. It can be hashed if everything else in the nest can.
@@ -14,6 +14,19 @@ def flatten(tree: Any, leaf_type: type | tuple[type, ...]) -> tuple[list[Any], S
     """`[a, (b, 3)]` gives the leaves `[a, b]` and a structure that remembers the rest."""
     leaves: list[Any] = []
     return leaves, _describe(tree, leaf_type, leaves)
+
+
+def flatten_call(
+    args: tuple[Any, ...], kwargs: dict[str, Any], leaf_type: type
+) -> tuple[Sequence[Any], Structure]:
+    """`flatten((args, kwargs))`, which most calls need no walk for."""
+    for arg in args:
+        if not isinstance(arg, leaf_type):
+            break
+    else:
+        if not kwargs:
+            return args, (tuple, ((tuple, (LEAF,) * len(args)), (dict, ())))
+    return flatten((args, kwargs), leaf_type)
 
 
 def unflatten(structure: Structure, leaves: Iterable[Any]) -> Any:

@@ -3,8 +3,9 @@
 
 cimport cython
 cimport numpy as cnp
-from cpython.object cimport PyTypeObject
+from cpython.object cimport Py_EQ, PyObject_RichCompareBool, PyTypeObject
 from cpython.ref cimport Py_INCREF
+from libc.math cimport signbit
 from libc.stdlib cimport free, malloc
 
 from .runtime cimport (
@@ -15,6 +16,7 @@ cnp.import_array()
 
 include "memory.pxi"
 include "replay.pxi"
+include "shortcut.pxi"
 
 cdef extern from *:
     """#define raise_pending_exception() (-1)"""
@@ -66,15 +68,18 @@ cdef class Launch:
         free(self.nbytes)
 
     def __call__(self, arrays):
-        cdef Py_ssize_t i, given = len(self.inputs), count = given + len(self.outputs)
-        if len(arrays) != given:
-            raise ValueError(f"a kernel of {given} inputs was given {len(arrays)}")
         cdef list operands = list(arrays)
+        self.add_outputs_and_run(operands)
+        return tuple(operands[len(self.inputs):])
+
+    cdef add_outputs_and_run(self, list operands):
+        cdef Py_ssize_t i, given = len(self.inputs), count = given + len(self.outputs)
+        if len(operands) != given:
+            raise ValueError(f"a kernel of {given} inputs was given {len(operands)}")
         for i in range(given, count):
-            spec = self.outputs[i - given]
+            spec = <tuple>self.outputs[i - given]
             operands.append(new_array(spec[0], spec[1], self.nbytes[i]))
         self.run(operands)
-        return tuple(operands[given:])
 
     cpdef run(self, list operands):
         """Run on inputs and outputs that exist already."""

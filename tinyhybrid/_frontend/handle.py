@@ -9,16 +9,26 @@ import numpy as np
 
 from .._core.apply import apply_all
 from .._core.errors import DTypeError
-from .._core.op import Attrs
+from .._core.op import Attrs, Tensors
 from .._core.spec import Shape
 from .._core.state import state
 from .._core.tensor import Tensor
+from .._kernels.machine import native
+from .._kernels.shortcut import make_shortcut
 from .._mxops import OPERATORS, Operator
 from .._ops import unshared
 from .context import Context, context_of
 
 Kind = TypeVar("Kind", bound="Handle")
 NUMBERS = (int, float, np.number, np.bool_)
+
+
+def _apply(op: Operator, inputs: Tensors, attrs: Attrs) -> Tensors:
+    """Only an operator that is a view may hand out the memory of its inputs."""
+    if len(inputs) < len(op.input_names) and len(needed := op.needed_inputs(attrs)) > len(inputs):
+        raise op.error(f"missing the input {needed[len(inputs)]}")
+    outputs = apply_all(op, inputs, attrs)
+    return outputs if op.is_view or state.trace is not None else unshared(outputs, inputs)
 
 
 class Handle:
@@ -40,14 +50,12 @@ class Handle:
     ) -> Any:
         """Apply `op`, and return a handle of this class, or a list of several."""
         tensors = cls._tensors_for(op, inputs, attrs)
-        outputs = apply_all(op, tensors, attrs)
+        outputs = _apply(op, tensors, attrs)
         if state.trace is not None:
             if name and not state.trace.lowering and outputs[0].data is None:
                 outputs[0].node.name = name  # type: ignore[union-attr]
             if op.is_view:
                 state.trace.viewed.add(state.trace.lift(tensors[0]))
-        elif not op.is_view:
-            outputs = unshared(outputs, tensors)
         return cls._wrap(outputs[0]) if len(outputs) == 1 else list(map(cls._wrap, outputs))
 
     @staticmethod
@@ -92,6 +100,12 @@ class Handle:
         return id(self) // 16
 
 
+_shortcut = make_shortcut(_apply) if native else None
+if _shortcut:
+    _fast_call = _shortcut.on_handles(vars(Handle)["_call"].__func__, Handle)
+    Handle._call = classmethod(_fast_call)  # type: ignore[assignment, method-assign]
+
+
 def arithmetic(with_array: str, with_number: str, reflected: bool = False) -> Callable[..., Any]:
     """A method such as `__add__`, from the names of its two operators."""
 
@@ -110,4 +124,6 @@ def arithmetic(with_array: str, with_number: str, reflected: bool = False) -> Ca
             )
         return NotImplemented
 
+    if _shortcut and not reflected:
+        return _shortcut.on_pairs(method, OPERATORS[with_array], Handle)
     return method

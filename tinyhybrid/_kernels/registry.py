@@ -12,6 +12,7 @@ import numpy as np
 from .._core.op import Primitive
 from .._core.spec import FLOAT32, Spec
 from . import machine
+from .shortcut import forget_recipes
 
 
 class Call(NamedTuple):
@@ -39,6 +40,7 @@ def kernel(*ops: Primitive) -> Callable[[Binder], Binder]:
         for op in ops:
             BINDERS.setdefault(op, []).insert(0, binder)
             op.forget_plans()
+        forget_recipes()
         return binder
 
     return register
@@ -51,6 +53,7 @@ def kernels_off() -> Iterator[None]:
     def offer(binders: dict[Primitive, list[Callable[..., Any]]]) -> None:
         for op in {*BINDERS, *binders}:
             op.forget_plans()
+        forget_recipes()
         BINDERS.clear()
         BINDERS.update(binders)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -80,6 +81,11 @@ def sum_to(x: Tensor, shape: Shape) -> Tensor:
     """Undo broadcasting: an element that was used many times gets all of those gradients."""
     if x.shape == shape:
         return x
-    padded = (1,) * (x.ndim - len(shape)) + shape
-    axes = tuple(axis for axis, size in enumerate(padded) if size != x.shape[axis])
+    axes = _stretched_axes(shape, x.shape)
     return reshaped(sum_(x, axes=axes) if axes else x, shape)
+
+
+@functools.lru_cache(maxsize=1024)
+def _stretched_axes(before: Shape, after: Shape) -> Shape:
+    padded = (1,) * (len(after) - len(before)) + before
+    return tuple(axis for axis, size in enumerate(padded) if size != after[axis])

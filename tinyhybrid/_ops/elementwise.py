@@ -57,10 +57,11 @@ class Elementwise(Primitive):
 
     def _grads(self, dy: Tensor, y: Tensor, *inputs: Tensor, **attrs: Any) -> Grads:
         def gradient(derivative: Derivative, x: Tensor) -> Tensor:
-            return sum_to(derivative(dy, y, *inputs), x.shape)
+            return sum_to(derivative(dy, y, *inputs), x.spec.shape)
 
-        pairs = zip(self.derivatives, inputs, strict=True)
-        return [rule and partial(gradient, rule, x) for rule, x in pairs]
+        return [
+            rule and partial(gradient, rule, inputs[i]) for i, rule in enumerate(self.derivatives)
+        ]
 
 
 def keep(condition: Tensor, x: Tensor) -> Tensor:

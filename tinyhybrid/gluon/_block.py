@@ -81,7 +81,7 @@ class Block:
             if args and type(args[0]) is not self._kind and isinstance(args[0], NDArray):
                 self._follow(type(args[0]))
             if outer is None:
-                vars(self)["_last_inputs"] = [
+                self.__dict__["_last_inputs"] = [
                     (type(each), each._tensor.spec) if isinstance(each, NDArray) else None
                     for each in args
                 ]

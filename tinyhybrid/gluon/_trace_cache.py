@@ -12,7 +12,7 @@ from .._core.errors import TraceError, UnknownShapeError, warn
 from .._core.graph import Graph, Tensors
 from .._core.state import state
 from .._core.trace import Trace
-from .._core.tree import LEAF, flatten, unflatten
+from .._core.tree import LEAF, flatten, flatten_call, unflatten
 from .._frontend.handle import Handle
 from .._frontend.legacy import NDArray
 from .._frontend.modes import modes
@@ -79,13 +79,12 @@ class TraceCache:
         return TraceCache, ()
 
     def call(self, block: HybridBlock, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        arrays, structure = flatten((args, kwargs), Handle)
-        inputs = []
+        arrays, structure = flatten_call(args, kwargs, Handle)
+        key: tuple[Any, ...] = structure, state.training, state.recording
         for array in arrays:
             if not isinstance(array, NDArray) or array._tensor.data is None:
                 return block._run_python(args, kwargs)  # Symbols: there is nothing to run
-            inputs.append((type(array), array._tensor.spec, array._tensor.device))
-        key = structure, state.training, state.recording, *inputs
+            key += ((type(array), array._tensor.spec, array._tensor.device),)
         try:
             entry = self._entries.get(key)
         except TypeError as error:

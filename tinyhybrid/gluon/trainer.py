@@ -60,6 +60,8 @@ class Trainer:
         optimizer.param_dict = dict(enumerate(self._params))
         self._updater = optimizers.get_updater(optimizer)
         self._slots: dict[int, tuple[Tensor, ...]] = {}
+        self._devices: set[Any] = set()  # wherever a slot has ever been
+        self._replicated: list[int] = []  # those of this step that are on several devices
         # A rule of our own is compiled for all parameters at once. A user's is called for each.
         own = ("update", "step", "update_multi_precision")
         self._all_at_once = not optimizer.multi_precision and all(
@@ -104,39 +106,53 @@ class Trainer:
         indices, slots = self._due(ignore_stale_grad)
         if not slots:
             return
-        device = slots[0][0].device
-        if self._all_at_once and all([slot[0].device is device for slot in slots]):
+        if self._all_at_once and (
+            len(self._devices) == 1 or len({s[0].device for s in slots}) == 1
+        ):
             self._optimizer._step_all(indices, slots)
         else:
             for index, (weight, grad, *_) in zip(indices, slots, strict=True):
                 wrap = self._params[index]._wrap
                 self._updater(index, wrap(grad), wrap(weight))
-        for index, slot in zip(indices, slots, strict=True):
-            for tensor in self._params[index]._copies.values():
-                tensor.node.fresh = False  # type: ignore[union-attr]
-                if tensor is not slot[0]:  # the first device steps, and the others copy it
-                    overwrite(tensor, transfer(slot[0].detached(), device=tensor.device))
+        for slot in slots:
+            slot[0].node.fresh = False  # type: ignore[union-attr]
+        for index in self._replicated:
+            _copy_from_first(self._params[index]._tensors())
 
     def _due(self, ignore_stale_grad: bool) -> tuple[list[int], list[tuple[Tensor, ...]]]:
         """The parameters to update. Every check is done before any of them is changed."""
         indices, slots = [], []
+        self._replicated = []
         for index, parameter in enumerate(self._params):
-            if parameter._grad_req == "null" or (ignore_stale_grad and parameter._deferred_init):
-                continue
-            copies: Any = parameter._tensors()
-            fresh = [isinstance(each.node, Leaf) and each.node.fresh for each in copies]
-            if False in fresh and not ignore_stale_grad:
-                raise _stale(parameter, copies[fresh.index(False)])
-            if True in fresh:
-                slot = self._slots.get(index)
-                if slot is None or slot[0] is not copies[0] or slot[1] is not copies[0].node.grad:
-                    slot = self._slots[index] = self._slot(index, copies[0])
+            slot: Any = self._slots.get(index)
+            if slot is None or not _is_ready(parameter, slot):
+                slot = self._prepare(index, ignore_stale_grad)
+            if slot is not None:
                 indices.append(index)
                 slots.append(slot)
         return indices, slots
 
+    def _prepare(self, index: int, ignore_stale_grad: bool) -> tuple[Tensor, ...] | None:
+        """A parameter's slot, or None if it is not to be updated."""
+        parameter = self._params[index]
+        if parameter._grad_req == "null" or (ignore_stale_grad and parameter._deferred_init):
+            return None
+        copies: Any = parameter._tensors()
+        fresh = [isinstance(each.node, Leaf) and each.node.fresh for each in copies]
+        if False in fresh and not ignore_stale_grad:
+            raise _stale(parameter, copies[fresh.index(False)])
+        if True not in fresh:
+            return None
+        if len(copies) > 1:
+            self._replicated.append(index)
+        slot = self._slots.get(index)
+        if slot is None or slot[0] is not copies[0] or slot[1] is not copies[0].node.grad:
+            slot = self._slots[index] = self._slot(index, copies[0])
+        return slot
+
     def _slot(self, index: int, tensor: Any) -> tuple[Tensor, ...]:
         """A parameter's weight, gradient and state. Made again if it is cast, moved or reloaded."""
+        self._devices.add(tensor.device)
         wrap, states = self._params[index]._wrap, self._updater.states
         weight, grad = wrap(tensor), wrap(tensor.node.grad)
         if index in states:
@@ -153,6 +169,21 @@ class Trainer:
         """Resume from `save_states`. Load the parameters first. If it fails, nothing is changed."""
         _trainer_states.load(fname, self._updater, self._params)
         self._slots.clear()
+
+
+def _is_ready(parameter: Parameter, slot: Any) -> bool:
+    """The usual case: one copy, which the slot still describes, with a new gradient."""
+    weight, copies = slot[0], parameter._copies
+    leaf = weight.node
+    unchanged = len(copies) == 1 and copies.get(weight.device) is weight
+    return unchanged and leaf is not None and leaf.fresh and leaf.grad is slot[1]
+
+
+def _copy_from_first(copies: list[Any]) -> None:
+    """The first device steps, and the others follow."""
+    for tensor in copies[1:]:
+        overwrite(tensor, transfer(copies[0].detached(), device=tensor.device))
+        tensor.node.fresh = False
 
 
 def _add_up(leaves: list[Any]) -> None:

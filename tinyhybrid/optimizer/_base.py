@@ -65,6 +65,7 @@ class Optimizer:
         self._notes = sym.attr_dict() if sym is not None else {}
         self._index_update_count: dict[Any, int] = {}
         self._programs: dict[Any, CompiledUpdate] = {}
+        self._latest: Any = (None,)  # the last kind of call, its program, and its tensors
         self.set_lr_mult({})
         self.set_wd_mult({})
 
@@ -184,16 +185,23 @@ class Optimizer:
         """Parameters with equal counts and factors share one row of numbers."""
         self._update_count(indices)
         counts, rate = self._index_update_count, self.learning_rate
-        distinct: dict[tuple[int, float, float], int] = {}
-        rows = [distinct.setdefault((counts[i], *self._factors(i)), len(distinct)) for i in indices]
-        table = [self._numbers(t, rate * lr, self.wd * wd) for t, lr, wd in distinct]
-        tensors = [tensor for slot in slots for tensor in slot]
-        key = self._form(), tensors[0].device, *rows, *[tensor.spec for tensor in tensors]
-        program = self._programs.get(key)
-        if program is None:
-            program = CompiledUpdate(self._rule, slots, rows, list(table[0]))
-            remember(self._programs, key, program)
-        program([list(row.values()) for row in table], tensors)
+        distinct: dict[tuple[int, tuple[float, float]], int] = {}
+        rows, table = [], []
+        for index in indices:
+            t, (lr, wd) = kind = counts[index], self._factors(index)
+            if kind not in distinct:
+                distinct[kind] = len(table)
+                table.append(self._numbers(t, rate * lr, self.wd * wd))
+            rows.append(distinct[kind])
+        call = self._form(), rows, slots
+        if call != self._latest[0]:
+            key = call[0], slots[0][0].device, *rows, *[x.spec for slot in slots for x in slot]
+            if key not in self._programs:
+                remember(
+                    self._programs, key, CompiledUpdate(self._rule, slots, rows, list(table[0]))
+                )
+            self._latest = call, self._programs[key], [x for slot in slots for x in slot]
+        self._latest[1](table, self._latest[2])
 
     # What a built-in optimiser defines
 
@@ -230,7 +238,7 @@ class Optimizer:
         return g if self.wd == 0 else g + n.wd * w
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_programs": {}}
+        return {**vars(self), "_programs": {}, "_latest": (None,)}
 
 
 register, create = Optimizer.register, Optimizer.create_optimizer

@@ -66,9 +66,10 @@ class CompiledUpdate:
         self._executable = Executable(graph, self._device, in_place=True)
         self._table: Any = None
 
-    def __call__(self, table: list[list[float]], tensors: list[Tensor]) -> None:
+    def __call__(self, table: list[dict[str, float]], tensors: list[Tensor]) -> None:
         if table != self._table:
-            self._numbers = from_numpy(np.array(table, self._dtype), self._device)
+            rows = [list(row.values()) for row in table]
+            self._numbers = from_numpy(np.array(rows, self._dtype), self._device)
             self._table = table
         recording, state.recording = state.recording, False
         try:

@@ -1,0 +1,248 @@
+# The shortcut for eager operators. `_kernels/shortcut.py` explains it, and decides what it may do.
+# It fills the slots of Python objects directly, at offsets that it is told once.
+
+cdef extern from *:
+    """
+    #include <structmember.h>
+    #define slot_offset(descriptor) (((PyMemberDescrObject *)(descriptor))->d_member->offset)
+    #define slot_address(object, offset) ((PyObject **)((char *)(object) + (offset)))
+    static inline PyObject *get_slot(PyObject *object, Py_ssize_t offset) {
+        PyObject *value = *slot_address(object, offset);
+        if (!value) PyErr_SetString(PyExc_AttributeError, "an array was never initialised");
+        Py_XINCREF(value);
+        return value;
+    }
+    static inline void set_slot(PyObject *object, Py_ssize_t offset, PyObject *value) {
+        Py_INCREF(value);
+        Py_XSETREF(*slot_address(object, offset), value);
+    }
+    #define is_subclass(kind, base) \\
+        (PyType_Check(kind) && PyType_IsSubtype((PyTypeObject *)(kind), (PyTypeObject *)(base)))
+    #define new_instance(kind) (((PyTypeObject *)(kind))->tp_alloc((PyTypeObject *)(kind), 0))
+    """
+    Py_ssize_t slot_offset(object descriptor)
+    object get_slot(object owner, Py_ssize_t offset)
+    void set_slot(object owner, Py_ssize_t offset, object value)
+    object new_instance(object kind)
+    bint is_subclass(object kind, object base)
+
+cdef object Tensor, TapeNode, state, tick, FAILURE
+cdef Py_ssize_t SPEC, DEVICE, DATA, WRITTEN, NODE, INDEX
+cdef Py_ssize_t[9] NODE_SLOTS
+
+
+def describe_core(tensor_class, node_class, thread_state, next_tick, failure):
+    global Tensor, TapeNode, state, tick, FAILURE, SPEC, DEVICE, DATA, WRITTEN, NODE, INDEX
+    Tensor, TapeNode, state, tick, FAILURE = tensor_class, node_class, thread_state, next_tick, failure
+    SPEC, DEVICE, DATA, WRITTEN, NODE, INDEX = [
+        slot_offset(getattr(Tensor, name)) for name in "spec device data written node index".split()]
+    for i, name in enumerate("op inputs attrs specs device origin time freed_at results".split()):
+        NODE_SLOTS[i] = slot_offset(getattr(TapeNode, name))
+
+
+cdef new_tensor(spec, device, data, written, node, index):
+    tensor = new_instance(Tensor)
+    set_slot(tensor, SPEC, spec)
+    set_slot(tensor, DEVICE, device)
+    set_slot(tensor, DATA, data)
+    set_slot(tensor, WRITTEN, written)
+    set_slot(tensor, NODE, node)
+    set_slot(tensor, INDEX, index)
+    return tensor
+
+
+@cython.final
+cdef class Step:
+    """One planned primitive. `reads` are positions in the list of values so far."""
+    cdef object op, launch, attrs, device
+    cdef tuple specs, reads
+
+    def __init__(self, op, launch, tuple specs, attrs, device, tuple reads):
+        self.op, self.launch, self.specs, self.attrs = op, launch, specs, attrs
+        self.device, self.reads = device, reads
+
+    cdef run(self, list values, bint recording):
+        """As `Primitive.run`. The outputs are appended to `values`."""
+        cdef list inputs = [values[position] for position in self.reads]
+        cdef list arrays = [get_slot(tensor, DATA) for tensor in inputs], results = None
+        cdef Py_ssize_t index, first = len(arrays)
+        cdef bint is_view = type(self.launch) is int
+        if is_view:
+            arrays.append(self.device.backend.view(arrays[0], self.launch, self.specs[0]))
+        elif type(self.launch) is Launch:
+            (<Launch>self.launch).add_outputs_and_run(arrays)
+        else:
+            arrays.extend(self.launch(tuple(arrays)))
+
+        node = None
+        if recording:
+            for tensor in inputs:
+                if get_slot(tensor, NODE) is not None:
+                    node, results = new_instance(TapeNode), []
+                    fields = self.op, tuple(inputs), self.attrs, self.specs, self.device, None, tick(), 0, results
+                    for index in range(9):
+                        set_slot(node, NODE_SLOTS[index], fields[index])
+                    break
+        for index in range(len(self.specs)):
+            data, written = arrays[first + index], get_slot(inputs[0], WRITTEN) if is_view else [0]
+            values.append(new_tensor(self.specs[index], self.device, data, written, node, index))
+            if node is not None:
+                results.append((data, written))
+
+    cdef bint takes(self, a, b) except -1:
+        """Was this step's native launch bound for tensors like these two?"""
+        cdef tuple specs = (<Launch>self.launch).inputs
+        return (
+            get_slot(a, DEVICE) is self.device and get_slot(b, DEVICE) is self.device
+            and get_slot(a, DATA) is not None and get_slot(b, DATA) is not None
+            and PyObject_RichCompareBool(get_slot(a, SPEC), specs[0], Py_EQ)
+            and PyObject_RichCompareBool(get_slot(b, SPEC), specs[1], Py_EQ))
+
+
+@cython.final
+cdef class Recipe:
+    """What one kind of call does. Its values are the inputs, the constants, and the steps' outputs."""
+    cdef tuple constants, steps, results
+
+    def __init__(self, tuple constants, tuple steps, tuple results):
+        self.constants, self.steps, self.results = constants, steps, results
+
+
+@cython.final
+cdef class Shortcut:
+    """`recipes` maps each kind of call to a `Recipe`, or to anything else if it has none.
+
+    `learn(key, op, tensors, attrs)` is the ordinary way, and may add to `recipes`.
+    """
+    cdef readonly dict recipes
+    cdef object learn
+    cdef Py_ssize_t generation
+
+    def __init__(self, learn):
+        self.recipes, self.learn = {}, learn
+
+    def forget(self):
+        self.recipes.clear()
+        self.generation += 1
+
+    cdef list apply(self, op, list values, dict attrs):
+        """The outputs, or None if this call is not a plain eager one."""
+        cdef dict settings = state.__dict__  # only what differs from the defaults
+        if settings.get("trace") is not None or settings.get("observers"):
+            return None
+        recording = settings.get("recording", False)
+        cdef list key = [op, recording, settings.get("training", False)]
+        cdef Py_ssize_t i, j, count = len(values)
+        if count > 64:
+            return None
+        if count == 0:
+            key.append(settings.get("device"))
+        for i in range(count):
+            tensor = values[i]
+            if type(tensor) is not Tensor or get_slot(tensor, DATA) is None:
+                return None
+            for j in range(i):
+                if values[j] is tensor:  # a recipe for `x * x` would not do for `x * y`
+                    key.append(j)
+            key.append(get_slot(tensor, SPEC))
+            key.append(get_slot(tensor, DEVICE))
+        for name, value in attrs.items():
+            key.append(name)
+            key.append(value)
+            if type(value) is float:  # as keys, 1.0 equals 1, and -0.0 equals 0.0
+                key.append(signbit(<double>value) != 0)
+            elif type(value) is bool:
+                key.append(None)
+        known = tuple(key)
+        found = self.recipes.get(known)
+        if type(found) is not Recipe:
+            return list(self.learn(known, op, tuple(values), attrs))
+
+        cdef Recipe recipe = <Recipe>found
+        if recipe.constants:
+            values.extend(recipe.constants)
+        try:
+            for step in recipe.steps:
+                (<Step>step).run(values, recording)
+        except FAILURE:
+            return None  # the ordinary way meets the same error, and explains it
+        return [values[position] for position in recipe.results]
+
+    def on_tensors(self, ordinary):
+        """A faster `ordinary(op, *tensors, **attrs)`."""
+
+        def apply(op, /, *tensors, **attrs):
+            outputs = self.apply(op, list(tensors), attrs)
+            if outputs is None:
+                return ordinary(op, *tensors, **attrs)
+            return outputs[0] if len(outputs) == 1 else tuple(outputs)
+
+        return apply
+
+    def on_handles(self, ordinary, handle_class):
+        """A faster `ordinary(kind, op, handles, attrs, name)`, which wraps its results as `kind`."""
+        cdef Py_ssize_t TENSOR = slot_offset(handle_class._tensor)
+
+        def call(kind, op, handles, attrs, name=None):
+            cdef list tensors = [], outputs = None
+            cdef bint plain = type(attrs) is dict and is_subclass(kind, handle_class), gap = False
+            for handle in handles:
+                if handle is None:
+                    gap = True
+                elif gap or not is_subclass(type(handle), handle_class):
+                    plain = False
+                else:
+                    tensors.append(get_slot(handle, TENSOR))
+            if plain:
+                outputs = self.apply(op, tensors, attrs)
+            if outputs is None:
+                return ordinary(kind, op, handles, attrs, name)
+            for index in range(len(outputs)):
+                handle = new_instance(kind)
+                set_slot(handle, TENSOR, outputs[index])
+                outputs[index] = handle
+            return outputs[0] if len(outputs) == 1 else outputs
+
+        return call
+
+    def on_pairs(self, ordinary, op, handle_class):
+        """A faster `ordinary(left, right)`, which applies `op` to two handles, as `+` does.
+
+        It remembers only the latest kind of call, and so needs no key.
+        """
+        cdef Py_ssize_t TENSOR = slot_offset(handle_class._tensor)
+        cdef Step step = None
+        cdef Py_ssize_t generation = -1
+
+        def method(left, right):
+            nonlocal step, generation
+            cdef dict settings = state.__dict__
+            cdef list arrays
+            cdef Step known = step
+            if type(left) is not type(right) or not is_subclass(type(left), handle_class) \
+                    or settings.get("recording") or settings.get("trace") is not None \
+                    or settings.get("observers"):
+                return ordinary(left, right)
+            a, b = get_slot(left, TENSOR), get_slot(right, TENSOR)
+            if type(a) is not Tensor or type(b) is not Tensor:
+                return ordinary(left, right)
+            if known is None or generation != self.generation or not known.takes(a, b):
+                key = (op, False, settings.get("training", False), a.spec, a.device, b.spec, b.device)
+                step, generation = only_step(self.recipes.get(key)), self.generation
+                return ordinary(left, right)
+            arrays = [get_slot(a, DATA), get_slot(b, DATA)]
+            (<Launch>known.launch).add_outputs_and_run(arrays)
+            handle = new_instance(type(left))
+            set_slot(handle, TENSOR, new_tensor(known.specs[0], known.device, arrays[2], [0], None, 0))
+            return handle
+
+        return method
+
+
+cdef Step only_step(found):
+    """The step of a recipe that is one native kernel of its two inputs, in their order."""
+    if type(found) is not Recipe or len((<Recipe>found).steps) != 1:
+        return None
+    cdef Step step = (<Recipe>found).steps[0]
+    plain = step.reads == (0, 1) and (<Recipe>found).results == (2,)
+    return step if plain and type(step.launch) is Launch else None

@@ -1,0 +1,88 @@
+"""A shortcut through `apply`, for small eager operators. No result depends on it.
+
+An operator is a function of its inputs' Specs, its attributes and the modes. So the second time
+that a kind of call is seen, we watch which primitives it applies. From then on
+`_cython/shortcut.pxi` applies those, with the same kernels and the same tape nodes, and no Python.
+A call that does anything else, such as writing or drawing random numbers, gets no recipe.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from .._core.apply import apply, apply_all
+from .._core.errors import BoundsError
+from .._core.node import TapeNode, tick
+from .._core.observe import Observer
+from .._core.op import Attrs, Composite, Op, Primitive, Tensors
+from .._core.state import state, using
+from .._core.tensor import Tensor
+from .._ops.source import SHARED
+from .machine import native
+
+_MOST_RECIPES = 4096
+_SEEN_ONCE, _NO_RECIPE = "seen once", "no recipe"
+_shortcuts: list[Any] = []
+
+
+def make_shortcut(ordinary: Callable[[Any, Tensors, Attrs], Tensors]) -> Any:
+    """A native `Shortcut` for a function that applies an operator to tensors."""
+
+    def learn(key: Any, op: Op, inputs: Tensors, attrs: Attrs) -> Tensors:
+        if recipes.get(key) is not _SEEN_ONCE:
+            if len(recipes) >= _MOST_RECIPES:
+                recipes.clear()
+            recipes.setdefault(key, _SEEN_ONCE)
+            return ordinary(op, inputs, attrs)
+        watcher = _Watcher()
+        with using(observers=(watcher,)):
+            outputs = ordinary(op, inputs, attrs)
+        recipes[key] = watcher.recipe(inputs, outputs) or _NO_RECIPE
+        return outputs
+
+    shortcut = native.Shortcut(learn)
+    recipes = shortcut.recipes
+    _shortcuts.append(shortcut)
+    return shortcut
+
+
+def forget_recipes() -> None:
+    for shortcut in _shortcuts:
+        shortcut.forget()
+
+
+class _Watcher(Observer):
+    def __init__(self) -> None:
+        self.calls: list[tuple[Any, Sequence[Tensor], Attrs, Sequence[Tensor]]] = []
+        self.recording, self.plain = state.recording, True
+
+    def op(self, op: Op, inputs: Sequence[Tensor], attrs: Attrs, outputs: Sequence[Tensor]) -> None:
+        if not isinstance(op, Composite):
+            self.plain &= type(op).run is Primitive.run and state.recording == self.recording
+            self.calls.append((op, inputs, attrs, outputs))
+
+    def recipe(self, inputs: Tensors, outputs: Tensors) -> Any:
+        read = dict.fromkeys(tensor for _, operands, _, _ in self.calls for tensor in operands)
+        constants = [x for x in read if x.written is SHARED and x.node is None and x not in inputs]
+        values = [*inputs, *constants, *[x for *_, results in self.calls for x in results]]
+        position = {tensor: number for number, tensor in enumerate(values)}
+        if not self.plain or not all(tensor in position for tensor in (*read, *outputs)):
+            return None
+        if any(x.spec.stype != "default" for x in values):
+            return None
+        if len(self.calls) > 1 and any(x.written is SHARED for x in inputs):
+            return None  # the body may have made that very number for itself
+        steps = []
+        for op, operands, attrs, results in self.calls:
+            launch, specs, attrs = op.plan(operands, attrs, results[0].device)
+            if not all(spec.known for spec in specs):
+                return None
+            reads = tuple(position[tensor] for tensor in operands)
+            steps.append(native.Step(op, launch, specs, attrs, results[0].device, reads))
+        return native.Recipe(tuple(constants), tuple(steps), tuple(position[x] for x in outputs))
+
+
+if native:
+    native.describe_core(Tensor, TapeNode, state, tick, BoundsError)
+    Primitive.__call__ = make_shortcut(apply_all).on_tensors(apply)  # type: ignore[method-assign]
