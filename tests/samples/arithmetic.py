@@ -23,10 +23,10 @@ SAMPLES = {
     "_setitem": [Sample(X, values(4), indices(2, 0), key=("array",))],
 }
 
-for op in set(OPERATORS.values()):
+for op in {op for op in OPERATORS.values() if not op.name.startswith("_npi_")}:
     if op.function.__name__ == "with_scalar":
         SAMPLES[op.name] = [Sample(X, scalar=1.25)]
     elif op.function.__name__ == "same_shape" and op.input_names == ("lhs", "rhs"):
         SAMPLES[op.name] = [Sample(X, Y)]
-    elif op.function.__name__ in ("broadcasting", "of_arrays"):
+    elif op.function.__name__ == "broadcasting":
         SAMPLES[op.name] = [Sample(X, Y[0])]

@@ -17,6 +17,7 @@ from .._core.tensor import Tensor, from_numpy
 from .._mxops import OPERATORS
 from .._mxops.attrs import to_dtype
 from .context import Context, context_of, device_of
+from .dlpack import dlpack_device, to_capsule
 from .handle import Handle
 from .indexing import set_item
 
@@ -89,6 +90,12 @@ class Array(Handle):
         if copy is False:
             raise ValueError("converting to NumPy always copies; use DLPack to share memory")
         return np.array(self._tensor.numpy(), dtype)
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return to_capsule(self._tensor, **options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return dlpack_device(self._tensor)
 
     def __bool__(self) -> bool:
         return self._tensor.numpy().size != 0 and bool(self._only_element())

@@ -123,10 +123,7 @@ def _make_function(name: str) -> Callable[..., Any]:
                 given[key] = None
             elif key in given and given[key] is None and key in op.defaults:
                 del given[key]
-        if takes_device:
-            result = _create(op, inputs, given)
-        else:
-            result = _apply(op, inputs, given)
+        result = (_create if takes_device else _apply)(op, inputs, given)
         if type(result) is list:
             result = (returns or tuple)(result)
         elif returns:

@@ -89,8 +89,8 @@ def _one_of(choices: tuple[Any, ...]) -> Converter:
 
 
 def to_dtype(value: Any) -> DType:
-    """As `numpy.dtype`, but only plain numbers, and Python's `float` means float32."""
-    dtype = np.dtype("float32" if value is float or value is None else value)
+    """As `numpy.dtype`, but only plain numbers, and None means float32."""
+    dtype = np.dtype("float32" if value is None else value)
     if dtype.kind not in "fiub" or dtype.itemsize > 8:
         raise TypeError(f"arrays hold floats, integers or booleans, not {dtype}")
     return dtype.newbyteorder("=") if not dtype.isnative else dtype

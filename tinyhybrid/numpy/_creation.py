@@ -8,12 +8,22 @@ import numpy as np
 
 from .._frontend.context import context_of, device_of
 from .._frontend.convert import tensor_from
+from .._frontend.dlpack import tensor_sharing
 from .._frontend.handle import Handle
 from .._frontend.numpy_array import ndarray
 from .._frontend.numpy_binder import as_handle, call, function_named, holds_history
 from .._mxops import OPERATORS
 
-__all__ = ["array", "asarray", "empty_like", "linspace", "meshgrid", "ones_like", "zeros_like"]
+__all__ = [
+    "array",
+    "asarray",
+    "empty_like",
+    "from_dlpack",
+    "linspace",
+    "meshgrid",
+    "ones_like",
+    "zeros_like",
+]
 
 
 def array(
@@ -54,6 +64,14 @@ def asarray(a: Any, dtype: Any = None, ctx: Any = None, *, device: Any = None) -
     if isinstance(a, ndarray) and dtype is None and ctx is None and device is None:
         return a
     return array(a, dtype, ctx, device=device, copy=None)
+
+
+def from_dlpack(x: Any, *, copy: bool | None = None) -> ndarray:
+    """An array on the memory of another library's array, such as NumPy's or PyTorch's.
+
+    Memory that is strided or read-only is copied, unless `copy=False` makes that an error.
+    """
+    return ndarray._wrap(tensor_sharing(x, copy))
 
 
 def zeros_like(a: Any, dtype: Any = None, order: str = "C", ctx: Any = None, **more: Any) -> Any:

@@ -19,7 +19,7 @@ from ..util import (
     use_np_shape,
 )
 from . import image, random
-from ._arrays import waitall
+from ._arrays import from_dlpack, from_numpy, to_dlpack_for_read, to_dlpack_for_write, waitall
 from ._files import load, save, savez
 
 __all__ = [
@@ -29,6 +29,8 @@ __all__ = [
     "current_context",
     "current_device",
     "foreach",
+    "from_dlpack",
+    "from_numpy",
     "gpu",
     "image",
     "is_np_array",
@@ -44,6 +46,8 @@ __all__ = [
     "savez",
     "seed",
     "set_np",
+    "to_dlpack_for_read",
+    "to_dlpack_for_write",
     "use_np",
     "use_np_array",
     "use_np_shape",

@@ -1,0 +1,50 @@
+"""Sharing memory with other array libraries, through DLPack. NumPy makes and reads the capsules."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .._core.errors import ArgumentError
+from .._core.tensor import Tensor, from_numpy
+
+_CPU, _CUDA = 1, 2  # DLPack's numbers for them
+
+
+def dlpack_device(tensor: Tensor) -> tuple[int, int]:
+    return (_CPU, 0) if tensor.device.kind == "cpu" else (_CUDA, tensor.device.index)
+
+
+def to_capsule(tensor: Tensor, **options: Any) -> Any:
+    if tensor.data is None:
+        raise tensor.missing_data()
+    if not isinstance(tensor.data, np.ndarray):
+        raise BufferError("only a dense array on the CPU can share its memory; copy it there first")
+    return tensor.data.__dlpack__(**options)
+
+
+class _Capsule:
+    """Offers a bare capsule, as older libraries hand out, in the way that NumPy asks for one."""
+
+    def __init__(self, capsule: Any) -> None:
+        self.capsule = capsule
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return self.capsule
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return _CPU, 0
+
+
+def tensor_sharing(source: Any, copy: bool | None = None) -> Tensor:
+    """A tensor on the memory of `source`. It is a copy if that is strided or read-only."""
+    if type(source).__name__ == "PyCapsule":
+        source = _Capsule(source)
+    if not hasattr(source, "__dlpack__"):
+        raise ArgumentError(f"a {type(source).__name__} does not offer its memory through DLPack")
+    array = np.from_dlpack(source)
+    tensor = from_numpy(array.copy() if copy else array)
+    if copy is False and array.size and not np.may_share_memory(tensor.data, array):
+        raise BufferError("only memory that is contiguous and writable can be shared")
+    return tensor
