@@ -1,4 +1,4 @@
-"""Samples for the operators of `mx.nd`. `ndarray/recorded.py` runs them on MXNet too."""
+"""Samples for the operators of `mx.nd`. `ndarray/fingerprints.py` runs them on MXNet too."""
 
 import numpy as np
 
@@ -151,7 +151,10 @@ SAMPLES = {
     **table("scatter_nd _backward_gather_nd", Sample(X, PLACES, shape=(2, 3, 4))),
     "_scatter_set_nd": [Sample(CUBE, X, PLACES, shape=(2, 3, 4))],
     "_ravel_multi_index": each(PLACES, shape=[(2, 3), (-1, 4)]),
-    "_unravel_index": [Sample(Fixed([0, 5, 23]), shape=(2, 3, 4)), Sample(PLACES, shape=(-1, 2))],
+    "_unravel_index": [
+        Sample(Fixed([0, 5, 23]), shape=(2, 3, 4)),
+        Sample(Fixed([7, 90]), shape=(-1, 2)),
+    ],
     "diag": [*each(values(3), k=[0, -2]), *each(X, k=[1, -1]), Sample(CUBE, k=1, axis1=2, axis2=1)],
     "_contrib_boolean_mask": [Sample(X, Fixed([1, 0, 2]))],
     "_contrib_index_copy": [Sample(X, Fixed([2, 0], "int64"), values(2, 4))],
@@ -161,6 +164,39 @@ SAMPLES = {
         Sample(CUBE),
         Sample(CUBE, Fixed([2, 1, 2]), use_sequence_length=True),
         Sample(CUBE, Fixed([3, 2]), use_sequence_length=True, axis=1),
+    ),
+    # Warps and patches
+    "GridGenerator": [
+        Sample(values(2, 6), transform_type="affine", target_shape=(3, 4)),
+        Sample(values(2, 2, 3, 4), transform_type="warp"),
+    ],
+    "BilinearSampler": [Sample(IMAGES, values(2, 2, 3, 5) * 0.7)],
+    "SpatialTransformer": [
+        Sample(
+            IMAGES,
+            values(2, 6) / 3,
+            target_shape=(3, 4),
+            transform_type="affine",
+            sampler_type="bilinear",
+        )
+    ],
+    "im2col": [
+        Sample(IMAGES, kernel=(2, 3), stride=(2, 1), dilate=(1, 2), pad=(1, 0)),
+        Sample(CUBE, kernel=(2,)),
+    ],
+    "col2im": [
+        Sample(values(2, 8, 4), output_size=(3, 4), kernel=(2, 2), stride=(1, 2)),
+        Sample(values(1, 6, 4), output_size=(4,), kernel=(3,), pad=(1,)),
+    ],
+    "Correlation": each(
+        IMAGES,
+        values(2, 4, 4, 6, salt=1),
+        kernel_size=[1, 3],
+        max_displacement=[1, 2],
+        stride1=[1, 2],
+        stride2=[1, 2],
+        pad_size=[0, 3],
+        is_multiply=[1, 0],
     ),
     # Linear algebra
     "_linalg_gemm": [Sample(CUBE, CUBE + 1, SQUARE, transpose_b=True, alpha=2, beta=0.5)],

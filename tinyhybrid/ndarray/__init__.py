@@ -9,12 +9,14 @@ from .._frontend.legacy import NDArray, kind_of_first
 from .._frontend.legacy_functions import LegacyFunctions as _LegacyFunctions
 from . import _internal, contrib, image, linalg, op, random
 from ._creation import array, empty, onehot_encode, waitall, zeros
+from ._exchange import from_numpy
 
 __all__ = [
     "NDArray",
     "array",
     "contrib",
     "empty",
+    "from_numpy",
     "image",
     "linalg",
     "load",

@@ -18,4 +18,5 @@ from . import (
     shape,
     slices,
     unary,
+    warping,
 )

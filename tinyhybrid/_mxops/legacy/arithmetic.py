@@ -50,17 +50,20 @@ def _define(kind: str, function: Binary, scalar: str, strict: str = "", also: st
     same_shape.__doc__ = f"Elementwise `{kind}` of two arrays of one shape."
     Operator(f"broadcast_{kind}", broadcasting, also.split())
     name, *aliases = (strict or f"_{kind}").split()
-    Operator(name, same_shape, aliases)
-    define_with_scalar(f"_{scalar}_scalar", f"`{kind}(data, scalar)`", with_number)
+    Operator(name, same_shape, [*aliases, f"_{scalar.title()}"])  # old files use capitals
+    old = f"{scalar.title().replace('_', '')}Scalar"
+    define_with_scalar(f"_{scalar}_scalar _{old}", f"`{kind}(data, scalar)`", with_number)
     if kind in ("sub", "div", "mod", "power"):
         doc = f"`{kind}(scalar, data)`"
-        define_with_scalar(f"_r{scalar}_scalar", doc, lambda x, n: with_number(x, n, reverse=True))
+        define_with_scalar(
+            f"_r{scalar}_scalar _R{old}", doc, lambda x, n: with_number(x, n, reverse=True)
+        )
 
 
-_define("add", ops.add, "plus", "elemwise_add _add _plus _Plus", also="broadcast_plus")
-_define("sub", ops.subtract, "minus", "elemwise_sub _sub _minus _Minus", also="broadcast_minus")
-_define("mul", ops.multiply, "mul", "elemwise_mul _mul _Mul")
-_define("div", _divide, "div", "elemwise_div _div _Div")
+_define("add", ops.add, "plus", "elemwise_add _add _plus _grad_add", also="broadcast_plus")
+_define("sub", ops.subtract, "minus", "elemwise_sub _sub _minus", also="broadcast_minus")
+_define("mul", ops.multiply, "mul", "elemwise_mul _mul")
+_define("div", _divide, "div", "elemwise_div _div")
 _define("mod", ops.remainder, "mod")
 _define("power", ops.power, "power")
 _define("maximum", ops.maximum, "maximum")

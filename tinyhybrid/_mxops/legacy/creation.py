@@ -100,7 +100,7 @@ def eye(*, N: int, M: int = 0, k: int = 0, dtype: DType = FLOAT32) -> Tensor:
     return ops.astype(ops.equal(positions(N, 0, 2) + k, positions(M or N, 1, 2)), dtype)
 
 
-@operator("_copy", "identity")
+@operator("_copy", "identity", "_copyto")
 def identity(data: Tensor) -> Tensor:
     """A copy of `data`."""
     return ops.copy(data)

@@ -26,14 +26,8 @@ from .boxes import (
     overlap,
     rows_at,
 )
-from .rules import as_index, choose, clamp, flat, is_equal, positions
+from .rules import as_index, choose, clamp, flat, has_axes, is_equal, positions
 from .unary import round_half_away
-
-
-def _has_axes(name: str, x: Tensor, *axes: str) -> Shape:
-    if x.ndim != len(axes):
-        raise ShapeError(f"{name} must be ({', '.join(axes)}), but its shape is {x.shape}")
-    return x.shape
 
 
 @operator("_contrib_MultiBoxPrior", "_npx_multibox_prior")
@@ -50,7 +44,7 @@ def multibox_prior(
 
     A pixel gets each size in the first ratio, then the first size in each other ratio.
     """
-    _, _, height, width = _has_axes("data", data, "batch", "channels", "height", "width")
+    _, _, height, width = has_axes("data", data, "batch", "channels", "height", "width")
     if not (sizes and ratios and min(ratios) > 0 and len(steps) == len(offsets) == 2):
         raise ArgumentError("needs sizes, positive ratios, and (y, x) pairs as steps and offsets")
     size, ratio = np.transpose(
@@ -89,8 +83,8 @@ def multibox_target(
     best anchor, and other anchors get their best object if they overlap it enough. With negative
     mining, only the hardest of the rest are background, and the others get `ignore_label`.
     """
-    batch, objects, _ = _has_axes("label", label, "batch", "objects", "class and box")
-    count = _has_axes("cls_pred", cls_pred, "batch", "classes", "anchors")[2]
+    batch, objects, _ = has_axes("label", label, "batch", "objects", "class and box")
+    count = has_axes("cls_pred", cls_pred, "batch", "classes", "anchors")[2]
     ops.checks.has_shape("anchor", anchor.spec, (1, count, 4))
     real = ops.logical_not(is_equal(column(label, 0), -1))
     truth = ops.reshape(columns(label, 1, 4), shape=(batch, 1, objects, 4))
@@ -138,7 +132,7 @@ def multibox_detection(
     Classes are counted without the background. A suppressed detection has the class -1, and one
     that scores below `threshold` is all -1.
     """
-    batch, classes, count = _has_axes("cls_prob", cls_prob, "batch", "classes", "anchors")
+    batch, classes, count = has_axes("cls_prob", cls_prob, "batch", "classes", "anchors")
     ops.checks.has_shape("anchor", anchor.spec, (1, count, 4))
     ops.checks.has_shape("loc_pred", loc_pred.spec, (batch, 4 * count))
     if not 0 <= background_id < classes:
@@ -167,7 +161,7 @@ def multibox_detection(
 
 def _regions(data: Tensor, rois: Tensor, pooled_size: Shape) -> tuple[Tensor, Tensor]:
     """The number of each region's image, and its box."""
-    _has_axes("data", data, "batch", "channels", "height", "width")
+    has_axes("data", data, "batch", "channels", "height", "width")
     ops.checks.has_shape("rois", rois.spec, (*rois.shape[:1], 5))
     if len(pooled_size) != 2 or min(pooled_size) < 1:
         raise ArgumentError(f"pooled_size must be a positive height and width, not {pooled_size}")

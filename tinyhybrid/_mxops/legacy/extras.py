@@ -17,7 +17,7 @@ from .unary import round_half_away
 
 
 def _finite(x: Tensor) -> Tensor:
-    return ops.equal(x - x, ops.zeros_like(x))
+    return ops.absolute(x if x.dtype.kind == "f" else ops.astype(x, FLOAT64)) < math.inf
 
 
 def _all(tests: Tensor) -> Tensor:
@@ -53,12 +53,12 @@ def all_finite(data: Tensor) -> Tensor:
 def allclose(
     a: Tensor, b: Tensor, *, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = True
 ) -> Tensor:
-    """[1] if `abs(a - b) <= atol + rtol * abs(b)` everywhere, else [0]."""
+    """1 if `abs(a - b) <= atol + rtol * abs(b)` everywhere, else 0."""
     ops.checks.has_shape("b", b.spec, a.shape)
     a, b = ops.astype(a, FLOAT64), ops.astype(b, FLOAT64)
     close = ops.equal(a, b) | ((ops.absolute(a - b) <= atol + rtol * ops.absolute(b)) & _finite(b))
     close = close | (ops.not_equal(a, a) & ops.not_equal(b, b)) if equal_nan else close
-    return ops.astype(_all(close), np.dtype("int32"))
+    return ops.reshape(ops.astype(_all(close), np.dtype("uint8")), shape=())
 
 
 @operator("amp_cast")

@@ -183,15 +183,16 @@ def makediag(A: Tensor, *, offset: int = 0) -> Tensor:
 
 
 def _triangle_places(side: int, offset: int, lower: bool) -> Tensor:
-    """Flat positions, row by row. An offset other than 0 decides the side."""
-    below = lower if offset == 0 else offset < 0
-    rows, columns = (np.tril_indices if below else np.triu_indices)(side, offset)
+    """Flat positions. An offset other than 0 decides the side."""
+    rows, columns = np.tril_indices(side, -abs(offset))
+    if offset > 0 or (offset == 0 and not lower):
+        rows, columns = columns, rows
     return ops.literal((rows * side + columns).astype(np.int64))
 
 
 @_linalg()
 def extracttrian(A: Tensor, *, offset: int = 0, lower: bool = True) -> Tensor:
-    """The entries of a triangle, row by row. It starts `offset` places above the diagonal."""
+    """A lower triangle row by row, or an upper one by columns, from the diagonal `offset`."""
     *batch, side, _ = _square(A).shape
     lines = ops.reshape(A, shape=(*batch, side * side))
     return ops.take(lines, _triangle_places(side, offset, lower), axis=len(batch))

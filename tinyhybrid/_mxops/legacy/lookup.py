@@ -154,7 +154,7 @@ def ravel_multi_index(data: Tensor, *, shape: Shape) -> Tensor:
 @operator("_unravel_index", "unravel_index")
 def unravel_index(data: Tensor, *, shape: Shape) -> Tensor:
     """One row of coordinates for each axis of `shape`, from flat positions."""
-    where = ops.wrap_index(as_index(data), size=math.prod(_open_ended(shape)))
+    where = ops.checked_indices(data, math.prod(_open_ended(shape)), "the position")
     return ops.astype(ops.stack(unravel(where, shape)), data.dtype)
 
 

@@ -11,7 +11,7 @@ from ..._core.spec import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64
 from ..._core.tensor import Tensor
 from ..attrs import Axes, DType, Shape
 from ..registry import Operator, operator
-from .rules import along, at_least_1d, choose, in_floats, is_nonzero
+from .rules import along, at_least_1d, choose, in_floats, is_nonzero, largest_exact
 
 Reduction = Callable[..., Tensor]
 
@@ -69,7 +69,9 @@ def _define_search(name: str, search: Reduction, words: str) -> None:
         if axis is None and keepdims:
             found = ops.reshaped(found, (1,) * data.ndim)
         # As in MXNet it has the dtype of the data, unless that is too small for a position.
-        return at_least_1d(ops.astype(found, data.dtype if data.dtype.itemsize > 2 else FLOAT32))
+        last = line.shape[line_axis] - 1
+        dtype = next(each for each in (data.dtype, FLOAT32, FLOAT64) if last <= largest_exact(each))
+        return at_least_1d(ops.astype(found, dtype))
 
     position.__doc__ = f"The position of the first {words} element along `axis`, or among all."
     Operator(name, position)

@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from ... import _ops as ops
-from ..._core.errors import ArgumentError
-from ..._core.spec import FLOAT64, INT64, DType
+from ..._core.errors import ArgumentError, ShapeError
+from ..._core.spec import FLOAT64, INT64, DType, Shape
 from ..._core.tensor import Tensor
 
 
@@ -58,6 +58,13 @@ def choose(condition: Tensor, x: Tensor, otherwise: float) -> Tensor:
 
 def clamp(x: Tensor, low: float, high: float) -> Tensor:
     return ops.minimum(ops.maximum(x, ops.scalar_like(x, low)), ops.scalar_like(x, high))
+
+
+def has_axes(name: str, x: Tensor, *axes: str) -> Shape:
+    """The shape of `x`, which must have an axis for each of the given meanings."""
+    if x.ndim != len(axes):
+        raise ShapeError(f"{name} must be ({', '.join(axes)}), but its shape is {x.shape}")
+    return x.shape
 
 
 def some(arrays: Sequence[Tensor]) -> Sequence[Tensor]:

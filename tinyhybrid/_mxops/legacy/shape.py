@@ -50,12 +50,25 @@ def fill_unknown(old: Shape, new: Shape) -> Shape:
 
 
 @operator("Reshape", "reshape")
-def reshape(data: Tensor, *, shape: Shape, reverse: bool = False) -> Tensor:
+def reshape(
+    data: Tensor,
+    *,
+    shape: Shape = (),
+    reverse: bool = False,
+    target_shape: Shape = (),
+    keep_highest: bool = False,
+) -> Tensor:
     """Give `data` another shape, in which some numbers are codes.
 
     0 keeps an axis, -1 takes what is left, -2 keeps all remaining axes, -3 merges two axes, and
     -4 splits one into the next two numbers. With `reverse`, the codes are read from the right.
+
+    Old files give a `target_shape`, in which 0 takes what is left and `keep_highest` keeps the
+    first axis.
     """
+    if target_shape and not shape:
+        shape = tuple(size or -1 for size in target_shape)
+        shape = (0, *shape[1:]) if keep_highest else shape
     return ops.reshape(data, shape=resolve_codes(data.shape, shape, reverse))
 
 

@@ -128,7 +128,8 @@ def smooth_l1(data: Tensor, *, scalar: float = 1.0) -> Tensor:
     if scalar == 0:
         raise ArgumentError("scalar must not be 0")
     width, size = 1 / scalar**2, ops.absolute(data)
-    return ops.where(size < width, data * data * (0.5 / width), size - 0.5 * width)
+    near = ops.keep(size < width, data)  # squaring the others could overflow
+    return ops.where(size < width, near * near * (0.5 / width), size - 0.5 * width)
 
 
 @operator("where")

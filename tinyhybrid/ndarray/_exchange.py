@@ -1,0 +1,27 @@
+"""Sharing an array's memory with NumPy and other libraries, under the names of MXNet 1."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .._core import tensor
+from .._core.errors import ArgumentError
+from .._frontend.legacy import NDArray
+
+
+def from_numpy(ndarray: Any, zero_copy: bool = True) -> NDArray:
+    """An array on the CPU with the dtype of a NumPy array, and with `zero_copy` its memory too.
+
+    The NumPy array then becomes read-only, since autograd could not notice writes through it.
+    """
+    if not isinstance(ndarray, np.ndarray):
+        raise ArgumentError(f"from_numpy needs a NumPy array, not {type(ndarray).__name__}")
+    if not zero_copy:
+        return NDArray._wrap(tensor.from_numpy(ndarray.copy()))
+    if not ndarray.flags.c_contiguous:
+        raise ArgumentError("only a C-contiguous array can be shared", "Pass zero_copy=False.")
+    shared = NDArray._wrap(tensor.from_numpy(ndarray.view()))
+    ndarray.flags.writeable = False
+    return shared
