@@ -32,7 +32,7 @@ class Context:
 
     def __init__(self, device_type: str | Context, device_id: int = 0) -> None:
         if isinstance(device_type, Context):
-            device_type, device_id = device_type.device_type, device_type.device_id
+            device_id, device_type = device_type.device_id, device_type.device_type
         if device_type not in _TYPE_IDS or operator.index(device_id) < 0:
             raise ArgumentError(f"there is no device {device_type}({device_id}); use cpu or gpu")
         self.device_type: str = device_type

@@ -64,7 +64,10 @@ class Function:
         if state.trace is None and all(tensor.data is not None for tensor in tensors):
             results = list(map(type(inputs[0])._wrap, call_python(call, tensors)))
             return results[0] if call.single else tuple(results)
-        attrs = {"forward": call, "specs": call.probe([tensor.spec for tensor in tensors])}
+        attrs: dict[str, Any] = {
+            "forward": call,
+            "specs": call.probe([tensor.spec for tensor in tensors]),
+        }
         result = inputs[0]._call(custom.function, inputs, attrs)
         return result if call.single else tuple(result if len(attrs["specs"]) > 1 else [result])
 

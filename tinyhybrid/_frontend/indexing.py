@@ -75,8 +75,11 @@ def _translate(index: Any, indexed: Tensor) -> tuple[Key, list[Tensor]]:
             key.append(int(item))
         elif isinstance(item, (Handle, np.ndarray, list, tuple, range)):
             key.append(ARRAY)
-            is_handle = isinstance(item, Handle)
-            arrays.append(item._tensor if is_handle else tensor_from(item, None, indexed.device))
+            arrays.append(
+                item._tensor
+                if isinstance(item, Handle)
+                else tensor_from(item, None, indexed.device)
+            )
         else:
             raise BoundsError(f"an index must be an integer, a slice or an array, not {item!r}")
     return tuple(key), arrays

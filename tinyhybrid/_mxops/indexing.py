@@ -48,7 +48,8 @@ def fitted(value: Tensor, shape: Sequence[int]) -> Tensor:
 def _index(data: Tensor, arrays: Sequence[Tensor], key: Key) -> Tensor:
     """First a window for the integers and slices, then one `take` for all the arrays."""
     items = _one_per_axis(data, arrays, key)
-    starts, steps, window = [], [], []
+    starts: list[int] = []
+    steps, window = [], []
     kept: list[int] = []  # the shape after integers drop their axes and Nones add theirs
     picks: dict[int, Tensor] = {}
     sizes = iter(data.shape)

@@ -62,7 +62,7 @@ def unreduced(y: Tensor, x: Tensor, axes: Shape) -> Tensor:
 def sum_(x: Array, *, axes: Shape, keepdims: bool = False) -> Array:
     """Add up along `axes`."""
     exact = np.float64 if x.dtype.kind == "f" else x.dtype  # long float32 sums drift
-    return np.sum(x, axes, exact, keepdims=keepdims)
+    return np.asarray(np.sum(x, axes, exact, keepdims=keepdims))
 
 
 @sum_.infer

@@ -82,7 +82,7 @@ def _cast(x: Array, *, dtype: DType) -> Array:
 cast = Elementwise("cast", _cast, "a", lambda dy, y, a: astype(dy, a.dtype))
 cast.infer(lambda x, dtype: x.with_dtype(dtype))
 
-where = Elementwise(
+where: Elementwise = Elementwise(
     "where",
     np.where,
     "a ? b : c",
@@ -130,7 +130,7 @@ negative = Elementwise("negative", np.negative, "-a", lambda dy, y, a: -dy, take
 absolute = Elementwise(
     "absolute", np.abs, "a < 0 ? -a : a", lambda dy, y, a: dy * sign(a), takes=NUMBERS
 )
-sign = Elementwise("sign", np.sign, "a > 0 ? 1 : a < 0 ? -1 : a", takes=NUMBERS)
+sign: Elementwise = Elementwise("sign", np.sign, "a > 0 ? 1 : a < 0 ? -1 : a", takes=NUMBERS)
 floor = Elementwise("floor", np.floor, "floor(a)")
 ceil = Elementwise("ceil", np.ceil, "ceil(a)")
 trunc = Elementwise("trunc", np.trunc, "trunc(a)")
@@ -181,7 +181,7 @@ power = Elementwise(
 sqrt = Elementwise("sqrt", np.sqrt, "sqrt(a)", lambda dy, y, a: dy * 0.5 / y)
 exp = Elementwise("exp", np.exp, "exp(a)", lambda dy, y, a: dy * y)
 expm1 = Elementwise("expm1", np.expm1, "expm1(a)", lambda dy, y, a: dy * (y + 1))
-log = Elementwise("log", np.log, "log(a)", lambda dy, y, a: dy / a)
+log: Elementwise = Elementwise("log", np.log, "log(a)", lambda dy, y, a: dy / a)
 log1p = Elementwise("log1p", np.log1p, "log1p(a)", lambda dy, y, a: dy / (a + 1))
 tanh = Elementwise("tanh", np.tanh, "tanh(a)", lambda dy, y, a: dy * (1 - y * y))
 sigmoid = Elementwise(
@@ -203,7 +203,7 @@ relu = Elementwise(
     lambda dy, y, a: relu_grad(dy, y),
     takes=NUMBERS,
 )
-relu_grad = Elementwise(
+relu_grad: Elementwise = Elementwise(
     "relu_grad",
     lambda a, b: np.where(b > 0, a, 0),
     "b > 0 ? a : 0",
@@ -225,10 +225,10 @@ logical_not = _test("logical_not", np.logical_not, "!a")
 # Trigonometry and special functions
 
 sin = Elementwise("sin", np.sin, "sin(a)", lambda dy, y, a: dy * cos(a))
-cos = Elementwise("cos", np.cos, "cos(a)", lambda dy, y, a: -dy * sin(a))
+cos: Elementwise = Elementwise("cos", np.cos, "cos(a)", lambda dy, y, a: -dy * sin(a))
 tan = Elementwise("tan", np.tan, "tan(a)", lambda dy, y, a: dy * (1 + y * y))
 sinh = Elementwise("sinh", np.sinh, "sinh(a)", lambda dy, y, a: dy * cosh(a))
-cosh = Elementwise("cosh", np.cosh, "cosh(a)", lambda dy, y, a: dy * sinh(a))
+cosh: Elementwise = Elementwise("cosh", np.cosh, "cosh(a)", lambda dy, y, a: dy * sinh(a))
 arcsin = Elementwise("arcsin", np.arcsin, "asin(a)", lambda dy, y, a: dy / sqrt(1 - a * a))
 arccos = Elementwise("arccos", np.arccos, "acos(a)", lambda dy, y, a: -dy / sqrt(1 - a * a))
 arctan = Elementwise("arctan", np.arctan, "atan(a)", lambda dy, y, a: dy / (1 + a * a))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -76,7 +77,8 @@ def scatter_add(values: Array, indices: Array, *, axis: int = 0, size: int) -> A
     """The reverse of `take`: add slices into zeros whose `axis` has `size`."""
     shape = (*values.shape[:axis], size, *values.shape[axis + indices.ndim :])
     result = np.zeros(shape, values.dtype)
-    np.add.at(result, (*[slice(None)] * axis, wrap_index.function(indices, size=size)), values)
+    positions: Any = (*[slice(None)] * axis, wrap_index.function(indices, size=size))
+    np.add.at(result, positions, values)
     return result
 
 
@@ -124,7 +126,7 @@ def _(dy: Tensor, y: Tensor, x: Tensor, indices: Tensor, *, axis: int) -> Grads:
 def scatter_along(values: Array, indices: Array, *, axis: int, size: int) -> Array:
     """The reverse of `take_along`: add elements into zeros whose `axis` has `size`."""
     result = np.zeros((*values.shape[:axis], size, *values.shape[axis + 1 :]), values.dtype)
-    positions = list(np.indices(values.shape, sparse=True))
+    positions: list[Any] = list(np.indices(values.shape, sparse=True))
     positions[axis] = wrap_index.function(indices, size=size)
     np.add.at(result, tuple(positions), values)
     return result

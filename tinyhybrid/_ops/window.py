@@ -49,7 +49,8 @@ class Window(NamedTuple):
 
     def unpad(self, x: Array) -> Array:
         ends = [n - after for n, after in zip(x.shape[2:], self.after, strict=True)]
-        return x[(..., *map(slice, self.before, ends))]
+        inside: tuple[Any, ...] = (..., *map(slice, self.before, ends))
+        return x[inside]
 
     def taps(self, size: Shape) -> Iterator[tuple[tuple[Any, ...], tuple[Any, ...]]]:
         """For each place in the kernel: its index, and the part of the padded input it meets."""

@@ -98,7 +98,7 @@ class HybridBlock(Block):
         return self._run_python(args, kwargs)  # a child of a traced block joins that trace
 
     def _run_python(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        first = args[0] if args else None
+        first: Any = args[0] if args else None
         if isinstance(first, NDArray) and first._tensor.device is not state.device:
             with using(device=first._tensor.device):  # as in a graph, new arrays go beside it
                 return self._run_python(args, kwargs)

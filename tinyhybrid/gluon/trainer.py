@@ -145,9 +145,9 @@ class Trainer:
             return None
         if len(copies) > 1:
             self._replicated.append(index)
-        slot = self._slots.get(index)
-        if slot is None or slot[0] is not copies[0] or slot[1] is not copies[0].node.grad:
-            slot = self._slots[index] = self._slot(index, copies[0])
+        slot, first = self._slots.get(index), copies[0]
+        if slot is None or slot[:2] != (first, first.node.grad):
+            slot = self._slots[index] = self._slot(index, first)
         return slot
 
     def _slot(self, index: int, tensor: Any) -> tuple[Tensor, ...]:

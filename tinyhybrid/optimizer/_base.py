@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from .. import _ops as ops
@@ -45,7 +45,7 @@ class Optimizer:
         wd: float = 0.0,
         clip_gradient: float | None = None,
         learning_rate: float | None = None,
-        lr_scheduler: Callable[[int], float] | None = None,
+        lr_scheduler: Any = None,
         sym: Any = None,
         begin_num_update: int = 0,
         multi_precision: bool = False,
@@ -186,7 +186,8 @@ class Optimizer:
         self._update_count(indices)
         counts, rate = self._index_update_count, self.learning_rate
         distinct: dict[tuple[int, tuple[float, float]], int] = {}
-        rows, table = [], []
+        table: list[dict[str, float]] = []
+        rows = []
         for index in indices:
             t, (lr, wd) = kind = counts[index], self._factors(index)
             if kind not in distinct:
