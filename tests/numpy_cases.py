@@ -55,7 +55,7 @@ def _ufunc_cases(name, count):
     if name == "ldexp":
         return ["np.ldexp(x, i)", "np.ldexp(x, 2)", "np.ldexp(1.5, j)"]
     if count == 2:
-        operands = ["p, v", "p, 0.55", "0.55, v"] + ["holes, holes[::-1]"] * (name != "hypot")
+        operands = ["p, v", "p, 0.55", "0.55, v", "holes, holes[::-1]"]
         return [f"np.{name}({each})" for each in operands]
     return [f"np.{name}({'p + 1' if 'cosh' in name else 'p'})", f"np.{name}(holes)"]
 

@@ -106,6 +106,8 @@ def _decorate(target: Any, **settings: bool) -> Any:
         member = inspect.getattr_static(target, name, None)
         if inspect.isfunction(member):
             setattr(target, name, _with_settings(member, settings))
+        elif isinstance(member, property) and member.fget:
+            setattr(target, name, member.getter(_with_settings(member.fget, settings)))
         elif isinstance(member, (staticmethod, classmethod)):
             setattr(target, name, type(member)(_with_settings(member.__func__, settings)))
     return target

@@ -13,6 +13,7 @@ from .._core.errors import BoundsError, ShapeError
 from .._core.node import tick
 from .._core.state import state, using
 from .._core.tensor import Tensor
+from .._core.trace import INPUT, Trace
 from .._mxops.indexing import ARRAY, Key, fitted, getitem, setitem
 from .convert import tensor_from
 from .handle import Handle
@@ -38,10 +39,21 @@ def set_item(target: Tensor, index: Any, value: Any) -> None:
         _store_with_numpy(target, key, arrays, source)
         return
     with using(device=target.device):
-        if key in ((...,), ((None, None, None),)):
+        if state.trace is not None and _is_private_result(target, state.trace):
+            state.trace.writes[target] = setitem(target, source, *arrays, key=key)
+        elif key in ((...,), ((None, None, None),)):
             assign(target, fitted(ops.astype(source, target.dtype), target.shape))
         else:
             assign(target, setitem(target, source, *arrays, key=key))
+
+
+def _is_private_result(tensor: Tensor, trace: Trace) -> bool:
+    """Did this trace compute it, in memory that nothing shares? Then a write is just a new value."""
+    node: Any = tensor.node
+    if trace.lift(tensor) is not tensor or node.op is INPUT or tensor in trace.viewed:
+        return False
+    may_be_view = node.op.name in ("_getitem", "Reshape", "BlockGrad", "stop_gradient")
+    return not (may_be_view or trace.lowering)
 
 
 def _store_with_numpy(target: Tensor, key: Key, arrays: list[Tensor], source: Tensor) -> None:
@@ -73,7 +85,7 @@ def _translate(index: Any, indexed: Tensor) -> tuple[Key, list[Tensor]]:
                 raise BoundsError("the step of a slice cannot be 0")
         elif isinstance(item, np.integer):
             key.append(int(item))
-        elif isinstance(item, (Handle, np.ndarray, list, tuple, range)):
+        elif isinstance(item, (Handle, np.ndarray, list, tuple, range, bool, np.bool_)):
             key.append(ARRAY)
             arrays.append(
                 item._tensor

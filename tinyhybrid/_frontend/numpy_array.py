@@ -12,8 +12,8 @@ from .handle import Handle, arithmetic
 from .indexing import get_item
 from .legacy import LegacyDialect, NDArray
 from .modes import modes
-from .numpy_fallback import array_function, array_ufunc
 from .numpy_binder import Kinds, call, function_named
+from .numpy_fallback import array_function, array_ufunc
 
 
 def _pair(name: str) -> tuple[Any, Any]:

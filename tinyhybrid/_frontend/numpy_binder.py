@@ -165,7 +165,13 @@ def _make_ufunc(name: str) -> Callable[..., Any]:
     base, count = UFUNCS[name]
     op = OPERATORS[f"_npi_{base}"]
 
-    def compute(operands: tuple[Any, ...], out: Any, where: Any, dtype: Any) -> Any:
+    def compute(
+        operands: tuple[Any, ...], out: Any, where: Any = True, dtype: Any = None, **others: Any
+    ) -> Any:
+        if others:
+            raise op.error(
+                f"there is no argument {min(others)!r}", "It takes out, where and dtype."
+            )
         if dtype is not None:
             operands = tuple(as_handle(each).astype(dtype) for each in operands)
         numbers = [isinstance(each, NUMBERS) for each in operands]
@@ -183,13 +189,13 @@ def _make_ufunc(name: str) -> Callable[..., Any]:
             result = call("_npi_where", where, result, out[0] if isinstance(out, tuple) else out)
         return finish(result, out)
 
-    def unary(x: Any, out: Any = None, *, where: Any = True, dtype: Any = None) -> Any:
-        if type(x) is Kinds.array and out is None and dtype is None and where is True:
+    def unary(x: Any, out: Any = None, **options: Any) -> Any:
+        if type(x) is Kinds.array and out is None and not options:
             return x._call(op, (x,), {})
-        return compute((x,), out, where, dtype)
+        return compute((x,), out, **options)
 
-    def binary(x1: Any, x2: Any, out: Any = None, *, where: Any = True, dtype: Any = None) -> Any:
-        return compute((x1, x2), out, where, dtype)
+    def binary(x1: Any, x2: Any, out: Any = None, **options: Any) -> Any:
+        return compute((x1, x2), out, **options)
 
     function: Any = unary if count == 1 else binary
     function.__doc__ = op.__doc__

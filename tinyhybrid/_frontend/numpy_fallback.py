@@ -27,6 +27,7 @@ def fallback(name: str, source: Any = np) -> Callable[..., Any]:
         return _run_in_numpy(original, args, kwargs, strict=True)
 
     function.__name__ = function.__qualname__ = name
+    function.__module__ = f"tinyhybrid.{source.__name__}"
     function.__doc__ = f"NumPy's `{name}`, which NumPy computes: it has no gradient and no graph."
     function.__dict__["is_fallback"] = True
     return function

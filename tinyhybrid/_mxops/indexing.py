@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from .. import _ops as ops
 from .._core.errors import BoundsError
@@ -21,6 +21,12 @@ Key = tuple[Any, ...]
 _EVERYTHING = (None, None, None)
 
 
+class _OnNewAxis(NamedTuple):
+    """A mask with no axes, as in `x[True]`, adds an axis and picks from it once or not at all."""
+
+    positions: Tensor
+
+
 @operator("_getitem", view=True)
 def getitem(data: Tensor, *arrays: Tensor, key: Key, legacy: bool = False) -> Tensor:
     """`data[key]`. A `legacy` result has at least one axis."""
@@ -31,6 +37,9 @@ def getitem(data: Tensor, *arrays: Tensor, key: Key, legacy: bool = False) -> Te
 @operator("_setitem")
 def setitem(data: Tensor, value: Tensor, *arrays: Tensor, key: Key) -> Tensor:
     """A copy of `data` after `data[key] = value`."""
+    is_one_mask = key == (ARRAY,) and arrays[0].spec == data.spec.with_dtype(BOOL)
+    if is_one_mask and not value.shape:  # the usual case needs no data-dependent shape
+        return ops.where(arrays[0], ops.astype(value, data.dtype), data)
     positions = _index(ops.reshape(ops.iota(size=data.size), shape=data.shape), arrays, key)
     flat = ops.reshape(data, shape=(data.size,))
     values = fitted(ops.astype(value, data.dtype), positions.shape)
@@ -54,6 +63,8 @@ def _index(data: Tensor, arrays: Sequence[Tensor], key: Key) -> Tensor:
     picks: dict[int, Tensor] = {}
     sizes = iter(data.shape)
     for item in items:
+        if isinstance(item, _OnNewAxis):
+            picks[len(kept)], item = item.positions, None
         if item is None:
             kept.append(1)
         if item is None or item is ...:
@@ -76,7 +87,7 @@ def _index(data: Tensor, arrays: Sequence[Tensor], key: Key) -> Tensor:
     part = ops.reshaped(part, kept)
     if not picks:
         return part
-    advanced = [i for i, item in enumerate(items) if isinstance(item, (int, Tensor))]
+    advanced = [i for i, item in enumerate(items) if isinstance(item, (int, Tensor, _OnNewAxis))]
     return _gather(part, picks, in_place=advanced[-1] - advanced[0] < len(advanced))
 
 
@@ -123,10 +134,10 @@ def _axes_used(item: Any) -> int:
     return 0 if item is None or item is ... else 1
 
 
-def _true_positions(mask: Tensor, shape: Sequence[int]) -> list[Tensor]:
-    if mask.shape != shape or not shape:
+def _true_positions(mask: Tensor, shape: Sequence[int]) -> list[Any]:
+    if mask.shape != shape:
         raise BoundsError(f"a mask of shape {mask.shape} does not fit axes of sizes {shape}")
-    return unravel(ops.nonzero(mask), shape)
+    return unravel(ops.nonzero(mask), shape) if shape else [_OnNewAxis(ops.nonzero(mask))]
 
 
 def unravel(flat: Tensor, shape: Sequence[int]) -> list[Tensor]:

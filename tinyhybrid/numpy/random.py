@@ -186,7 +186,9 @@ def shuffle(x: Any) -> None:
     """Put the rows of an array, or the items of a list, in a random order, in place."""
     if isinstance(x, Handle):
         x[...] = permutation(x)  # type: ignore[index]
-    elif isinstance(x, (list, np.ndarray)):
+    elif isinstance(x, np.ndarray):
+        x[...] = x[permutation(len(x)).asnumpy()]
+    elif isinstance(x, list):
         x[:] = [x[position] for position in permutation(len(x)).tolist()]
     else:
         raise ArgumentError(f"only an array or a list can be shuffled, not {type(x).__name__}")

@@ -122,8 +122,9 @@ def _hypot(x: Tensor, y: Tensor) -> Tensor:
     """Scaled first, since the squares may overflow where the result does not."""
     largest = ops.stop_gradient(ops.maximum(ops.absolute(x), ops.absolute(y)))
     scale = ops.where((largest > 0) & is_finite(largest), largest, ops.scalar_like(x, 1))
+    is_infinite = is_number(ops.absolute(x), math.inf) | is_number(ops.absolute(y), math.inf)
     x, y = x / scale, y / scale
-    return scale * safe_sqrt(x * x + y * y)
+    return replaced(is_infinite, math.inf, scale * safe_sqrt(x * x + y * y))
 
 
 def safe_sqrt(x: Tensor) -> Tensor:
@@ -137,9 +138,13 @@ def _log_add_exp(x: Tensor, y: Tensor) -> Tensor:
     return larger + ops.softplus(ops.keep(is_finite(larger), smaller - larger))
 
 
-def _logarithm(base: int) -> Unary:
-    """In float64, so that powers of the base give whole numbers in float32."""
-    return lambda x: ops.astype(ops.log(ops.astype(x, FLOAT64)) / math.log(base), x.dtype)
+def _logarithm(x: Tensor, base: int) -> Tensor:
+    """Powers of the base give whole numbers, which dividing logarithms alone would just miss."""
+    wide = ops.astype(x, FLOAT64)
+    y = ops.log(wide) / math.log(base)
+    whole = ops.rint(y)
+    error = ops.keep(ops.equal(base**whole, wide) & is_finite(y), whole - y)
+    return ops.astype(y + ops.stop_gradient(error), x.dtype)
 
 
 def _sinc(x: Tensor) -> Tensor:
@@ -207,8 +212,8 @@ _OF_FLOATS: list[tuple[str, Unary, str]] = [
     ("exp2", lambda x: 2**x, "`2 ** x`"),
     ("expm1", ops.expm1, "`exp(x) - 1`, accurate near zero."),
     ("log", ops.log, "The natural logarithm."),
-    ("log2", _logarithm(2), "The logarithm to base 2."),
-    ("log10", _logarithm(10), "The logarithm to base 10."),
+    ("log2", lambda x: _logarithm(x, 2), "The logarithm to base 2."),
+    ("log10", lambda x: _logarithm(x, 10), "The logarithm to base 10."),
     ("log1p", ops.log1p, "`log(1 + x)`, accurate near zero."),
     ("sin", ops.sin, "The sine of an angle in radians."),
     ("cos", ops.cos, "The cosine of an angle in radians."),

@@ -69,13 +69,15 @@ def _spaced(start: float, step: float, count: int) -> Tensor:
 @numpy_op(signature="start stop step dtype ctx")
 def arange(
     *,
-    start: Number = 0,
+    start: Number | None = None,
     stop: Number | None = None,
     step: Number | None = 1,
     dtype: DType = FLOAT32,
 ) -> Tensor:
     """Numbers from `start` up to, but not including, `stop`. `arange(n)` starts from 0."""
-    start, stop = (0, start) if stop is None else (start, stop)
+    start, stop = (0, start) if stop is None else (start or 0, stop)
+    if stop is None:
+        raise ArgumentError("needs to be told where to stop")
     step = 1 if step is None else step
     if step == 0 or not np.isfinite((stop - start) / step):
         raise ArgumentError(f"steps of {step} never get from {start} to {stop}")

@@ -83,12 +83,13 @@ def _parse(subscripts: str, operands: Sequence[Tensor]) -> tuple[list[list[Label
 
 def _plain(x: Tensor, labels: list[Label], sizes: dict[Label, int]) -> Term:
     """With each label once, and at its full size."""
-    x = ops.broadcasted(x, [sizes[label] for label in labels])
     for i, j in itertools.combinations(range(len(labels)), 2):
         if labels[i] == labels[j]:
+            if x.shape[i] != x.shape[j]:
+                raise ShapeError(f"a diagonal needs axes of one size, unlike those of {x.shape}")
             others = [label for axis, label in enumerate(labels) if axis not in (i, j)]
             return _plain(diagonal.function(x, axis1=i, axis2=j), [*others, labels[i]], sizes)
-    return Term(x, labels)
+    return Term(ops.broadcasted(x, [sizes[label] for label in labels]), labels)
 
 
 def _summed(term: Term, needed: set[Label]) -> Term:

@@ -143,6 +143,10 @@ def sample(
     *arrays: Tensor, method: str, size: Shape | None = None, dtype: DType = FLOAT32
 ) -> Tensor:
     """Draw from a distribution of NumPy's, given its parameters. There is no gradient."""
+    if method == "integers" and dtype.kind in "iu" and dtype != INT64:
+        low, high = (ops.astype(each, FLOAT64) for each in arrays)
+        fits = (low >= float(np.iinfo(dtype).min)) & (high - 1 <= float(np.iinfo(dtype).max))
+        arrays = checked(arrays[0], fits, message=f"the range does not fit in {dtype}"), arrays[1]
     return ops.random.sample(method, *arrays, shape=_shape(size, *arrays), dtype=dtype)
 
 

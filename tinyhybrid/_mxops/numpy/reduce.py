@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ... import _ops as ops
-from ..._core.errors import ShapeError
+from ..._core.errors import ArgumentError, ShapeError
 from ..._core.spec import FLOAT16, FLOAT32, INT64
 from ..._core.tensor import Tensor
 from ..._ops.checks import normalize_axes, normalize_axis
@@ -257,6 +257,8 @@ def nan_to_num(
     neginf: Number | None = None,
 ) -> Tensor:
     """Replace NaN, and replace the infinities: by default with the dtype's extreme numbers."""
+    if not copy:
+        raise ArgumentError("the result is always a copy", hint="Write x[:] = nan_to_num(x).")
     if x.dtype.kind != "f":
         return x
     largest = float(np.finfo(x.dtype).max)
