@@ -198,7 +198,8 @@ SoftmaxCELoss = SoftmaxCrossEntropyLoss
 class KLDivLoss(Loss):
     """`label * (log(label) - pred)`, where `label` holds probabilities and `pred` their logarithms.
 
-    Without `from_logits`, `pred` holds scores, and `log_softmax` along `axis` comes first.
+    Without `from_logits`, `pred` holds scores, and `log_softmax` along `axis` comes first. As in
+    MXNet 2, `mx.np` arrays give each example's mean; as in MXNet 1.9, others give its sum.
     """
 
     def __init__(
@@ -214,7 +215,11 @@ class KLDivLoss(Loss):
 
     def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None) -> Any:
         log_p = pred if self._from_logits else F.log_softmax(pred, axis=self._axis)
-        return self._per_example(label * (F.log(label + _TINY) - log_p), sample_weight)
+        loss = label * (F.log(label + _TINY) - log_p)
+        if isinstance(pred, ndarray):
+            return self._per_example(loss, sample_weight)
+        loss = _apply_weighting(F, loss, self._factor(), sample_weight)
+        return F.sum(loss, axis=self._batch_axis, exclude=True)
 
 
 class CTCLoss(Loss):
@@ -376,7 +381,7 @@ class CosineEmbeddingLoss(Loss):
 class SDMLLoss(Loss):
     """Smoothed deep metric learning: row `i` of `x1` should be nearest to row `i` of `x2`.
 
-    It is the divergence of `softmax(-squared distances)` from a target that gives that row
+    It is the `KLDivLoss` of `softmax(-squared distances)` from a target that gives that row
     `1 - smoothing_parameter`, and shares the rest among the other rows of the batch.
     """
 
@@ -388,7 +393,7 @@ class SDMLLoss(Loss):
         **kwargs: Any,
     ) -> None:
         super().__init__(weight, batch_axis, **kwargs)
-        self.smoothing_parameter = smoothing_parameter
+        self.smoothing_parameter, self.kl_loss = smoothing_parameter, KLDivLoss()
 
     def hybrid_forward(self, F: Any, x1: Any, x2: Any) -> Any:
         if self._batch_axis != 0:
@@ -400,4 +405,4 @@ class SDMLLoss(Loss):
         same = F.diag(F.ones_like(F.sum(log_p, axis=1)))
         others = F.broadcast_div(1 - same, F.sum(1 - same, axis=1, keepdims=True) + _TINY)
         target = same * (1 - self.smoothing_parameter) + others * self.smoothing_parameter
-        return F.sum(target * (F.log(target + _TINY) - log_p), axis=1) * self._factor()
+        return self.kl_loss(log_p, target) * self._factor()

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import operator
 from typing import Any
 
+from ..._core.errors import ArgumentError
 from ..._mxops.legacy.network.convolution import weight_shape
 from ..._mxops.legacy.network.layout import CHANNELS_FIRST, check_axes, is_channels_last
 from ..block import HybridBlock
@@ -136,6 +138,8 @@ class _ConvTranspose(_Conv):
             **kwargs,
         )
         self.outpad = counts("output_padding", output_padding, self._rank, least=0)
+        if any(map(operator.ge, self.outpad, self._kwargs["stride"])):
+            raise ArgumentError(f"output_padding {self.outpad} must be below the strides {strides}")
         self._kwargs["adj"] = self.outpad
 
 

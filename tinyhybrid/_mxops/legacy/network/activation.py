@@ -38,10 +38,10 @@ def activation(
     return ACTIVATIONS[act_type](data)
 
 
-def _elu(x: Tensor, alpha: float) -> Tensor:
+def _elu(x: Tensor, alpha: float, above: Tensor) -> Tensor:
     positive = x > 0
     below = ops.where(positive, ops.scalar_like(x, 0), x)  # so that exp cannot overflow
-    return ops.where(positive, x, ops.expm1(below) * alpha)
+    return ops.where(positive, above, ops.expm1(below) * alpha)
 
 
 def _slopes(gamma: Tensor, shape: Shape) -> Tensor:
@@ -77,9 +77,9 @@ def leaky_relu(
     if gamma is not None and act_type != "prelu":
         raise ArgumentError(f"only 'prelu' takes the input gamma, and act_type is {act_type!r}")
     if act_type == "elu":
-        return _elu(data, slope)
+        return _elu(data, slope, above=data)
     if act_type == "selu":
-        return _elu(data, _SELU_ALPHA) * _SELU_SCALE
+        return _elu(data, _SELU_SCALE * _SELU_ALPHA, above=data * _SELU_SCALE)
     if act_type == "gelu":
         return data * (ops.erf(data * math.sqrt(0.5)) + 1) * 0.5
     slopes: Tensor | float = slope if gamma is None else _slopes(gamma, data.shape)

@@ -78,7 +78,7 @@ def ctc_loss(
     else:
         pads = ops.astype(ops.equal(label, ops.scalar_like(label, padding)), INT64)
         used = ops.cumsum(pads, axis=1) < 1
-    letters = ops.checked_indices(ops.keep(used, label), blank or classes, "label")
+    letters = ops.checked_indices(ops.keep(used, label), classes, "label")
 
     places = 2 * longest + 1
     blanks = ops.full(shape=(batch, places), value=blank, dtype=INT64)

@@ -105,15 +105,9 @@ _define_masked("masked_softmax", "`softmax` where `mask` is true, and 0 elsewher
 _define_masked("masked_log_softmax", "`log_softmax` where `mask` is true, else -inf.", log=True)
 
 
-def softmax_of_examples(data: Tensor) -> Tensor:
-    """One softmax over all the numbers of each example."""
-    rows = ops.reshaped(data, (*data.shape[:1], math.prod(data.shape[1:])))
-    return ops.reshaped(ops.softmax(rows, axis=rows.ndim - 1), data.shape)
-
-
 @operator("SoftmaxActivation")
 def softmax_activation(
     data: Tensor, *, mode: Literal["instance", "channel"] = "instance"
 ) -> Tensor:
-    """`softmax` over each whole example ("instance"), or along axis 1 ("channel")."""
-    return softmax_of_examples(data) if mode == "instance" else ops.softmax(data, axis=1)
+    """`softmax` along the last axis ("instance"), or along axis 1 ("channel")."""
+    return softmax.function(data, axis=-1 if mode == "instance" else 1)
