@@ -33,7 +33,10 @@ _MODULES = [
     "random",
     "recordio",
     "symbol",
+    "tensorboard",
+    "test_utils",
     "util",
+    "visualization",
 ]
 _SHORT_NAMES = {
     "device": "context",
@@ -42,6 +45,7 @@ _SHORT_NAMES = {
     "np": "numpy",
     "npx": "numpy_extension",
     "sym": "symbol",
+    "viz": "visualization",
 }
 _MEMBERS = {  # name: the module that has it
     "AttrScope": "attribute",

@@ -43,7 +43,9 @@ class SummaryWriter:
         try:
             import tensorboardX
         except ImportError as error:
-            raise ImportError('SummaryWriter needs: pip install "tinyhybrid[tensorboard]"') from error
+            raise ImportError(
+                'SummaryWriter needs: pip install "tinyhybrid[tensorboard]"'
+            ) from error
         self._logdir, self._is_closed = expand(logdir), False
         settings = {"max_queue": max_queue, "flush_secs": flush_secs}
         self._library = tensorboardX.SummaryWriter(
@@ -117,7 +119,9 @@ class SummaryWriter:
             node = graph.node.add(name=row.name, op=row.op, input=inputs)
             for key, text in row.settings.items():
                 node.attr[key].s = text.encode()
-        self._writer._get_file_writer().add_event(event_pb2.Event(graph_def=graph.SerializeToString()))
+        self._writer._get_file_writer().add_event(
+            event_pb2.Event(graph_def=graph.SerializeToString())
+        )
 
     def flush(self) -> None:
         """Write out what is waiting."""

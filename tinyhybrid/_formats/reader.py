@@ -31,7 +31,9 @@ def naming(name: str) -> Iterator[None]:
     try:
         yield
     except FormatError as error:
-        raise FormatError(f"cannot read {name}: {error.message}", error.hint) from None
+        error.message = f"cannot read {name}: {error.message}"  # a new error would blame contextlib
+        error.args = (error.message,)
+        raise
 
 
 def impostor(start: bytes) -> str | None:

@@ -84,7 +84,9 @@ def mirror(module: dict[str, Any], source: ModuleType) -> None:
             module[name] = ModuleType(f"{module['__name__']}.{name}")
             mirror(vars(module[name]), found)
         elif callable(found) and not isinstance(found, type):
-            module[name] = _for_symbols(found, name, ".numpy" in source.__name__)
+            op, numpy = getattr(found, "_operator", None), ".numpy" in source.__name__
+            direct = bind(op, name, symbol_kind) if op and not numpy else None
+            module[name] = for_symbols(found, name, direct, numpy)
         else:
             module[name] = found
         return module[name]
@@ -93,9 +95,10 @@ def mirror(module: dict[str, Any], source: ModuleType) -> None:
     module["__getattr__"], module["__dir__"] = missing, lambda: module["__all__"]
 
 
-def _for_symbols(for_arrays: Callable[..., Any], name: str, numpy: bool) -> Callable[..., Any]:
-    op = getattr(for_arrays, "_operator", None)
-    direct = bind(op, name, symbol_kind) if op and not numpy else None
+def for_symbols(
+    for_arrays: Callable[..., Any], name: str, direct: Any = None, numpy: bool = False
+) -> Callable[..., Any]:
+    """`direct` builds the node itself. Without it, the code for arrays runs on symbols."""
 
     @functools.wraps(for_arrays)
     def function(*args: Any, **kwargs: Any) -> Any:

@@ -5,15 +5,19 @@ from __future__ import annotations
 from typing import Any
 
 from .. import ndarray as _ndarray
+from .._frontend.custom import bind_custom as _bind_custom
 from .._frontend.symbol import Symbol
 from .._frontend.symbol import from_json as fromjson
+from .._frontend.symbol import symbol_kind as _symbol_kind
 from .._frontend.symbol import symbol_of as _symbol_of
+from .._frontend.symbol_functions import for_symbols as _for_symbols
 from .._frontend.symbol_functions import group as Group
 from .._frontend.symbol_functions import mirror as _mirror
 from .._frontend.symbol_functions import var
-from . import contrib, image, numpy, numpy_extension, random
+from . import _internal, contrib, image, numpy, numpy_extension, random
 
 Variable, load_json = var, fromjson
+Custom = _for_symbols(_ndarray.Custom, "Custom", _bind_custom(_symbol_kind))
 np, npx = numpy, numpy_extension
 
 

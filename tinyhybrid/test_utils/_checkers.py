@@ -255,13 +255,19 @@ def check_consistency(
     if len(symbols) != len(ctx_list) or len(ctx_list) < 2:
         raise ArgumentError("check_consistency needs two or more settings, and a symbol for each")
     rtol, atol = (tol if each is None else each for each in (rtol, atol))
-    executors = [s.simple_bind(grad_req=grad_req, **c) for s, c in zip(symbols, ctx_list, strict=True)]
+    executors = [
+        s.simple_bind(grad_req=grad_req, **c) for s, c in zip(symbols, ctx_list, strict=True)
+    ]
 
     def noise(shape: Any) -> Any:
-        draw = np.random.uniform(-0.92, 0.92, shape) if use_uniform else np.random.normal(size=shape)
+        draw = (
+            np.random.uniform(-0.92, 0.92, shape) if use_uniform else np.random.normal(size=shape)
+        )
         return (draw * scale).astype(rand_type)
 
-    args = {name: noise(x.shape) for name, x in executors[0].arg_dict.items()} | {**(arg_params or {})}
+    args = {name: noise(x.shape) for name, x in executors[0].arg_dict.items()} | {
+        **(arg_params or {})
+    }
     heads: list[Any] = []
     results = []
     for executor in executors:
@@ -270,7 +276,9 @@ def check_consistency(
         names = symbols[0].list_outputs()
         found = dict(zip([f"{name} (predict)" for name in names], executor.forward(), strict=True))
         found.update(zip(names, executor.forward(is_train=grad_req != "null"), strict=True))
-        heads = heads or [np.random.normal(size=y.shape).astype("float16") for y in executor.outputs]
+        heads = heads or [
+            np.random.normal(size=y.shape).astype("float16") for y in executor.outputs
+        ]
         executor.backward([ndarray.array(head) for head in heads])
         found.update((name, grad) for name, grad in executor.grad_dict.items() if grad is not None)
         results.append({name: array.asnumpy() for name, array in found.items()})

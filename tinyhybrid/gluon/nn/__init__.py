@@ -1,6 +1,6 @@
 """Layers."""
 
-from ..block import Block, HybridBlock
+from ..block import Block, HybridBlock, SymbolBlock
 from ._activations import ELU, GELU, SELU, Activation, LeakyReLU, PReLU, SiLU, Swish
 from ._basic import Dense, Dropout, Embedding, Flatten
 from ._containers import (
@@ -86,5 +86,6 @@ __all__ = [
     "Sequential",
     "SiLU",
     "Swish",
+    "SymbolBlock",
     "SyncBatchNorm",
 ]
