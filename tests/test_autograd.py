@@ -44,7 +44,7 @@ def test_third_derivative():
     with autograd.record():
         y = nd.sin(x)
         for _ in range(2):
-            y = autograd.grad(y, x, create_graph=True)
+            (y,) = autograd.grad(y, x, create_graph=True)
     y.backward()
     assert x.grad.asscalar() == pytest.approx(-np.cos(0.5))
 
@@ -145,3 +145,11 @@ def test_mistakes_are_explained():
         y.backward(nd.ones(3))
     with pytest.raises(mx.MXNetError, match="attach_grad"):
         autograd.grad(y, nd.ones(2))
+
+
+def test_grad_gives_a_list_even_for_one_variable():
+    x = nd.array([1, 2])
+    x.attach_grad()
+    with autograd.record():
+        y = x * x
+    assert autograd.grad(y, x)[0].tolist() == [2, 4]

@@ -130,7 +130,7 @@ def grad(
     """Return the gradients of `heads` with respect to `variables`, leaving each `.grad` alone.
 
     With `create_graph` the gradients are recorded too, so that they can be differentiated again.
-    `retain_graph` defaults to the same. The result is a list, unless `variables` is one array.
+    `retain_graph` defaults to the same. The result is a list, even for one variable.
     """
     arrays, (tensors, seeds) = _listed(variables, "variables"), _heads(heads, head_grads)
     retain = create_graph if retain_graph is None else retain_graph
@@ -138,8 +138,7 @@ def grad(
     with using(training=train_mode, recording=create_graph):
         found = tape.grad(tensors, seeds, sources, retain, create_graph)
         own = unshared(found, [seed for seed in seeds if seed is not None])
-    grads = [array._wrap(tensor) for array, tensor in zip(arrays, own, strict=True)]
-    return grads[0] if isinstance(variables, Array) else grads
+    return [array._wrap(tensor) for array, tensor in zip(arrays, own, strict=True)]
 
 
 def _listed(arrays: Any, name: str, allow_none: bool = False) -> list[Any]:
