@@ -46,7 +46,7 @@ def measure(mx, case):
         outputs = function_for(mx.nd, name)(*inputs, **sample.attrs)
     outputs = outputs if isinstance(outputs, list) else [outputs]
     if part == "outputs":
-        return [fingerprint(y) for y in outputs]
+        return [fingerprint(y) for y in outputs + (inputs if name.endswith("_update") else [])]
     heads = [mx.nd.array(values(*y.shape, salt=i), dtype=y.dtype) for i, y in enumerate(outputs)]
     mx.autograd.backward(outputs, heads)
     return [fingerprint(x.grad) for x in varied]

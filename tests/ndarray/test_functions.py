@@ -49,6 +49,7 @@ def test_methods_and_helpers_follow_numpy():
         (x.T, A.T),
         (x.transpose(1, 0), A.T),
         (abs(-x), A),
+        (x[:1].broadcast_like(other=x), A[[0, 0, 0]]),
         (x.mean(0, exclude=True), A.mean(1)),
         (nd.concatenate([x, x]), np.concatenate([A, A])),
         (nd.moveaxis(x.reshape(3, 2, 2), 0, -1), np.moveaxis(A.reshape(3, 2, 2), 0, -1)),
@@ -99,6 +100,7 @@ def test_norm_is_finite_at_zero_and_at_extremes():
         (nd.prod, [2, 0, 3], [0, 6, 0]),
         (nd.nansum, [2, np.nan], [1, 0]),
         (nd.nanprod, [2, np.nan, 3], [3, 0, 2]),
+        (nd.cbrt, [-1, 0], [np.float32(1 / 3), np.inf]),
         (nd.smooth_l1, [-1e30, 0, 3e38], [-1, 0, 1]),
         (lambda x: x.clip(0, 1), [-1, 0, 1, 2], [0, 1, 1, 0]),
     ],
@@ -183,3 +185,9 @@ def test_boolean_mask_follows_the_data_when_hybridized():
 def test_syevd_gives_eigenvectors_as_rows():
     u, values = (each.asnumpy() for each in nd.linalg.syevd(nd.array(A @ A.T, dtype="float64")))
     assert_allclose(u.T * values @ u, A @ A.T)
+
+
+def test_dlpack_capsules_share_memory():
+    x = nd.array(A)
+    nd.from_dlpack(nd.to_dlpack_for_write(x))[0] = 0
+    assert_array_equal(nd.from_dlpack(x.to_dlpack_for_read()).asnumpy(), A * [[0], [1], [1]])

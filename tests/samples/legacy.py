@@ -12,6 +12,7 @@ ODD = Fixed([1, np.nan, np.inf, -np.inf, 0])
 SQUARE = values(2, 3, 3) + 3 * np.eye(3, dtype="float32")
 SYMMETRIC = SQUARE @ SQUARE.transpose(0, 2, 1)
 LOWER = np.linalg.cholesky(SYMMETRIC)
+STEP = {"lr": 0.3, "wd": 0.1, "rescale_grad": 2, "clip_gradient": 1}
 PLACES = Fixed([[1, 0, 1], [2, 2, 0]])
 
 
@@ -165,6 +166,10 @@ SAMPLES = {
         Sample(CUBE, Fixed([2, 1, 2]), use_sequence_length=True),
         Sample(CUBE, Fixed([3, 2]), use_sequence_length=True, axis=1),
     ),
+    # Optimiser steps
+    "sgd_update": [Sample(Fixed(X), Fixed(UNIT), **STEP)],
+    "sgd_mom_update": [Sample(*map(Fixed, (X, UNIT, X / 3)), momentum=0.9, **STEP)],
+    "adam_update": [Sample(*map(Fixed, (X, UNIT, X / 3, X * X)), beta2=0.9, **STEP)],
     # Warps and patches
     "GridGenerator": [
         Sample(values(2, 6), transform_type="affine", target_shape=(3, 4)),

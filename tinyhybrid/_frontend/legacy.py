@@ -52,6 +52,10 @@ class LegacyDialect(Handle):
         axes = axes if not order else order[0] if len(order) == 1 else order
         return _transpose(self, **kwargs) if axes is None else _transpose(self, axes, **kwargs)
 
+    def broadcast_like(self, other: Any = None, *args: Any, **kwargs: Any) -> Any:
+        """Stretch axes of size 1 to the sizes that `other` has."""
+        return _functions._run("broadcast_like", self, kwargs.pop("rhs", other), *args, **kwargs)
+
     def split_v2(self, indices_or_sections: Any, axis: int = 0, squeeze_axis: bool = False) -> Any:
         """Cut an axis into a number of equal parts, or at each of a tuple of positions."""
         return _functions.split_v2(self, indices_or_sections, axis, squeeze_axis)
@@ -76,7 +80,7 @@ class LegacyDialect(Handle):
 #: The operators that are methods too: `x.sum(axis=1)` is `mx.nd.sum(x, axis=1)`.
 _METHODS = """
     abs arccos arccosh arcsin arcsinh arctan arctanh argmax argmax_channel argmin argsort
-    broadcast_axes broadcast_like broadcast_to cbrt ceil clip cos cosh degrees depth_to_space diag
+    broadcast_axes broadcast_to cbrt ceil clip cos cosh degrees depth_to_space diag
     exp expand_dims expm1 fix flatten flip floor log log10 log1p log2 log_softmax max mean min
     nanprod nansum norm one_hot ones_like pad pick prod radians rcbrt reciprocal relu repeat
     reshape_like rint round rsqrt shape_array sigmoid sign sin sinh size_array slice slice_axis
@@ -120,6 +124,12 @@ class NDArray(Array, LegacyDialect):
     def writable(self) -> bool:
         """Every array can be written to."""
         return True
+
+    def to_dlpack_for_read(self) -> Any:
+        """A DLPack capsule that shares this array's memory."""
+        return self.__dlpack__()
+
+    to_dlpack_for_write = to_dlpack_for_read
 
     def slice_assign(self, rhs: Any, begin: Any, end: Any, step: Any = ()) -> NDArray:
         """Write an array into what `slice(begin, end, step)` reads. Returns this array."""

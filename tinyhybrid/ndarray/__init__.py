@@ -9,13 +9,14 @@ from .._frontend.legacy import NDArray, kind_of_first
 from .._frontend.legacy_functions import LegacyFunctions as _LegacyFunctions
 from . import _internal, contrib, image, linalg, op, random
 from ._creation import array, empty, onehot_encode, waitall, zeros
-from ._exchange import from_numpy
+from ._exchange import from_dlpack, from_numpy, to_dlpack_for_read, to_dlpack_for_write
 
 __all__ = [
     "NDArray",
     "array",
     "contrib",
     "empty",
+    "from_dlpack",
     "from_numpy",
     "image",
     "linalg",
@@ -27,6 +28,8 @@ __all__ = [
     "op",
     "random",
     "save",
+    "to_dlpack_for_read",
+    "to_dlpack_for_write",
     "waitall",
     "zeros",
 ]

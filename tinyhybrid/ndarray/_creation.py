@@ -43,7 +43,7 @@ def empty(
     return zeros(shape, ctx, dtype, stype)
 
 
-def onehot_encode(indices: NDArray, out: Any) -> Any:
+def onehot_encode(indices: Any, out: Any) -> Any:
     """Write `one_hot(indices)` into the matrix `out`, whose width is the depth."""
     return indices.one_hot(out.shape[-1], dtype=out.dtype, out=out)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._core import tensor
 from .._core.errors import ArgumentError
+from .._frontend.dlpack import tensor_sharing
 from .._frontend.legacy import NDArray
 
 
@@ -25,3 +26,16 @@ def from_numpy(ndarray: Any, zero_copy: bool = True) -> NDArray:
     shared = NDArray._wrap(tensor.from_numpy(ndarray.view()))
     ndarray.flags.writeable = False
     return shared
+
+
+def from_dlpack(dlpack: Any) -> NDArray:
+    """An array on the memory behind a DLPack capsule, or of an object that offers one."""
+    return NDArray._wrap(tensor_sharing(dlpack))
+
+
+def to_dlpack_for_read(data: NDArray) -> Any:
+    """A DLPack capsule that shares the memory of `data`."""
+    return data.to_dlpack_for_read()
+
+
+to_dlpack_for_write = to_dlpack_for_read

@@ -18,5 +18,6 @@ from . import (
     shape,
     slices,
     unary,
+    updates,
     warping,
 )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Literal
 
 import numpy as np
 
@@ -44,7 +45,7 @@ def isfinite(data: Tensor) -> Tensor:
 
 
 @operator("all_finite")
-def all_finite(data: Tensor) -> Tensor:
+def all_finite(data: Tensor, *, init_output: Literal[True, "True", "1"] = True) -> Tensor:
     """[1] if no element is NaN or infinite, else [0]."""
     return _all(_finite(data))
 

@@ -14,13 +14,15 @@ from ..._core.tensor import Tensor
 from ..._ops import factor
 from ..registry import Operator, operator
 from .lookup import diagonal_of, with_diagonal
-from .rules import at_least_1d
+from .rules import at_least_1d, numbered
 
 
-def _linalg(*outputs: str) -> Callable[[Callable[..., Any]], Operator]:
+def _linalg(outputs: int = 1) -> Callable[[Callable[..., Any]], Operator]:
     def define(function: Callable[..., Any]) -> Operator:
         name = f"linalg_{function.__name__}"
-        return operator(f"_{name}", name, outputs=outputs or ("output",))(function)
+        return operator(
+            f"_{name}", name, outputs=numbered(outputs) if outputs > 1 else ("output",)
+        )(function)
 
     return define
 
@@ -125,7 +127,7 @@ def potri(A: Tensor, *, lower: bool = True) -> Tensor:
     return syrk(factor.inv(_triangle(A, lower)), transpose=lower)
 
 
-@_linalg("Q", "L")
+@_linalg(outputs=2)
 def gelqf(A: Tensor) -> tuple[Tensor, Tensor]:
     """Orthonormal rows `Q` and a lower triangle `L`, such that `L @ Q` is `A`."""
     if A.ndim < 2 or A.shape[-2] > A.shape[-1]:
@@ -134,7 +136,7 @@ def gelqf(A: Tensor) -> tuple[Tensor, Tensor]:
     return factor.transposed(q), factor.transposed(r)
 
 
-@_linalg("U", "L")
+@_linalg(outputs=2)
 def syevd(A: Tensor) -> tuple[Tensor, Tensor]:
     """The eigenvectors of a symmetric matrix, as rows, and its eigenvalues, rising.
 
@@ -158,7 +160,7 @@ def det(A: Tensor) -> Tensor:
     return at_least_1d(factor.det(A))
 
 
-@_linalg("sign", "logabsdet")
+@_linalg(outputs=2)
 def slogdet(A: Tensor) -> tuple[Tensor, ...]:
     """The sign of the determinant, and the logarithm of its size."""
     return tuple(map(at_least_1d, factor.slogdet(A)))

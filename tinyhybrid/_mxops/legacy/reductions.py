@@ -11,7 +11,7 @@ from ..._core.spec import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64
 from ..._core.tensor import Tensor
 from ..attrs import Axes, DType, Shape
 from ..registry import Operator, operator
-from .rules import along, at_least_1d, choose, in_floats, is_nonzero, largest_exact
+from .rules import along, at_least_1d, choose, in_floats, is_nonzero, largest_exact, numbered
 
 Reduction = Callable[..., Tensor]
 
@@ -118,7 +118,7 @@ def norm(
     return at_least_1d(ops.astype(result, dtype))
 
 
-@operator("moments", outputs=("mean", "var"))
+@operator("moments", outputs=numbered(2))
 def moments(
     data: Tensor, *, axes: Axes | None = None, keepdims: bool = False
 ) -> tuple[Tensor, Tensor]:

@@ -20,7 +20,8 @@ Unary = Callable[[Tensor], Tensor]
 
 
 def _cbrt(x: Tensor) -> Tensor:
-    return ops.sign(x) * ops.absolute(x) ** (1 / 3)
+    side = choose(x < 0, ops.scalar_like(x, -1), 1)  # not `sign`, whose 0 would hide the slope at 0
+    return side * (side * x) ** (1 / 3)
 
 
 def round_half_away(x: Tensor) -> Tensor:
