@@ -37,13 +37,22 @@ class _Capsule:
         return _CPU, 0
 
 
+class _Writable:
+    """An old capsule cannot say whether it may be written to. NumPy assumes not; its makers do."""
+
+    def __init__(self, array: Any) -> None:
+        self.array = array
+        self.__array_interface__ = {**array.__array_interface__, "data": (array.ctypes.data, False)}
+
+
 def tensor_sharing(source: Any, copy: bool | None = None) -> Tensor:
     """A tensor on the memory of `source`. It is a copy if that is strided or read-only."""
+    is_old = type(source).__name__ == "PyCapsule" and '"dltensor"' in repr(source)
     if type(source).__name__ == "PyCapsule":
         source = _Capsule(source)
     if not hasattr(source, "__dlpack__"):
         raise ArgumentError(f"a {type(source).__name__} does not offer its memory through DLPack")
-    array = np.from_dlpack(source)
+    array = np.asarray(_Writable(np.from_dlpack(source))) if is_old else np.from_dlpack(source)
     tensor = from_numpy(array.copy() if copy else array)
     if copy is False and array.size and not np.may_share_memory(tensor.data, array):
         raise BufferError("only memory that is contiguous and writable can be shared")
