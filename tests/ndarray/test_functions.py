@@ -191,3 +191,9 @@ def test_dlpack_capsules_share_memory():
     x = nd.array(A)
     nd.from_dlpack(nd.to_dlpack_for_write(x))[0] = 0
     assert_array_equal(nd.from_dlpack(x.to_dlpack_for_read()).asnumpy(), A * [[0], [1], [1]])
+
+
+def test_constant_symbols_take_their_dtype_by_position():
+    total = mx.sym.zeros(2, "int32") + mx.sym.ones(2, "int32") + mx.sym.full(2, 3, "int32")
+    (result,) = total.eval()
+    assert (result.dtype, result.tolist()) == (np.int32, [4, 4])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from types import ModuleType as _ModuleType
 from typing import Any
 
 from .. import ndarray as _ndarray
@@ -31,6 +32,26 @@ def load(fname: Any) -> Symbol:
 def pow(base: Any, exp: Any) -> Any:
     """`base ** exp`, where either may be a number."""
     return base**exp
+
+
+# These three have no `ctx` before `dtype`, as their twins in `mx.nd` do.
+_twins = _ModuleType(__name__)
+_mirror(vars(_twins), _ndarray)
+
+
+def zeros(shape: Any, dtype: Any = None, **kwargs: Any) -> Any:
+    """A symbol for an array of zeros."""
+    return _twins.zeros(shape, dtype=dtype, **kwargs)
+
+
+def ones(shape: Any, dtype: Any = None, **kwargs: Any) -> Any:
+    """A symbol for an array of ones."""
+    return _twins.ones(shape, dtype=dtype, **kwargs)
+
+
+def full(shape: Any, val: float, dtype: Any = None, **kwargs: Any) -> Any:
+    """A symbol for an array filled with one value."""
+    return _twins.full(shape, val, dtype=dtype, **kwargs)
 
 
 __all__ = [
