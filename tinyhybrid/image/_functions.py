@@ -225,10 +225,10 @@ def _rotated(image: Any, angle: float, zoom_in: bool, zoom_out: bool) -> Any:
     scale = overhang if zoom_out else 1 / overhang if zoom_in else 1
     middle_y, middle_x = (height - 1) / 2, (width - 1) / 2
     y, x = np.arange(height)[:, None] - middle_y, np.arange(width) - middle_x
-    # Where each new pixel comes from, in the image with a frame of zeros around it.
+    # Where each new pixel comes from, in the image with a frame around it.
     rows = (scale * (x * sin + y * cos) + middle_y + 1).clip(0, height + 1)
     columns = (scale * (x * cos - y * sin) + middle_x + 1).clip(0, width + 1)
-    framed = np.pad(image, [(0, 0), (1, 2), (1, 2)])
+    framed = np.pad(image, [(0, 0), (1, 2), (1, 2)], "edge" if zoom_in else "constant")
     top, left = rows.astype(int), columns.astype(int)
     down, across = rows - top, columns - left
     upper, lower = (
