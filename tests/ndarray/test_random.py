@@ -81,3 +81,10 @@ def test_mx_random_is_the_same_stream():
     first = mx.random.normal(shape=3).asnumpy()
     mx.random.seed(1)
     assert_array_equal(nd.random_normal(shape=3).asnumpy(), first)
+
+
+def test_zipfian_classes_come_as_often_as_it_expects():
+    drawn, expected, of_drawn = nd.contrib.rand_zipfian(nd.arange(5), COUNT, 5)
+    assert_allclose(expected.asnumpy(), np.diff(np.log(np.arange(1, 7))) / np.log(6) * COUNT)
+    assert_allclose(np.bincount(drawn.asnumpy()), expected.asnumpy(), rtol=0.06)
+    assert_array_equal(of_drawn.asnumpy(), expected.asnumpy()[drawn.asnumpy()])

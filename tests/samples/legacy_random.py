@@ -14,6 +14,7 @@ PARAMETERS = {
 SAMPLES = {
     "_random_randint": [Sample(low=-3, high=9, shape=(2, 3))],
     "_sample_multinomial": [Sample(positive(2, 3), shape=(4,), get_prob=True), Sample(positive(3))],
+    "_contrib_rand_zipfian": [Sample(Fixed([0, 2]), num_sampled=4, range_max=5)],
     "_shuffle": [Sample(values(5, 2))],
 }
 for name, count in PARAMETERS.items():

@@ -1,7 +1,7 @@
 """The functions of `mx.nd` and `mx.sym` that are more than an operator's signature.
 
 Most choose between operators, by whether an argument is an array or a number. They are methods of
-an object that knows which kind of handle to return, so that both modules can export them.
+an object that, like `bind`, is told which kind of handle to return.
 """
 
 from __future__ import annotations

@@ -14,7 +14,7 @@ from ..._core.spec import FLOAT32, FLOAT64
 from ..._core.tensor import Tensor
 from ..attrs import DType, Number, Shape
 from ..registry import Operator, operator
-from .rules import at_least_1d, largest_exact
+from .rules import as_index, at_least_1d, clamp, largest_exact, numbered
 
 INT32 = np.dtype("int32")
 #: `draw(*parameters, shape=, dtype=)`. The parameters are all numbers or all tensors.
@@ -220,6 +220,21 @@ def multinomial(
     if not get_prob:
         return result
     return result, ops.reshaped(ops.log(ops.take_along(rows, drawn, axis=1)), result_shape)
+
+
+@operator("_contrib_rand_zipfian", outputs=numbered(3))
+def rand_zipfian(true_classes: Tensor, *, num_sampled: int, range_max: int) -> tuple[Tensor, ...]:
+    """Draw classes below `range_max`, with chances that fall off roughly as `1 / (class + 1)`.
+
+    Also gives how often each true class, and each drawn one, is expected to be drawn.
+    """
+    if range_max < 1:
+        raise ArgumentError(f"range_max must be at least 1, not {range_max}")
+    span = math.log(range_max + 1)
+    drawn = ops.floor(ops.expm1(ops.random.uniform((num_sampled,), FLOAT64) * span))
+    drawn = clamp(drawn, 0, range_max - 1)
+    classes = ops.astype(ops.stop_gradient(true_classes), FLOAT64), drawn
+    return as_index(drawn), *[ops.log1p(1 / (c + 1)) * (num_sampled / span) for c in classes]
 
 
 @_named("_shuffle")
