@@ -117,13 +117,18 @@ class Initializer:
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Initializer):
             return NotImplemented
-        return self is other or (type(self) is type(other) and self.dumps() == other.dumps())
+        try:
+            return self is other or (type(self) is type(other) and self.dumps() == other.dumps())
+        except TypeError:  # settings that are not data cannot be compared
+            return False
 
     def __hash__(self) -> int:
         return hash(type(self))
 
 
 def _plain(value: Any) -> Any:
+    if not (isinstance(value, Initializer) or hasattr(value, "tolist")):
+        raise ArgumentError(f"an initialiser's {type(value).__name__} cannot be written as JSON")
     return value.dumps() if isinstance(value, Initializer) else value.tolist()
 
 

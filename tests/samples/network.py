@@ -12,7 +12,7 @@ SAMPLES = {
     "FullyConnected": [
         Sample(ROWS, values(2, 4), values(2), num_hidden=2),
         Sample(IMAGES, values(2, 120), num_hidden=2, no_bias=True),
-        Sample(IMAGES, values(2, 6), values(2), num_hidden=2, flatten=False),
+        Sample(IMAGES, values(2, 6), values(2, 1), num_hidden=2, flatten=False),
     ],
     "Dropout": [Sample(IMAGES, p=0.3, axes=(2,))],
     "Embedding": [Sample(Fixed([[2, 0], [2, 1]]), ROWS, input_dim=3, output_dim=4)],

@@ -78,7 +78,8 @@ class _SideBySide(_Stack):
         self.axis = axis
 
     def _chain(self, x: Any, *others: Any) -> Any:
-        return ndarray.concat(*[block(x, *others) for block in self], dim=self.axis)
+        F: Any = ndarray  # its functions take every kind of array, and symbols
+        return F.concat(*[block(x, *others) for block in self], dim=self.axis)
 
     def _empty_twin(self) -> _Stack:
         return type(self)(self.axis)

@@ -23,6 +23,8 @@ def with_bias(y: Tensor, bias: Tensor | None, no_bias: bool, axis: int) -> Tenso
     if no_bias:
         raise ArgumentError("got a bias, but no_bias is True", hint="Pass no_bias=False.")
     shape = y.shape
+    if bias.shape == (shape[axis], 1):  # some converted models keep it as a column
+        bias = ops.reshape(bias, shape=bias.shape[:1])
     if bias.shape != (shape[axis],):
         raise ShapeError(f"there are {shape[axis]} outputs, but the bias has shape {bias.shape}")
     trailing = len(shape) - 1 - axis % len(shape)
@@ -76,7 +78,7 @@ def _misfit(shape: Shape, features: int, weight: Shape, units: int) -> ShapeErro
 
 @fully_connected.relate
 def _(data: Shape, *, num_hidden: int, no_bias: bool, flatten: bool, **_: Any) -> dict[str, Shape]:
-    weight = {"weight": (num_hidden, _features(data, flatten))}
+    weight: dict[str, Shape] = {"weight": (num_hidden, _features(data, flatten))}
     return weight if no_bias else {**weight, "bias": (num_hidden,)}
 
 
