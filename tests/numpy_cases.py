@@ -129,12 +129,14 @@ CASES = ELEMENTWISE + _split("""
     np.quantile(t, [0.5], (0, 2), keepdims=True); np.quantile(w, 0.4, method='nearest')
     np.percentile(w, 30, method='midpoint'); np.median(x, 1); np.median(i); np.median(holes, 0)
     np.diff(x); np.diff(t, 2, 1); np.diff(m); np.diff(i, prepend=0); np.diff(x, append=y, axis=0)
-    np.trapezoid(x, v); np.trapezoid(x, dx=0.5, axis=0); np.convolve(w, v); np.convolve(v, w, 'same')
+    np.trapezoid(x, v); np.trapezoid(x, dx=0.5, axis=0)
+    np.convolve(w, v); np.convolve(v, w, 'same')
     np.convolve(w, v, 'valid'); np.correlate(w, v); np.correlate(v, w, 'same')
     np.correlate(w, v, 'same'); np.correlate(v, w, 'full'); np.polyval(v, x); np.cov(x); np.cov(v)
     np.cov(x, y, rowvar=False, bias=True); np.corrcoef(x, v)[0, 1:]
     np.linalg.inv(s); np.linalg.det(s); np.linalg.slogdet(-s); np.linalg.solve(s, x)
-    np.linalg.solve(s, v[:3]); np.linalg.cholesky(s @ s.mT); np.linalg.cholesky(s @ s.mT, upper=True)
+    np.linalg.solve(s, v[:3])
+    np.linalg.cholesky(s @ s.mT); np.linalg.cholesky(s @ s.mT, upper=True)
     np.linalg.eigh(s + s.mT)[0]; np.linalg.eigh(s + s.mT, 'U')[1] ** 2; np.linalg.eigvalsh(s + s.mT)
     np.linalg.qr(t); np.linalg.qr(x.T, 'complete'); np.linalg.qr(x.T, 'r'); np.linalg.svdvals(t)
     np.linalg.svd(x, full_matrices=False); [u ** 2 for u in np.linalg.svd(x, full_matrices=True)]

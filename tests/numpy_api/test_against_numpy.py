@@ -46,6 +46,20 @@ def test_results_are_numpys_both_eager_and_hybridized(case):
         assert_same(compiled(*inputs), from_numpy(case, given))
 
 
+@pytest.mark.parametrize("case", [case for case in CASES if names_in(case)])
+def test_results_survive_export_and_import(case, tmp_path):
+    block, given = Expression(case), arrays(0)
+    inputs = [np.array(given[name]) for name in names_in(case)]
+    block.hybridize()
+    block(*inputs)
+    graph, weights = block.export(str(tmp_path / "case"), portable=False)
+    names = [f"data{n}" for n in range(len(inputs))] if len(inputs) > 1 else ["data"]
+    results = gluon.SymbolBlock.imports(graph, names, weights)(*inputs)
+    assert_same(
+        results if isinstance(results, (list, tuple)) else [results], from_numpy(case, given)
+    )
+
+
 def floats_in(case):
     if "holes" in case or "histogram" in case:  # no slopes to compare with
         return []

@@ -29,6 +29,9 @@ BROADCASTING.update({f"_{kind}": f"broadcast_{kind}" for kind in _KINDS})
 _RENAMED = {"stop_gradient": "BlockGrad", "copy": "_copy", "transfer": "_copy"}
 _RENAMED.update(_npi_positive="_copy", _npi_fabs="_npi_absolute")
 _MIRRORED = {kind: kind for kind in ("add", "multiply", "maximum", "minimum", "equal", "not_equal")}
+_MIRRORED.update(
+    {kind: kind for kind in ("hypot", "lcm", "bitwise_and", "bitwise_or", "bitwise_xor")}
+)
 _MIRRORED.update(less="greater", greater="less")
 _MIRRORED.update(less_equal="greater_equal", greater_equal="less_equal")
 
@@ -143,13 +146,103 @@ def _split(add: Add, node: GraphNode, x: Value, **attrs: Any) -> list[Value] | N
     return [add("slice_axis", x, axis=axis, begin=begin, end=end) for begin, end in bounds]
 
 
+@_spells("_np_reshape")
+def _reshape(add: Add, node: GraphNode, x: Value, *, newshape: Any, order: str) -> Value:
+    if order == "C":
+        return None
+    # MXNet's operator takes the setting, and ignores it.
+    return add(
+        "_np_transpose", add("_np_reshape", add("_np_transpose", x), newshape=newshape[::-1])
+    )
+
+
+@_spells("_npi_concatenate", "_npi_append")
+def _concatenate(
+    add: Add, node: GraphNode, *parts: Value, axis: Any, dtype: Any = None, dim: Any = None
+) -> Value:
+    if dtype is not None or (_is_typed(node) and len({x.dtype for x in node.inputs}) > 1):
+        parts = tuple(
+            add("Cast", x, dtype=node.specs[0].dtype if dtype is None else dtype) for x in parts
+        )
+    return add("_npi_concatenate", *parts, axis=axis if dim is None else dim, num_args=len(parts))
+
+
+def _along(add: Add, x: Value, axis: int | None) -> tuple[Value, int]:
+    return (add("_np_reshape", x, newshape=(-1,)), 0) if axis is None else (x, axis)
+
+
+@_spells("_np_sort", "_np_argsort")
+def _sort(add: Add, node: GraphNode, x: Value, *, axis: Any, descending: bool, **_: Any) -> Value:
+    x, axis = _along(add, x, axis)
+    positions = {"dtype": "int64"} if node.op.name == "_np_argsort" else {}
+    return add(node.op.name[4:], x, axis=axis, is_ascend=not descending, **positions)
+
+
+@_spells("_npi_repeat")
+def _repeat(add: Add, node: GraphNode, x: Value, *, repeats: Any, axis: Any) -> Value:
+    if not isinstance(repeats, int):
+        return None
+    x, axis = _along(add, x, axis)
+    return add("repeat", x, repeats=repeats, axis=axis)
+
+
+@_spells("_npi_flipud", "_npi_fliplr")
+def _flip(add: Add, node: GraphNode, x: Value) -> Value:
+    return add("_npi_flip", x, axis=int(node.op.name == "_npi_fliplr"))
+
+
+@_spells("_npi_outer", "_npi_vdot")
+def _product_of_flattened(add: Add, node: GraphNode, *pair: Value) -> Value:
+    vectors = [_along(add, x, None)[0] for x in pair]
+    return add("_npi_tensordot_int_axes", *vectors, axes=int(node.op.name == "_npi_vdot"))
+
+
+@_spells("_npi_norm")
+def _norm(add: Add, node: GraphNode, x: Value, *, ord: Any, flag: int, **axes: Any) -> Value:
+    if flag != -1 or ord not in (None, "fro"):
+        settings = {"flag": 2, "ord": 2} if ord == "nuc" else {"flag": flag, "ord": ord}
+        return add("_npi_norm", x, **settings, **axes)
+    return add("_npi_sqrt", add("_np_sum", add("_npi_square", x), **axes))
+
+
+@_spells("_npi_linspace")
+def _linspace(add: Add, node: GraphNode, *arrays: Value, axis: int, **settings: Any) -> Value:
+    return None if arrays else add("_npi_linspace", **settings)
+
+
+@_spells("_npi_full")
+def _full(add: Add, node: GraphNode, *arrays: Value, shape: Any, dtype: Any, **_: Any) -> Value:
+    if not arrays:
+        return None
+    x = arrays[0] if dtype is None else add("Cast", arrays[0], dtype=dtype)
+    return add("_npi_broadcast_to", x, shape=shape)
+
+
+@_spells("_npi_full_like")
+def _full_like(add: Add, node: GraphNode, x: Value, *arrays: Value, **_: Any) -> Value:
+    if not (arrays and _is_typed(node)):
+        return None
+    return _full(add, node, *arrays, shape=node.specs[0].shape, dtype=node.specs[0].dtype)
+
+
+@_spells("_npi_clip")
+def _clip(add: Add, node: GraphNode, x: Value, *arrays: Value, a_min: Any, a_max: Any) -> Value:
+    if not arrays:
+        return None
+    given = iter(arrays)
+    for op, bound in ("_npi_maximum", a_min), ("_npi_minimum", a_max):
+        if bound is None:
+            x = add(op, x, next(given))
+        elif abs(bound) != float("inf"):
+            x = add(f"{op}_scalar", x, scalar=bound)
+    return x
+
+
 @_spells("_npi_number_beside")
 def _number(add: Add, node: GraphNode, x: Value, *, number: float) -> Value:
     if not _is_typed(node):
         return None
-    return add(
-        "_full", shape=(1,) * bool(node.inputs[0].ndim), value=number, dtype=node.specs[0].dtype
-    )
+    return add("_npi_full", shape=(), value=number, dtype=node.specs[0].dtype)
 
 
 @_spells("_label_like")

@@ -48,7 +48,7 @@ def set_item(target: Tensor, index: Any, value: Any) -> None:
 
 
 def _is_private_result(tensor: Tensor, trace: Trace) -> bool:
-    """Did this trace compute it, in memory that nothing shares? Then a write is just a new value."""
+    """Did this trace compute it, in memory that nothing shares? Then a write is a new value."""
     node: Any = tensor.node
     if trace.lift(tensor) is not tensor or node.op is INPUT or tensor in trace.viewed:
         return False

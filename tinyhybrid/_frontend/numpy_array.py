@@ -99,7 +99,7 @@ class NumpyDialect(Handle):
         """A copy with the last two axes exchanged."""
         return call("_npi_matrix_transpose", self)
 
-    def reshape(self, *shape: Any, **options: Any) -> Any:  # type: ignore[override]
+    def reshape(self, *shape: Any, **options: Any) -> Any:
         """A copy with another shape, given as a tuple or as integers. One size may be -1."""
         return function_named("reshape")(self, *[_one_tuple(shape)] if shape else [], **options)
 
@@ -117,7 +117,7 @@ class NumpyDialect(Handle):
         return function_named("clip")(self, min, max, out)
 
 
-class ndarray(NumpyDialect, NDArray):  # type: ignore[misc]
+class ndarray(NumpyDialect, NDArray):
     """The array of `mx.np`. Make one with `mx.np.array`, `mx.np.zeros` and the like."""
 
     __slots__ = ()

@@ -11,6 +11,7 @@ import numpy as np
 from .._core.errors import ArgumentError, AutogradError, Error, TraceError, UnsupportedError
 from .._core.state import state
 from .._mxops.numpy import UFUNCS
+from .array import Array
 from .convert import tensor_from
 from .handle import Handle
 from .numpy_binder import Kinds, finish, function_named
@@ -82,7 +83,7 @@ def _run_in_numpy(function: Any, args: Any, kwargs: dict[str, Any], strict: bool
         if not strict or isinstance(error, Error):
             raise
         raise ArgumentError(f"{name}: {error}") from None
-    if name in _WRITERS and args and isinstance(args[0], Handle):
+    if name in _WRITERS and args and isinstance(args[0], Array):
         args[0][...] = plain[0]
     if out is not None and not is_our_out:
         return result
@@ -100,7 +101,7 @@ def array_function(self: Any, function: Any, types: Any, args: Any, kwargs: Any)
         own = getattr(module, function.__name__, None)
     if own not in (None, function) and not hasattr(own, "is_fallback"):
         try:
-            return own(*args, **kwargs)  # type: ignore[misc]
+            return own(*args, **kwargs)
         except TypeError:  # an argument that only NumPy has
             pass
     return _run_in_numpy(function, args, kwargs, strict=False)
@@ -115,10 +116,10 @@ def array_ufunc(self: Any, ufunc: Any, method: str, *inputs: Any, **kwargs: Any)
         for each in inputs
     )
     is_ours = all(isinstance(each, Handle) for each in kwargs.get("out", ()))
-    if method == "__call__" and is_plain and is_ours and kwargs.keys() <= {"out"}:
-        if ufunc.__name__ in UFUNCS or ufunc is np.matmul:
-            # A NumPy number arrives as an array with no axes, but must not widen the result.
-            operands = [x[()] if type(x) is np.ndarray else x for x in inputs]
-            return function_named(ufunc.__name__)(*operands, **kwargs)
+    is_known = method == "__call__" and (ufunc.__name__ in UFUNCS or ufunc is np.matmul)
+    if is_known and is_plain and is_ours and kwargs.keys() <= {"out"}:
+        # A NumPy number may arrive as an array with no axes, but must not widen the result.
+        operands = [x[()] if type(x) is np.ndarray else x for x in inputs]
+        return function_named(ufunc.__name__)(*operands, **kwargs)
     bound = ufunc if method == "__call__" else getattr(ufunc, method)
     return _run_in_numpy(bound, inputs, kwargs, strict=False)

@@ -101,7 +101,7 @@ def einsum(*operands: Any, out: Any = None, optimize: Any = False) -> Any:
 
 
 def _letters(labels: Any) -> str:
-    known = {...: "...", **dict(enumerate(sorted(string.ascii_letters)))}
+    known: dict[Any, str] = {...: "...", **dict(enumerate(sorted(string.ascii_letters)))}
     if not isinstance(labels, (list, tuple)) or not all(label in known for label in labels):
         raise ArgumentError(f"the labels of axes must be a list of numbers below 52, not {labels}")
     return "".join(known[label] for label in labels)

@@ -222,10 +222,10 @@ def _order(ord: Any) -> Any:
 
 @numpy_op(public="linalg.norm", signature="x ord axis keepdims")
 def norm(
-    x: Tensor, *, ord: Any = None, axis: Axes | None = None, keepdims: bool = False, flag: int = 1
+    x: Tensor, *, ord: Any = None, axis: Axes | None = None, keepdims: bool = False, flag: int = -1
 ) -> Tensor:
     """The length of vectors (one `axis`) or of matrices (two); by default, the Euclidean one."""
-    ord = _order(ord) if flag in (-1, 1) else {2: "nuc", 3: math.inf, 4: -math.inf}.get(flag)
+    ord = _order(ord) if flag == -1 else {2: "nuc"}.get(flag)  # MXNet's files name some by a flag
     x, axes = as_float(x), normalize_axes(axis, x.ndim)
     if ord is None and axis is None:
         result = _vector_norm(flat(x), 2, (0,))
@@ -251,7 +251,7 @@ def vector_norm(
 
 @numpy_op(public="linalg.cond")
 def cond(x: Tensor, *, p: Any = None) -> Tensor:
-    """The condition number in the norm `p`: by default, the largest singular value over the least."""
+    """The condition number in the norm `p`: by default, that of the singular values."""
     x, p = _matrix(x), _order(p)
     if p in (None, 2, -2):
         return _matrix_norm(x, p or 2) / _matrix_norm(x, -(p or 2))

@@ -70,7 +70,7 @@ def trapezoid(y: Tensor, x: Tensor | None = None, *, dx: float = 1.0, axis: int 
 
 @numpy_op()
 def convolve(a: Tensor, v: Tensor, *, mode: Literal["full", "same", "valid"] = "full") -> Tensor:
-    """Slide one vector, reversed, along the other: over every overlap, the middle, or whole ones."""
+    """Slide one vector, reversed, along the other: over all overlaps, the middle, or whole ones."""
     a, v = sorted((with_axes(x, 1) for x in promote(a, v)), key=lambda x: -x.size)
     if a.ndim != 1 or v.ndim != 1 or not v.size:
         raise ShapeError(f"needs two vectors that are not empty, not {a.shape} and {v.shape}")
