@@ -61,7 +61,7 @@ def read(reader: Reader) -> list[Record] | dict[str, Record]:
         return records
     if name_count != count:
         raise FormatError(f"it has {count} arrays but {name_count} names")
-    named = {}
+    named: dict[str, Record] = {}
     for record in records:
         raw = reader.read(reader.numbers("<Q", "a name's length")[0], "a name")
         try:

@@ -186,7 +186,7 @@ class ParameterDict(dict[str, Parameter]):
 
     def _without(self, prefix: str) -> dict[str, Parameter]:
         """The parameters by what follows `prefix` in their keys, or else in their flat names."""
-        shortened = {}
+        shortened: dict[str, Parameter] = {}
         for key, parameter in self.items():
             name = key if key.startswith(prefix) else parameter.name
             if not name.startswith(prefix):

@@ -11,8 +11,8 @@ import numpy as np
 
 from .._core.errors import ArgumentError
 from .._mxops.image import EIGENVALUES, EIGENVECTORS
-from ..ndarray import image as operators
 from . import _functions as functions
+from ._functions import operators
 
 
 class Augmenter:

@@ -17,7 +17,9 @@ from .._formats.reader import naming
 from .._frontend.binder import store
 from .._frontend.handle import Handle
 from .._frontend.numpy_array import default_kind
-from ..ndarray import image as operators
+from ..ndarray import image as _operators
+
+operators: Any = _operators  # its functions are made on first use
 
 Size = tuple[int, int]
 Box = tuple[int, int, int, int]  # x, y, width, height
@@ -73,7 +75,7 @@ def _size_of(src: Any) -> Size:
 def as_size(size: Any) -> Size:
     """(width, height), from that or from the side of a square."""
     sides = tuple(size) if isinstance(size, (tuple, list)) else (size, size)
-    if len(sides) != 2 or not all(isinstance(n, numbers.Integral) and n > 0 for n in sides):
+    if len(sides) != 2 or not all(isinstance(n, (int, np.integer)) and n > 0 for n in sides):
         raise ArgumentError(f"size must be a positive integer or (width, height), not {size!r}")
     return int(sides[0]), int(sides[1])
 
@@ -143,7 +145,7 @@ def random_size_crop(
     width over its height. If ten such rectangles do not fit, the middle is taken.
     """
     width, height = _size_of(src)
-    shares = (area, 1.0) if isinstance(area, numbers.Real) else area
+    shares: Any = (area, 1.0) if isinstance(area, numbers.Real) else area
     if min(shares) < 0 or min(ratio) <= 0:
         raise ArgumentError(f"the area {area} and the ratio {ratio} must be positive")
     for _ in range(10):

@@ -90,6 +90,11 @@ def test_subclasses_and_hooks_still_see_each_sample():
     assert shapes == [(4, 4, 1)] * 2
 
 
+def test_pinned_batches_are_on_the_chosen_device():
+    loader = DataLoader(ArrayDataset([1], [2]), 1, pin_memory=True, pin_device_id=1)
+    assert [part.context for part in next(iter(loader))] == [mx.cpu_pinned(1)] * 2
+
+
 def test_batchify_functions():
     group = batchify.Group(batchify.Pad(-1, round_to=3), batchify.Append(), batchify.AsList())
     padded, appended, words = group([([1, 2], [3], "a"), ([], [4, 5], "b")])

@@ -1,5 +1,5 @@
 """Where Gluon 1 kept its newer layers."""
 
-from . import nn
+from . import data, nn
 
-__all__ = ["nn"]
+__all__ = ["data", "nn"]

@@ -55,7 +55,8 @@ class Pad:
         dtypes = {each.dtype for each in arrays if each.size} or {arrays[0].dtype}
         batch = np.full((len(arrays), *shape), self._value, self._dtype or np.result_type(*dtypes))
         for row, array in enumerate(arrays):
-            batch[(row, *map(slice, array.shape))] = array
+            corner: Any = (row, *map(slice, array.shape))
+            batch[corner] = array
         return as_batch(batch, data[0])
 
 

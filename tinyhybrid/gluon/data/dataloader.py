@@ -10,6 +10,8 @@ import numpy as np
 
 from ..._core.errors import ArgumentError
 from ..._core.state import state
+from ..._frontend.context import Context
+from ..._frontend.legacy import NDArray
 from ._stacking import default_batchify_fn
 from .batchify import Stack
 from .dataset import _gatherer_of
@@ -49,8 +51,10 @@ class DataLoader:
         How many seconds to wait for a worker's batch before raising an error.
     auto_reload : bool
         Never keep workers from one epoch to the next.
-    pin_memory, pin_device_id, try_nopython
-        These tuned MXNet's speed, and never change a batch.
+    pin_memory, pin_device_id
+        Put the batches on `cpu_pinned(pin_device_id)`, which here is ordinary memory.
+    try_nopython
+        It tuned MXNet's speed, and never changes a batch.
     """
 
     def __init__(
@@ -92,12 +96,18 @@ class DataLoader:
         self._num_workers = _count("num_workers", num_workers)
         self._prefetch = 2 * num_workers if prefetch is None else _count("prefetch", prefetch)
         self._thread_pool, self._timeout, self._auto_reload = thread_pool, timeout, auto_reload
+        self._pinned = Context("cpu_pinned", pin_device_id) if pin_memory else None
         self._idle_workers: list[Any] = []  # kept between epochs if they are slow to start
 
     def __len__(self) -> int:
         return len(self._batch_sampler)
 
     def __iter__(self) -> Iterator[Any]:
+        if self._pinned is None:
+            return self._batches()
+        return (_moved(batch, self._pinned) for batch in self._batches())
+
+    def _batches(self) -> Iterator[Any]:
         load = functools.partial(_load_samples, self._dataset, self._batchify_fn)
         stacks = self._batchify_fn is default_batchify_fn or type(self._batchify_fn) is Stack
         gather = _gatherer_of(self._dataset) if stacks and not state.recording else None
@@ -111,6 +121,14 @@ class DataLoader:
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_idle_workers": []}
+
+
+def _moved(batch: Any, ctx: Context) -> Any:
+    if type(batch) in (list, tuple):
+        return type(batch)(_moved(part, ctx) for part in batch)
+    if isinstance(batch, dict):
+        return {key: _moved(part, ctx) for key, part in batch.items()}
+    return batch.as_in_context(ctx) if isinstance(batch, NDArray) else batch
 
 
 def _load_samples(dataset: Any, batchify: Callable[..., Any], indices: Sequence[Any]) -> Any:

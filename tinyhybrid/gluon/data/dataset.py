@@ -79,8 +79,8 @@ class Dataset:
 def _gatherer_of(data: Any) -> _Gather | None:
     """A way to get a whole batch from an array or a dataset, if there is one."""
     if isinstance(data, Dataset):
-        owner = next(each for each in type(data).__mro__ if "_gatherer" in vars(each))
-        overridden = type(data).__getitem__ is not owner.__getitem__  # type: ignore[attr-defined]
+        owner: Any = next(each for each in type(data).__mro__ if "_gatherer" in vars(each))
+        overridden = type(data).__getitem__ is not owner.__getitem__
         return None if overridden else data._gatherer()
     if type(data) in (np.ndarray, np.memmap) and data.dtype.kind in "fiub":
         return lambda indices: as_batch(np.asarray(data[indices]))

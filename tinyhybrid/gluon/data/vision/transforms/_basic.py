@@ -28,7 +28,7 @@ class OperatorTransform(HybridBlock):
         self._operator_name = operator_name
         self._settings = OPERATORS[operator_name].convert(settings)
 
-    def hybrid_forward(self, F: Any, x: Handle, *args: Any) -> Any:  # type: ignore[override]
+    def hybrid_forward(self, F: Any, x: Handle, *args: Any) -> Any:
         y = x._call(OPERATORS[self._operator_name], (x,), self._settings)
         return (y, *args) if args else y
 
@@ -144,6 +144,6 @@ class HybridRandomApply(HybridBlock):
         self.transforms = HybridCompose(transforms) if is_list else as_block(transforms)
         self.p = probability(p)
 
-    def hybrid_forward(self, F: Any, x: Handle, *args: Any) -> Any:  # type: ignore[override]
+    def hybrid_forward(self, F: Any, x: Handle, *args: Any) -> Any:
         y = x._call(OPERATORS["_image__either"], (self.transforms(x), x), {"p": self.p})
         return (y, *args) if args else y

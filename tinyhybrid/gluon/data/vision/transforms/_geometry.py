@@ -18,7 +18,7 @@ from ._basic import OperatorTransform, is_as_shipped, probability
 class _OfImage(Block):
     """Changes the image, and passes on whatever comes with it."""
 
-    def forward(self, x: Any, *args: Any) -> Any:  # type: ignore[override]
+    def forward(self, x: Any, *args: Any) -> Any:
         return (self._change(x), *args) if args else self._change(x)
 
     def _change(self, x: Any) -> Any:
@@ -94,7 +94,7 @@ class CropResize(HybridBlock):
         super().__init__()
         self._settings = x, y, width, height, size, 1 if interpolation is None else interpolation
 
-    def hybrid_forward(self, F: Any, x: Any, *args: Any) -> Any:  # type: ignore[override]
+    def hybrid_forward(self, F: Any, x: Any, *args: Any) -> Any:
         y = image.fixed_crop(x, *self._settings)
         return (y, *args) if args else y
 
