@@ -134,6 +134,7 @@ CASES = ELEMENTWISE + _split("""
     np.convolve(w, v, 'valid'); np.correlate(w, v); np.correlate(v, w, 'same')
     np.correlate(w, v, 'same'); np.correlate(v, w, 'full'); np.polyval(v, x); np.cov(x); np.cov(v)
     np.cov(x, y, rowvar=False, bias=True); np.corrcoef(x, v)[0, 1:]
+    np.where(m, False, True); np.linalg.slogdet(s).logabsdet; np.linalg.qr(s).R
     np.linalg.inv(s); np.linalg.det(s); np.linalg.slogdet(-s); np.linalg.solve(s, x)
     np.linalg.solve(s, v[:3])
     np.linalg.cholesky(s @ s.mT); np.linalg.cholesky(s @ s.mT, upper=True)

@@ -35,6 +35,8 @@ from tinyhybrid import autograd, gluon, np, npx
             "np.hypot(np.array([3e30, math.inf, math.inf]), np.array([4e30, 1, math.nan])) > 4e30",
             "array([ True,  True,  True])",
         ),
+        ("np.clip(np.arange(3), min=1, max=1.5)", "array([1. , 1. , 1.5])"),
+        ("np.in1d(np.eye(2), [1])", "array([ True, False, False,  True])"),
         ("np.array([1], ndmin=2)", "array([[1.]])"),
         ("npx.reshape(np.ones((2, 1, 6)), (-2, -3, -6, 2, -1)).shape", "(2, 2, 3)"),
         ("npx.reshape(np.ones((2, 3, 4)), (-5, -4)).shape", "(6, 4)"),
@@ -212,3 +214,14 @@ def test_numpy_mode_nests_and_is_restored():
     assert mode() == (True, True)
     npx.reset_np()
     assert mode() == (False, False)
+
+
+def test_functions_of_symbols_give_symbols():
+    x = mx.sym.var("x").as_np_ndarray()
+    assert np.exp((x @ x).T).list_arguments() == ["x"]
+
+
+def test_boolean_mask_is_where_mxnet_programs_import_it_from():
+    from tinyhybrid.ndarray.numpy._internal import boolean_mask
+
+    assert repr(boolean_mask(np.arange(3), np.array([1, 0, 1]))) == "array([0., 2.])"

@@ -199,6 +199,8 @@ def _product_of_flattened(add: Add, node: GraphNode, *pair: Value) -> Value:
 
 @_spells("_npi_norm")
 def _norm(add: Add, node: GraphNode, x: Value, *, ord: Any, flag: int, **axes: Any) -> Value:
+    if ord in (float("inf"), -float("inf")):
+        return None
     if flag != -1 or ord not in (None, "fro"):
         settings = {"flag": 2, "ord": 2} if ord == "nuc" else {"flag": flag, "ord": ord}
         return add("_npi_norm", x, **settings, **axes)

@@ -32,6 +32,8 @@ class Kinds:
 def numpy_kind(inputs: Sequence[Any]) -> Any:
     """The class of a result: `ndarray`, unless a graph is being built by hand from symbols."""
     for each in inputs:
+        if isinstance(each, Kinds.array) and type(each) is not Kinds.array:
+            return type(each)
         if each is not None and not isinstance(each, Array):
             return type(each.as_np_ndarray() if hasattr(each, "as_np_ndarray") else each)
     return Kinds.array
@@ -102,6 +104,7 @@ def _make_function(name: str) -> Callable[..., Any]:
     op, parameters, flexible, returns = FUNCTIONS[name]
     own_names = {each.split(":")[0]: each.split(":")[-1] for each in parameters}
     order, input_names = list(own_names.values()), op.input_names
+    keywords = {**own_names, "min": "a_min", "max": "a_max"} if name == "clip" else own_names
     takes_sequence, takes_device = "arrays" in order, "ctx" in order
 
     def function(*args: Any, **kwargs: Any) -> Any:
@@ -109,9 +112,9 @@ def _make_function(name: str) -> Callable[..., Any]:
             raise op.error(f"too many arguments; it takes {', '.join(own_names)}")
         given = dict(zip(order, args, strict=False))
         for key, value in kwargs.items():
-            if own_names.get(key, key) in given:
+            if keywords.get(key, key) in given:
                 raise op.error(f"got {key} twice")
-            given[own_names.get(key, key)] = value
+            given[keywords.get(key, key)] = value
         out = given.pop("out", None)
         inputs = [given.pop(key, None) for key in input_names[: op.required_inputs]]
         inputs += [given.pop(key) for key in input_names[len(inputs) :] if key in given]
@@ -125,9 +128,9 @@ def _make_function(name: str) -> Callable[..., Any]:
                 del given[key]
         result = (_create if takes_device else _apply)(op, inputs, given)
         if type(result) is list:
-            result = (returns or tuple)(result)
-        elif returns:
-            result = returns([result])
+            result = getattr(returns, "_make", returns or tuple)(result)
+        elif returns is list:
+            result = [result]
         return finish(result, out)
 
     function.__doc__ = op.__doc__

@@ -25,6 +25,7 @@ __all__ = [
     "delete",
     "divmod",
     "einsum",
+    "in1d",
     "insert",
     "may_share_memory",
     "nanmax",
@@ -181,6 +182,11 @@ def nanmax(a: Any, axis: Any = None, out: Any = None, keepdims: bool = False) ->
 def nanmin(a: Any, axis: Any = None, out: Any = None, keepdims: bool = False) -> Any:
     """As `min`, leaving out every NaN. A line of nothing else gives NaN."""
     return finish(call("_npi_nan_extreme", a, axis=axis, keepdims=keepdims, largest=False), out)
+
+
+def in1d(ar1: Any, ar2: Any, assume_unique: bool = False, invert: bool = False) -> Any:
+    """`isin`, flattened."""
+    return function_named("isin")(ar1, ar2, assume_unique, invert).ravel()
 
 
 def allclose(

@@ -21,7 +21,7 @@ class Function(NamedTuple):
     parameters: Sequence[str]
     #: Attributes that may be arrays. An array becomes the next input, and the attribute None.
     flexible: Sequence[str] = ()
-    #: `list` or `tuple`, if even a single result comes in one.
+    #: `list`, if even a single result comes in one; or a named tuple for several results.
     returns: type | None = None
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import namedtuple
 from typing import Any, Literal
 
 import numpy as np
@@ -20,6 +21,11 @@ from .creation import eye
 from .define import numpy_op, outputs
 from .reduce import flat
 from .shape import moveaxis
+
+SlogdetResult = namedtuple("SlogdetResult", "sign logabsdet")
+EighResult = namedtuple("EighResult", "eigenvalues eigenvectors")
+QRResult = namedtuple("QRResult", "Q R")
+SVDResult = namedtuple("SVDResult", "U S Vh")
 
 
 def _matrix(a: Tensor, square: bool = False) -> Tensor:
@@ -47,7 +53,7 @@ def det(a: Tensor) -> Tensor:
     return ops.det(as_float(a))
 
 
-@numpy_op(public="linalg.slogdet", outputs=["sign", "logabsdet"])
+@numpy_op(public="linalg.slogdet", outputs=SlogdetResult._fields, returns=SlogdetResult)
 def slogdet(a: Tensor) -> Any:
     """The sign of the determinant, and the logarithm of its size."""
     return ops.slogdet(as_float(a))
@@ -71,7 +77,7 @@ def cholesky(a: Tensor, *, upper: bool = False, lower: bool = True) -> Tensor:
     return factor if lower else transposed(factor)
 
 
-@numpy_op(public="linalg.eigh", outputs=["eigenvalues", "eigenvectors"])
+@numpy_op(public="linalg.eigh", outputs=EighResult._fields, returns=EighResult)
 def eigh(a: Tensor, *, UPLO: Literal["L", "U"] = "L") -> Any:
     """The eigenvalues of a symmetric matrix, rising, and its eigenvectors as columns."""
     return ops.eigh(_from_triangle(a, UPLO == "L"))
@@ -89,7 +95,11 @@ def _completed(columns: Tensor) -> Tensor:
     return ops.concat(columns, complement(columns), axis=columns.ndim - 1)
 
 
-@numpy_op(public="linalg.qr", outputs=lambda attrs: ["r"] if attrs["mode"] == "r" else ["q", "r"])
+@numpy_op(
+    public="linalg.qr",
+    returns=QRResult,
+    outputs=lambda attrs: ["r"] if attrs["mode"] == "r" else ["q", "r"],
+)
 def qr(a: Tensor, *, mode: Literal["reduced", "complete", "r"] = "reduced") -> Any:
     """Orthonormal columns `q` and an upper triangle `r`, with `q @ r` equal to `a`."""
     a = _matrix(a)
@@ -105,7 +115,11 @@ def qr(a: Tensor, *, mode: Literal["reduced", "complete", "r"] = "reduced") -> A
     return r if mode == "r" else (q, r)
 
 
-@numpy_op(public="linalg.svd", outputs=lambda attrs: outputs(3 if attrs["compute_uv"] else 1))
+@numpy_op(
+    public="linalg.svd",
+    returns=SVDResult,
+    outputs=lambda attrs: outputs(3 if attrs["compute_uv"] else 1),
+)
 def svd(a: Tensor, *, full_matrices: bool = False, compute_uv: bool = True) -> Any:
     """`u`, the falling singular values `s`, and `vt`, with `u * s @ vt` equal to `a`.
 

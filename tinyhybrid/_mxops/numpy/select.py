@@ -8,7 +8,7 @@ import numpy as np
 
 from ... import _ops as ops
 from ..._core.errors import BoundsError, ShapeError
-from ..._core.spec import FLOAT32, FLOAT64, INT64
+from ..._core.spec import BOOL, FLOAT32, FLOAT64, INT64
 from ..._core.tensor import Tensor
 from ..._ops.checks import broadcast_shapes
 from ..attrs import Number
@@ -39,8 +39,9 @@ def where_number_second(condition: Indices, x: Tensor, *, scalar: Number) -> Ten
 
 @operator("_npi_where_scalar2")
 def where_numbers(condition: Indices, *, x: Number, y: Number) -> Tensor:
-    """One number where the condition holds, and another elsewhere, as float32."""
-    choices = [ops.full(shape=(), value=number, dtype=FLOAT32) for number in (x, y)]
+    """One number where the condition holds, and another elsewhere: as float32, unless boolean."""
+    dtype = BOOL if isinstance(x, bool) and isinstance(y, bool) else FLOAT32
+    choices = [ops.full(shape=(), value=number, dtype=dtype) for number in (x, y)]
     return ops.where(as_bool(condition), *choices)
 
 
