@@ -8,6 +8,8 @@ from __future__ import annotations
 import importlib
 from typing import Any
 
+from ._core import hooks as _hooks
+
 __version__ = "0.1.0"
 
 _MODULES = [
@@ -37,6 +39,7 @@ _MODULES = [
     "test_utils",
     "util",
     "visualization",
+    "widgets",
 ]
 _SHORT_NAMES = {
     "device": "context",
@@ -80,6 +83,13 @@ def __getattr__(name: str) -> Any:
     )
     globals()[name] = getattr(module, name) if name in _MEMBERS else module
     return globals()[name]
+
+
+def _view(name: str) -> Any:
+    return lambda *args: getattr(importlib.import_module(".widgets._hooks", __name__), name)(*args)
+
+
+_hooks.VIEWS.update(display=_view("display"), explain=_view("explain"))
 
 
 def __dir__() -> list[str]:

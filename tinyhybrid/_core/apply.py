@@ -37,6 +37,8 @@ def apply_all(op: Op, inputs: tuple[Tensor, ...], attrs: Mapping[str, Any]) -> t
         outputs = op.run(inputs, attrs, device)
     except Error as error:
         error.blame(op.name, [tensor.spec for tensor in inputs])
+        for observer in state.observers:
+            observer.failure(error, op, inputs, attrs)
         raise
     for observer in state.observers:
         observer.op(op, inputs, attrs, outputs)

@@ -18,6 +18,7 @@ class Error(RuntimeError):
         self.origin: Origin = current_origin()
         self.op = ""
         self.inputs: tuple[Spec, ...] = ()
+        self.explanation = ""  # how it came to this, further up in a network
 
     def blame(self, op: str, inputs: Sequence[Spec]) -> None:
         """Name the operator. The outermost one, which is the one the user called, speaks last."""
@@ -27,7 +28,7 @@ class Error(RuntimeError):
         lines = [f"{self.op}: {self.message}" if self.op else self.message]
         if any(spec.known for spec in self.inputs):
             lines.append("inputs: " + ", ".join(map(str, self.inputs)))
-        lines += [str(self.origin), *self.hint.splitlines()]
+        lines += [str(self.origin), *self.hint.splitlines(), *self.explanation.splitlines()]
         return "\n  ".join(lines)
 
 

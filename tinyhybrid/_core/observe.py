@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from .state import state, using
 
 if TYPE_CHECKING:
+    from .errors import Error
     from .graph import Graph
     from .op import Op
     from .program import Program
@@ -25,6 +26,11 @@ class Observer:
         self, op: Op, inputs: Sequence[Tensor], attrs: Mapping[str, Any], outputs: Sequence[Tensor]
     ) -> None:
         """An operator ran eagerly. A composite reports after the operators in its body."""
+
+    def failure(
+        self, error: Error, op: Op, inputs: Sequence[Tensor], attrs: Mapping[str, Any]
+    ) -> None:
+        """An operator raised, eagerly or in a trace. So will the composites around it."""
 
     def block(self, block: Any, inputs: Sequence[Any], outputs: Any) -> None:
         """A block returned."""

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from .._core.errors import ArgumentError, BoundsError, TraceError, UnsupportedError
 from .._core.graph import Tensors
+from .._core.hooks import VIEWS
 from .._core.node import GraphNode
 from .._core.op import Attrs
 from .._core.tensor import Tensor
@@ -209,6 +210,9 @@ class Symbol(LegacyDialect):
         if self.name is not None:
             return f"<Symbol {self.name}>"
         return f"<Symbol group [{', '.join(name_of(node_of(head)) for head in self._heads)}]>"
+
+    def _ipython_display_(self) -> None:
+        VIEWS["display"](self)
 
     # Inference
 

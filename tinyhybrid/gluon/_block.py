@@ -7,7 +7,8 @@ from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
-from .._core.errors import ArgumentError, warn
+from .._core.errors import ArgumentError, ShapeError, warn
+from .._core.hooks import VIEWS
 from .._core.origin import BlockFrame
 from .._core.state import state
 from .._formats.atomic import PathLike
@@ -93,6 +94,10 @@ class Block:
             for observer in state.observers:
                 observer.block(self, args, result)
             return result
+        except ShapeError as error:
+            if outer is None and state.trace is None and not kwargs:
+                VIEWS["explain"](self, args, error)
+            raise
         finally:
             state.blocks = outer
 

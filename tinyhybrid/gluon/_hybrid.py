@@ -6,6 +6,7 @@ from typing import Any
 
 from .. import ndarray, symbol
 from .._core.errors import ArgumentError, UnsupportedError
+from .._core.hooks import VIEWS
 from .._core.state import state, using
 from .._core.tree import flatten
 from .._frontend.handle import Handle
@@ -91,6 +92,9 @@ class HybridBlock(Block):
                 hint="Use HybridSequential for Sequential, and HybridBlock for Block.",
             )
         super().register_child(block, name)
+
+    def _ipython_display_(self) -> None:
+        VIEWS["display"](self)
 
     def _run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if self._traces is not None and state.trace is None:

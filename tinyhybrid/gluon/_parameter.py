@@ -93,6 +93,7 @@ class Parameter:
         self.grad_req = grad_req
         if shape is not None:
             self.shape = shape
+        self._declared_shape = self._shape  # so that the views can say which sizes were inferred
 
     # Settings
 

@@ -1,0 +1,153 @@
+"""Statistics and small pictures of arrays, and the store that holds a model's values."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._core.errors import ArgumentError, Error
+from ._model import Model
+from ._run import Run, Step
+
+Array = NDArray[Any]
+MOST_BYTES = 256 << 20
+_SAMPLE, _TILE, _FACETS = 1 << 20, 96, 64
+
+
+def norm(array: Array) -> float:
+    flat = array.reshape(-1)
+    if flat.dtype == np.float32:
+        with np.errstate(all="ignore"):
+            quick = float(np.dot(flat, flat))
+        if 1e-25 < quick < math.inf:
+            return math.sqrt(quick)
+    with np.errstate(all="ignore"):
+        return float(np.linalg.norm(flat.astype(np.float64)))
+
+
+def statistics(array: Array) -> dict[str, Any]:
+    """NaN and infinity are always counted exactly. The rest of a huge array is sampled."""
+    flat = array.reshape(-1)
+    bad = flat[~np.isfinite(flat)]
+    sampled = flat.size > _SAMPLE
+    if sampled:
+        flat = flat[np.random.default_rng(0).integers(flat.size, size=_SAMPLE)]
+    finite = flat[np.isfinite(flat)].astype(np.float64)
+    nans = int(np.isnan(bad).sum())
+    found: dict[str, Any] = {"nan": nans, "inf": bad.size - nans, "sampled": sampled}
+    if finite.size:
+        low, high = float(finite.min()), float(finite.max())
+        bins = np.zeros(finite.size) if low == high else (finite - low) / (high - low) * 31.999
+        found.update(mean=finite.mean(), std=finite.std(), min=low, max=high)
+        found["zeros"] = float((finite == 0).mean())
+        found["histogram"] = np.bincount(np.nan_to_num(bins).astype(int), minlength=32).tolist()
+    return found
+
+
+def pooled(array: Array, axis: int, limit: int) -> Array:
+    """At most `limit` cells along an axis. The largest magnitude wins, so spikes and NaN stay."""
+    if array.shape[axis] <= limit:
+        return array
+    starts = np.linspace(0, array.shape[axis], limit, endpoint=False).astype(int)
+    high, low = np.maximum.reduceat(array, starts, axis), np.minimum.reduceat(array, starts, axis)
+    return np.where(np.abs(low) > np.abs(high), low, high)
+
+
+def summary(array: Array) -> dict[str, Any]:
+    """What the value panel draws: statistics, and the last two axes as heat maps."""
+    found = {"shape": array.shape, "dtype": str(array.dtype), **statistics(array)}
+    if not array.size:
+        return found
+    lead = max(array.ndim - 3, 0)
+    facets = array[(0,) * lead].reshape((1,) * max(3 - array.ndim, 0) + array.shape[lead:])
+    shown = facets[:_FACETS].astype(np.float32)
+    limit = max(_TILE * 2 // math.ceil(math.sqrt(len(shown))), 8)
+    tile = pooled(pooled(shown, 1, limit), 2, limit)
+    index = ["0"] * lead + [f":{len(shown)}" if len(shown) < len(facets) else ":"]
+    caption = f"[{', '.join(index)}, :, :]" if array.ndim > 2 else ""
+    found.update(tile=tile, tile_shape=tile.shape, pooled=tile.shape != shown.shape, slice=caption)
+    return found
+
+
+class Values:
+    """Computed when first asked for, and again once the parameters have changed.
+
+    Above `MOST_BYTES` only the statistics are kept, and each request runs the model again.
+    """
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self._steps: dict[str, list[Step]] | None = None
+        self._has_grads = False
+        self._version: Any = None
+        self._sizes: dict[bool, dict[str, Any]] = {}
+        self.failure: tuple[str, Exception] | None = None
+
+    def steps(self, grads: bool) -> dict[str, list[Step]]:
+        if self.model.no_values:
+            raise Error(self.model.no_values)
+        self._forget_if_changed()
+        if self._steps is not None and (self._has_grads or not grads):
+            return self._steps
+        run, steps = Run(self.model, backward=grads), defaultdict(list)
+        for step in run.steps:
+            steps[step.id].append(step)
+        self.failure = run.failure
+        made = [t.spec.nbytes for step in run.steps if step.inputs for t in step.outputs]
+        if sum(made) * (1 + grads) <= MOST_BYTES:
+            self._steps, self._has_grads = dict(steps), grads
+        return dict(steps)
+
+    def _forget_if_changed(self) -> None:
+        version = [tensor.written[0] for tensor in self.model.arguments if tensor is not None]
+        if version != self._version:
+            self._version, self._steps, self._sizes = version, None, {}
+
+    def array(self, name: str, grads: bool, iteration: Any = None, output: int = 0) -> Array | None:
+        """A node's value or gradient. In a loop, that of the last iteration unless told."""
+        node = self.model.nodes[name]
+        steps = self.steps(grads).get(node.id, [])
+        if self.failure is not None and (grads or not steps):
+            raise Error(
+                f"{self.failure[0]} raised {type(self.failure[1]).__name__}: {self.failure[1]}"
+            )
+        if not steps:
+            raise Error(f"{node.id} did not run for this input")
+        chosen = at_iteration(steps, iteration)
+        if not chosen:
+            ran = f"ran {len(steps)} times" if steps[0].iteration else "is not in a loop"
+            raise ArgumentError(f"there is no iteration {iteration!r}: {node.id} {ran}")
+        tensors = chosen[-1].grads if grads else chosen[-1].outputs
+        if output not in range(len(tensors)):
+            raise ArgumentError(f"{node.id} has {len(tensors)} outputs, so none is number {output}")
+        tensor = tensors[output]
+        return None if tensor is None else tensor.numpy()
+
+    def sizes(self, grads: bool) -> dict[str, list[tuple[tuple[int, ...], float | None]]]:
+        """For each node and iteration: the norm of its gradient, or the RMS of its value."""
+        self._forget_if_changed()
+        if grads not in self._sizes:
+            self._sizes[grads] = {
+                name: [(step.iteration, _size(step, grads)) for step in steps]
+                for name, steps in self.steps(grads).items()
+            }
+        return self._sizes[grads]
+
+
+def at_iteration(steps: list[Step], iteration: Any) -> list[Step]:
+    if iteration is None:
+        return steps
+    wanted = tuple(iteration) if isinstance(iteration, (list, tuple)) else (iteration,)
+    return [step for step in steps if step.iteration[: len(wanted)] == wanted]
+
+
+def _size(step: Step, grads: bool) -> float | None:
+    arrays = [t.numpy() for t in (step.grads if grads else step.outputs) if t is not None]
+    if not arrays:
+        return None
+    total = math.hypot(*map(norm, arrays))
+    return total if grads else total / math.sqrt(max(sum(each.size for each in arrays), 1))
