@@ -2,6 +2,14 @@
 
 from mxnet import operator
 
+#: Settings that these operators accept, although they describe others.
+MISDESCRIBED = {
+    "_linspace": "start! stop! num! endpoint ctx dtype",
+    "_npi_linspace": "start! stop! num! endpoint ctx dtype",
+    "_npi_concatenate": "num_args! axis",
+    "add_n": "num_args!",
+}
+
 print("# The operators of MXNet 1.9.1 and their settings, where ! marks a required one.")
 print("# Written by tools/list_mxnet_operators.py.")
 for name in sorted(set(operator.get_all_registered_operators())):
@@ -12,4 +20,4 @@ for name in sorted(set(operator.get_all_registered_operators())):
             for key, kind in zip(found.names, found.types)  # noqa: B905 (MXNet's Python is older)
             if not kind.startswith(("NDArray", "Symbol"))
         ]
-        print(name, *settings)
+        print(name, *MISDESCRIBED.get(name, "").split() or settings)

@@ -230,6 +230,8 @@ def _modernized(op: Operator, settings: dict[str, str]) -> dict[str, Any]:
     }
     if given.get("dtype") in map(str, range(len(nodes.DTYPES))):
         given["dtype"] = nodes.DTYPES[int(given["dtype"])]
+    if op.name == "_npi_concatenate" and "dim" in given:  # MXNet 2's name for it
+        given["axis"] = given.pop("dim")
     if op.name == "Reshape":
         sizes = re.findall(r"\d+", given.pop("target_shape", ""))
         keeps_first = given.pop("keep_highest", "0") in ("1", "True", "true")

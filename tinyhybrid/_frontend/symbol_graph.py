@@ -28,6 +28,10 @@ class OpenTrace(Trace):
     It keeps nothing. Only operators with no inputs, such as `zeros`, really need it.
     """
 
+    def __init__(self) -> None:
+        super().__init__()
+        self.fixes_mode = False  # whoever runs a symbol chooses between training and prediction
+
     def lift(self, tensor: Tensor) -> Tensor:
         return tensor
 
