@@ -157,7 +157,7 @@ class Notebook:
 
     def run(self, index, wait=True):
         """Run a cell, and return its element. It must not raise."""
-        self.page.evaluate(f"index => {{ {_PANEL}.content.activeCellIndex = index; }}", index)
+        self.page.evaluate(f"({_PANEL}).content.activeCellIndex = {index}")
         self.command("notebook:run-cell", wait)
         outputs = self.page.evaluate(f"{_PANEL}.content.widgets[{index}].model.outputs?.toJSON()")
         errors = [each for each in outputs or [] if each["output_type"] == "error"]

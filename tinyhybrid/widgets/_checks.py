@@ -38,7 +38,7 @@ from ._values import Array
 
 Runner = Callable[[Tensors], Tensors]
 Results = tuple[list[Array], list[Array]]  # the outputs, and the gradient of each input
-SECONDS = 10.0  # for each check; what is left after that is "not checked"
+SECONDS = 10.0  # of work for each check; what is left after that is "not checked"
 _ITERATIONS = 3  # of each operator in a loop: the last, the first, and one between
 
 
@@ -68,13 +68,13 @@ class Check:
         self.cells: dict[str, Comparison] = {}
         self.divergence: Divergence | None = None
         self.entries = [step for step in run.steps[: len(run.arguments)] if step.outputs[0].node]
-        self._deadline = time.monotonic() + SECONDS
+        self._deadline = time.thread_time() + SECONDS
         half = any(t.dtype == FLOAT16 for step in run.steps for t in step.outputs)
         self.tolerance = 5e-2 if half else 1e-3
 
     @property
     def out_of_time(self) -> bool:
-        return time.monotonic() > self._deadline
+        return time.thread_time() > self._deadline
 
     def operators(self) -> list[Step]:
         """The steps that a gradient passes through, last first."""
