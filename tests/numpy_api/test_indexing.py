@@ -3,7 +3,7 @@
 import numpy
 import pytest
 
-from tinyhybrid import MXNetError, autograd, gluon, np
+from tinyhybrid import MXNetError, autograd, gluon, nd, np
 
 SHAPE = (3, 4, 2, 5)
 
@@ -133,3 +133,17 @@ def test_recorded_arrays_cannot_be_written_but_fresh_ones_can():
         y = fresh * x
     y.backward()
     assert x.grad.tolist() == [3, 0]
+
+
+@pytest.mark.filterwarnings("ignore:.*runs eagerly")
+@pytest.mark.parametrize("make", [np.array, nd.array, lambda values: np.union1d(values, values)])
+def test_an_array_made_in_a_hybridized_block_is_fresh_in_every_call(make):
+    class Counter(gluon.HybridBlock):
+        def forward(self, x):
+            total = make([0.0, 1.0])
+            total += x.astype(total.dtype)
+            return total
+
+    block = Counter()
+    block.hybridize()
+    assert [block(np.ones(2)).tolist() for _ in range(2)] == [[1, 2], [1, 2]]

@@ -9,6 +9,7 @@ import numpy as np
 from .._core.device import Device
 from .._core.errors import ArgumentError
 from .._core.spec import DType
+from .._core.state import state
 from .._core.tensor import Tensor, from_numpy
 from .handle import Handle
 
@@ -23,6 +24,18 @@ def tensor_from(value: Any, dtype: DType | None, device: Device) -> Tensor:
             f"cannot make an array of this {type(value).__name__}: {error}"
         ) from None
     return from_numpy(array, device)
+
+
+def users_tensor(value: Any, dtype: DType | None, device: Device) -> Tensor:
+    """`tensor_from`, for an array that the user gets and may write to.
+
+    A graph would keep the one that was made while tracing, so its writes would pile up from call
+    to call. Counting it as shared makes the trace refuse them.
+    """
+    tensor = tensor_from(value, dtype, device)
+    if state.trace is not None:
+        state.trace.viewed.add(state.trace.lift(tensor))
+    return tensor
 
 
 def _without_handles(value: Any) -> Any:

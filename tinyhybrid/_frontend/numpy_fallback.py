@@ -12,7 +12,7 @@ from .._core.errors import ArgumentError, AutogradError, Error, TraceError, Unsu
 from .._core.state import state
 from .._mxops.numpy import UFUNCS
 from .array import Array
-from .convert import tensor_from
+from .convert import users_tensor
 from .handle import Handle
 from .numpy_binder import Kinds, finish, function_named
 
@@ -65,7 +65,7 @@ def _run_in_numpy(function: Any, args: Any, kwargs: dict[str, Any], strict: bool
         if type(value) is not np.ndarray and not isinstance(value, np.generic):
             return value
         if value.dtype.kind in "fiub" and value.dtype.itemsize <= 8:
-            return Kinds.array._wrap(tensor_from(value, None, (devices or [state.device])[0]))
+            return Kinds.array._wrap(users_tensor(value, None, (devices or [state.device])[0]))
         if strict:
             raise UnsupportedError(
                 f"{name} gives {value.dtype}, and arrays hold only floats, integers or booleans",

@@ -8,7 +8,7 @@ from .._core.device import Device
 from .._core.errors import UnsupportedError
 from .._frontend.binder import bind
 from .._frontend.context import Context, device_of
-from .._frontend.convert import tensor_from
+from .._frontend.convert import users_tensor
 from .._frontend.legacy import NDArray, kind_of_first
 from .._mxops import OPERATORS
 from .._mxops.attrs import to_dtype
@@ -20,7 +20,7 @@ def array(source_array: Any, ctx: Context | None = None, dtype: Any = None) -> N
     """Copy numbers into a new array: float32, unless `dtype` or an `NDArray` source differs."""
     if dtype is None and isinstance(source_array, NDArray):
         dtype = source_array.dtype
-    return NDArray._wrap(tensor_from(source_array, to_dtype(dtype), device_of(ctx)))
+    return NDArray._wrap(users_tensor(source_array, to_dtype(dtype), device_of(ctx)))
 
 
 def zeros(

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._frontend.context import context_of, device_of
-from .._frontend.convert import tensor_from
+from .._frontend.convert import users_tensor
 from .._frontend.dlpack import tensor_sharing
 from .._frontend.handle import Handle
 from .._frontend.numpy_array import ndarray
@@ -49,7 +49,7 @@ def array(
         else:
             result = source.copy() if copy else source
     else:
-        result = ndarray._wrap(tensor_from(object, dtype, device_of(ctx, device)))
+        result = ndarray._wrap(users_tensor(object, dtype, device_of(ctx, device)))
     if ndmin and result.ndim < ndmin:
         return result.reshape((1,) * (ndmin - result.ndim) + result.shape)
     return result

@@ -51,36 +51,27 @@ def _count(x: Tensor, where: Tensor | None, axes: Shape, keepdims: bool) -> Any:
     return ops.sum_(ones, axes=axes, keepdims=keepdims)
 
 
-@numpy_op("_np_sum", "_npi_sum", signature=_TOTAL)
-def sum_(
-    a: Tensor,
-    where: Indices | None = None,
-    *,
-    axis: Axes | None = None,
-    dtype: DType | None = None,
-    keepdims: bool = False,
-    initial: Number | None = None,
-) -> Tensor:
-    """Add up along `axis`, leaving out the elements for which `where` is false."""
-    terms = _masked(widened(a, dtype), where, 0)
-    total = ops.sum_(terms, axes=normalize_axes(axis, a.ndim), keepdims=keepdims)
-    return total if initial is None else total + initial
+def _define_total(name: str, verb: str, reduce: Any, combine: Any, neutral: int) -> Any:
+    def total(
+        a: Tensor,
+        where: Indices | None = None,
+        *,
+        axis: Axes | None = None,
+        dtype: DType | None = None,
+        keepdims: bool = False,
+        initial: Number | None = None,
+    ) -> Tensor:
+        chosen = _masked(widened(a, dtype), where, neutral)
+        result = reduce(chosen, axes=normalize_axes(axis, a.ndim), keepdims=keepdims)
+        return result if initial is None else combine(result, ops.scalar_like(result, initial))
+
+    total.__doc__ = f"{verb} along `axis`, leaving out the elements for which `where` is false."
+    first = name.split()[0]
+    return numpy_op(f"_np_{first}", f"_npi_{first}", public=name, signature=_TOTAL)(total)
 
 
-@numpy_op("_np_prod", "_npi_prod", public="prod product", signature=_TOTAL)
-def prod(
-    a: Tensor,
-    where: Indices | None = None,
-    *,
-    axis: Axes | None = None,
-    dtype: DType | None = None,
-    keepdims: bool = False,
-    initial: Number | None = None,
-) -> Tensor:
-    """Multiply along `axis`, leaving out the elements for which `where` is false."""
-    factors = _masked(widened(a, dtype), where, 1)
-    total = ops.prod(factors, axes=normalize_axes(axis, a.ndim), keepdims=keepdims)
-    return total if initial is None else total * initial
+sum_ = _define_total("sum", "Add up", ops.sum_, ops.add, 0)
+_define_total("prod product", "Multiply", ops.prod, ops.multiply, 1)
 
 
 def _precise(x: Tensor, dtype: DType | None) -> tuple[Tensor, DType]:
