@@ -8,12 +8,15 @@ MISDESCRIBED = {
     "_npi_linspace": "start! stop! num! endpoint ctx dtype",
     "_npi_concatenate": "num_args! axis",
     "add_n": "num_args!",
+    "khatri_rao": "num_args!",
 }
+#: Left out: what is internal, and operators whose results differ from ours of the same name.
+LEFT_OUT = ("backward", "quantize", "_sg_", "intgemm", "_npi_norm$", "_npi_choice$")
 
 print("# The operators of MXNet 1.9.1 and their settings, where ! marks a required one.")
 print("# Written by tools/list_mxnet_operators.py.")
 for name in sorted(set(operator.get_all_registered_operators())):
-    if not any(word in name.lower() for word in ("backward", "quantize", "_sg_", "intgemm")):
+    if not any(word in f"{name.lower()}$" for word in LEFT_OUT):
         found = operator.get_operator_arguments(name)
         settings = [
             key + "!" * kind.endswith("required")

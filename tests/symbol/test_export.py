@@ -44,6 +44,13 @@ def counted(dense, x):
     return nd.contrib.while_loop(lambda i, h: i < 3, step, [nd.zeros(1), x], max_iterations=5)[1]
 
 
+def spelled(dense, x):
+    mask = mx.np.logical_and(x > 0, x < 1.5)
+    ordered = [mx.np.sort(x, axis=1), mx.np.argsort(x), mx.np.linalg.norm(x, axis=-1)]
+    moved = [mx.np.expand_dims(x, (0, -1)), x.repeat(2, axis=1), mx.np.moveaxis(x, 0, 2), x.ravel()]
+    return [mx.npx.masked_softmax(dense(x), mask), mx.np.where(mask, x, 0.5), *ordered, *moved]
+
+
 TABLE, ROWS = np.arange(4, dtype="float32"), np.array([1, 0, -1], "float32")
 MODELS = {  # name: the kind of array, and the network
     "layers": (nd, convolutional),
@@ -59,6 +66,7 @@ MODELS = {  # name: the kind of array, and the network
         mx.np,
         lambda: Net(lambda f, x: mx.np.concatenate(mx.np.split(x, 2, 2), axis=1)),
     ),
+    "numpy spelled": (mx.np, lambda: Net(spelled)),
     "loss": (nd, lambda: Net(lambda f, x: gluon.loss.L2Loss()(f(x), x))),
     "passed through": (nd, lambda: Net(lambda f, x: [x, f(x)])),
     "foreach": (nd, lambda: Net(recurrent)),

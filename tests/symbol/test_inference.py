@@ -56,6 +56,12 @@ BACKWARDS = {
     ),
     "flattening hides the sizes": (lambda a: a.flatten() + var("c", 2, 5040), (0, 0, 0), (2, 0, 0)),
     "broadcasting tells nothing": (lambda a: sym.broadcast_add(a, var("c", 2, 3)), (), ()),
+    "maximum": (lambda a: sym.maximum(a, var("c", 2, 3)), (), (2, 3)),
+    "a constraint": (
+        lambda a: sym._internal._identity_with_attr_like_rhs(var("c", 2), a),
+        (),
+        (2,),
+    ),
     "a weight through arithmetic": (
         lambda a: sym.FullyConnected(var("x", 2, 3), a * 2 + var("b"), num_hidden=4),
         (),
@@ -124,3 +130,11 @@ def test_dtypes():
     lookup = sym.Embedding(var("x"), input_dim=3, output_dim=2)
     assert lookup.infer_type(x="int32") == ([np.int32, f32], [f32], [])
     assert (var("a") * var("b")).infer_type(b=f64)[0] == [f64, f64]
+    with pytest.raises(mx.MXNetError, match="float16 and float64"):
+        (var("a") * var("b")).infer_type(a=f16, b=f64)
+
+
+def test_a_block_infers_the_dtypes_of_its_parameters():
+    net = mx.gluon.nn.Dense(2)
+    net.infer_type(mx.nd.ones((1, 3), dtype="float64"))
+    assert (net.weight.dtype, net.bias.dtype) == (np.float64, np.float64)

@@ -228,7 +228,7 @@ def _modernized(op: Operator, settings: dict[str, str]) -> dict[str, Any]:
         if key != "ctx" and (text != "None" or op.defaults.get(key, 0) is not None)
         if text != "None" or (key in op.attr_names and key != "dtype")
     }
-    if given.get("dtype") in map(str, range(len(nodes.DTYPES))):
+    if given.get("dtype") in [str(code) for code in range(len(nodes.DTYPES))]:
         given["dtype"] = nodes.DTYPES[int(given["dtype"])]
     if op.name == "_npi_concatenate" and "dim" in given:  # MXNet 2's name for it
         given["axis"] = given.pop("dim")

@@ -100,7 +100,7 @@ class Executor:
         used = [leaf for leaf in leaves.values() if leaf.node in reached]
         with using(training=bool(is_train), recording=False, device=self._device):
             grads = tape.grad(heads, seeds, used, retain=True) if used else []
-            found, totals = dict(zip(used, grads, strict=True)), {}
+            found, totals = dict(zip(used, grads, strict=True)), dict[int, Any]()
             for position, leaf in leaves.items():  # variables of one name share their gradient
                 target = self.grad_arrays[position]
                 grad = found[leaf] if leaf in found else ops.zeros_like(leaf.detached())

@@ -5,7 +5,6 @@ It sweeps the graph forwards and backwards, applying each node's rules, until no
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -67,6 +66,7 @@ class Solver:
         self.nodes = [node for node in nodes if not is_variable(node)]
         self.shapes: dict[Tensor, Partial] = {}
         self.dtypes: dict[Tensor, DType] = {}
+        self.clash: Error | None = None  # the first operator that refused its dtypes
         self._variables = [node.outputs[0] for node in nodes if is_variable(node)]
         self._experiments: dict[GraphNode, Experiments] = {}
         self._settled: set[GraphNode] = set()
@@ -278,9 +278,14 @@ class Solver:
     def _try(self, node: GraphNode) -> list[DType]:
         """The outputs' dtypes, if the operator accepts inputs of one element."""
         if not node.op.opaque and all(tensor in self.dtypes for tensor in node.inputs):
-            with contextlib.suppress(Error, IndexError, ValueError):
-                specs = [Spec((1, 1), self.dtypes[tensor]) for tensor in node.inputs]
+            specs = [Spec((1, 1), self.dtypes[tensor]) for tensor in node.inputs]
+            try:
                 results = output_specs(node, specs)
+            except DTypeError as error:
+                self.clash = self.clash or self._error(DTypeError, node, error.message)
+            except (Error, IndexError, ValueError):
+                pass
+            else:
                 return [] if UNKNOWN in results else [spec.dtype for spec in results]
         return []
 

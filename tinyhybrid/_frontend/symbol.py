@@ -106,6 +106,13 @@ class Symbol(LegacyDialect):
         """Convert to another dtype."""
         return Array.astype(self, dtype, **kwargs)  # type: ignore[type-var]
 
+    def reshape(self, *sizes: Any, name: str | None = None, **kwargs: Any) -> Any:
+        """Another shape, as a tuple or as separate integers, with `mx.sym.reshape`'s codes."""
+        result = super().reshape(*sizes, **kwargs)
+        if name is not None:
+            node_of(result._tensor).name = current_names().get(name, "")
+        return result
+
     def as_nd_ndarray(self) -> Any:
         """The same symbol, following the rules of `mx.sym`."""
         return symbol_of(self._heads)
@@ -160,7 +167,7 @@ class Symbol(LegacyDialect):
     @property
     def name(self) -> str | None:
         """The name of its variable or operator. None for a group of several."""
-        return self._node and name_of(self._node)
+        return name_of(self._node) if self._node else None
 
     def list_arguments(self) -> list[str]:
         """The names of its variables, without the auxiliary states."""
@@ -180,7 +187,7 @@ class Symbol(LegacyDialect):
 
     def attr(self, key: str) -> str | None:
         """One attribute, or None if it has none of that name."""
-        return self._node and _attributes(self._node).get(key)
+        return self.list_attr().get(key)
 
     def list_attr(self, recursive: bool = False) -> dict[str, str]:
         """The attributes of its own node, as text."""
@@ -366,7 +373,7 @@ class TracedSymbol(Array, Symbol):  # type: ignore[misc]
 
     __slots__ = ()
     __hash__ = Handle.__hash__
-    _call = classmethod(Handle._call.__func__)  # type: ignore[assignment, attr-defined]
+    _call: Any = classmethod(Handle._call.__func__)  # type: ignore[attr-defined]
     asscalar, as_np_ndarray = NDArray.asscalar, NDArray.as_np_ndarray
 
     def as_nd_ndarray(self) -> Any:

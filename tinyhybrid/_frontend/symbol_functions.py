@@ -21,6 +21,8 @@ from .numpy_array import ndarray
 from .symbol import NumpySymbol, Symbol, TracedSymbol, is_free, symbol_kind, symbol_of
 from .symbol_graph import OpenTrace, building_symbols, refuse_values
 
+_LIKE_INFIX = {"maximum", "minimum", "hypot", "power"}  # for shape inference, as `a + b` is
+
 
 def var(
     name: str,
@@ -68,7 +70,7 @@ def group(symbols: Any) -> Symbol:
     members = [symbols] if isinstance(symbols, Handle) else list(symbols)
     if not members or not all(isinstance(each, Handle) for each in members):
         raise ArgumentError("a group needs a list of one or more symbols")
-    heads = [head for x in members for head in (x._heads if is_free(x) else [x._tensor])]
+    heads = [head for x in members for head in getattr(x, "_heads", None) or [x._tensor]]
     refuse_values(heads)
     return symbol_of(heads)
 
@@ -110,6 +112,11 @@ def for_symbols(
         if not symbols and any(each._tensor.data is not None for each in handles):
             raise ArgumentError(f"mx.sym.{name} needs symbols", f"For arrays, use mx.nd.{name}.")
         with AttrScope(**notes):
+            if name in _LIKE_INFIX and len(handles) == 2 and not numpy:
+                with modes.using(name_hint=f"_{name}"):
+                    result = _through_array_code(for_arrays, args, kwargs, numpy)
+                result._node.notes[nodes.INFIX] = "True"
+                return result
             if direct is None:
                 return _through_array_code(for_arrays, args, kwargs, numpy)
             with modes.using(name_hint=name.lower()):
@@ -140,7 +147,9 @@ def _through_array_code(function: Any, args: Any, kwargs: dict[str, Any], numpy:
 
 def _takes_name(function: Any) -> bool:
     code = getattr(function, "__code__", None)
-    return bool(code) and "name" in code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+    if code is None:
+        return False
+    return "name" in code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
 
 
 def as_symbol(handle: Handle, numpy: bool) -> Handle:

@@ -61,7 +61,8 @@ def refuse_values(inputs: Sequence[Tensor]) -> None:
 
 def name_hint(op_name: str) -> str:
     """What automatic names begin with: `fullyconnected`, `_plusscalar`."""
-    return op_name.lower().replace("_scalar", "scalar")
+    is_comparison = any(word in op_name for word in ("equal", "greater", "lesser"))
+    return op_name if is_comparison else op_name.lower().replace("_scalar", "scalar")
 
 
 def extend(op: Operator, given: Sequence[Tensor | None], attrs: Attrs, name: str | None) -> Tensors:

@@ -37,7 +37,10 @@ def infer_shape(layout: Layout, args: Any, kwargs: Any, partial: bool) -> Any:
 
 
 def infer_type(layout: Layout, args: Any, kwargs: Any, partial: bool) -> Any:
-    dtypes = Solver(layout.nodes, None, _dtypes(layout.match(args, kwargs))).solve_dtypes().dtypes
+    solver = Solver(layout.nodes, None, _dtypes(layout.match(args, kwargs))).solve_dtypes()
+    if solver.clash is not None:
+        raise solver.clash
+    dtypes = solver.dtypes
     missing = [each for each in (*layout.inputs, *layout.heads) if each not in dtypes]
     if missing and not partial:
         return _give_up("type", missing)

@@ -52,7 +52,7 @@ class Runner:
         """Fill in what nodes such as `zeros((2, 0, 200))` leave open. A 0 that stays is empty."""
         if not self._has_gaps or any(tensor.spec is UNKNOWN for tensor in inputs):
             return self.layout.graph(self.variables)
-        solver, values = self._solve(inputs), {}
+        solver, values = self._solve(inputs), dict[Tensor, Tensor]()
         for node in self.layout.nodes:
             if is_variable(node):
                 continue

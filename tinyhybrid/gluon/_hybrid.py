@@ -72,6 +72,10 @@ class HybridBlock(Block):
         everything = [parameter for *_, parameter in _naming.named_parameters(self)]
         _symbolic.infer_shapes(self, everything, args, {})
 
+    def infer_type(self, *args: Any) -> None:
+        """Give the parameters that have no values yet the dtypes that suit these inputs."""
+        _symbolic.infer_dtypes(self, args)
+
     def export(
         self, path: Any, epoch: int = 0, remove_amp_cast: bool = True, portable: bool = True
     ) -> Any:

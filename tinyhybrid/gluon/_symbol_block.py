@@ -102,7 +102,7 @@ class SymbolBlock(HybridBlock):
         layout, fed = self._compiled().layout, self._feeds(args)
         if any(tensor.spec is UNKNOWN for tensor in fed.values()) or is_free(args[0]):
             raise UnknownShapeError("the shapes of the inputs are not known")
-        shapes, dtypes, own = {}, {}, {}
+        shapes, dtypes, own = dict[Tensor, Any](), {}, {}
         for variable, name in zip(layout.inputs, names_of(layout.inputs), strict=True):
             if name in fed:
                 shapes[variable], dtypes[variable] = fed[name].shape, fed[name].dtype

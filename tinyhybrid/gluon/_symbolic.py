@@ -26,7 +26,7 @@ from .._frontend.modes import modes
 from .._frontend.names import Prefix
 from .._frontend.numpy_array import ndarray
 from .._frontend.symbol import Symbol, TracedSymbol, is_free
-from .._frontend.symbol_functions import as_symbol
+from .._frontend.symbol_functions import as_symbol, group
 from .._frontend.symbol_graph import OpenTrace
 from . import _naming
 
@@ -82,6 +82,18 @@ def call_on_symbols(block: HybridBlock, args: Any, kwargs: Any, run: Any) -> Any
         return unflatten(nesting, outputs)
     numpy = bool(given) and isinstance(given[0], ndarray)
     return unflatten(nesting, [as_symbol(each, numpy) for each in outputs])
+
+
+def infer_dtypes(block: HybridBlock, args: Any) -> None:
+    arrays, structure = flatten(args, Handle)
+    dtypes = {nodes.variable("data"): array._tensor.dtype for array in arrays}
+    result = block._run_python(unflatten(structure, map(Symbol._wrap, dtypes)), {})
+    waiting = {variable_of(p): p for *_, p in _naming.named_parameters(block) if not p._copies}
+    solver = Solver(nodes.walk(group(flatten(result, Handle)[0])._heads), None, dtypes)
+    solver.dtypes = {t: dtype for t, dtype in solver.dtypes.items() if t not in waiting}
+    for variable, dtype in solver.solve_dtypes().dtypes.items():
+        if variable in waiting:
+            waiting[variable].cast(dtype)
 
 
 class _AllKnown(BaseException):

@@ -154,7 +154,9 @@ def _with_gradients(
         name: np.random.normal(0, 0.1, args[name].shape).astype(args[name].dtype)
         for name in requests
     }
-    grads = {name: ndarray.array(noise, ctx, noise.dtype) for name, noise in before.items()}
+    grads: dict[str, Any] = {
+        name: ndarray.array(noise, ctx, noise.dtype) for name, noise in before.items()
+    }
     for name, stype in _by_name(list(args), stypes or {}, "the gradients' stypes", False).items():
         if name in grads and stype not in (None, "default"):
             grads[name] = grads[name].tostype(stype)
@@ -374,5 +376,5 @@ def compare_optimizer(
             in_lists = isinstance(shape, list)  # as MXNet 2 passes them
             optimizer.update_multi_precision(*[[x] if in_lists else x for x in step])
         if compare_states:
-            compare_ndarray_tuple(*states, rtol=rtol, atol=atol)
+            compare_ndarray_tuple(states[0], states[1], rtol, atol)
         assert_almost_equal(dense[0], pair[0], rtol, atol)

@@ -114,7 +114,8 @@ def rand_sparse_ndarray(
     stored = np.random.uniform(size=values[kept].shape)
     stored = stored if data_init is None else np.full_like(stored, data_init)
     values[kept] = assign_each(stored, modifier_func)
-    array = ndarray.array(values, ctx, values.dtype).tostype(stype)
+    dense: Any = ndarray.array(values, ctx, values.dtype)
+    array = dense.tostype(stype)
     if stype == "csr":
         return array, (array.indptr, array.indices, array.data)
     return array, (array.data.asnumpy(), array.indices.asnumpy())

@@ -6,7 +6,7 @@ import math
 from typing import Literal
 
 from ... import _ops as ops
-from ..._core.errors import ArgumentError
+from ..._core.errors import ArgumentError, ShapeError
 from ..._core.spec import FLOAT32, FLOAT64, INT64
 from ..._core.tensor import Tensor
 from ..attrs import DType, Number, Shape
@@ -104,6 +104,14 @@ def eye(*, N: int, M: int = 0, k: int = 0, dtype: DType = FLOAT32) -> Tensor:
 def identity(data: Tensor) -> Tensor:
     """A copy of `data`."""
     return ops.copy(data)
+
+
+@operator("_identity_with_attr_like_rhs")
+def identity_like(lhs: Tensor, rhs: Tensor) -> Tensor:
+    """A copy of `lhs`, which must have the shape of `rhs`: a constraint for shape inference."""
+    if lhs.shape != rhs.shape:
+        raise ShapeError(f"the shapes {lhs.shape} and {rhs.shape} must be equal")
+    return ops.copy(lhs)
 
 
 @operator("Cast", "cast", "_npx_cast")
