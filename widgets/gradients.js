@@ -55,7 +55,8 @@ export default defineView((view, data) => {
       const { points, index, worst } = known || (await view.request("detail", { id, against }));
       const labels = against === "supplied" ? ["yours", "eager"] : ["eager", title];
       fill(detail, points && scatter(points, labels),
-        index ? facts([["worst at", `[${index.join(", ")}]`], ...labels.map((label, i) => [label, number(worst[i])]), ["difference", number(worst[0] - worst[1])]])
+        index && worst[0] === worst[1] ? h(".th-muted", "They are equal, bit for bit.")
+          : index ? facts([["worst at", `[${index.join(", ")}]`], ...labels.map((label, i) => [label, number(worst[i])]), ["difference", number(worst[0] - worst[1])]])
           : points && h(".th-muted", "Each point is the slope along one random direction."));
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;

@@ -128,7 +128,10 @@ class Inspector {
   }
 
   breadcrumbs() {
-    if (this.pass >= 0) return fill(this.trail, this.data.passes[this.pass].reason.replaceAll("`", ""));
+    if (this.pass >= 0) {
+      const reason = this.data.passes[this.pass].reason.split("`").map((part, i) => (i % 2 ? h("code", part) : part));
+      return fill(this.trail, h("span.th-legend", "− removed\u2003+ added\u2003⊕ fused"), reason);
+    }
     const { scene, current } = this.canvas;
     const go = (top) => this.view.guarded(async () => (await this.canvas.load({ top, opened: null }), this.canvas.centre()));
     const path = scene.boxes[current]?.path ?? scene.above;
@@ -255,9 +258,8 @@ class Inspector {
   describe(box) {
     this.showValue = null;
     if (!box) {
-      const marks = facts([["−", "removed"], ["+", "added"], ["⊕", "fused into one kernel"]]);
       const hint = "Click a box for its settings, source line, value and gradient. A box with + unfolds.";
-      return fill(this.view.side, h(".th-muted", hint), this.pass >= 0 && marks);
+      return fill(this.view.side, this.pass < 0 && h(".th-muted", hint));
     }
     const source = this.canvas.scene.sources[box.op];
     fill(this.view.side,

@@ -1,6 +1,5 @@
 import nbformat
 import pytest
-
 from jupyter_lab import ROOT, settled
 
 pytestmark = pytest.mark.browser

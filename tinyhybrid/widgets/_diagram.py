@@ -11,10 +11,10 @@ from typing import Any
 from ._folding import Box, Tree
 from ._layout import Cluster, Point, Rectangle, layout
 from ._nodes import Node
-from ._svg import Drawing, Span, element, escape, text, text_width
+from ._svg import Drawing, Span, element, escape, spans_width, text, text_width
 from ._text import MINUS, counted, op_title, shape_text, shortened
 
-_HEIGHT, _PAD, _TOGGLE, _MARGIN = 38, 10, 16, 6
+_HEIGHT, _PAD, _TOGGLE, _MARGIN = 37, 10, 16, 6
 _MARKS = {"failed": "✗", "removed": MINUS, "added": "+", "fused": "⊕"}
 
 
@@ -41,7 +41,7 @@ class Diagram:
                 members.append(numbers[box])
             else:
                 self.groups.append(box)
-                width = _width(_heading(box)) + _TOGGLE
+                width = spans_width(_heading(box)) + _TOGGLE
                 members.append(Cluster(len(self.groups) - 1, width, self._nest(box, numbers)))
         return members
 
@@ -63,7 +63,7 @@ class Diagram:
         sizes = []
         for box, own in zip(self.boxes, chips, strict=True):
             second = text_width(_result(box)) + sum(text_width(chip, 11) + 14 for chip in own)
-            first = _width(_heading(box)) + (0 if box.node else _TOGGLE)
+            first = spans_width(_heading(box)) + (0 if box.node else _TOGGLE)
             sizes.append((max(first, second, 60) + 2 * _PAD, _HEIGHT))
         in_order = list(pairwise(range(len(sizes))))  # with no arrows, still go down the page
         found = layout(sizes, self._members, list(self.edges) or in_order)
@@ -109,10 +109,6 @@ def _main_setting(node: Node) -> str:
     )
 
 
-def _width(spans: list[Span]) -> float:
-    return sum(text_width(words) * (1.06 if style == "name" else 1) for words, style in spans)
-
-
 def _result(box: Box) -> str:
     last = box.nodes[-1]
     if last._mark == "failed":
@@ -153,13 +149,13 @@ def _box(box: Box, place: Rectangle, chips: list[str]) -> str:
     if not box.node:
         markup += _toggle(x, place.y + 5, False)
     markup += text(x + (0 if box.node else _TOGGLE + 1), place.y + 15, *_heading(box))
-    markup += text(x, place.y + 31, (_result(box), "shape"))
+    markup += text(x, place.y + 30, (_result(box), "shape"))
     x = place.x + place.width - _PAD + 4
     for chip in reversed(chips):
         width = text_width(chip, 11) + 8
         x -= width + 4
-        markup += _outline(Rectangle(x, place.y + 20, width, 14), "chip", radius=4)
-        markup += text(x + width / 2, place.y + 31, (chip, "small"), text_anchor="middle")
+        markup += _outline(Rectangle(x, place.y + 19, width, 14), "chip", radius=4)
+        markup += text(x + width / 2, place.y + 30, (chip, "small"), text_anchor="middle")
     styles = ["box", "entry" if is_entry else box.role, *_marks(box)]
     return element("g", markup, class_=" ".join(styles), data_id=box.id)
 

@@ -88,9 +88,10 @@ class Tree:
         if len(children) == 1 and group is not self.root and group.role != "body":
             only = children[0]  # a block around one thing is just a name for that thing
             if only.node and not only.kind:
+                whole_layer = group.role == "layer" and ":" not in only.id  # not once compiled
                 only.title, only.kind = (
                     group.title,
-                    group.kind if group.role == "layer" else only.title,
+                    group.kind if whole_layer else only.title,
                 )
             return only
         group.children = self._in_ranges(self._stacked(children))

@@ -78,7 +78,7 @@ def _dot(sizes: Sequence[Point], members: Sequence[Any], edges: Sequence[tuple[i
                 fill(inner, member.members)
 
     dot = graphviz.Digraph(
-        graph_attr={"ranksep": "0.25", "nodesep": "0.3", "nslimit": "4", "mclimit": "0.5"},
+        graph_attr={"ranksep": "0.21", "nodesep": "0.3", "nslimit": "4", "mclimit": "0.5"},
         node_attr={"shape": "box", "fixedsize": "true", "label": ""},
         edge_attr={"arrowhead": "none"},
     )

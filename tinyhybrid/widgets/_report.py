@@ -138,9 +138,9 @@ class Report:
     def widget(self) -> Any:
         """The interactive view, which fits in any ipywidgets box."""
         if self._widget is None:
-            from ._widget import View
+            from ._widget import view_class
 
-            self._widget = View(self)
+            self._widget = view_class(self._script)(self)
         return self._widget
 
     def to_dict(self) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from ._assets import asset
 Span = tuple[str, str]
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _LINE, _MARGIN = 21, 12
+_BOLD, _STRONG = 1.12, ("name", "changed", "fail")
 GLYPHS = {"ok": "✓", "fail": "✗", "warn": "!"}
 
 
@@ -60,20 +61,23 @@ def text_width(words: str, size: float = 12) -> float:
     ems = 0.0
     for letter in words:
         if letter in " .,:;il|'()[]ftrj":
-            ems += 0.36
+            ems += 0.37
         elif letter in "mwMW…→" or unicodedata.east_asian_width(letter) in "WF":
             ems += 1.0
+        elif letter in "+=<>#\N{MULTIPLICATION SIGN}\N{MINUS SIGN}":
+            ems += 0.84
         else:
-            ems += 0.72 if letter.isupper() else 0.6
+            ems += 0.72 if letter.isupper() else 0.64 if letter.isdigit() else 0.62
     return ems * size
+
+
+def spans_width(spans: Sequence[Span]) -> float:
+    return sum(text_width(words) * (_BOLD if style in _STRONG else 1) for words, style in spans)
 
 
 def table(rows: Sequence[Sequence[Sequence[Span]]], right: Sequence[int] = ()) -> Drawing:
     """Rows of cells of spans. The columns in `right` are aligned to the right."""
-    widths = [
-        max(text_width("".join(words for words, _ in cell)) for cell in column) + 14
-        for column in zip(*rows, strict=True)
-    ]
+    widths = [max(spans_width(cell) for cell in column) + 14 for column in zip(*rows, strict=True)]
     parts = []
     for number, row in enumerate(rows):
         x, y = 0.0, number * _LINE
@@ -113,7 +117,9 @@ def stacked(*drawings: Drawing) -> Drawing:
 def picture(verdict: str, status: str, drawing: Drawing) -> str:
     """A complete SVG file, on a light background of its own."""
     words = f"{GLYPHS[status]} {verdict}" if status in GLYPHS else verdict
-    body = stacked(paragraph(words, f"verdict {status}", max(drawing.width, 680), 14), drawing)
+    body = stacked(
+        paragraph(words, f"verdict {status}", max(drawing.width, 680), 14 * _BOLD), drawing
+    )
     markup = element("title", escape(verdict))
     markup += element("rect", width="100%", height="100%", class_="paper")
     markup += element("g", body.markup, transform=f"translate({_MARGIN} {_MARGIN})")

@@ -1,9 +1,10 @@
-"""The one widget class. It carries a report to the view's script, and answers its requests."""
+"""The widget. It carries a report to the view's script, and answers its requests."""
 
 from __future__ import annotations
 
 import traceback
 import uuid
+from functools import cache
 from typing import Any
 
 import anywidget
@@ -62,6 +63,12 @@ class View(anywidget.AnyWidget):
 
     def __repr__(self) -> str:
         return self.report.verdict
+
+
+@cache
+def view_class(script: str) -> type[View]:
+    """A page keeps one stylesheet for each widget class, so each kind of view needs its own."""
+    return type(f"{script.title()}View", (View,), {})
 
 
 def _without_arrays(content: Any, buffers: list[bytes]) -> Any:
