@@ -74,6 +74,39 @@ def test_deferred_shapes_in_gluon2_style(hybrid):
     assert net.weight.shape == (4, 5)
 
 
+@both_ways
+def test_a_parameter_used_only_inside_a_loop_gets_its_shape(hybrid):
+    net = Layer(lambda F, x, w: F.contrib.foreach(lambda row, s: (dense(F, row, w), s), x, [])[0])
+    net.initialize(mx.init.One())
+    net.hybridize(hybrid)
+    assert net(mx.nd.ones((2, 1, 3))).tolist() == [[[3] * 4]] * 2
+
+
+@both_ways
+def test_a_parameter_used_after_a_dynamic_shape_gets_its_shape(hybrid):
+    net = Layer(lambda F, x, w: dense(F, F.contrib.boolean_mask(x, x[:, 0]), w))
+    net.initialize(mx.init.One())
+    net.hybridize(hybrid)
+    for _ in range(2):
+        assert net(mx.nd.array([[0, 5], [1, 2]])).tolist() == [[3] * 4]
+
+
+@both_ways
+def test_a_vector_that_scales_the_last_axis_gets_its_size(hybrid):
+    net = Layer(lambda F, x, w: x * w, shape=(0,))
+    net.initialize()
+    net.hybridize(hybrid)
+    net(mx.nd.ones((2, 3)))
+    assert net.weight.shape == (3,)
+
+
+def test_a_mistake_before_the_parameter_is_used_is_what_is_reported():
+    net = Layer(lambda F, x, w: dense(F, x.reshape((5, 5)), w))
+    net.initialize()
+    with pytest.raises(mx.MXNetError, match="Reshape"):
+        net(mx.nd.ones((2, 3)))
+
+
 def test_a_shape_that_nothing_decides_is_reported():
     net = Layer(lambda F, x, w: x * w.sum())
     net.initialize()

@@ -23,11 +23,11 @@ from .symbol_control import CONTROL, NUMPY_NOTE, read_control
 from .symbol_spelling import BROADCASTING, USER_NOTE
 
 MOST_BYTES = 32 << 20
-MOST_VALUES = 3_000_000  # of any kind, in the JSON
-MOST_NODES = 100_000
+MOST_VALUES = 2_000_000  # of any kind, in the JSON
+MOST_NODES = 50_000
 MOST_OUTPUTS = 500_000
 MOST_NESTING = 16
-MOST_SETTING_TEXT = 300_000  # characters, counting equal settings of equal operators once
+MOST_SETTING_TEXT = 100_000  # characters, counting equal settings of equal operators once
 
 _HINT_FORMS = {
     "__shape__": re.compile(r"None|[\[(]?[-\d, L]{0,400}[\])]?", re.ASCII),
@@ -152,9 +152,11 @@ class _Reader:
     def _attributes(self, op: Operator, settings: dict[str, str]) -> dict[str, Any]:
         key = op, *settings.items()
         if key not in self.converted:
-            self.text += sum(len(text) for text in settings.values() if len(text) > 20)
+            self.text += sum(len(text) for text in settings.values()) + 2
             if self.text > MOST_SETTING_TEXT:
-                raise FormatError(f"long settings exceed {MOST_SETTING_TEXT:,} characters in all")
+                raise FormatError(
+                    f"its different settings exceed {MOST_SETTING_TEXT:,} characters in all"
+                )
             attrs = op.convert(_modernized(op, settings))
             for each in (attrs.get("num_outputs"), attrs.get("sections")):
                 if isinstance(each, int) and each > MOST_OUTPUTS:

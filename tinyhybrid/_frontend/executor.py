@@ -8,7 +8,14 @@ from typing import Any
 from .. import _ops as ops
 from .._autodiff import tape
 from .._core.assign import overwrite
-from .._core.errors import ArgumentError, AutogradError, DeviceError, ShapeError, UnsupportedError
+from .._core.errors import (
+    ArgumentError,
+    AutogradError,
+    DeviceError,
+    ShapeError,
+    UnsupportedError,
+    warn,
+)
 from .._core.node import ancestors
 from .._core.spec import UNKNOWN, Spec
 from .._core.state import using
@@ -20,7 +27,7 @@ from .infer import Solver
 from .legacy import NDArray
 from .numpy_array import default_kind
 from .symbol import Symbol
-from .symbol_graph import Layout, briefly, look_up, names_of
+from .symbol_graph import Layout, briefly, look_up, names_of, spellings
 from .symbol_inference import solve_shapes
 from .symbol_run import Runner
 
@@ -273,6 +280,10 @@ def allocate(
 ) -> Executor:
     """`Symbol.simple_bind`."""
     layout: Layout = symbol._layout
+    names = {name for each in layout.inputs for name in spellings(each)}
+    if extra := sorted(shapes.keys() - names):
+        warn(f"simple_bind has no use for {briefly(extra)}: there is no such variable.")
+    shapes, dtypes = ({k: x[k] for k in names & x.keys()} for x in (shapes, dtypes or {}))
     solver: Solver = solve_shapes(layout, (), shapes, dtypes)
     unknown = [each for each in layout.inputs if solver.spec(each) is UNKNOWN]
     if unknown:

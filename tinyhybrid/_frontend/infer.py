@@ -149,7 +149,7 @@ class Solver:
             return
         if node.op.opaque:
             return
-        if node.op.name in ("Concat", "_npi_concatenate"):
+        if node.op.name in ("Concat", "_npi_concatenate", "_rnn_param_concat"):
             self._relate_concat(node)
             return
         if node not in self._experiments:
@@ -177,7 +177,10 @@ class Solver:
                 tensors = (*node.inputs, *node.outputs)
                 for tensor in tensors:
                     for other in tensors:
-                        self._learn(node, tensor, self.shapes.get(other), lenient=True)
+                        own, shape = self.shapes.get(tensor), self.shapes.get(other)
+                        if own and shape and tensor in node.inputs:  # the last axes line up
+                            shape = shape[-len(own) :]
+                        self._learn(node, tensor, shape, lenient=True)
                 if self._changes != before:
                     return True
         return False

@@ -132,7 +132,7 @@ class SymbolBlock(HybridBlock):
         return {**vars(self), "_runner": None}
 
     def __repr__(self) -> str:
-        return f"SymbolBlock({', '.join(self._input_names)} -> {self._symbol!r})"
+        return f"SymbolBlock(\n  {', '.join(self._input_names)} -> {self._symbol!r}\n)"
 
 
 def _parameter(variable: Tensor, hints: Solver, states: set[Tensor]) -> Parameter:
