@@ -1,0 +1,26 @@
+"""Recurrent networks: cells, which take one step, and layers, which take a whole sequence."""
+
+from . import _convolutional
+from ._cell import HybridRecurrentCell, RecurrentCell
+from ._containers import BidirectionalCell, HybridSequentialRNNCell, SequentialRNNCell
+from ._convolutional import *  # noqa: F403
+from ._gated import GRUCell, LSTMCell, LSTMPCell, RNNCell
+from ._modifiers import DropoutCell, ModifierCell, ResidualCell, VariationalDropoutCell, ZoneoutCell
+
+__all__ = [
+    "BidirectionalCell",
+    "DropoutCell",
+    "GRUCell",
+    "HybridRecurrentCell",
+    "HybridSequentialRNNCell",
+    "LSTMCell",
+    "LSTMPCell",
+    "ModifierCell",
+    "RNNCell",
+    "RecurrentCell",
+    "ResidualCell",
+    "SequentialRNNCell",
+    "VariationalDropoutCell",
+    "ZoneoutCell",
+]
+__all__ += _convolutional.__all__
