@@ -1,6 +1,6 @@
 """Gluon: networks as trees of blocks, with their parameters, losses, data and training."""
 
-from . import block, contrib, data, loss, metric, model_zoo, nn, parameter, utils
+from . import block, contrib, data, loss, metric, model_zoo, nn, parameter, rnn, utils
 from .block import Block, HybridBlock, SymbolBlock
 from .parameter import Constant, Parameter, ParameterDict
 from .trainer import Trainer
@@ -21,5 +21,6 @@ __all__ = [
     "model_zoo",
     "nn",
     "parameter",
+    "rnn",
     "utils",
 ]

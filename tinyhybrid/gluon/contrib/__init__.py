@@ -1,5 +1,5 @@
 """Where Gluon 1 kept its newer layers."""
 
-from . import data, nn
+from . import data, nn, rnn
 
-__all__ = ["data", "nn"]
+__all__ = ["data", "nn", "rnn"]

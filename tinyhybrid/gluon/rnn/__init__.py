@@ -5,9 +5,13 @@ from ._cell import HybridRecurrentCell, RecurrentCell
 from ._containers import BidirectionalCell, HybridSequentialRNNCell, SequentialRNNCell
 from ._convolutional import *  # noqa: F403
 from ._gated import GRUCell, LSTMCell, LSTMPCell, RNNCell
+from ._layers import GRU, LSTM, RNN
 from ._modifiers import DropoutCell, ModifierCell, ResidualCell, VariationalDropoutCell, ZoneoutCell
 
 __all__ = [
+    "GRU",
+    "LSTM",
+    "RNN",
     "BidirectionalCell",
     "DropoutCell",
     "GRUCell",

@@ -9,6 +9,7 @@ from . import (
     normalization,
     outputs,
     pooling,
+    recurrent,
     resize,
     softmax,
 )
