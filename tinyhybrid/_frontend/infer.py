@@ -17,6 +17,7 @@ from .._core.tensor import Tensor
 from .._formats.symbol_control import bodies_of
 from .._formats.symbol_nodes import DTYPES, INFIX, is_variable, node_of
 from .._mxops.attrs import converter_for
+from .._mxops.legacy.network.recurrent import joined_parameters
 from .infer_rules import (
     Experiments,
     Partial,
@@ -122,6 +123,8 @@ class Solver:
             for tensor, shape in zip(node.inputs, self._weights(node, known), strict=False):
                 if not is_complete(self.shapes.get(tensor)):
                     self._learn(node, tensor, shape)
+            for tensor, shape in joined_parameters(node, self.shapes[node.inputs[0]]):
+                self._learn(node, tensor, shape)
         specs = [self.spec(tensor) for tensor in node.inputs]
         if UNKNOWN not in specs:
             self._settled.add(node)

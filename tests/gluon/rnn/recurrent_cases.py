@@ -55,7 +55,8 @@ def results(mx, name, hybridize=False, array=None, backward=True):
 
     net.initialize()
     net.hybridize(hybridize)
-    run()
+    with mx.autograd.record() if backward else mx.autograd.pause():
+        run()
     parameters = list(net.collect_params().values())
     for position, parameter in enumerate(parameters):
         parameter.set_data(array(numbers(str(position), parameter.shape)))

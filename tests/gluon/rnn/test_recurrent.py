@@ -68,7 +68,11 @@ def test_clipping_bounds_the_cell_state():
 
 
 def test_dropout_acts_between_layers_and_only_in_training():
-    deep, shallow, x = ready(rnn.GRU(8, 2, dropout=0.5)), ready(rnn.GRU(8, dropout=0.5)), nd.array(X)
+    deep, shallow, x = (
+        ready(rnn.GRU(8, 2, dropout=0.5)),
+        ready(rnn.GRU(8, dropout=0.5)),
+        nd.array(X),
+    )
     assert_array_equal(deep(x), deep(x))
     predicted = shallow(x)
     with autograd.train_mode():

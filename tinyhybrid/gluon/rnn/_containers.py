@@ -83,7 +83,9 @@ class SequentialRNNCell(Container):
 
     def _unroll(self, steps: Steps, inputs: Any, states: Any, layout: str) -> tuple[Any, Any]:
         final = []
-        for cell, own in self._with_states(states):  # a whole layer at a time, as two-way cells need
+        for cell, own in self._with_states(
+            states
+        ):  # a whole layer at a time, as two-way cells need
             inputs, own = cell.unroll(steps.length, inputs, own, layout, None, steps.valid_length)
             final += own
         return inputs, final

@@ -37,8 +37,12 @@ class GatedCell(HybridRecurrentCell):
         self.h2h_weight = self._declare(
             "h2h_weight", shape=(rows, *h2h), init=h2h_weight_initializer
         )
+        self._declare_other_weights()
         self.i2h_bias = self._declare("i2h_bias", shape=(rows,), init=i2h_bias_initializer)
         self.h2h_bias = self._declare("h2h_bias", shape=(rows,), init=h2h_bias_initializer)
+
+    def _declare_other_weights(self) -> None:
+        """Those that come before the biases, in the order of the parameters."""
 
     def _weight_tails(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
         """The shapes of the two weights, without their first axis."""
@@ -180,12 +184,14 @@ class LSTMPCell(LSTMCell):
         **kwargs: Any,
     ) -> None:
         self._projection_size = count("projection_size", projection_size)
+        self._h2r_initializer = h2r_weight_initializer
         super().__init__(
             hidden_size, i2h_weight_initializer, h2h_weight_initializer, *args, **kwargs
         )
-        self.h2r_weight = self._declare(
-            "h2r_weight", shape=(projection_size, hidden_size), init=h2r_weight_initializer
-        )
+
+    def _declare_other_weights(self) -> None:
+        shape = self._projection_size, self._hidden_size
+        self.h2r_weight = self._declare("h2r_weight", shape=shape, init=self._h2r_initializer)
 
     def _alias(self) -> str:
         return "lstmp"

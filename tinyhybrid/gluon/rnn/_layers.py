@@ -138,7 +138,7 @@ class RecurrentLayer(HybridBlock):
     def _in_graph(self, F: Any, x: Any, parts: list[Any], others: list[Any]) -> Any:
         """As MXNet's own operators, so that the graph can be exported."""
         vector = F._internal._rnn_param_concat(*[F.reshape(p, shape=(-1,)) for p in parts], dim=0)
-        names = ["state", "state_cell"][: len(self.state_info())] + ["sequence_length"]
+        names = [*["state", "state_cell"][: len(self.state_info())], "sequence_length"]
         settings = {key: value for key, value in vars(self._stack).items() if value is not None}
         return F.RNN(x, vector, **dict(zip(names, others, strict=False)), **settings)
 
@@ -229,7 +229,9 @@ class LSTM(RecurrentLayer):
         inits = *weights, i2h_bias_initializer, h2h_bias_initializer, h2r_weight_initializer
         sizes = hidden_size, num_layers, input_size
         more = projection_size or None, state_clip_min, state_clip_max, state_clip_nan
-        super().__init__("lstm", sizes, layout, dropout, bidirectional, inits, dtype, more, **kwargs)
+        super().__init__(
+            "lstm", sizes, layout, dropout, bidirectional, inits, dtype, more, **kwargs
+        )
 
 
 class GRU(RecurrentLayer):

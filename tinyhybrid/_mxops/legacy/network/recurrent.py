@@ -147,7 +147,9 @@ def _scan(
 def _layers(stack: Stack, x: Tensor, parameters: Weights, others: Sequence[Tensor]) -> Tensors:
     states, valid = list(others), None
     if stack.use_sequence_length:
-        valid = positions(x.shape[0], 0, 3) < ops.reshaped(as_index(states.pop()), (1, x.shape[1], 1))
+        valid = positions(x.shape[0], 0, 3) < ops.reshaped(
+            as_index(states.pop()), (1, x.shape[1], 1)
+        )
         x = ops.keep(valid, x)  # even a NaN in the padding must not reach a gradient
     finals: list[list[Tensor]] = []
     for layer in range(stack.num_layers):
@@ -155,7 +157,9 @@ def _layers(stack: Stack, x: Tensor, parameters: Weights, others: Sequence[Tenso
         for direction in stack.directions:
             prefix = f"{direction}{layer}_"
             own = {k.removeprefix(prefix): v for k, v in parameters.items() if k.startswith(prefix)}
-            first = [ops.reshape(ops.narrow(s, 0, len(finals), 1), shape=s.shape[1:]) for s in states]
+            first = [
+                ops.reshape(ops.narrow(s, 0, len(finals), 1), shape=s.shape[1:]) for s in states
+            ]
             output, *last = _scan(stack, own, x, first, valid, reverse=direction == "r")
             outputs.append(output)
             finals.append(last)
@@ -172,7 +176,7 @@ def _sizes(data: Shape) -> Shape:
 def _check(stack: Stack, data: Tensor, others: Sequence[Tensor]) -> None:
     batch = _sizes(data.shape)[1]
     shapes = stack.state_shapes(batch) + [(batch,)] * stack.use_sequence_length
-    names = ["state", "cell state"][: len(stack.state_shapes(0))] + ["sequence_length"]
+    names = [*["state", "cell state"][: len(stack.state_shapes(0))], "sequence_length"]
     if len(others) != len(shapes):
         raise ArgumentError(f"these settings take the inputs {', '.join(names[: len(shapes)])}")
     for name, given, shape in zip(names, others, shapes, strict=False):
@@ -282,6 +286,18 @@ def rnn_param_concat(*data: Tensor, dim: int = 1) -> Tensor:
     if not data:
         raise ArgumentError("there is nothing to join")
     return ops.concat(*data, axis=ops.checks.normalize_axis(dim, data[0].ndim))
+
+
+def joined_parameters(node: Any, data: Shape) -> list[tuple[Tensor, Shape]]:
+    """If `node` is an `RNN` whose vector was joined from flattened arrays, the shape of each."""
+    joiner = node.inputs[1].node if node.op is rnn else None
+    if joiner is None or joiner.op is not rnn_param_concat:
+        return []
+    shapes = Stack(**node.attrs).parameter_shapes(data[2]).values()
+    makers = [part.node for part in joiner.inputs]
+    if len(makers) != len(shapes) or any(maker.op.name != "Reshape" for maker in makers):
+        return []
+    return [(maker.inputs[0], shape) for maker, shape in zip(makers, shapes, strict=True)]
 
 
 def _by_parts(*inputs: Tensor, stack: Stack) -> Tensors:
