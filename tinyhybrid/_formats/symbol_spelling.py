@@ -289,42 +289,19 @@ def _weighted(
 @_spells("_npi_expand_dims")
 def _expand(add: Add, node: GraphNode, x: Value, *, axis: Any) -> Value:
     axes = axis if isinstance(axis, tuple) else (axis,)
-    for each in (
-        *sorted(a for a in axes if a >= 0),
-        *sorted((a for a in axes if a < 0), reverse=True),
-    ):
+    if len(axes) > 1 and min(axes) < 0:
+        if not _is_typed(node):
+            return None
+        axes = tuple(each % node.specs[0].ndim for each in axes)
+    for each in sorted(axes):
         x = add("expand_dims", x, axis=each)
     return x
-
-
-@_spells("_npi_repeat")
-def _repeat(add: Add, node: GraphNode, x: Value, *, repeats: Any, axis: int | None) -> Value:
-    return add("repeat", x, repeats=repeats, axis=axis) if isinstance(repeats, int) else None
-
-
-@_spells("_np_sort", "_np_argsort")
-def _sort(add: Add, node: GraphNode, x: Value, *, axis: int | None, **attrs: Any) -> Value:
-    if axis is None:
-        x, axis = add("Reshape", x, shape=(-1,)), 0
-    settings = {"axis": axis, "is_ascend": not attrs.get("descending")}
-    if node.op.name == "_np_sort":
-        return add("sort", x, **settings)
-    return add("argsort", x, dtype="int64", **settings)
 
 
 @_spells("_npi_logical_and", "_npi_logical_or", "_npi_logical_xor")
 def _logical(add: Add, node: GraphNode, *operands: Value) -> Value:
     floats = [add("Cast", each, dtype="float64") for each in operands]
     return add("Cast", add(node.op.name.replace("_npi", "broadcast"), *floats), dtype="bool")
-
-
-@_spells("_npi_norm")
-def _norm(
-    add: Add, node: GraphNode, x: Value, *, ord: Any, axis: Any, keepdims: bool, **_: Any
-) -> Value:
-    if ord not in (None, "fro") and not (ord == 2 and isinstance(axis, int)):
-        return None
-    return add("sqrt", add("_np_sum", add("square", x), axis=axis, keepdims=keepdims))
 
 
 @_spells("masked_softmax")
