@@ -8,6 +8,7 @@ from typing import Any
 from .._core.assign import overwrite
 from .._core.errors import AutogradError, ShapeError, TraceError
 from .._core.node import Node, ancestors
+from .._core.sparse import as_dense, zeros
 from .._core.state import state, using
 from .._core.tensor import Tensor
 from .._core.trace import INPUT
@@ -27,7 +28,7 @@ class Leaf(Node):
 
     def receive(self, grad: Tensor | None) -> None:
         if not self.accumulates:
-            overwrite(self.grad, _filled(self.grad, 0) if grad is None else grad)
+            overwrite(self.grad, zeros(self.grad.spec, self.device) if grad is None else grad)
         elif grad is not None:
             overwrite(self.grad, self.grad.detached() + grad)
         self.fresh = True
@@ -106,7 +107,7 @@ def _seed(head: Tensor, given: Tensor | None) -> Tensor:
         return _filled(head, 1)
     if given.shape != head.shape and not given.size == head.size == 1:
         raise ShapeError(f"the head gradient has shape {given.shape}, but the array {head.shape}")
-    return astype(reshaped(given, head.shape), head.dtype)
+    return astype(reshaped(as_dense(given), head.shape), head.dtype)
 
 
 def _filled(like: Tensor, value: float) -> Tensor:

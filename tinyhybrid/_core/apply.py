@@ -29,12 +29,15 @@ def apply_all(op: Op, inputs: tuple[Tensor, ...], attrs: Mapping[str, Any]) -> t
         if state.trace is not None:
             return state.trace.add(op, inputs, attrs)
         device = inputs[0].device if inputs else state.device
+        run = op.run
         for tensor in inputs:
             if tensor.data is None:
                 return op.on_symbols(inputs, attrs)
             if tensor.device is not device:
                 check_same_device(device, tensor.device)
-        outputs = op.run(inputs, attrs, device)
+            if tensor.spec.stype != "default":
+                run = op.run_on_sparse
+        outputs = run(inputs, attrs, device)
     except Error as error:
         error.blame(op.name, [tensor.spec for tensor in inputs])
         for observer in state.observers:

@@ -6,6 +6,7 @@ from .device import Device
 from .errors import AutogradError, ShapeError, TraceError
 from .node import tick
 from .op import Attrs, Op, Tensors
+from .sparse import store
 from .state import state
 from .tensor import PRIMITIVES, Tensor
 from .trace import INPUT, Trace
@@ -13,6 +14,9 @@ from .trace import INPUT, Trace
 
 def overwrite(target: Tensor, value: Tensor) -> None:
     """Copy `value` into the storage of `target`, and so into all its views."""
+    if not target.spec.stype == value.spec.stype == "default":
+        store(target, value)
+        return
     if target.spec != value.spec:
         raise ShapeError(f"cannot store {value.spec} in an array of {target.spec}")
     target.device.backend.write(target.data, value.data)

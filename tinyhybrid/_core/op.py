@@ -50,6 +50,12 @@ class Op:
         """Compute, from inputs that have storage."""
         raise NotImplementedError
 
+    def run_on_sparse(self, inputs: Tensors, attrs: Attrs, device: Device) -> Tensors:
+        """Compute, from inputs of which some are sparse."""
+        from .sparse import run_on_sparse  # which defines operators of its own
+
+        return run_on_sparse(self, inputs, attrs, device)
+
     def infer_specs(self, inputs: Sequence[Spec], attrs: Attrs) -> tuple[Spec, ...]:
         """The outputs' Specs, from inputs whose Specs are all known."""
         raise NotImplementedError
@@ -68,7 +74,8 @@ class Op:
         specs = [tensor.spec for tensor in inputs]
         if UNKNOWN in specs:
             return trace.append(self, inputs, attrs, (UNKNOWN,) * self.count_outputs(attrs))
-        return trace.append(self, inputs, attrs, self.infer_specs(specs, attrs))
+        dense = [spec.with_dtype(spec.dtype) for spec in specs]  # storage is settled as it runs
+        return trace.append(self, inputs, attrs, self.infer_specs(dense, attrs))
 
     def on_symbols(self, inputs: Tensors, attrs: Attrs) -> Tensors:
         """Extend a graph that is being built by hand, outside any trace."""

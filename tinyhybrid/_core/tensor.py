@@ -81,6 +81,8 @@ class Tensor:
         """The numbers, for reading only: on the CPU they are not copied."""
         if self.data is None:
             raise self.missing_data()
+        if self.spec.stype != "default":
+            return self.data.dense()
         return self.device.backend.download(self.data)
 
     def detached(self) -> Tensor:

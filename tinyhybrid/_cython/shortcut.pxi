@@ -198,8 +198,11 @@ cdef class Shortcut:
             if outputs is None:
                 return ordinary(kind, op, handles, attrs, name)
             for index in range(len(outputs)):
-                handle = new_instance(kind)
-                set_slot(handle, TENSOR, outputs[index])
+                if (<tuple>get_slot(outputs[index], SPEC))[2] == "default":
+                    handle = new_instance(kind)
+                    set_slot(handle, TENSOR, outputs[index])
+                else:  # sparse storage has classes of its own
+                    handle = kind._wrap(outputs[index])
                 outputs[index] = handle
             return outputs[0] if len(outputs) == 1 else outputs
 

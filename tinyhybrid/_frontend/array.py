@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from .. import _ops as ops
 from .._autodiff import tape
+from .._core import sparse
 from .._core.assign import assign, refuse_recorded_write
-from .._core.errors import ArgumentError, DTypeError, ShapeError, TraceError, UnsupportedError
+from .._core.errors import ArgumentError, DTypeError, ShapeError, TraceError
 from .._core.state import state, using
 from .._core.tensor import Tensor, from_numpy
 from .._mxops import OPERATORS
@@ -196,14 +197,15 @@ class Array(Handle):
         """Ask for this array's gradient. Any history that it has is cut here.
 
         With `grad_req="write"` each backward pass overwrites `.grad`; with "add" they add up.
+        `stype` is how the gradient is stored: by default, as this array is.
         """
-        if stype not in (None, "default"):
-            raise UnsupportedError(f"a gradient cannot be stored as {stype!r}")
         if state.trace is not None:
             raise TraceError("attach_grad() cannot be part of a traced graph")
         if self._tensor.node is not None and not isinstance(self._tensor.node, tape.Leaf):
             self._tensor = self._tensor.detached()
-        attach_leaf(self._tensor, grad_req)
+        spec = self._tensor.spec._replace(stype=stype or self.stype)
+        grad = None if spec.stype == "default" else sparse.zeros(spec, self._tensor.device)
+        attach_leaf(self._tensor, grad_req, grad)
 
     @property
     def grad(self: Self) -> Self | None:

@@ -9,21 +9,23 @@ from typing import Any
 import numpy as np
 
 from .._core.errors import ArgumentError
+from .._core.sparse import Compressed, is_sparse, parts
 from .._core.state import state
-from .._core.tensor import from_numpy
+from .._core.tensor import Tensor, from_numpy
 from .._formats import numpy_files
-from .._formats.arrays import load_arrays, read_arrays, save_arrays
+from .._formats.arrays import Sparse, load_arrays, read_arrays, save_arrays
 from .._formats.atomic import PathLike, atomic_write, expand
 from .._formats.reader import naming
+from .._ops.sparse import summed
 from .legacy import NDArray
 from .modes import modes
 from .numpy_array import ndarray
 
 
-def values_of(data: Any) -> Any:
+def values_of(data: Any, keep_sparse: bool = False) -> Any:
     """The numbers of an array, or of a list or dict of arrays, as a list or dict."""
     if isinstance(data, Mapping):
-        return dict(zip(data, values_of(list(data.values())), strict=True))
+        return dict(zip(data, values_of(list(data.values()), keep_sparse), strict=True))
     arrays = data if isinstance(data, (list, tuple)) else [data]
     for each in arrays:
         if not isinstance(each, NDArray):
@@ -31,23 +33,36 @@ def values_of(data: Any) -> Any:
                 f"can save an array, or a list or dict of arrays, but not a {type(each).__name__}",
                 hint="Convert numbers with mx.nd.array(...). A block has .save_parameters(...).",
             )
-    return [each._tensor.numpy() for each in arrays]
+    tensors = [each._tensor for each in arrays]
+    return [_record(x) if keep_sparse and is_sparse(x) else x.numpy() for x in tensors]
+
+
+def _record(tensor: Tensor) -> Sparse:
+    stored = parts(tensor)
+    return Sparse(stored.stype, stored.shape, stored.values, stored.indices, stored.indptr)
+
+
+def _tensor(record: Any) -> Tensor:
+    if not isinstance(record, Sparse):
+        return from_numpy(record, state.device)
+    stored = Compressed(*record[1:])  # a file's indices need not be in order
+    return summed(stored.shape, stored.values, *stored.positions()).tensor(state.device)
 
 
 def _wrapped(kind: type[NDArray], found: Any) -> Any:
     if isinstance(found, dict):
         return dict(zip(found, _wrapped(kind, list(found.values())), strict=True))
-    return [kind._wrap(from_numpy(each, state.device)) for each in found]
+    return [kind._wrap(_tensor(each)) for each in found]
 
 
 def save(fname: PathLike, data: Any) -> None:
     """Save an array, a list of arrays, or a dict of them. An old file is safe until it is done."""
-    save_arrays(fname, values_of(data), modes.np_shape)
+    save_arrays(fname, values_of(data, keep_sparse=True), modes.np_shape)
 
 
 def load(fname: PathLike) -> Any:
     """Load a dict of arrays, or a list if they were saved without names."""
-    return _wrapped(NDArray, load_arrays(fname, keep_sparse=False))
+    return _wrapped(NDArray, load_arrays(fname))
 
 
 def load_frombuffer(buf: bytes) -> Any:
@@ -55,7 +70,7 @@ def load_frombuffer(buf: bytes) -> Any:
     if not isinstance(buf, (bytes, bytearray, memoryview)):
         raise ArgumentError(f"buf must be bytes, not {type(buf).__name__}")
     with naming("the buffer"):
-        return _wrapped(NDArray, read_arrays(io.BytesIO(buf), keep_sparse=False))
+        return _wrapped(NDArray, read_arrays(io.BytesIO(buf)))
 
 
 def numpy_save(file: PathLike, arr: Any) -> None:

@@ -40,9 +40,14 @@ class Handle:
 
     @classmethod
     def _wrap(cls: type[Kind], tensor: Tensor) -> Kind:
-        handle = object.__new__(cls)
+        handle = object.__new__(cls if tensor.spec.stype == "default" else cls._kind_for(tensor))
         handle._tensor = tensor
         return handle
+
+    @classmethod
+    def _kind_for(cls: type[Kind], tensor: Tensor) -> type[Kind]:
+        """Sparse arrays have classes of their own."""
+        return cls
 
     @classmethod
     def _call(

@@ -140,6 +140,11 @@ class NDArray(Array, LegacyDialect):
         """Write a number into what `slice(begin, end, step)` reads. Returns this array."""
         return self.slice_assign(value, begin, end, step)
 
+    def tostype(self, stype: str) -> Any:
+        """A copy that is stored as "default" (dense), "row_sparse" or "csr"."""
+        op = OPERATORS["cast_storage"]
+        return self._call(op, (self,), op.convert({"stype": stype}))
+
     def as_nd_ndarray(self) -> NDArray:
         """The same memory and history, following the rules of `mx.nd`."""
         return NDArray._wrap(self._tensor)

@@ -8,6 +8,7 @@ from typing import Any
 from .. import _ops as ops
 from .. import initializer
 from .._autodiff.tape import Leaf
+from .._core import sparse
 from .._core.assign import overwrite
 from .._core.device import CPU, Device
 from .._core.errors import ArgumentError, Error, ShapeError, TraceError, UnsupportedError, warn
@@ -20,6 +21,7 @@ from .._frontend.convert import tensor_from
 from .._frontend.modes import modes
 from .._frontend.numpy_array import default_kind
 from .._mxops.attrs import to_dtype
+from .._mxops.sparse import retain
 from ._watch import Watchers, first_call_lock
 
 _UNKNOWN = -1
@@ -62,6 +64,9 @@ class Parameter:
         Let `initialize` wait until the shape is known.
     differentiable : bool
         If False, `grad_req` is always "null".
+    stype, grad_stype : {"default", "row_sparse"}
+        A row-sparse parameter is read some rows at a time, with `row_sparse_data`. A row-sparse
+        gradient holds only the rows that were used.
     """
 
     def __init__(
@@ -78,8 +83,11 @@ class Parameter:
         stype: str = "default",
         grad_stype: str = "default",
     ) -> None:
-        if (stype, grad_stype) != ("default", "default"):
-            raise UnsupportedError(f"a parameter cannot be stored as {stype}, {grad_stype}")
+        sparse.check_stype(stype)
+        sparse.check_stype(grad_stype)
+        if stype == "csr":
+            raise UnsupportedError("a parameter cannot be stored as csr")
+        self._stype, self._grad_stype = stype, grad_stype
         self.name, self.init, self.allow_deferred_init = name, init, allow_deferred_init
         self.lr_mult, self.wd_mult = lr_mult, wd_mult
         self._dtype, self._differentiable = to_dtype(dtype), differentiable
@@ -145,7 +153,12 @@ class Parameter:
         if request != self._grad_req:
             self._grad_req = request
             for tensor in self._copies.values():
-                attach_leaf(tensor, request, getattr(tensor.node, "grad", None))
+                self._attach(tensor, getattr(tensor.node, "grad", None))
+
+    def _attach(self, tensor: Tensor, grad: Tensor | None = None) -> None:
+        if grad is None and self._grad_stype != "default":
+            grad = sparse.zeros(tensor.spec._replace(stype=self._grad_stype), tensor.device)
+        attach_leaf(tensor, self._grad_req, grad)
 
     # Giving it values
 
@@ -193,7 +206,7 @@ class Parameter:
         for device in devices:
             here = device is value.device
             copies[device] = value.detached() if here else from_numpy(value.numpy().copy(), device)
-            attach_leaf(copies[device], self._grad_req)
+            self._attach(copies[device])
         self._copies, self._deferred_init = copies, None
         self._shape, self._dtype = value.shape, value.dtype
         self._watchers.note_change(f"parameter {self.name!r} was replaced")
@@ -235,14 +248,39 @@ class Parameter:
         for tensor in self._copies.values():
             if isinstance(tensor.node, Leaf):
                 with _outside_any_graph(tensor.device):
-                    overwrite(tensor.node.grad, ops.zeros_like(tensor))
+                    overwrite(tensor.node.grad, sparse.zeros(tensor.node.grad.spec, tensor.device))
 
     # Reading it
 
     def data(self, ctx: Context | None = None, device: Context | None = None) -> Any:
         """The live array on a device: writing to it changes the parameter."""
+        self._must_be("default", "row_sparse_data(row_id)")
+        return self._wrap(self._tensor_for(ctx, device))
+
+    def _tensor_for(self, ctx: Context | None, device: Context | None) -> Tensor:
         wanted = None if ctx is None and device is None else device_of(ctx, device)
-        return self._wrap(self._tensor_on(wanted))
+        return self._tensor_on(wanted)
+
+    def row_sparse_data(self, row_id: Any) -> Any:
+        """A copy of some rows of a row-sparse parameter, on the device of `row_id`."""
+        rows = self._row_numbers(row_id)
+        return self._wrap(retain(self._tensor_on(rows.device), rows))
+
+    def list_row_sparse_data(self, row_id: Any) -> list[Any]:
+        """As `row_sparse_data`, for each device."""
+        rows = self._row_numbers(row_id)
+        return [self._wrap(retain(x, ops.transfer(rows, device=x.device))) for x in self._tensors()]
+
+    def _row_numbers(self, row_id: Any) -> Tensor:
+        self._must_be("row_sparse", "data()")
+        if not hasattr(row_id, "_tensor"):
+            raise ArgumentError(f"row_id must be an array, not {type(row_id).__name__}")
+        return row_id._tensor
+
+    def _must_be(self, stype: str, otherwise: str) -> None:
+        if self._stype != stype:
+            hint = f"Read it with .{otherwise}."
+            raise Error(f"parameter {self.name!r} has the stype {self._stype!r}", hint)
 
     def var(self) -> Any:
         """The symbol that stands for it when its block is called on symbols."""
@@ -253,11 +291,12 @@ class Parameter:
 
     def list_data(self) -> list[Any]:
         """The live array on each device."""
+        self._must_be("default", "list_row_sparse_data(row_id)")
         return list(map(self._wrap, self._tensors()))
 
     def grad(self, ctx: Context | None = None, device: Context | None = None) -> Any:
         """The gradient on a device."""
-        return self._gradient_of(self.data(ctx, device)._tensor)
+        return self._gradient_of(self._tensor_for(ctx, device))
 
     def list_grad(self) -> list[Any]:
         """The gradient on each device."""

@@ -40,7 +40,8 @@ _variables: weakref.WeakKeyDictionary[Parameter, Tensor] = weakref.WeakKeyDictio
 
 def hints_for(parameter: Parameter) -> dict[str, str]:
     """What the variable of a parameter says about it."""
-    notes = {"__dtype__": nodes.dtype_note(parameter._dtype), "__storage_type__": "0"}
+    storage = str(nodes.STYPES.index(parameter._stype))
+    notes = {"__dtype__": nodes.dtype_note(parameter._dtype), "__storage_type__": storage}
     notes.update(__lr_mult__=str(parameter.lr_mult), __wd_mult__=str(parameter.wd_mult))
     if parameter._shape is not None:
         notes["__shape__"] = str(tuple(max(size, 0) for size in parameter._shape))

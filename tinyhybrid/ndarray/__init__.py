@@ -7,12 +7,15 @@ from .._frontend.custom import bind_custom
 from .._frontend.files import load, load_frombuffer, save
 from .._frontend.legacy import NDArray, kind_of_first
 from .._frontend.legacy_functions import LegacyFunctions as _LegacyFunctions
-from . import _internal, contrib, image, linalg, op, random
+from .._frontend.sparse import CSRNDArray, RowSparseNDArray
+from . import _internal, contrib, image, linalg, op, random, sparse
 from ._creation import array, empty, onehot_encode, waitall, zeros
 from ._exchange import from_dlpack, from_numpy, to_dlpack_for_read, to_dlpack_for_write
 
 __all__ = [
+    "CSRNDArray",
     "NDArray",
+    "RowSparseNDArray",
     "array",
     "contrib",
     "empty",
@@ -28,6 +31,7 @@ __all__ = [
     "op",
     "random",
     "save",
+    "sparse",
     "to_dlpack_for_read",
     "to_dlpack_for_write",
     "waitall",

@@ -5,19 +5,21 @@ from __future__ import annotations
 from typing import Any
 
 from .._core.device import Device
-from .._core.errors import UnsupportedError
 from .._frontend.binder import bind
 from .._frontend.context import Context, device_of
 from .._frontend.convert import users_tensor
 from .._frontend.legacy import NDArray, kind_of_first
 from .._mxops import OPERATORS
 from .._mxops.attrs import to_dtype
+from . import sparse
 
 _zeros = bind(OPERATORS["_zeros"], "zeros", kind_of_first)
 
 
 def array(source_array: Any, ctx: Context | None = None, dtype: Any = None) -> NDArray:
     """Copy numbers into a new array: float32, unless `dtype` or an `NDArray` source differs."""
+    if sparse._is_sparse_source(source_array):
+        return sparse.array(source_array, ctx, dtype)
     if dtype is None and isinstance(source_array, NDArray):
         dtype = source_array.dtype
     return NDArray._wrap(users_tensor(source_array, to_dtype(dtype), device_of(ctx)))
@@ -32,7 +34,7 @@ def zeros(
 ) -> NDArray:
     """An array of zeros."""
     if stype not in (None, "default"):
-        raise UnsupportedError(f"an array cannot be stored as {stype!r}")
+        return sparse.zeros(stype, shape, ctx, dtype, **kwargs)
     return _zeros(shape=shape, ctx=ctx, **kwargs, **({} if dtype is None else {"dtype": dtype}))
 
 

@@ -8,10 +8,12 @@ from typing import Any, ClassVar
 from .. import _ops as ops
 from .._compiler.function import remember
 from .._core.errors import ArgumentError, ShapeError
+from .._core.sparse import is_sparse
 from .._core.spec import FLOAT16
 from .._core.state import using
 from .._core.tensor import Tensor
 from ._compiled import CompiledUpdate, Slot
+from ._sparse import sparse_step
 
 _HINTS = {"aggregate_num", "use_fused_step"}  # all updates here are one fused call anyway
 
@@ -195,6 +197,11 @@ class Optimizer:
                 table.append(self._numbers(t, rate * lr, self.wd * wd))
             rows.append(distinct[kind])
         call = self._form(), rows, slots
+        if call != self._latest[0]:  # which never holds a sparse slot
+            rows, slots = self._step_sparse(table, rows, slots)
+            if not slots:
+                return
+            call, table = (call[0], rows, slots), table[: max(rows) + 1]
         if call != self._latest[0]:
             key = call[0], slots[0][0].device, *rows, *[x.spec for slot in slots for x in slot]
             if key not in self._programs:
@@ -203,6 +210,18 @@ class Optimizer:
                 )
             self._latest = call, self._programs[key], [x for slot in slots for x in slot]
         self._latest[1](table, self._latest[2])
+
+    def _step_sparse(
+        self, table: list[dict[str, float]], rows: list[int], slots: Sequence[Slot]
+    ) -> tuple[list[int], list[Slot]]:
+        """Update the slots that hold sparse tensors, and return the others."""
+        dense = []
+        for row, slot in zip(rows, slots, strict=True):
+            if any(map(is_sparse, slot)):
+                sparse_step(self._rule, table[row], slot, getattr(self, "lazy_update", False))
+            else:
+                dense.append((row, slot))
+        return [row for row, _ in dense], [slot for _, slot in dense]
 
     # What a built-in optimiser defines
 

@@ -15,7 +15,7 @@ from .._frontend.symbol_functions import for_symbols as _for_symbols
 from .._frontend.symbol_functions import group as Group
 from .._frontend.symbol_functions import mirror as _mirror
 from .._frontend.symbol_functions import var
-from . import _internal, contrib, image, numpy, numpy_extension, random
+from . import _internal, contrib, image, numpy, numpy_extension, random, sparse
 
 Variable, load_json = var, fromjson
 Custom = _for_symbols(_ndarray.Custom, "Custom", _bind_custom(_symbol_kind))
@@ -69,6 +69,7 @@ __all__ = [
     "numpy_extension",
     "pow",
     "random",
+    "sparse",
     "var",
 ]
 _mirror(globals(), _ndarray)

@@ -7,6 +7,8 @@ from typing import Literal
 
 from ... import _ops as ops
 from ..._core.errors import ShapeError
+from ..._core.sparse import convert
+from ..._core.state import state
 from ..._core.tensor import Tensor
 from ..registry import operator
 from .rules import at_least_1d, some
@@ -19,7 +21,7 @@ def dot(
     *,
     transpose_a: bool = False,
     transpose_b: bool = False,
-    forward_stype: Literal["default"] | None = None,
+    forward_stype: Literal["default", "row_sparse", "csr"] | None = None,
 ) -> Tensor:
     """Sum products over the last axis of `lhs` and the first axis of `rhs`.
 
@@ -39,7 +41,10 @@ def dot(
             f"cannot multiply {lhs.shape} by {rhs.shape}: {columns} columns but {rows} rows"
         )
     product = ops.matmul(a, b, transpose_a=transpose_a, transpose_b=transpose_b)
-    return ops.reshaped(product, left + right or (1,))
+    product = ops.reshaped(product, left + right or (1,))
+    if forward_stype in (None, "default") or state.trace is not None:
+        return product
+    return convert(product, stype=forward_stype)
 
 
 @operator("batch_dot", "_npx_batch_dot")

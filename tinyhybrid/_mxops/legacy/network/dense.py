@@ -6,10 +6,11 @@ import math
 from typing import Any, Literal
 
 from .... import _ops as ops
-from ...._core.errors import ArgumentError, ShapeError, UnsupportedError
+from ...._core.errors import ArgumentError, ShapeError
 from ...._core.spec import FLOAT32
 from ...._core.state import state
 from ...._core.tensor import Tensor
+from ...._ops.sparse import lookup
 from ...attrs import DType, Shape
 from ...registry import operator
 
@@ -117,12 +118,12 @@ def embedding(
     """Replace each index in `data` by its row of `weight`, which is (input_dim, output_dim).
 
     The result has the weight's dtype; `dtype` says what that is when the weight is inferred.
+    With `sparse_grad`, the gradient of the weight holds only the rows that were read.
     """
-    if sparse_grad:
-        raise UnsupportedError("sparse gradients are not supported", hint="Leave out sparse_grad.")
     if weight.shape != (input_dim, output_dim):
         raise ShapeError(f"the weight should be {(input_dim, output_dim)}, not {weight.shape}")
-    return ops.take(weight, ops.checked_indices(data, input_dim, "index"))
+    rows = ops.checked_indices(data, input_dim, "index")
+    return lookup(weight, rows) if sparse_grad and state.trace is None else ops.take(weight, rows)
 
 
 @embedding.relate
