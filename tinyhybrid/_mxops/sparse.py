@@ -2,32 +2,44 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 
 from .. import _ops as ops
 from .._core.errors import ShapeError
-from .._core.op import Op
+from .._core.op import Attrs, Op
 from .._core.sparse import RULES, as_dense, check_stype, convert, is_sparse, parts, run_densely
-from .._core.spec import INT64
+from .._core.spec import INT64, Spec
 from .._core.state import state
 from .._core.tensor import Tensor, from_numpy
 from .._ops import sparse
 from .legacy.network.dense import embedding
 from .legacy.products import dot
-from .registry import OPERATORS, Operator, operator
+from .registry import OPERATORS, Operator
 
 
-@operator("cast_storage")
+class _MakesSparse(Operator):
+    """A compiled graph hands it to eager code. In a trace, its body only has to give the shape."""
+
+    def runs_eagerly(self, attrs: Attrs) -> bool:
+        return True
+
+    def infer_specs(self, inputs: Sequence[Spec], attrs: Attrs) -> tuple[Spec, ...]:
+        (spec,) = super().infer_specs(inputs, attrs)
+        return (spec._replace(stype=attrs.get("stype", "row_sparse")),)
+
+
+@partial(_MakesSparse, "cast_storage")
 def cast_storage(data: Tensor, *, stype: Literal["default", "row_sparse", "csr"]) -> Tensor:
     """A copy that is stored in another way. Sparse storage leaves out zeros, or rows of them."""
     check_stype(stype, data.shape)
     return data if state.trace is not None else convert(data, stype=stype)
 
 
-@operator("_sparse_retain")
+@partial(_MakesSparse, "_sparse_retain")
 def retain(data: Tensor, indices: Tensor) -> Tensor:
     """A row-sparse array with only the given rows of `data`."""
     check_stype("row_sparse", data.shape)
@@ -38,8 +50,7 @@ def retain(data: Tensor, indices: Tensor) -> Tensor:
     return ops.keep(ops.reshaped(counts, data.shape[:1] + (1,) * (data.ndim - 1)) > 0, data)
 
 
-# What these make, or their gradients, may be sparse. A compiled graph hands them to eager code.
-vars(cast_storage)["runs_eagerly"] = vars(retain)["runs_eagerly"] = lambda attrs: True
+# With some settings, what these make, or their gradients, are sparse too.
 vars(embedding)["runs_eagerly"] = lambda attrs: attrs.get("sparse_grad", False)
 vars(dot)["runs_eagerly"] = lambda attrs: attrs.get("forward_stype") not in (None, "default")
 
