@@ -102,3 +102,16 @@ def test_monitor_sees_each_result():
 def test_bad_bindings(mistake, message):
     with pytest.raises(mx.MXNetError, match=message):
         mistake(A * B)
+
+
+def test_a_published_rnn_starts_from_zeros_of_any_batch_size():
+    start = sym.zeros((1, 0, 3))
+    net = sym.RNN(A, B, start, start, state_size=3, num_layers=1, mode="lstm")
+    block = mx.gluon.SymbolBlock(sym.fromjson(net.tojson()), A)
+    block.initialize(mx.init.Uniform(1))
+    for size in (2, 5):
+        x, zeros = nd.ones((4, size, 2)), nd.zeros((1, size, 3))
+        y = block(x)
+        weights = block.params["b"].data()
+        expected = nd.RNN(x, weights, zeros, zeros, state_size=3, num_layers=1, mode="lstm")
+        np.testing.assert_allclose(y.asnumpy(), expected.asnumpy(), rtol=1e-5, strict=True)

@@ -69,6 +69,7 @@ MODELS = {  # name: the kind of array, and the network
     "numpy spelled": (mx.np, lambda: Net(spelled)),
     "loss": (nd, lambda: Net(lambda f, x: gluon.loss.L2Loss()(f(x), x))),
     "passed through": (nd, lambda: Net(lambda f, x: [x, f(x)])),
+    "lstm": (nd, lambda: gluon.rnn.LSTM(3, 2, layout="NTC", bidirectional=True)),
     "foreach": (nd, lambda: Net(recurrent)),
     "while_loop": (nd, lambda: Net(counted)),
     "cond": (nd, lambda: Net(lambda f, x: nd.contrib.cond(x.sum() > 0, lambda: f(x), lambda: x))),

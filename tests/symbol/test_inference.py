@@ -138,3 +138,10 @@ def test_a_block_infers_the_dtypes_of_its_parameters():
     net = mx.gluon.nn.Dense(2)
     net.infer_type(mx.nd.ones((1, 3), dtype="float64"))
     assert (net.weight.dtype, net.bias.dtype) == (np.float64, np.float64)
+
+
+def test_an_input_after_one_that_is_left_out_keeps_its_role():
+    net = sym.RNN(
+        var("x"), state_size=3, num_layers=1, mode="gru", use_sequence_length=True, name="r"
+    )
+    assert shapes(net, x=(5, 2, 4))["r_sequence_length"] == (2,)

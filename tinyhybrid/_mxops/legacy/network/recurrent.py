@@ -276,8 +276,8 @@ def rnn(
 @rnn.relate
 def _(data: Shape, **attrs: Any) -> dict[str, Shape]:
     stack, (_, batch, features) = Stack(**attrs), _sizes(data)
-    shapes = [(stack.parameter_count(features),), *stack.state_shapes(batch), (batch,)]
-    return dict(zip(rnn.input_names[1:], shapes, strict=False))
+    shapes = [(stack.parameter_count(features),), *stack.state_shapes(batch)]
+    return {**dict(zip(rnn.input_names[1:], shapes, strict=False)), "sequence_length": (batch,)}
 
 
 @operator("_rnn_param_concat", "_npi_rnn_param_concat")
