@@ -27,7 +27,7 @@ class Point:
 
 @dataclass
 class Flow:
-    """`depth` has a point for each layer that learns. `time` has one for each step of each loop."""
+    """`depth` has the gradient at each learning layer's output; `time` that at each loop step."""
 
     depth: list[Point] = field(default_factory=list)
     time: dict[str, list[Point]] = field(default_factory=dict)
@@ -59,10 +59,9 @@ def flow_of(run: Run, unused: list[str]) -> Flow:
         if own and not node.subgraphs:
             uses[own[0]].append(node.id)
             if len(uses[own[0]]) == 1:
-                found = [each for name in own if (each := grad_norm(steps[name][0])) is not None]
-                flow.depth.append(
-                    Point(node.id, title_of(node), math.hypot(*found) if found else None)
-                )
+                found = [each for each in map(grad_norm, steps[node.id]) if each is not None]
+                size = math.hypot(*found) if found else None
+                flow.depth.append(Point(node.id, title_of(node), size))
     for node in nodes.values():
         if node.op == "port" and node._title == "state" and "/cond/" not in node.id:
             flow.time[node.id] = [

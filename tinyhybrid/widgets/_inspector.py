@@ -184,7 +184,7 @@ def _details(box: Box, diagram: Diagram) -> dict[str, Any]:
     elif box.node is not None:
         found["op"] = last.op
         found["generated"] = generated_source(last) if last.op == "fused" else ""
-    if box.role == "body" and last.subgraphs and op_title(last.op) == box.title:
+    if box.role == "body" and "num_states" in last.attrs and op_title(last.op) == box.title:
         found["steps"] = _most_steps(nodes, last)
     return found
 

@@ -186,25 +186,30 @@ class Detective:
             return False
         left, right = self.inputs
         i, j = _sizes.inner_axes(self.node, len(left), len(right))
-        if left[i].value == right[j].value:
+        if not (inner := left[i].value != right[j].value):
             i = j = 0
             if self.kind == "dot" or left[0].value == right[0].value:
                 return False
         self._side("left", left, [i])
         self._side("right", right, [j])
         cause = self._culprit([(left[i], right[j])])
-        for position in (0, 1):
-            if family(before := self.nodes[self.node.inputs[position]]) in _sizes.TRANSPOSES:
-                cause = before.id
-        if (j and len(right) > 1 and right[-1] is left[i]) or (not j and right[-1] is left[i]):
-            cause = self.node.id  # both have the right size, but not in the right place
+        hint = ""
+        for position, (sizes, wanted) in enumerate([(left, right[j]), (right, left[i])]):
+            if inner and wanted.value in [size.value for size in sizes[-2:]]:  # only turned round
+                before, side = self.nodes[self.node.inputs[position]], ("left", "right")[position]
+                if family(before) in _sizes.TRANSPOSES:
+                    cause, hint = before.id, f"It would fit without {title_of(before)}."
+                    break
+                if wanted in sizes[-2:] or sizes[-2:][0] in (left, right)[1 - position]:
+                    cause, hint = self.node.id, f"It would fit with the {side} side transposed."
         return self._say(
             f"Cannot multiply {shape_text(left)} by {shape_text(right)}: "
             f"{left[i]} is not {right[j]}",
             "The columns on the left must be as many as the rows on the right."
-            if i
+            if inner
             else "Both operands must have the same batch size.",
             cause,
+            hint,
         )
 
     def _count(self) -> bool:
@@ -257,6 +262,8 @@ class Detective:
         verb = next((v for k, v in _VERBS.items() if k in self.kind), "join" if joins else "")
         if len(left) != len(right) and (exact or left[:1] == right[:1]):
             cause = max(map(self._changed_rank, (0, position)), key=self.order.__getitem__)
+            if settings_of(self.nodes[cause]).get("keepdims") is False:
+                hint = f"Give {title_of(self.nodes[cause])} keepdims=True."
         elif Counter(left) == Counter(right):  # the very same axes, in another order
             cause = self._last_transpose() or cause
         elif verb == "add":

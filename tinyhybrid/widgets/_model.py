@@ -12,7 +12,7 @@ from typing import Any
 from .._core.apply import apply_all
 from .._core.assign import assign
 from .._core.device import Device
-from .._core.errors import ArgumentError, Error, TraceError
+from .._core.errors import ArgumentError, Error, TraceError, UnknownShapeError
 from .._core.graph import Graph, Tensors
 from .._core.node import GraphNode, tick
 from .._core.observe import Observer, observing
@@ -119,8 +119,11 @@ def examine(subject: Any, inputs: Sequence[Any], *, y: Any, loss: Any, training:
     _initialize(model)
     tracer = Tracer(model)
     if tracer.needs_values():
-        model.eager_only = isinstance(tracer.exception, TraceError)
-        tracer = Tracer(model, _Computing)
+        refusal, tracer = tracer.exception, Tracer(model, _Computing)
+        if isinstance(refusal, UnknownShapeError):  # perhaps only a parameter needed that shape
+            draws, refusal = model.draws, Tracer(model).exception
+            model.draws = draws
+        model.eager_only = refusal is not None
     tracer.describe()
     return model
 
@@ -148,9 +151,11 @@ def _outline(model: Model) -> Model:
     """With no input there is no graph, so list the layers."""
     model.no_values = "No input seen yet: w.graph(net, x)."
     tree = dict(_naming.walk(model.subject)) if isinstance(model.subject, Block) else {}
+    layers = _built_in_layers(model)
     for path, block in tree.items():
-        if not block._children:
-            above = [path[: end + 1] for end, letter in enumerate(path[:-1]) if letter == "."]
+        above = [path[: end + 1] for end, letter in enumerate(path[:-1]) if letter == "."]
+        is_leaf = path[:-1] in layers or not block._children
+        if is_leaf and layers.isdisjoint(each[:-1] for each in ["", *above] if each != path):
             frames = [Frame(p[:-1], p[:-1], type(tree[p]).__name__) for p in above if p in tree]
             name = path[:-1] or model.name
             node = Node(name, type(block).__name__, block=path[:-1], _frames=tuple(frames))

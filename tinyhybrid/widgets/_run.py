@@ -113,6 +113,10 @@ class _Body:
             return self._graph.evaluate(inputs)
         run.iteration += (self._calls,) * self._repeats
         self._calls += 1
+        if state.recording:  # a first state may be a constant, but its gradient is of interest
+            ports = [run.model.of[symbol.node] for symbol in self._graph.inputs]
+            pairs = zip(ports, inputs, strict=True)
+            inputs = [leaf(x) if port._title == "state" and not x.node else x for port, x in pairs]
         try:
             return run.evaluate(self._graph, inputs)
         finally:

@@ -34,7 +34,7 @@ Sizes = list[Size]
 
 
 def settings_of(node: Node) -> dict[str, Any]:
-    return {**getattr(node._node.op, "defaults", {}), **node.attrs}
+    return {**getattr(node._node and node._node.op, "defaults", {}), **node.attrs}
 
 
 def family(node: Node) -> str:
