@@ -83,11 +83,16 @@ def large_things(clock):
 def live_cost(clock, seconds=10):
     """The time that the view's hook takes, against the rest of the same training steps."""
     net, nn = gluon.nn.HybridSequential(), gluon.nn
-    net.add(nn.Conv2D(6, 5, activation="relu"), nn.MaxPool2D(2), nn.Conv2D(16, 5, activation="relu"))
+    net.add(
+        nn.Conv2D(6, 5, activation="relu"), nn.MaxPool2D(2), nn.Conv2D(16, 5, activation="relu")
+    )
     net.add(nn.MaxPool2D(2), nn.Dense(120, activation="relu"), nn.Dense(10))
     net.initialize()
     net.hybridize()
-    x, trainer = mx.nd.random.uniform(shape=(64, 1, 28, 28)), gluon.Trainer(net.collect_params(), "sgd")
+    x, trainer = (
+        mx.nd.random.uniform(shape=(64, 1, 28, 28)),
+        gluon.Trainer(net.collect_params(), "sgd"),
+    )
 
     def step():
         with autograd.record():

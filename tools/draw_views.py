@@ -62,7 +62,9 @@ SCENES = {
 
 def save(view: Any, path: Path) -> None:
     view.screenshot(path=path)
-    Image.open(path).convert("RGB").quantize(256, dither=Image.Dither.NONE).save(path, optimize=True)
+    Image.open(path).convert("RGB").quantize(256, dither=Image.Dither.NONE).save(
+        path, optimize=True
+    )
 
 
 def main(folder: Path | None) -> None:

@@ -43,26 +43,81 @@ def through_float32(function):
 
 # name: (forward, the right backward, a wrong backward, what the report should notice)
 RULES = {
-    "doubled": (swish, lambda d, x, y: d * swish_slope(x, y), lambda d, x, y: 2 * d * swish_slope(x, y), "ratio is 2.00"),
+    "doubled": (
+        swish,
+        lambda d, x, y: d * swish_slope(x, y),
+        lambda d, x, y: 2 * d * swish_slope(x, y),
+        "ratio is 2.00",
+    ),
     "halved": (nd.square, lambda d, x, y: 2 * d * x, lambda d, x, y: d * x, "ratio is 0.50"),
-    "one percent off": (nd.sin, lambda d, x, y: d * nd.cos(x), lambda d, x, y: 1.01 * d * nd.cos(x), "ratio is 1.01"),
-    "sign": (nd.cos, lambda d, x, y: -d * nd.sin(x), lambda d, x, y: d * nd.sin(x), "sign is flipped"),
+    "one percent off": (
+        nd.sin,
+        lambda d, x, y: d * nd.cos(x),
+        lambda d, x, y: 1.01 * d * nd.cos(x),
+        "ratio is 1.01",
+    ),
+    "sign": (
+        nd.cos,
+        lambda d, x, y: -d * nd.sin(x),
+        lambda d, x, y: d * nd.sin(x),
+        "sign is flipped",
+    ),
     "zero": (nd.tanh, lambda d, x, y: d * (1 - y * y), lambda d, x, y: 0 * d, "zero everywhere"),
     "NaN": (nd.tanh, lambda d, x, y: d * (1 - y * y), lambda d, x, y: d * nd.log(x), "NaN"),
     "not transposed back": (nd.transpose, lambda d, x, y: d.T, lambda d, x, y: d, "transposed"),
     "no incoming gradient": (nd.exp, lambda d, x, y: d * y, lambda d, x, y: y, ""),
-    "input for output": (nd.sigmoid, lambda d, x, y: d * y * (1 - y), lambda d, x, y: d * x * (1 - x), ""),
-    "a missing product term": (swish, lambda d, x, y: d * swish_slope(x, y), lambda d, x, y: d * nd.sigmoid(x), ""),
+    "input for output": (
+        nd.sigmoid,
+        lambda d, x, y: d * y * (1 - y),
+        lambda d, x, y: d * x * (1 - x),
+        "",
+    ),
+    "a missing product term": (
+        swish,
+        lambda d, x, y: d * swish_slope(x, y),
+        lambda d, x, y: d * nd.sigmoid(x),
+        "",
+    ),
     "ReLU without its mask": (nd.relu, lambda d, x, y: d * (x > 0), lambda d, x, y: d, ""),
-    "ReLU with the opposite mask": (nd.relu, lambda d, x, y: d * (x > 0), lambda d, x, y: d * (x < 0), ""),
+    "ReLU with the opposite mask": (
+        nd.relu,
+        lambda d, x, y: d * (x > 0),
+        lambda d, x, y: d * (x < 0),
+        "",
+    ),
     "abs without its sign": (nd.abs, lambda d, x, y: d * nd.sign(x), lambda d, x, y: d, ""),
-    "a weight not transposed": (times_matrix, lambda d, x, y: times_matrix(d, transpose_b=True), lambda d, x, y: times_matrix(d), ""),
-    "only softmax's diagonal": (nd.softmax, lambda d, x, y: y * (d - (d * y).sum(axis=1, keepdims=True)), lambda d, x, y: d * y * (1 - y), ""),
+    "a weight not transposed": (
+        times_matrix,
+        lambda d, x, y: times_matrix(d, transpose_b=True),
+        lambda d, x, y: times_matrix(d),
+        "",
+    ),
+    "only softmax's diagonal": (
+        nd.softmax,
+        lambda d, x, y: y * (d - (d * y).sum(axis=1, keepdims=True)),
+        lambda d, x, y: d * y * (1 - y),
+        "",
+    ),
     "a mean taken as constant": (centred, lambda d, x, y: centred(d), lambda d, x, y: d, ""),
-    "not flipped back": (lambda x: nd.flip(x, 1), lambda d, x, y: nd.flip(d, 1), lambda d, x, y: d, ""),
-    "one wrong element": (lambda x: x * 1, lambda d, x, y: d, lambda d, x, y: with_one_wrong_element(d), ""),
-    "doubled, in float32 only": (through_float32(nd.tanh), lambda d, x, y: d * (1 - y * y), lambda d, x, y: 2 * d * (1 - y * y), "ratio is 2.00"),
-}  # fmt: skip
+    "not flipped back": (
+        lambda x: nd.flip(x, 1),
+        lambda d, x, y: nd.flip(d, 1),
+        lambda d, x, y: d,
+        "",
+    ),
+    "one wrong element": (
+        lambda x: x * 1,
+        lambda d, x, y: d,
+        lambda d, x, y: with_one_wrong_element(d),
+        "",
+    ),
+    "doubled, in float32 only": (
+        through_float32(nd.tanh),
+        lambda d, x, y: d * (1 - y * y),
+        lambda d, x, y: 2 * d * (1 - y * y),
+        "ratio is 2.00",
+    ),
+}
 
 
 def around(middle):

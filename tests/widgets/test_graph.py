@@ -63,6 +63,19 @@ def test_values_follow_the_parameters_and_are_recomputed_when_too_large_to_keep(
     assert report._values._steps is None
 
 
+def test_values_recomputed_from_checkpoints_are_the_same_and_change_nothing(monkeypatch):
+    net, x = ready(SmallResNet()), data(2, 3, 8, 8)
+    net(x)
+    whole, thinned = (w.graph(net, x, training=True) for _ in range(2))
+    expected = {name: whole.value(name) for name in whole.nodes if "running" not in name}
+    monkeypatch.setattr(_values, "MOST_BYTES", 5000)
+    for name, value in expected.items():
+        np.testing.assert_array_equal(thinned.value(name), value)
+    assert (
+        thinned._values._checkpoints and not net.stage1[0].bn1.running_mean.data().asnumpy().any()
+    )
+
+
 def test_identical_neighbours_stack_and_unfold():
     report = w.graph(SmallResNet(), (2, 3, 8, 8))
     assert "Residual \u00d73" in str(report) and "stage1.1" not in boxes(report)

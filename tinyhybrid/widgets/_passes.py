@@ -110,8 +110,12 @@ class Compilation(Observer):
         names = [self.model.of[symbol.node] for symbol in self.model.graph.inputs]
         for name, graph in self._events:
             after = self._listed(graph, names, before)
+            gone: dict[Any, list[str]] = defaultdict(list)
+            for node in before.ops():
+                if node.id not in after:
+                    gone[node._node.origin, node._node.op].append(node.id)
             kernels = {
-                node.id: _members(node, before, after)
+                node.id: _members(node, gone)
                 for node in after.values()
                 if node.op == "fused" and node.id not in before
             }
@@ -174,9 +178,12 @@ def _settings(node: Any) -> dict[str, Any]:
     }
 
 
-def _members(kernel: Node, before: Nodes, after: Nodes) -> list[str]:
-    inside = {each for each in kernel._node.attrs["body"].nodes if each.inputs}
-    return [n.id for n in before.values() if n._node in inside and n.id not in after]
+def _members(kernel: Node, gone: dict[Any, list[str]]) -> list[str]:
+    """`gone` has the ids that did not survive the pass, by origin and operator."""
+    places = [
+        gone[each.origin, each.op] for each in kernel._node.attrs["body"].nodes if each.inputs
+    ]
+    return [ids.pop(0) for ids in places if ids]
 
 
 def _is_view(node: Any) -> bool:

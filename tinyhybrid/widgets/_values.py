@@ -10,12 +10,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.errors import ArgumentError, Error
+from .._core.graph import reapply
+from .._core.node import ancestors
+from .._core.state import using
+from .._core.tensor import Tensor
+from ._look import copied, rewind
 from ._model import Model
-from ._run import Run, Step
+from ._nodes import ENTRIES, Node
+from ._run import Run, Step, replaying
 
 Array = NDArray[Any]
 MOST_BYTES = 256 << 20
-_SAMPLE, _TILE, _FACETS = 1 << 20, 96, 64
+_COSTLY = ("convolution", "connected", "dot", "matmul", "rnn", "foreach", "loop")
+_SAMPLE, _TILE, _FACETS = 1 << 18, 96, 64
 
 
 def norm(array: Array) -> float:
@@ -76,12 +83,13 @@ def summary(array: Array) -> dict[str, Any]:
 class Values:
     """Computed when first asked for, and again once the parameters have changed.
 
-    Above `MOST_BYTES` only the statistics are kept, and each request runs the model again.
+    Above `MOST_BYTES` only some values are kept, from which the others are computed again.
     """
 
     def __init__(self, model: Model) -> None:
         self.model = model
         self._steps: dict[str, list[Step]] | None = None
+        self._checkpoints: _Checkpoints | None = None
         self._has_grads = False
         self._version: Any = None
         self._sizes: dict[bool, dict[str, Any]] = {}
@@ -100,17 +108,21 @@ class Values:
         made = [t.spec.nbytes for step in run.steps if step.inputs for t in step.outputs]
         if sum(made) * (1 + grads) <= MOST_BYTES:
             self._steps, self._has_grads = dict(steps), grads
+        elif run.failure is None:
+            self._checkpoints = _Checkpoints(run)
         return dict(steps)
 
     def _forget_if_changed(self) -> None:
         version = [tensor.written[0] for tensor in self.model.arguments if tensor is not None]
         if version != self._version:
-            self._version, self._steps, self._sizes = version, None, {}
+            self._version, self._steps, self._checkpoints, self._sizes = version, None, None, {}
 
     def array(self, name: str, grads: bool, iteration: Any = None, output: int = 0) -> Array | None:
         """A node's value or gradient. In a loop, that of the last iteration unless told."""
         node = self.model.nodes[name]
-        steps = self.steps(grads).get(node.id, [])
+        self._forget_if_changed()
+        step = None if grads or not self._checkpoints else self._checkpoints.step(node)
+        steps = [step] if step else self.steps(grads).get(node.id, [])
         if self.failure is not None and (grads or not steps):
             raise Error(
                 f"{self.failure[0]} raised {type(self.failure[1]).__name__}: {self.failure[1]}"
@@ -136,6 +148,39 @@ class Values:
                 for name, steps in self.steps(grads).items()
             }
         return self._sizes[grads]
+
+
+class _Checkpoints:
+    """As many values as may be kept, starting with those that cost most to compute."""
+
+    def __init__(self, run: Run) -> None:
+        self._model, outermost = run.model, set(run.model.graph.nodes)
+        steps = [step for step in run.steps if step.node in outermost]
+        self._draws = {step.node: step.draws for step in steps}
+        self._kept = dict(zip(run.model.graph.inputs, run.model.arguments, strict=True))
+        room = MOST_BYTES
+        for step in sorted(steps, key=lambda step: not step.node.op.name.lower().endswith(_COSTLY)):
+            if (size := sum(tensor.spec.nbytes for tensor in step.outputs)) <= room:
+                self._kept.update(
+                    zip(step.node.outputs, map(Tensor.detached, step.outputs), strict=True)
+                )
+                room -= size
+
+    def step(self, node: Node) -> Step | None:
+        """None for what lies in a loop."""
+        if node._node not in self._draws and node._node.outputs[0] not in self._kept:
+            return None
+        model, values, wanted = self._model, dict(self._kept), node._node.outputs
+        with replaying(model, model.device, model.draws, recording=False):
+            for each in ancestors(wanted, stop_at=self._kept):
+                rewind(model.device, self._draws[each])
+                given = [
+                    copied(values[t]) if model.of[t.node].op in ENTRIES else values[t]
+                    for t in each.inputs
+                ]
+                with using(training=bool(each.training)):
+                    values.update(zip(each.outputs, reapply(each, tuple(given)), strict=True))
+        return Step(node.id, node._node, (), tuple(values[tensor] for tensor in wanted))
 
 
 def at_iteration(steps: list[Step], iteration: Any) -> list[Step]:
