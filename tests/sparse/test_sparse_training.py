@@ -158,3 +158,30 @@ def test_an_update_operator_is_lazy_too():
     grad = nd.sparse.row_sparse_array(([[2]], [1]), shape=(3, 1))
     nd.sgd_mom_update(weight, grad, velocity, lr=1, momentum=0.5, out=weight)
     assert (weight.tolist(), velocity.tolist()) == ([[1], [-0.5], [1]], [[1], [-1.5], [1]])
+
+
+def test_sparse_gradients_can_be_clipped():
+    grad = nd.sparse.row_sparse_array(([[3, 4]], [1]), shape=(10**12, 2))
+    assert gluon.utils.clip_global_norm([grad], 1) == pytest.approx(5)
+    assert_allclose(grad.data.asnumpy(), [[0.6, 0.8]], rtol=1e-5)
+
+
+@both_ways
+def test_a_dense_layer_does_not_expand_a_csr_batch(hybridize):
+    net = nn.Dense(1, weight_initializer="ones", bias_initializer="ones")
+    net.initialize()
+    net.hybridize(hybridize)
+    with autograd.record():
+        y = net(nd.array([[0, 1, 2], [0, 3, 0]]).tostype("csr"))
+    y.backward()
+    assert (y.tolist(), net.weight.grad().tolist()) == ([[4], [4]], [[0, 4, 2]])
+
+
+def test_half_precision_tables_take_lazy_steps_too():
+    net = nn.Embedding(3, 1, "float16", "ones", sparse_grad=True)
+    net.initialize()
+    with autograd.record():
+        y = net(nd.array([1]))
+    y.backward()
+    gluon.Trainer(net.collect_params(), "sgd", {"learning_rate": 0.25, "wd": 1}).step(1)
+    assert net.weight.data().tolist() == [[1], [0.5], [1]]

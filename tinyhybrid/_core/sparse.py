@@ -146,7 +146,8 @@ def store(target: Tensor, value: Tensor) -> None:
         raise ShapeError(f"cannot store {value.spec} in an array of {target.spec}")
     converted = convert.function(value, stype=target.spec.stype).data
     if is_sparse(target):
-        vars(target.data).update(vars(converted))
+        own = parts(target)
+        own.values, own.indices, own.indptr = converted.values, converted.indices, converted.indptr
     else:
         target.device.backend.write(target.data, converted)
     target.written[0] = tick()

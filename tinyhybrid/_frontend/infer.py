@@ -123,7 +123,7 @@ class Solver:
             for tensor, shape in zip(node.inputs, self._weights(node, known), strict=False):
                 if not is_complete(self.shapes.get(tensor)):
                     self._learn(node, tensor, shape)
-            for tensor, shape in joined_parameters(node, self.shapes[node.inputs[0]]):
+            for tensor, shape in joined_parameters(node, known[0]):
                 self._learn(node, tensor, shape)
         specs = [self.spec(tensor) for tensor in node.inputs]
         if UNKNOWN not in specs:

@@ -16,7 +16,7 @@ from .._core.spec import INT64, Spec
 from .._core.state import state
 from .._core.tensor import Tensor, from_numpy
 from .._ops import sparse
-from .legacy.network.dense import embedding
+from .legacy.network.dense import embedding, with_bias
 from .legacy.products import dot
 from .registry import OPERATORS, Operator
 
@@ -56,9 +56,11 @@ vars(dot)["runs_eagerly"] = lambda attrs: attrs.get("forward_stype") not in (Non
 
 
 def rule(names: str) -> Callable[[Any], Any]:
+    """Register a rule for every primitive and every operator that has one of these names."""
+
     def register(function: Any) -> Any:
         for name in names.split():
-            RULES[OPERATORS[name].name if name in OPERATORS else name] = function
+            RULES[name] = RULES[OPERATORS[name].name if name in OPERATORS else name] = function
         return function
 
     return register
@@ -140,9 +142,20 @@ def _(op: Op, a: Tensor, b: Tensor) -> Tensor | None:
 
 @rule("sum norm")
 def _(op: Op, x: Tensor, **attrs: Any) -> Tensor | None:
-    if _differentiated(x) or any(value != op.defaults[key] for key, value in attrs.items()):
+    """Over all the axes."""
+    values = from_numpy(parts(x).values, x.device)
+    if _differentiated(x) or attrs.get("keepdims"):
         return None
-    return op(from_numpy(parts(x).values, x.device))
+    if op is ops.sum_:
+        return op(values, axes=tuple(range(values.ndim))) if len(attrs["axes"]) == x.ndim else None
+    return op(values) if {**op.defaults, **attrs} == op.defaults else None
+
+
+@rule("FullyConnected")
+def _(op: Op, data: Tensor, weight: Tensor, bias: Any = None, **attrs: Any) -> Tensor | None:
+    if data.spec.stype != "csr" or weight.shape != (attrs["num_hidden"], data.shape[1]):
+        return None
+    return with_bias(dot(data, weight, transpose_b=True), bias, attrs.get("no_bias", False), -1)
 
 
 @rule("dot")

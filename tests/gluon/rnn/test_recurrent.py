@@ -200,3 +200,7 @@ def test_one_step_can_be_unrolled_with_lengths():
 def test_mistakes_are_explained(mistake, words):
     with pytest.raises(mx.base.MXNetError, match=words):
         mistake(nd.array(X))
+
+
+def test_a_layer_takes_a_sequence_of_no_steps():
+    assert ready(rnn.LSTM(2))(nd.ones((0, 3, 5))).shape == (0, 3, 2)

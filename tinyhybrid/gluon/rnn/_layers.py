@@ -117,19 +117,23 @@ class RecurrentLayer(HybridBlock):
             given.pop()
         return super().__call__(*given)
 
-    def hybrid_forward(
+    def hybrid_forward(  # type: ignore[override]
         self, F: Any, inputs: Any, states: Any = None, sequence_length: Any = None, **weights: Any
     ) -> Any:
         if inputs._tensor.spec.known:
             self._check_features(inputs)
         x = F.swapaxes(inputs, dim1=0, dim2=1) if self._layout == "NTC" else inputs
-        first = self.begin_state(func=zeros_maker(x, 1)) if states is None else states
-        others = checked_states(self, x, first)
+        others = checked_states(self, x, self._zeros(F, x) if states is None else states)
         others += [] if sequence_length is None else [sequence_length]
         parts = [weights[name] for name in self._vector_order]
         output, *last = (self._eagerly if F is ndarray else self._in_graph)(F, x, parts, others)
         output = F.swapaxes(output, dim1=0, dim2=1) if self._layout == "NTC" else output
         return output if states is None else (output, last)
+
+    def _zeros(self, F: Any, x: Any) -> list[Any]:
+        if F is ndarray:
+            return self.begin_state(x.shape[1], ctx=x.context, dtype=x.dtype)
+        return self.begin_state(func=zeros_maker(x, 1))
 
     def _eagerly(self, F: Any, x: Any, parts: list[Any], others: list[Any]) -> Any:
         tensors = tuple([each._tensor for each in (x, *parts, *others)])

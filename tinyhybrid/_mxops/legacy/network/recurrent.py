@@ -288,7 +288,7 @@ def rnn_param_concat(*data: Tensor, dim: int = 1) -> Tensor:
     return ops.concat(*data, axis=ops.checks.normalize_axis(dim, data[0].ndim))
 
 
-def joined_parameters(node: Any, data: Shape) -> list[tuple[Tensor, Shape]]:
+def joined_parameters(node: Any, data: Any) -> list[tuple[Tensor, Shape]]:
     """If `node` is an `RNN` whose vector was joined from flattened arrays, the shape of each."""
     joiner = node.inputs[1].node if node.op is rnn else None
     if joiner is None or joiner.op is not rnn_param_concat:
