@@ -17,6 +17,7 @@ from ._formats.atomic import PathLike, expand
 from ._formats.reader import FormatError
 from ._frontend.convert import tensor_from
 from ._frontend.legacy import NDArray
+from ._ops.sparse import read_rows
 
 __all__ = ["CSVIter", "DataBatch", "DataDesc", "DataIter", "NDArrayIter", "ResizeIter"]
 
@@ -209,7 +210,12 @@ class NDArrayIter(DataIter):
 
     def _gather(self, arrays: Sequence[tuple[str, NDArray]]) -> list[NDArray]:
         rows = self._order.take(np.arange(self.cursor, self.cursor + self.batch_size), mode="wrap")
-        return [x._wrap(from_numpy(x._tensor.numpy()[rows], x._tensor.device)) for _, x in arrays]
+        return [
+            x[rows]
+            if x.stype == "csr"
+            else x._wrap(from_numpy(read_rows(x._tensor, rows), x._tensor.device))
+            for _, x in arrays
+        ]
 
 
 class CSVIter(NDArrayIter):

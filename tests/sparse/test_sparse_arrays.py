@@ -168,3 +168,8 @@ def test_a_zero_that_is_not_stored_has_its_gradient(stype):
 def test_mistakes_are_explained(mistake, words):
     with pytest.raises(mx.base.MXNetError, match=words):
         mistake()
+
+
+def test_batches_of_a_csr_matrix_are_csr():
+    _, last = mx.io.NDArrayIter(stored(A, "csr"), batch_size=3)
+    holds(last.data[0], A[[3, 0, 1]], "csr")
