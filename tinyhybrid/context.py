@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from ._core.state import state
 from ._frontend.context import Context, context_of
 
@@ -13,6 +15,7 @@ __all__ = [
     "current_context",
     "current_device",
     "gpu",
+    "gpu_memory_info",
     "num_gpus",
 ]
 
@@ -35,8 +38,16 @@ def gpu(device_id: int = 0) -> Context:
 
 
 def num_gpus() -> int:
-    """How many graphics cards can be used."""
-    return 0
+    """How many NVIDIA cards there are: 0 without a driver. Simulated ones count, once chosen."""
+    from .cuda._platform import count_cards
+
+    return count_cards()
+
+
+def gpu_memory_info(device_id: int = 0) -> tuple[int, int]:
+    """A card's free and total bytes. What is kept for future arrays does not count as free."""
+    card: Any = gpu(device_id)._device.backend
+    return card.memory_info()
 
 
 def current_context() -> Context:

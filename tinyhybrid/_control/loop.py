@@ -57,6 +57,8 @@ def _drive(
     backend, (step,) = device.backend, launches
     slices = [tensor.spec for tensor in body.inputs]
     rows = [tensor.spec for tensor in layout.outputs(body.outputs)[0]]
+    if hasattr(step, "unrolled") and (whole := step.unrolled(layout, slices, outputs)):
+        return whole  # a GPU makes all the steps part of one CUDA graph
 
     def at(t: int, arrays: Sequence[Storage], specs: Sequence[Spec]) -> list[Storage]:
         return [

@@ -98,6 +98,14 @@ class Array(Handle):
     def __dlpack_device__(self) -> tuple[int, int]:
         return dlpack_device(self._tensor)
 
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        """Lets CuPy, Numba and PyTorch use an array on a GPU without copying it."""
+        tensor: Any = self._tensor
+        if tensor.device.kind != "gpu" or tensor.data is None or self.stype != "default":
+            raise AttributeError("only a dense array on a GPU has __cuda_array_interface__")
+        return tensor.device.backend.array_interface(tensor.data)
+
     def __bool__(self) -> bool:
         return self._tensor.numpy().size != 0 and bool(self._only_element())
 

@@ -6,7 +6,7 @@ import operator
 from typing import Any
 
 from .._core.device import BACKENDS, Device
-from .._core.errors import ArgumentError, DeviceError
+from .._core.errors import ArgumentError
 from .._core.state import PerThread, state
 
 _TYPE_IDS = {"cpu": 1, "gpu": 2, "cpu_pinned": 3, "cpu_shared": 5}
@@ -81,8 +81,10 @@ def device_of(ctx: Any = None, device: Any = None) -> Device:
     return given._device
 
 
-def _no_gpu(device: Device) -> Any:
-    raise DeviceError(f"cannot use {device}: there is no GPU back end", hint="Use mx.cpu().")
+def _start_gpu(device: Device) -> Any:
+    from ..cuda._backend import start  # so that nothing touches CUDA until a GPU is used
+
+    return start(device)
 
 
-BACKENDS.setdefault("gpu", _no_gpu)
+BACKENDS.setdefault("gpu", _start_gpu)

@@ -1,0 +1,65 @@
+"""These tests use the simulator, or with TINYHYBRID_TEST_CARD=1 a real card."""
+
+import gc
+import os
+import sys
+
+import pytest
+
+import tinyhybrid as mx
+from tinyhybrid._core.device import Device
+from tinyhybrid._core.tensor import PRIMITIVES
+from tinyhybrid._kernels.shortcut import forget_recipes
+from tinyhybrid._ops import random, source
+from tinyhybrid.cuda import _platform
+
+REAL = os.environ.get("TINYHYBRID_TEST_CARD") == "1"
+
+
+def forget_gpus():
+    """Leave the process as other tests expect it: with no GPU."""
+    forget_recipes()
+    source._stored_scalar.cache_clear()
+    for op in PRIMITIVES.values():
+        op.forget_plans()
+    cards = [device for device in Device.started() if device.kind == "gpu"]
+    for device in cards:
+        random._counters.pop(device, None)
+    gc.collect()
+    for device in cards:
+        device.backend.empty_cache()
+        device._backend = None
+    _platform._driver = _platform._settings = None
+
+
+@pytest.fixture(scope="module")
+def gpu():
+    if not REAL:
+        if sys.platform != "linux":
+            pytest.skip("the simulator needs Linux")
+        mx.cuda.use_simulator(devices=2)
+    assert mx.cuda.is_simulated() != REAL
+    yield mx.gpu(0)
+    forget_gpus()
+
+
+@pytest.fixture
+def simulator(gpu):
+    """For faults that would crash a card."""
+    if REAL:
+        pytest.skip("only the simulator survives this")
+    return gpu
+
+
+@pytest.fixture
+def calls(gpu, monkeypatch):
+    """The names of the driver's functions, as they are called."""
+    driver, names = gpu._device.backend.driver, []
+
+    def spy(name, function):
+        return lambda *arguments: names.append(name) or function(*arguments)
+
+    for name, function in list(vars(driver).items()):
+        if name.startswith("cu"):
+            monkeypatch.setattr(driver, name, spy(name, function))
+    return names

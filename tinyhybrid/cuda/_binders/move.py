@@ -1,0 +1,110 @@
+"""Primitives that move numbers around, and those that make them from nothing."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ... import _ops as ops
+from ..._core.program import Operand
+from ..._core.spec import DType, Shape, Spec
+from .._compile import Source
+from .layout import Walk, broadcast_walk, layout, walk
+from .plan import Plan, kernel, kernel_file
+
+
+def bits_file(name: str, dtype: DType) -> Source:
+    """A file for kernels that only move elements, and so care only how wide they are."""
+    return kernel_file(name, np.dtype(f"u{dtype.itemsize}"))
+
+
+def move(plan: Plan, x: Any, y: Operand, source: Walk = (), target: Walk = ()) -> None:  # type: ignore[assignment]
+    """Copy along two walks of equal length. One that is left out goes straight through."""
+    count = math.prod(size for size, _ in source or target or walk(y.spec.shape))
+    layouts = [layout(each or [(count, 1)]) for each in (source, target)]
+    plan.launch(bits_file("move.cu", y.spec.dtype), "move", count, x, y, *layouts, count)
+
+
+def fill(plan: Plan, y: Operand, value: float) -> None:
+    with np.errstate(all="ignore"):
+        bits = np.full((), value, y.spec.dtype).tobytes()
+    plan.launch(bits_file("move.cu", y.spec.dtype), "fill", y.spec.size, y, bits, y.spec.size)
+
+
+def _window(x: Operand, starts: Shape, steps: Shape, shape: Shape) -> tuple[Operand, Walk]:
+    """The first element of a slice of `x`, and the walk from there."""
+    strides = [stride for _, stride in walk(x.spec.shape)]
+    first = sum(start * stride for start, stride in zip(starts, strides, strict=True))
+    axes = [(n, step * stride) for n, step, stride in zip(shape, steps, strides, strict=True)]
+    return x._replace(offset=x.offset + first * x.spec.dtype.itemsize), axes
+
+
+def _place(plan: Plan, part: Operand, y: Operand, starts: Shape, steps: Shape) -> None:
+    corner, target = _window(y, starts, steps, part.spec.shape)
+    move(plan, part, corner, target=target)
+
+
+@kernel(ops.copy, takes_half=True)
+def _(plan: Plan, x: Operand, y: Operand) -> None:
+    move(plan, x, y)
+
+
+@kernel(ops.transpose, takes_half=True)
+def _(plan: Plan, x: Operand, y: Operand, *, axes: Shape) -> None:
+    move(plan, x, y, [walk(x.spec.shape)[axis] for axis in axes])
+
+
+@kernel(ops.broadcast_to, takes_half=True)
+def _(plan: Plan, x: Operand, y: Operand, *, shape: Shape) -> None:
+    move(plan, x, y, broadcast_walk(x.spec.shape, shape))
+
+
+@kernel(ops.slice_, takes_half=True)
+def _(plan: Plan, x: Operand, y: Operand, **window: Shape) -> None:
+    corner, source = _window(x, **window)
+    move(plan, corner, y, source)
+
+
+@kernel(ops.unslice, takes_half=True)
+def _(plan: Plan, x: Operand, y: Operand, *, starts: Shape, steps: Shape, shape: Shape) -> None:
+    fill(plan, y, 0)
+    _place(plan, x, y, starts, steps)
+
+
+@kernel(ops.update_slice, takes_half=True)
+def _(plan: Plan, x: Operand, part: Operand, y: Operand, *, starts: Shape, steps: Shape) -> None:
+    move(plan, x, y)
+    _place(plan, part, y, starts, steps)
+
+
+@kernel(ops.concat, takes_half=True)
+def _(plan: Plan, *operands: Operand, axis: int) -> None:
+    *parts, y = operands
+    starts = [0] * y.spec.ndim
+    for part in parts:
+        if part.spec.size:
+            _place(plan, part, y, tuple(starts), (1,) * y.spec.ndim)
+        starts[axis] += part.spec.shape[axis]
+
+
+@kernel(ops.full, takes_half=True)
+def _(plan: Plan, y: Operand, *, value: float, **_: Any) -> None:
+    fill(plan, y, value)
+
+
+@kernel(ops.constant, takes_half=True)
+def _(plan: Plan, y: Operand, *, data: bytes, spec: Spec) -> None:
+    move(plan, plan.card.upload(np.frombuffer(data, spec.dtype)), y)
+
+
+@kernel(ops.iota)
+def _(plan: Plan, y: Operand, *, size: int, dtype: DType) -> None:
+    plan.launch(kernel_file("source.cu", y.spec.dtype), "iota", size, y, y.spec.size)
+
+
+@kernel(ops.random.uniform_from)
+def _(plan: Plan, key: Operand, y: Operand, *, shape: Shape, dtype: DType) -> None:
+    digits, count = np.finfo(dtype).nmant + 1, y.spec.size
+    plan.launch(kernel_file("source.cu", y.spec.dtype), "uniform", count, key, y, digits, count)

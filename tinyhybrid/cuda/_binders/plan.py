@@ -1,0 +1,137 @@
+"""How kernels attach to a primitive."""
+
+from __future__ import annotations
+
+import functools
+import struct
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ..._core.device import Launch
+from ..._core.op import Attrs, Primitive
+from ..._core.program import Operand
+from ..._core.spec import FLOAT16, FLOAT32, DType, Spec
+from ..._ops import concat
+from .._card import Card
+from .._compile import KERNELS, Source
+from .._launch import Kernels, Step, aligned
+
+BLOCK = 256  # as in `common.cuh`
+_MOST_ELEMENTS = 2**31 - 2**24  # positions are `int`, and spare threads count past the end
+_MOST_ARGUMENT_BYTES = 4096
+
+C_TYPES = {
+    "bool": "bool",
+    "int8": "signed char",
+    "int16": "short",
+    "int32": "int",
+    "int64": "long long",
+    "uint8": "unsigned char",
+    "uint16": "unsigned short",
+    "uint32": "unsigned",
+    "uint64": "unsigned long long",
+    "float16": "Half",
+    "float32": "float",
+    "float64": "double",
+}
+
+
+class NoKernel(Exception):
+    """The host has to do it. The message, if any, continues "has no CUDA kernel"."""
+
+
+class Plan:
+    """Collects the launches for one primitive with one set of Specs."""
+
+    def __init__(self, card: Card, scratch_base: int) -> None:
+        self.card, self._scratch_base = card, scratch_base
+        self.steps: list[Step] = []
+        self.scratch = 0
+
+    def temporary(self, spec: Spec) -> Operand:
+        offset, self.scratch = self.scratch, self.scratch + aligned(spec.nbytes)
+        return Operand(self._scratch_base, offset, spec)
+
+    def launch(
+        self, source: Source, name: str, threads: int, *arguments: Any, parts: int = 1
+    ) -> None:
+        """Start at least `threads` threads, `parts` times. A Python integer becomes an `int`."""
+        packed = tuple(map(_packed, arguments))
+        size = sum(len(each) + 7 & ~7 if isinstance(each, bytes) else 8 for each in packed)
+        if size > _MOST_ARGUMENT_BYTES:
+            raise NoKernel(" for so many operands")
+        grid = -(-threads // BLOCK), parts, 1
+        self.steps.append(Step(source, name, grid, (BLOCK, 1, 1), packed))
+
+
+def ints(*numbers: int) -> bytes:
+    if any(abs(number) >= 2**31 for number in numbers):
+        raise NoKernel(" for sizes beyond 32 bits")
+    return struct.pack(f"{len(numbers)}i", *numbers)
+
+
+def _packed(argument: Any) -> Any:
+    if isinstance(argument, np.generic):
+        return argument.tobytes()
+    return ints(argument) if isinstance(argument, int) else argument
+
+
+@functools.cache
+def kernel_file(name: str, dtype: DType) -> Source:
+    """A file of `kernels/` for one element type. The types share its first line."""
+    element = C_TYPES[dtype.name]
+    types = f"typedef {element} T; typedef {'double' if dtype.kind == 'f' else element} Total; "
+    return Source(name, types + (KERNELS / name).read_text("utf-8"))
+
+
+#: `binder(plan, *inputs, *outputs, **attrs)` adds launches to the plan, or raises `NoKernel`.
+Binder = TypeVar("Binder", bound=Callable[..., None])
+BINDERS: dict[Primitive, tuple[Callable[..., None], bool]] = {}
+#: Primitives that must wait for the card in the middle. `bind(card, *input_specs)` is a `Launch`.
+WAITING: dict[Primitive, Callable[..., Launch]] = {}
+
+
+def kernel(*ops: Primitive, takes_half: bool = False) -> Callable[[Binder], Binder]:
+    """Offer kernels for `ops`. Unless it `takes_half`, the binder gets float16 as float32.
+
+    It sees no empty arrays, except among the parts of a concatenation.
+    """
+
+    def register(binder: Binder) -> Binder:
+        BINDERS.update(dict.fromkeys(ops, (binder, takes_half)))
+        return binder
+
+    return register
+
+
+def bind_kernels(
+    card: Card, op: Primitive, inputs: Sequence[Spec], attrs: Attrs, outputs: Sequence[Spec]
+) -> Launch:
+    from .elementwise import binder_of, convert
+
+    specs = [*inputs, *outputs]
+    if any(spec.size > _MOST_ELEMENTS for spec in specs):
+        raise NoKernel(f" for more than {_MOST_ELEMENTS:,} elements")
+    if all(spec.size == 0 for spec in outputs):
+        return Kernels(card, (), outputs)
+    if op is not concat and any(spec.size == 0 for spec in specs):
+        raise NoKernel(" for empty arrays")
+    if op in WAITING:
+        return WAITING[op](card, *inputs)
+    binder, takes_half = BINDERS.get(op) or (binder_of(op), True)
+
+    plan = Plan(card, len(specs))
+    given = [Operand(base, 0, spec) for base, spec in enumerate(specs)]
+    used = list(given)
+    halves = [i for i, spec in enumerate(specs) if spec.dtype == FLOAT16 and not takes_half]
+    for i in halves:
+        used[i] = plan.temporary(specs[i].with_dtype(FLOAT32))
+        if i < len(inputs):
+            convert(plan, given[i], used[i])
+    binder(plan, *used, **attrs)
+    for i in halves:
+        if i >= len(inputs):
+            convert(plan, used[i], given[i])
+    return Kernels(card, plan.steps, outputs, plan.scratch)
