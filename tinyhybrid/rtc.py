@@ -194,7 +194,7 @@ def _parse(text: str) -> _Parameter:
     found = _PARAMETER.fullmatch(bare)
     if not found:
         raise ArgumentError(
-            f"cannot read the parameter {text.strip()!r}: write it like `const float *x` or `int n`",
+            f"cannot read the parameter {text.strip()!r}: write `const float *x`, `int n` or so",
             hint=f"The types are {', '.join(_DTYPES)}.",
         )
     read_only = re.search(r"\bconst\b", text.split("*")[0])

@@ -270,7 +270,7 @@ class Inspector {
       this.canvas === this.forward && box.shapes.length > 0 && this.values(box),
       facts([...Object.entries(box.attrs ?? {}), !box.attrs && ["operators", box.ops],
         box.parameter_count > 0 && ["parameters", box.parameter_count.toLocaleString("en")], box.op && ["id", box.node]]),
-      box.generated && sourceLine("for each element i", box.generated),
+      box.generated && h("details", { open: true }, h("summary", "As CUDA: one thread for each element"), h("pre.th-code", box.generated)),
       source && h("details", h("summary", `How ${box.op} is defined`), h("pre.th-code", source)));
   }
 

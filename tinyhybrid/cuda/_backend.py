@@ -44,6 +44,8 @@ class CudaBackend(Card):
         quiet = any(spec.size == 0 for spec in inputs)  # nothing much is lost with no numbers
 
         def launch(arrays: Sequence[DeviceArray]) -> tuple[DeviceArray, ...]:
+            for spec in outputs:  # if there is no room, say so before the host makes the attempt
+                self.empty(spec)
             if not quiet and op not in self._warned:
                 self._warned.add(op)
                 warn(

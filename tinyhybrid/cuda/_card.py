@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from .._core.errors import DeviceError
 from .._core.spec import Spec
 from . import _driver as cu
-from ._compile import Compiler, Source
+from ._compile import Binary, Compiler, Source
 from ._driver import Driver, Handle
 from ._indices import BadIndices
 from ._memory import DeviceArray, Pool
@@ -35,7 +35,7 @@ class Card:
         if index >= driver.device_count:
             names = ", ".join(f"gpu({each})" for each in range(driver.device_count))
             raise DeviceError(
-                f"there is no gpu({index}): this computer has {'only ' + names if names else 'none'}",
+                f"there is no gpu({index}), " + (f"only {names}" if names else "nor any other"),
                 hint="mx.context.num_gpus() tells how many there are.",
             )
         self.driver, self.index = driver, index
@@ -55,7 +55,7 @@ class Card:
         self._context = driver.get(Handle, driver.cuDevicePrimaryCtxRetain, self._device)
         self._lock, self._process = threading.RLock(), os.getpid()
         self.pool = Pool(driver, self._wait)
-        self._modules: dict[Source, tuple[int, dict[str, str]]] = {}
+        self._modules: dict[Source, tuple[int, Binary]] = {}
         self._functions: dict[tuple[Source, str], int] = {}
         self._in_flight: list[NDArray[Any]] = []
         self._in_flight_bytes = 0
@@ -70,7 +70,7 @@ class Card:
         if self._process != os.getpid():
             raise DeviceError(
                 f"gpu({self.index}) cannot be used in a forked process",
-                hint="Let workers make their arrays on the CPU, and move those in the main process.",
+                hint="Let workers make arrays on the CPU, and move them in the main process.",
             )
         self.driver.cuCtxSetCurrent(self._context)  # each thread has a current context of its own
         self._lock.acquire()
@@ -161,17 +161,18 @@ class Card:
         """A kernel's handle. Its source is compiled and loaded when it is first needed."""
         with self as driver:
             if (source, name) not in self._functions:
-                module, symbols = self.module(source)
-                symbol = symbols.get(name, name).encode()
+                module, binary = self.module(source)
+                symbol = binary.symbols.get(name, name).encode()
                 handle = driver.get(Handle, driver.cuModuleGetFunction, module, symbol)
                 self._functions[source, name] = handle
             return self._functions[source, name]
 
-    def module(self, source: Source) -> tuple[int, dict[str, str]]:
+    def module(self, source: Source) -> tuple[int, Binary]:
         with self as driver:
             if source not in self._modules:
-                image, symbols = self.compiler.compile(source)
-                self._modules[source] = driver.get(Handle, driver.cuModuleLoadData, image), symbols
+                binary = self.compiler.compile(source)
+                handle = driver.get(Handle, driver.cuModuleLoadData, binary.image)
+                self._modules[source] = handle, binary
             return self._modules[source]
 
     def parameter_sizes(self, function: int) -> list[int] | None:

@@ -22,7 +22,8 @@ def load_program(card: Card, program: Program) -> Launch:
     made = (*program.outputs, Spec((program.arena_bytes,), BYTE))
     parts: list[Kernels | Instruction] = []
     for kernels, run in itertools.groupby(program.instructions, _is_kernels):
-        parts += [Kernels(card, _steps(list(run)), as_graph=True)] if kernels else run
+        instructions = list(run)
+        parts += [Kernels(card, _steps(instructions), as_graph=True)] if kernels else instructions
 
     def launch(inputs: Sequence[DeviceArray]) -> tuple[DeviceArray, ...]:
         bases = [*inputs, *map(card.empty, made)]

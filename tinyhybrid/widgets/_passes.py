@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -18,7 +17,6 @@ from .._core.graph import Graph
 from .._core.observe import Observer, observing
 from .._core.op import Primitive
 from .._core.state import using
-from .._core.tensor import PRIMITIVES
 from .._ops import fused
 from ._look import aside
 from ._model import Model
@@ -197,18 +195,7 @@ def _reason(name: str) -> str:
 
 
 def generated_source(node: Node) -> str:
-    """A fused kernel's work on one element, in C."""
-    body = node._node.attrs["body"]
-    names = {tensor: f"in{number}[i]" for number, tensor in enumerate(body.inputs)}
-    lines = []
-    for each in body.nodes:
-        if not each.inputs:
-            names[each.outputs[0]] = f"{each.attrs['value']:g}"
-            continue
-        operands = dict(zip("abc", [names[tensor] for tensor in each.inputs], strict=False))
-        expression = getattr(PRIMITIVES[each.op.name], "c", f"{each.op.name}(a)")
-        names[each.outputs[0]] = name = f"t{len(lines)}"
-        code = re.sub(r"\b[abc]\b", lambda m, known=operands: known.get(m[0], m[0]), expression)  # type: ignore[misc]
-        lines.append(f"{name} = {code};")
-    lines += [f"out{number}[i] = {names[tensor]};" for number, tensor in enumerate(body.outputs)]
-    return "\n".join(lines)
+    """The CUDA source that a GPU would run for a fused kernel."""
+    from ..cuda._binders.elementwise import cuda_source
+
+    return cuda_source(node._node) or ""

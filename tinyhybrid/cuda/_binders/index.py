@@ -33,14 +33,14 @@ def _check(plan: Plan, size: int) -> tuple[DeviceArray, Site]:
 @kernel(ops.wrap_index)
 def _(plan: Plan, indices: Operand, y: Operand, *, size: int) -> None:
     source, count = kernel_file("index.cu", INT64), y.spec.size
-    plan.launch(source, "wrap_index", count, indices, y, int(size), count, *_check(plan, size))
+    plan.launch(source, "wrap_index", count, indices, y, np.int64(size), count, *_check(plan, size))
 
 
 @kernel(ops.check_index)
 def _(plan: Plan, indices: Operand, y: Operand, *, size: int, noun: str) -> None:
     source, count = kernel_file("index.cu", indices.spec.dtype), y.spec.size
     check = plan.card.bad_indices.note, Site(noun, f": there are {size}, from 0 to {size - 1}")
-    plan.launch(source, "check_index", count, indices, y, int(size), count, *check)
+    plan.launch(source, "check_index", count, indices, y, np.int64(size), count, *check)
 
 
 def _lookup(table: Spec, picked: Spec, axis: int, along: bool) -> bytes:

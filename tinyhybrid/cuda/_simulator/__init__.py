@@ -23,7 +23,8 @@ _COMMON = ["-std=c++17", "-shared", "-fPIC", "-w"]
 _FOR_DRIVER = ["-O2", "-U_FORTIFY_SOURCE", "-pthread", "-Wl,-Bsymbolic"]
 _FOR_DRIVER += ["-fcf-protection=none"] if platform.machine() == "x86_64" else []
 _FOR_KERNELS = """-O1 -g1 -pipe -nostdinc -nostdlib -fwrapv -fno-exceptions -fno-strict-aliasing
-    -fno-stack-protector -fsanitize=thread,bounds -fno-sanitize-recover=bounds -fvisibility=hidden"""
+    -fno-stack-protector -fsanitize=thread,bounds -fno-sanitize-recover=bounds
+    -fvisibility=hidden"""
 #: Options of NVRTC that only tune the machine code, and so mean nothing here.
 _TUNING = re.compile(
     r"--?(use_fast_math|fmad|ftz|prec-div|prec-sqrt|maxrregcount|lineinfo|generate-line-info|G"

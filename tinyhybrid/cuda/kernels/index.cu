@@ -9,18 +9,20 @@ __device__ inline void complain(Note *note, u64 site, double index) {
 }
 
 // Counted from the front, or -1 if it is out of range.
-__device__ inline int wrapped(i64 index, int size, Note *note, u64 site) {
+__device__ inline i64 wrapped(i64 index, i64 size, Note *note, u64 site) {
     if (-size <= index && index < size) return index < 0 ? index + size : index;
     complain(note, site, index);
     return -1;
 }
 
-extern "C" __global__ void wrap_index(const i64 *indices, i64 *out, int size, int count, Note *note, u64 site) {
+extern "C" __global__ void wrap_index(const i64 *indices, i64 *out, i64 size, int count,
+                                      Note *note, u64 site) {
     int i = thread_number();
-    if (i < count) out[i] = max(wrapped(indices[i], size, note, site), 0);
+    if (i < count) out[i] = max(wrapped(indices[i], size, note, site), 0ll);
 }
 
-extern "C" __global__ void check_index(const T *indices, i64 *out, int size, int count, Note *note, u64 site) {
+extern "C" __global__ void check_index(const T *indices, i64 *out, i64 size, int count,
+                                       Note *note, u64 site) {
     int i = thread_number();
     if (i >= count) return;
     double index = indices[i];
