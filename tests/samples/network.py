@@ -38,7 +38,8 @@ SAMPLES = {
         Sample(values(2, 4, 2, 3), Fixed(IMAGES), Fixed(POOLED), kernel=(2, 2), stride=(2, 2))
     ],
     "BatchNorm": [
-        Sample(IMAGES, *AFFINE, *MOVING, fix_gamma=False, output_mean_var=True),
+        Sample(IMAGES, *AFFINE, *MOVING, fix_gamma=False),
+        Sample(IMAGES, *AFFINE, *MOVING, output_mean_var=True, orders=0),  # statistics get none
         Sample(ROWS, *AFFINE, *MOVING, axis=-1),
         Sample(IMAGES, *AFFINE, *MOVING, fix_gamma=False, use_global_stats=True),
     ],

@@ -115,3 +115,11 @@ def test_a_published_rnn_starts_from_zeros_of_any_batch_size():
         weights = block.params["b"].data()
         expected = nd.RNN(x, weights, zeros, zeros, state_size=3, num_layers=1, mode="lstm")
         np.testing.assert_allclose(y.asnumpy(), expected.asnumpy(), rtol=1e-5, strict=True)
+
+
+def test_no_gradient_flows_back_from_batch_statistics():
+    _, mean, scale = sym.BatchNorm(A, output_mean_var=True)
+    executor = (mean + scale).simple_bind(a=(2, 1))
+    executor.forward(is_train=True, a=nd.array([[2], [4]]))
+    executor.backward()
+    assert executor.grad_dict["a"].tolist() == [[0], [0]]

@@ -101,7 +101,9 @@ def batch_norm(
         scale = gamma / ops.sqrt(var + eps)
         y = x * _along(scale, axis, x.ndim) + _along(beta - mean * scale, axis, x.ndim)
     y = ops.astype(y, data.dtype)
-    return (y, mean, 1 / ops.sqrt(var + eps)) if output_mean_var else y
+    if output_mean_var:  # as in MXNet, no gradient flows back from the statistics
+        return y, ops.stop_gradient(mean), ops.stop_gradient(1 / ops.sqrt(var + eps))
+    return y
 
 
 @operator("_contrib_SyncBatchNorm", auxiliary=_MOVING, outputs=_outputs("var"))
