@@ -20,7 +20,7 @@ from pathlib import Path
 import nbformat
 
 ROOT = Path(__file__).parent.parent
-PATIENCE = 180  # seconds, for a busy machine
+PATIENCE = int(os.environ.get("TINYHYBRID_BROWSER_PATIENCE", "180"))  # seconds, for a busy machine
 _FLAGS = "background-networking component-update sync quic gpu"
 _SETTINGS = {
     "notebook-extension/tracker": {"windowingMode": "none"},
@@ -189,7 +189,7 @@ class Notebook:
     def set_theme(self, name):
         """ "Light" or "Dark"."""
         self.command("apputils:change-theme", theme=f"JupyterLab {name}")
-        self.page.wait_for_selector(f"body[data-jp-theme-name='JupyterLab {name}']")
+        self.page.wait_for_function(f"document.body.dataset.jpThemeName === 'JupyterLab {name}'")
         self.page.wait_for_selector("#jupyterlab-splash", state="detached")
 
 
