@@ -175,5 +175,5 @@ def test_the_views_show_cuda_source_and_compare_gradients_with_a_gpu(gpu):
     net.initialize()
     x = mx.nd.array(np.linspace(-1, 1, 8).reshape(2, 4))
     assert widgets.gradients(net, x, against=[gpu]).ok
-    (node,) = [n for n in widgets.graph(net, x).passes[-1].nodes.values() if n.op == "fused"]
+    (node,) = [n for n in widgets.graph(net, x).passes[-1]._after.values() if n.op == "fused"]
     assert 'extern "C" __global__ void fused(' in generated_source(node)

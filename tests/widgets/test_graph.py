@@ -143,7 +143,7 @@ def test_each_pass_says_what_it_removed_added_and_fused():
     ((kernel, members),) = passes["fuse"].fused.items()
     assert members == ["exp:exp", "broadcast_mul:multiply", "broadcast_add:add"]
     scene = report._on_scene(f"{len(passes) - 1} after")
-    assert "out0[i] = t2;" in scene["boxes"][kernel]["generated"]
+    assert "out0[i] = v3;" in scene["boxes"][kernel]["generated"]
 
 
 def test_the_backward_pass_has_its_own_operators():
