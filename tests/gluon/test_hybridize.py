@@ -173,3 +173,16 @@ def test_a_copy_has_its_own_parameters(duplicate):
     twin[7].bias.data()[:] += 1
     np.testing.assert_allclose(twin(x).asnumpy(), expected + 1, atol=1e-6)
     np.testing.assert_array_equal(net(x).asnumpy(), expected)
+
+
+@both_modes
+def test_no_gradient_flows_back_from_batch_norm_statistics(hybridize):
+    def statistics(x):
+        inputs = [nd.ones(2) for _ in range(4)]
+        return nd.add_n(*nd.BatchNorm(x, *inputs, output_mean_var=True)[1:])
+
+    x = nd.array([[1, 2], [3, 7]])
+    x.attach_grad()
+    with autograd.record():
+        Wrapped(statistics, hybridize)(x).backward()
+    assert x.grad.tolist() == [[0, 0], [0, 0]]
