@@ -127,6 +127,7 @@ def test_a_wrong_name_or_signature_is_refused(gpu, name, signature, message):
         ("if (t == 0) y[0] += x[i % n];", 2, "another block writes.*atomicAdd"),
         ("if (t < 9) __syncthreads();\nelse __syncthreads();", 1, "of line 4, but others"),
         ("y[t] = __shfl_xor_sync(0xffff, x[t], 1);", 1, "not among the lanes of its own mask"),
+        ("float a[999999]; for (int k = 0; k < n; k++) a[k] = t; y[t] = a[t];", 1, "out of stack"),
         ("if (t == 0) *(float2 *)(y + 1) = *(float2 *)x;", 1, "no multiple of 8"),
     ],
 )

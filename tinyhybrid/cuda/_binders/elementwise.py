@@ -24,6 +24,13 @@ from .._compile import Source
 from .layout import broadcast_walk, layout
 from .plan import C_TYPES, NoKernel, Plan, kernel
 
+#: Primitives that the compiler does not fuse, but that are one expression all the same.
+_UNFUSED = {"bitwise_and": "a & b", "bitwise_or": "a | b", "bitwise_xor": "a ^ b"}
+
+
+def _expression(op: Primitive) -> str:
+    return op.c if isinstance(op, Elementwise) else _UNFUSED.get(op.name, "")
+
 
 class _Value(NamedTuple):
     code: str
@@ -45,7 +52,7 @@ class _Writer:
         ]
 
     def apply(self, op: Any, operands: Sequence[_Value], dtype: DType) -> _Value:
-        expression = op.c
+        expression = _expression(op)
         if op is cast and dtype.kind in "iu" and operands[0].dtype.kind == "f":
             # A GPU clamps a float that is out of range; going through 64 bits wraps, as NumPy does.
             expression = "a" if dtype.itemsize == 8 else "(long long)a"
@@ -164,6 +171,6 @@ convert = partial(_one, cast)
 
 
 def binder_of(op: Primitive) -> Callable[..., None]:
-    if not isinstance(op, Elementwise) or not op.c:
+    if not _expression(op):
         raise NoKernel
     return partial(_one, op)

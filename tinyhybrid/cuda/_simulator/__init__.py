@@ -24,7 +24,7 @@ _FOR_DRIVER = ["-O2", "-U_FORTIFY_SOURCE", "-pthread", "-Wl,-Bsymbolic"]
 _FOR_DRIVER += ["-fcf-protection=none"] if platform.machine() == "x86_64" else []
 _FOR_KERNELS = """-O1 -g1 -pipe -nostdinc -nostdlib -fwrapv -fno-exceptions -fno-strict-aliasing
     -fno-stack-protector -fsanitize=thread,bounds -fno-sanitize-recover=bounds
-    -fvisibility=hidden"""
+    -fstack-clash-protection -fvisibility=hidden"""
 #: Options of NVRTC that only tune the machine code, and so mean nothing here.
 _TUNING = re.compile(
     r"--?(use_fast_math|fmad|ftz|prec-div|prec-sqrt|maxrregcount|lineinfo|generate-line-info|G"

@@ -62,7 +62,8 @@ static int refuse(int status, std::string why) { return last_report = why, statu
 static void on_signal(int number, siginfo_t *info, void *) {
     char *at = (char *)info->si_addr;
     if (runner == pthread_self())
-        fault(LAUNCH_FAILED, nullptr, number == SIGFPE ? "divides an integer by zero" : "crashed");
+        fault(LAUNCH_FAILED, nullptr, number == SIGFPE ? "divides an integer by zero"
+              : in_stacks(at) ? "ran out of stack, through recursion or large local arrays" : "crashed");
     if (number == SIGSEGV && in_space(at, facade)) {  // let it go on, and report it at the next wait
         host_touched = true;
         mprotect(facade + (at - facade) / PAGE * PAGE, PAGE, PROT_READ | PROT_WRITE);
@@ -99,7 +100,21 @@ __attribute__((noinline)) static int run_grid() {
     return SUCCESS;
 }
 
+// `on_signal` cannot run on a stack that has just overflowed.
+struct SignalStack {
+    char memory[64 << 10];
+    SignalStack() {
+        stack_t stack = {memory, 0, sizeof memory};
+        sigaltstack(&stack, nullptr);
+    }
+    ~SignalStack() {
+        stack_t none = {nullptr, SS_DISABLE, 0};
+        sigaltstack(&none, nullptr);
+    }
+};
+
 static int run(Launch launch) {
+    static thread_local SignalStack signal_stack;
     kernel = launch.function->entry, statics = &launch.function->module->image;
     gridDim = launch.grid, blockDim = launch.block, dynamic_shared_bytes = launch.shared;
     launch_began = ++now;
@@ -154,11 +169,11 @@ int cuInit(unsigned flags) {
     if (flags) return INVALID_VALUE;
     if (!stacks) {
         facade = reserve(nullptr, SPACE, PROT_NONE), heap = reserve(nullptr, SPACE, PROT_NONE);
-        if (facade && heap) stacks = reserve(nullptr, (MOST_THREADS + 1) * STACK, PROT_READ | PROT_WRITE);
+        if (facade && heap) stacks = reserve(nullptr, MOST_THREADS * STACK, PROT_READ | PROT_WRITE);
         if (!stacks) return refuse(OUT_OF_MEMORY, "cannot reserve 32 GiB of addresses; see ulimit -v");
         dynamic_shared.start = simulator_dynamic_shared, dynamic_shared.size = MOST_SHARED;
         struct sigaction action = {};
-        action.sa_sigaction = on_signal, action.sa_flags = SA_SIGINFO | SA_NODEFER;
+        action.sa_sigaction = on_signal, action.sa_flags = SA_SIGINFO | SA_NODEFER | SA_ONSTACK;
         for (int number : {SIGSEGV, SIGFPE, SIGILL}) sigaction(number, &action, &earlier[number]);
     }
     return SUCCESS;

@@ -67,7 +67,7 @@ enum Access { READ, WRITE, ATOMIC };
 static inline void check(const void *address, size_t size, Access access, const void *caller,
                          bool aligned = true) {
     const char *at = (const char *)address, *verb = access == READ ? "reads" : "writes";
-    if (size_t(at - stacks) < (MOST_THREADS + 1) * STACK) return;
+    if (in_stacks(at)) return;
     Region *region = statics;
     bool global = in_space(at, heap);
     if (global) {
@@ -106,11 +106,7 @@ void __tsan_write_range(void *at, size_t size) { check(at, size, WRITE, CALLER, 
 void simulator_check_atomic(void *at, size_t size) { check(at, size, ATOMIC, CALLER); }
 void __tsan_init() {}
 void __tsan_func_exit() {}
-
-void __tsan_func_entry(void *) {
-    if ((char *)__builtin_frame_address(0) < stack_of(threads[current].fiber) + STACK / 4)
-        fault(LAUNCH_FAILED, CALLER, "ran out of stack: recursion or local arrays are too large");
-}
+void __tsan_func_entry(void *) {}
 
 void *__tsan_memset(void *to, int value, size_t size) {
     if (size) check(to, size, WRITE, CALLER, false);

@@ -6,7 +6,7 @@ uint3 threadIdx, blockIdx, blockDim, gridDim;
 }
 
 constexpr unsigned MOST_THREADS = 1024, WARP = 32;
-constexpr size_t STACK = 128 << 10;
+constexpr size_t STACK = 256 << 10, GUARD = 64 << 10;  // a stack ends in pages that fault
 
 enum State { NEW, READY, AT_BLOCK_BARRIER, AT_WARP_BARRIER, DONE };
 struct Fiber { jmp_buf start, resume; bool made; };
@@ -50,7 +50,8 @@ static std::string text(uint3 index, uint3 size) {
     _longjmp(abandon, status);
 }
 
-static char *stack_of(unsigned fiber) { return stacks + (fiber + 1) * STACK; }
+static char *stack_of(unsigned fiber) { return stacks + fiber * STACK; }
+static bool in_stacks(const char *at) { return size_t(at - stacks) < MOST_THREADS * STACK; }
 
 static void fiber_main() {
     _setjmp(fibers[threads[current].fiber].start);  // later threads begin here too
@@ -66,6 +67,7 @@ __attribute__((noinline)) static void run_until_barrier() {
     Fiber &fiber = fibers[thread.fiber];
     if (thread.state == READY) _longjmp(fiber.resume, 1);
     if (std::exchange(fiber.made, true)) _longjmp(fiber.start, 1);
+    mprotect(stack_of(thread.fiber), GUARD, PROT_NONE);
     ucontext_t context;
     getcontext(&context);
     context.uc_stack.ss_sp = stack_of(thread.fiber), context.uc_stack.ss_size = STACK;
