@@ -17,6 +17,7 @@ _MODULES = [
     "autograd",
     "base",
     "context",
+    "course",
     "cuda",
     "datasets",
     "executor",

@@ -1,0 +1,1 @@
+"""One module of checks for each lesson: "arrays.standardise" is `standardise` in `arrays.py`."""
