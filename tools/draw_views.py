@@ -50,7 +50,7 @@ SCENES = {
         ["button:text-is('Backward')", ".box:has-text('tanh') text"],
         "Dark",
     ),
-    "passes": ("w.graph(ready(Residual(1)), x)", ["[data-pass=fuse]"], "Light"),
+    "passes": ("w.graph(lambda x: x * nd.sigmoid(2 * x + 1), x)", ["[data-pass=fuse]"], "Light"),
     "shapes": ("w.shapes(SmallResNet(project=False), (8, 3, 32, 32))", [], "Light"),
     "gradients": ("w.gradients(faulty, x, y, loss=gluon.loss.SoftmaxCELoss())", [], "Light"),
     "flow": ("w.gradients({a: deep(a) for a in ['relu', 'sigmoid']}, x, against=[])", [], "Dark"),

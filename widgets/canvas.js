@@ -108,7 +108,7 @@ export class Canvas {
 
   /** A wide picture opens on its first box, not on an empty corner. */
   centre() {
-    const first = this.svg.querySelector(".box.failed") ?? this.svg.querySelector(".box");
+    const first = this.svg.querySelector(".box:is(.failed, .fused, .removed, .added)") ?? this.svg.querySelector(".box");
     if (!first) return;
     const { x, width } = first.getBBox();
     this.pane.scrollLeft = (x + width / 2) * this.zoom - this.pane.clientWidth / 2;
@@ -117,7 +117,7 @@ export class Canvas {
 
   drag(start) {
     this.dragged = false;
-    if (start.pointerType !== "mouse" || start.button || start.target === this.pane && start.offsetX > this.pane.clientWidth) return;
+    if (start.pointerType !== "mouse" || start.button || !this.svg.contains(start.target)) return;
     const move = (event) => {
       this.dragged ||= Math.hypot(event.clientX - start.clientX, event.clientY - start.clientY) > 4;
       if (this.dragged) this.pane.scrollBy(-event.movementX, -event.movementY);

@@ -173,7 +173,7 @@ class Inspector {
   }
 
   paint() {
-    const { svg, scene, elements, edges } = this.forward;
+    const { svg, scene, elements } = this.forward;
     svg.querySelectorAll(".th-badge").forEach((each) => each.remove());
     svg.classList.toggle("th-backward", Boolean(this.backward));
     const boxes = [...elements].filter(([, element]) => element.matches(".box"));
@@ -191,11 +191,19 @@ class Inspector {
       const colours = Number.isFinite(value) ? [`rgb(${magnitudeColour(share)})`, share > 0.55 ? "#000" : "#fff"] : ["var(--fail)", "#fff"];
       element.append(badge(x + width - 26, y - 9, (Number.isFinite(value) ? "" : "✗ ") + UNITS[this.colour](value), ...colours));
     });
-    for (const edge of this.backward && this.numbers.gradient ? edges : []) {
-      const line = edge.querySelector(".line");
-      const { x, y } = line.getPointAtLength(Math.min(line.getTotalLength() / 2, 14));
-      const size = this.numberOf("gradient", scene.boxes[edge.dataset.from], edge.dataset.value);
-      if (size !== undefined) edge.append(h("text.th-badge.th-norm", { x: x + 7, y: y + 4 }, size === null ? "none" : number(size)));
+    if (this.backward && this.numbers.gradient) this.labelEdges();
+  }
+
+  /** A value that several boxes read gets the sum of their gradients, which is written once. */
+  labelEdges() {
+    const { svg, scene, edges } = this.forward;
+    const flowing = edges.filter((edge) => this.numberOf("gradient", scene.boxes[edge.dataset.to]) !== null);
+    for (const [value, [edge, ...others]] of Map.groupBy(flowing, (each) => each.dataset.value)) {
+      const size = this.numberOf("gradient", scene.boxes[edge.dataset.from], value);
+      if (size === undefined) continue;
+      const { x, y } = edge.querySelector(".line").getPointAtLength(0);
+      const label = size === null ? "none" : `${others.length ? "Σ " : ""}${number(size)}`;
+      svg.firstElementChild.append(h("text.th-badge.th-norm", { x: x + 7, y: y + 12 }, label));
     }
   }
 

@@ -3,7 +3,7 @@ import { h, number } from "./view.js";
 
 const CIVIDIS = [[0, 34, 78], [67, 78, 108], [125, 124, 120], [188, 174, 108], [254, 232, 56]];
 const SIGNED = [[0, 114, 178], [225, 225, 225], [213, 94, 0]];
-const PANEL_WIDTH = 272;
+const [PANEL_WIDTH, PANEL_HEIGHT] = [272, 150];
 
 function blend(stops, share) {
   const place = Math.min(Math.max(share, 0), 1) * (stops.length - 1);
@@ -30,9 +30,10 @@ export function valuePanel(found) {
 }
 
 function heatMap({ tile, tile_shape: [facets, rows, columns], shape, pooled, min, max }, caption) {
-  const across = Math.min(facets, Math.ceil(Math.sqrt((2 * facets * rows) / columns)));
+  const fit = (count) => Math.min(PANEL_WIDTH / (count * columns), PANEL_HEIGHT / (Math.ceil(facets / count) * rows));
+  const across = Array.from({ length: facets }, (_, i) => i + 1).reduce((best, count) => (fit(count) > fit(best) ? count : best));
   const [width, height] = [across * (columns + 1) - 1, Math.ceil(facets / across) * (rows + 1) - 1];
-  const scale = Math.min(PANEL_WIDTH / width, 150 / height, 24);
+  const scale = Math.min(PANEL_WIDTH / width, PANEL_HEIGHT / height, 24);
   const style = `width:${Math.max(width * scale, 24)}px;height:${Math.max(height * scale, 16)}px`;
   const canvas = h("canvas", { width, height, style, role: "img", "aria-label": "heat map" });
   const image = new ImageData(width, height);

@@ -67,7 +67,7 @@ export class Refusal extends Error {}
 class View {
   constructor(model, data) {
     Object.assign(this, { model, data, pending: new Map(), handlers: {}, keymap: {}, ends: [] });
-    this.notes = h(".th-notes", (data.notes ?? []).join("\n"));
+    this.notes = h(".th-notes", (data.notes ?? []).map((note) => h("span", note)));
     this.verdict = h(".th-verdict");
     this.bar = h(".th-bar");
     this.main = h(".th-main", { tabindex: 0, role: "group", "aria-label": data.verdict });
@@ -76,7 +76,9 @@ class View {
     this.help = h(".th-help", { hidden: "" });
     this.announcer = h(".th-announcer", { "aria-live": "polite" });
     this.body = h(".th-body", this.main, this.side);
-    this.root = h(".th-view", { "data-lm-suppress-shortcuts": "true", onkeydown: (e) => this.pressed(e) },
+    // JupyterLab leaves the keys to us only if the focused element itself says so.
+    const onfocusin = ({ target }) => target.setAttribute("data-lm-suppress-shortcuts", "true");
+    this.root = h(".th-view", { onfocusin, onkeydown: (event) => this.pressed(event) },
       this.verdict, this.notes, this.bar, this.body, this.waiting, this.help, this.announcer);
     this.say(data.verdict, data.status);
     this.listen("msg:custom", (message, buffers) => this.received(message, buffers));

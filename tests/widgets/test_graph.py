@@ -30,6 +30,11 @@ def test_a_node_knows_its_operator_shapes_block_and_line():
     assert report.nodes["stage2.0.conv1"] is node
 
 
+def test_a_block_that_is_taken_out_of_a_container_keeps_its_path():
+    net = Net(lambda n, x: n.stages[1](n.stages[0](x)), stages=sequence(nn.Dense(2), nn.Dense(3)))
+    assert w.graph(net, (1, 4)).nodes["stages.1/FullyConnected"].shape == (1, 3)
+
+
 def test_the_verdict_counts_operators_parameters_and_kernels():
     report = w.graph(Net(lambda n, x: nd.relu(n.a(x) * 2 + 1), a=nn.Dense(4)), (2, 3))
     assert report.verdict == "Net: 4 ops, 16 parameters; 2 kernels once compiled."

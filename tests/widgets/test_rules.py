@@ -129,7 +129,13 @@ def test_odd_arrays_get_a_view(view, x):
 
 @every_view
 @pytest.mark.parametrize(
-    "body", [lambda _, x: x, lambda _, x: None, lambda _, x: {"a": [x + 1, 3]}]
+    "body",
+    [
+        lambda _, x: x,
+        lambda _, x: None,
+        lambda _, x: {"a": [x + 1, 3]},
+        lambda _, x: (x * 2, nd.ones(3), nd.ones(5)),
+    ],
 )
 def test_odd_results_get_a_view(view, body):
     report = view(Net(body), data(2))

@@ -310,7 +310,7 @@ def test_a_failure_keeps_the_rows_before_it_and_lines_up_the_operands():
     assert trace.error.axes == [1, 2, 3]
     assert "return y + self.shortcut(x)" in trace.error.source
     assert trace.rows[1].outputs == [(2, 4, 16, 16)]
-    assert (trace.rows[-1].id, trace.rows[-1].status) == ("head", "not reached")
+    assert [row.id for row in trace.rows if row.status == "not reached"] == ["head"]
     with pytest.raises(mx.MXNetError, match="broadcast"):
         trace.check()
 

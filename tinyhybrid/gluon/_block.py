@@ -115,12 +115,8 @@ class Block:
             parameter._kind = kind
 
     def _frame(self, parent: Block | None) -> BlockFrame:
-        keys = (
-            (key for key, child in parent._children.items() if child is self)
-            if parent is not None
-            else iter([""])
-        )
-        return BlockFrame(next(keys, self.name), type(self).__name__, self.name)
+        key = "" if parent is None else _naming.path_to(self, parent) or self.name
+        return BlockFrame(key, type(self).__name__, self.name)
 
     def register_forward_pre_hook(self, hook: Callable[..., Any]) -> HookHandle:
         """Call `hook(block, inputs)` before each call."""

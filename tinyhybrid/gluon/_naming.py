@@ -65,6 +65,17 @@ def walk(root: Block) -> Iterator[tuple[str, Block]]:
         pending += [(f"{path}{key}.", child) for key, child in reversed(block._children.items())]
 
 
+def path_to(block: Block, root: Block) -> str:
+    """The shortest path, or "". It has several parts for a call such as `self.stages[0](x)`."""
+    level = [("", root)]
+    while level:
+        level = [(f"{path}.{k}", child) for path, b in level for k, child in b._children.items()]
+        for path, child in level:
+            if child is block:
+                return path[1:]
+    return ""
+
+
 def named_parameters(root: Block) -> Iterator[tuple[str, str, Parameter]]:
     """(path, flat name, parameter) for every place in a tree that holds one."""
     for path, block in walk(root):

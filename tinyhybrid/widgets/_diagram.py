@@ -67,10 +67,11 @@ class Diagram:
             sizes.append((max(first, second, 60) + 2 * _PAD, _HEIGHT))
         in_order = list(pairwise(range(len(sizes))))  # with no arrows, still go down the page
         found = layout(sizes, self._members, list(self.edges) or in_order)
-        parts = [_frame(self.groups[key], place) for key, place in sorted(found.clusters.items())]
+        parts = []
         for (tail, head), name in self.edges.items():
             ends = {"data_from": self.boxes[tail].id, "data_to": self.boxes[head].id}
             parts.append(_arrow(found.curves[tail, head], data_value=name, **ends))
+        parts += [_frame(self.groups[key], place) for key, place in sorted(found.clusters.items())]
         parts += map(_box, self.boxes, found.boxes, chips)
         markup = element("g", "".join(parts), transform=f"translate({_MARGIN} {_MARGIN})")
         return Drawing(markup, found.width + 2 * _MARGIN, found.height + 2 * _MARGIN)

@@ -100,8 +100,8 @@ class Detective:
 
     def _layer(self) -> Any:
         block = self.model.subject
-        for frame in self.node._node.origin.blocks[1:] if self.node._node.origin else ():
-            block = getattr(block, "_children", {}).get(frame.key)
+        for key in filter(None, self.node.block.split(".")):
+            block = getattr(block, "_children", {}).get(key)
         return block if self.node.op.endswith("Error") else None
 
     def _weight(self) -> bool:
@@ -369,18 +369,15 @@ def _roots(sizes: Sizes) -> list[str]:
 
 def story(sizes: Sizes, axes: list[int], nodes: dict[str, Node]) -> str:
     """Who set the clashing sizes of one operand, and how."""
-    reasons: dict[str, dict[str, None]] = {}
+    by_origin: dict[str, Sizes] = {}
     for size in (each for axis in axes for each in _through_regrouping(sizes[axis])):
-        reasons.setdefault(size.origin, {})[size.why] = None
+        by_origin.setdefault(size.origin, []).append(size)
     parts = []
-    for origin, whys in reasons.items():
-        node, how = nodes[origin], "; ".join(filter(None, whys))
+    for origin, own in by_origin.items():
+        node, how = nodes[origin], "; ".join(dict.fromkeys(size.why for size in own if size.why))
         if node.is_op:
-            parts.append(f"set by {title_of(node)}" + (f" ({how})" if how else ""))
+            told = f"set by {title_of(node)}" + (f" ({how})" if how else "")
         else:
-            parts.append(
-                f"unchanged since the input {origin}"
-                if node.op == "input"
-                else f"as {origin} was made"
-            )
-    return ", and ".join(parts)
+            told = f"unchanged since {origin}" if node.op == "input" else f"as {origin} was made"
+        parts.append(f"{shape_text(own)} {told}" if len(by_origin) > 1 else told)
+    return "; ".join(parts)

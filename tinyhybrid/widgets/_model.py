@@ -53,6 +53,7 @@ class Model:
     parameters: dict[str, Parameter] = field(default_factory=dict)  # by id
     declared: dict[str, Any] = field(default_factory=dict)  # their shapes before any input came
     dynamic: set[Any] = field(default_factory=set)  # GraphNodes whose size depends on the data
+    called: set[str] = field(default_factory=set)  # the paths of the blocks that returned
     inputs: list[Any] = field(default_factory=list)  # as the network takes them
     labels: list[Any] = field(default_factory=list)
     loss: Any = None
@@ -269,6 +270,7 @@ class Tracer(Observer):
         failed = None if self.exception is None else self._failed_node(self.exception)
         model.graph = trace.finish(self.outputs)
         model.arguments = [copied(array._tensor) for array in self._arrays] + list(trace.captured)
+        model.called = set(self.returns)
         model.dynamic = getattr(trace, "dynamic", set())
         for symbol in (*model.graph.inputs, *[t for node in trace.nodes for t in node.outputs]):
             symbol.data = None

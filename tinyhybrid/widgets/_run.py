@@ -51,6 +51,7 @@ def carry_back(
 ) -> list[Tensor | None]:
     """The gradient at each of `values`, without touching any `.grad`."""
     recorded = [tensor for tensor in values if tensor.node is not None]
+    seeds = [seed if head.node else None for head, seed in zip(heads, seeds, strict=True)]
     with using(recording=False):
         found = gradients(ancestors(heads), heads, seeds, list(map(place_of, recorded)))
     by_tensor = dict(zip(recorded, found, strict=True))

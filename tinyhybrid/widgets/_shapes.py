@@ -100,9 +100,7 @@ class ShapeTrace(Report):
         for name, axes in list(row.inferred.items())[:1]:
             shape = row.params[name] or ()
             marked = [f"[{size}]" if axis in axes else size for axis, size in enumerate(shape)]
-            remarks.append(
-                f"{name.rpartition('.')[2]} {shape_text(marked)}, inferred from its input"
-            )
+            remarks.append(f"{name.rpartition('.')[2]} {shape_text(marked)} inferred")
         row.why = "; ".join(dict.fromkeys(filter(None, remarks)))
         known = [shape for shape in row.inputs if shape is not None]
         if len(known) == 2 and node.shape and node.op.startswith(_BROADCASTING):
@@ -313,16 +311,21 @@ def _not_reached(model: Model) -> list[Row]:
     """The outermost blocks in which nothing ran."""
     if not isinstance(model.subject, Block):
         return []
-    ran = {frame.title for node in model.nodes.values() for frame in node._frames}
+    assert model.error is not None
+    frames = model.nodes[model.error.node]._frames
+    inside = tuple(f"{frame.title}." for frame in frames if frame.role == "layer")
+    entered = {*model.called, *[frame.title for frame in frames]}
+    ran = {
+        "",
+        *[
+            ".".join(path.split(".")[: n + 1])
+            for path in entered
+            for n in range(path.count(".") + 1)
+        ],
+    }
     return [
         Row(path[:-1], type(block).__name__, status="not reached")
         for path, block in _naming.walk(model.subject)
-        if path and path[:-1] not in ran and path[:-1].rpartition(".")[0] in {"", *ran}
-        if not _inside_layer(model, path[:-1])
+        if path[:-1] not in ran and path[:-1].rpartition(".")[0] in ran
+        if not path.startswith(inside)
     ]
-
-
-def _inside_layer(model: Model, path: str) -> bool:
-    assert model.error is not None
-    frames = model.nodes[model.error.node]._frames
-    return any(f.role == "layer" and path.startswith(f"{f.title}.") for f in frames)
