@@ -301,10 +301,11 @@ def compare(name: str, options: argparse.Namespace) -> dict[str, Any]:
     elif options.rehearse:
         print(f"{name:14}both give {own['check']:.4g}")
     else:
-        print(
-            f"{name:14}{own['ms']:8.3f} ms, {own['ms'] / peer['ms']:.2f} of PyTorch's (goal "
-            f"{WORKLOADS[name].goal}); {own['MiB']:.0f} MiB, {own['MiB'] / peer['MiB']:.2f} (goal 1)"
-        )
+        figures = [
+            f"{own[unit]:9.3f} {unit}, {own[unit] / peer[unit]:.2f} of PyTorch's (goal {goal})"
+            for unit, goal in [("ms", WORKLOADS[name].goal), ("MiB", 1)]
+        ]
+        print(f"{name:14}{';'.join(figures)}")
     return found | {"same": same}
 
 

@@ -64,7 +64,8 @@ class CudaModule:
             raise ArgumentError(f"the source must be a string, not {type(source).__name__}")
         options, exports = _texts("options", options), _texts("exports", exports)
         self._source = Source("module.cu", source, options, exports)
-        self._card: Any = (state.device if state.device.kind == "gpu" else Device("gpu")).backend
+        device: Any = state.device if state.device.kind == "gpu" else Device("gpu")
+        self._card = device.backend
         self._card.module(self._source)
 
     def get_kernel(self, name: str, signature: str) -> CudaKernel:
@@ -214,7 +215,7 @@ def _texts(name: str, given: Any) -> tuple[str, ...]:
 def _dims(name: str, given: Any, largest: tuple[int, int, int]) -> tuple[int, int, int]:
     sizes = (*given, 1, 1)[:3] if isinstance(given, (list, tuple)) and 0 < len(given) <= 3 else ()
     fit = [
-        isinstance(n, numbers.Integral) and 1 <= n <= most
+        isinstance(n, (int, np.integer)) and 1 <= int(n) <= most
         for n, most in zip(sizes, largest, strict=False)
     ]
     if not (sizes and all(fit)):
