@@ -115,8 +115,8 @@ class Block:
             parameter._kind = kind
 
     def _frame(self, parent: Block | None) -> BlockFrame:
-        key = "" if parent is None else _naming.path_to(self, parent) or self.name
-        return BlockFrame(key, type(self).__name__, self.name)
+        key = "" if parent is None else _naming.path_to(self, parent)
+        return BlockFrame(self.name if key is None else key, type(self).__name__, self.name)
 
     def register_forward_pre_hook(self, hook: Callable[..., Any]) -> HookHandle:
         """Call `hook(block, inputs)` before each call."""

@@ -65,15 +65,15 @@ def walk(root: Block) -> Iterator[tuple[str, Block]]:
         pending += [(f"{path}{key}.", child) for key, child in reversed(block._children.items())]
 
 
-def path_to(block: Block, root: Block) -> str:
-    """The shortest path, or "". It has several parts for a call such as `self.stages[0](x)`."""
+def path_to(block: Block, root: Block) -> str | None:
+    """The shortest path, if any. It has several parts for a call such as `self.stages[0](x)`."""
     level = [("", root)]
     while level:
         level = [(f"{path}.{k}", child) for path, b in level for k, child in b._children.items()]
         for path, child in level:
             if child is block:
                 return path[1:]
-    return ""
+    return None
 
 
 def named_parameters(root: Block) -> Iterator[tuple[str, str, Parameter]]:
