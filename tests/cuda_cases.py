@@ -5,7 +5,7 @@ from samples import values
 
 from tinyhybrid import _ops as ops
 from tinyhybrid._core.spec import Spec
-from tinyhybrid._core.tensor import PRIMITIVES
+from tinyhybrid._ops.integer import bitwise_xor
 
 CASES = []
 
@@ -28,7 +28,7 @@ for op in (ops.sigmoid, ops.softplus, ops.relu, ops.sign, ops.tanh):
     case(op, ODD * 40)
 case(ops.cast, np.arange(2**16, dtype="uint16").view("float16"), dtype=np.dtype("float32"))
 case(ops.cast, values(999) * np.logspace(-9, 6, 999, dtype="float32"), dtype=np.dtype("float16"))
-case(PRIMITIVES["bitwise_xor"], integers(5, 1), integers(7))
+case(bitwise_xor, integers(5, 1), integers(7))
 case(ops.cast, ODD, dtype=np.dtype("bool"))
 case(ops.add, values(5, 1, 7, 1).astype("float16"), values(6, 1, 9).astype("float16"))
 

@@ -10,7 +10,9 @@ import numpy as np
 import pytest
 
 import tinyhybrid as mx
+from tinyhybrid import widgets
 from tinyhybrid.cuda._backend import HostFallbackWarning
+from tinyhybrid.widgets._passes import generated_source
 
 
 def python(code, **environment):
@@ -168,12 +170,16 @@ print([mx.nd.ones(size, ctx=mx.gpu(0)).size for size in (200_000, 200_001)])
 
 
 def test_the_views_show_cuda_source_and_compare_gradients_with_a_gpu(gpu):
-    from tinyhybrid import widgets
-    from tinyhybrid.widgets._passes import generated_source
-
     net = mx.gluon.nn.Dense(3, activation="tanh")
     net.initialize()
     x = mx.nd.array(np.linspace(-1, 1, 8).reshape(2, 4))
     assert widgets.gradients(net, x, against=[gpu]).ok
     (node,) = [n for n in widgets.graph(net, x).passes[-1]._after.values() if n.op == "fused"]
     assert 'extern "C" __global__ void fused(' in generated_source(node)
+
+
+def test_the_graph_inspector_does_not_time_the_simulator(simulator):
+    net = mx.gluon.nn.Dense(3)
+    net.initialize(ctx=simulator)
+    with pytest.raises(mx.MXNetError, match="simulator is not timed"):
+        widgets.graph(net, (2, 4))._on_colours("time")

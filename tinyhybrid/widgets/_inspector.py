@@ -10,8 +10,10 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, ClassVar
 
+from .._core.errors import DeviceError
 from .._core.graph import Tensors
 from .._core.node import GraphNode
+from ..cuda import is_simulated
 from ._diagram import Diagram
 from ._folding import MOST_BOXES, Box, Tree
 from ._model import Model
@@ -132,6 +134,8 @@ class Inspector(Report):
                 if node.shape is not None
             }
         if colour == "time":
+            if self._model.device.kind == "gpu" and is_simulated():
+                raise DeviceError("the GPU simulator is not timed: it says nothing about a card")
             self._values.steps(grads=False)  # choosing kernels is not part of their time
             return {name: [[(), spent]] for name, spent in _Timed(self._model).seconds.items()}
         return self._values.sizes(grads=colour == "gradient")
