@@ -39,6 +39,8 @@ def backward(
 ) -> None:
     """Give every leaf behind `heads` its gradient. A missing head gradient means ones."""
     nodes = _recorded_history(heads)
+    if state.before_backward is not None:
+        state.before_backward(heads)
     leaves = [(node, 0) for node in nodes if type(node) is Leaf]
     recording, state.recording = state.recording, False
     try:

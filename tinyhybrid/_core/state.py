@@ -37,6 +37,7 @@ class State(PerThread):
     blocks: BlockStack | None = None  # the blocks being called
     origin: Origin | None = None  # set while we work on behalf of an earlier line of user code
     observers: tuple[Observer, ...] = ()
+    before_backward: Any = None  # is shown the heads; unlike an observer, it slows no operator
 
 
 state = State()
