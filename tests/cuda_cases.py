@@ -5,6 +5,7 @@ from samples import values
 
 from tinyhybrid import _ops as ops
 from tinyhybrid._core.spec import Spec
+from tinyhybrid._ops.boxes import suppress
 from tinyhybrid._ops.integer import bitwise_xor
 
 CASES = []
@@ -97,6 +98,9 @@ case(ops.nonzero, np.zeros(5, bool))
 case(ops.transpose, integers(2, 3, 4, 5, 3, 2, dtype="int8"), axes=(5, 3, 1, 0, 2, 4))
 case(ops.slice_, values(30, 40), starts=(29, 3), steps=(-2, 3), shape=(15, 12))
 case(ops.full, shape=(300,), value=-2, dtype=np.dtype("int16"))
+corners = values(2, 600, 2)
+boxes = np.concatenate([corners, corners + values(2, 600, 2, low=-0.1)], axis=2)
+case(suppress, boxes, integers(2, 600, low=0, high=3), values(2, 600) > -1, threshold=0.3)
 case(ops.iota, size=300)
 case(ops.constant, data=ODD.tobytes(), spec=Spec(ODD.shape))
 for name in ("float16", "float32", "float64"):

@@ -15,7 +15,7 @@ from tinyhybrid.cuda._backend import HostFallbackWarning
 
 #: Every primitive that these modules hold must have a kernel. Rarer ones may go through the host.
 FAMILIES = "broadcast conv elementwise index linalg norm pool reduce shape softmax source"
-HAVE_KERNELS = {"fused", "uniform_from"} | {
+HAVE_KERNELS = {"fused", "suppress", "uniform_from"} | {
     op.name
     for family in FAMILIES.split()
     for op in vars(sys.modules[f"tinyhybrid._ops.{family}"]).values()

@@ -1,4 +1,4 @@
 """For each primitive, which kernels to launch. The files are named as those in `kernels/`."""
 
-from . import elementwise, index, lines, move, product
+from . import boxes, elementwise, index, lines, move, product
 from .plan import NoKernel, bind_kernels
