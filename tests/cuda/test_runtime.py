@@ -17,7 +17,7 @@ from tinyhybrid.widgets._passes import generated_source
 
 def python(code, **environment):
     base = {k: v for k, v in os.environ.items() if k != "TINYHYBRID_CUDA"}
-    base["PYTHONPATH"] = os.path.dirname(os.path.dirname(mx.__file__))
+    base["PYTHONPATH"] = os.pathsep.join(sys.path)
     command = [sys.executable, "-c", "import tinyhybrid as mx\n" + code]
     done = subprocess.run(command, env=base | environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
