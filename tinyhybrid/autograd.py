@@ -13,7 +13,7 @@ from typing import Any
 
 from ._autodiff import tape
 from ._core.errors import ArgumentError
-from ._core.state import state, using
+from ._core.state import Scope, state, using
 from ._core.tensor import Tensor
 from ._frontend.array import Array, attach_leaf
 from ._frontend.custom import Function
@@ -37,41 +37,24 @@ __all__ = [
 _Arrays = Array | Sequence[Array]
 
 
-class _Scope:
-    """Sets the two modes inside a `with` block. None leaves recording as it is."""
-
-    def __init__(self, recording: bool | None, training: bool) -> None:
-        self._recording, self._training = recording, bool(training)
-        self._outer: list[tuple[bool, bool]] = []
-
-    def __enter__(self) -> None:
-        self._outer.append((state.recording, state.training))
-        state.training = self._training
-        if self._recording is not None:
-            state.recording = self._recording
-
-    def __exit__(self, *exception: object) -> None:
-        state.recording, state.training = self._outer.pop()
-
-
-def record(train_mode: bool = True) -> _Scope:
+def record(train_mode: bool = True) -> Scope:
     """In `with record():` operations go on the tape, and Dropout and BatchNorm are training."""
-    return _Scope(True, train_mode)
+    return using(recording=True, training=bool(train_mode))
 
 
-def pause(train_mode: bool = False) -> _Scope:
+def pause(train_mode: bool = False) -> Scope:
     """In `with pause():` nothing goes on the tape."""
-    return _Scope(False, train_mode)
+    return using(recording=False, training=bool(train_mode))
 
 
-def train_mode() -> _Scope:
+def train_mode() -> Scope:
     """In `with train_mode():` Dropout and BatchNorm are training, recorded or not."""
-    return _Scope(None, True)
+    return using(training=True)
 
 
-def predict_mode() -> _Scope:
+def predict_mode() -> Scope:
     """In `with predict_mode():` Dropout and BatchNorm are predicting, recorded or not."""
-    return _Scope(None, False)
+    return using(training=False)
 
 
 def is_recording() -> bool:

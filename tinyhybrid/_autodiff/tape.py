@@ -42,8 +42,9 @@ def backward(
     if state.before_backward is not None:
         state.before_backward(heads)
     leaves = [(node, 0) for node in nodes if type(node) is Leaf]
-    recording, state.recording = state.recording, False
+    recording = state.recording
     try:
+        state.recording = False
         seeds = list(map(_seed, heads, head_grads))
         for position, grad in enumerate(gradients(nodes, heads, seeds, leaves, not retain)):
             leaves[position][0].receive(grad)

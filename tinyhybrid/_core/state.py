@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import io
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from .device import CPU, Device
@@ -15,18 +15,37 @@ if TYPE_CHECKING:
     from .trace import Trace
 
 
+class Scope(io.IOBase):
+    """Changes some settings for the length of a `with` block, and restores them even on Ctrl-C.
+
+    Python delivers Ctrl-C as a function starts, so an `__exit__` in Python could be cut short
+    before its first line. That of a file is in C and just calls `close`, which is in C here too.
+    """
+
+    closed = True  # or dropping it would call `close` once more
+
+    def __init__(self, settings: PerThread, changes: dict[str, Any]) -> None:
+        self._settings, self._changes = settings, changes
+        self._outer: list[dict[str, Any]] = []  # several, if it is entered inside itself
+
+    def __enter__(self) -> Any:
+        change = vars(self._settings).update
+        self._outer.append({name: getattr(self._settings, name) for name in self._changes})
+        # In Python, this would be `lambda: change(self._outer.pop())`.
+        vars(self)["close"] = partial(next, map(change, iter(self._outer.pop, None)))
+        try:
+            change(self._changes)
+        except BaseException:
+            self.close()
+            raise
+
+
 class PerThread(threading.local):
     """Settings whose class attributes are the defaults from which every new thread starts."""
 
-    @contextmanager
-    def using(self, **changes: Any) -> Iterator[None]:
+    def using(self, **changes: Any) -> Scope:
         """Change some settings for the length of a `with` block."""
-        before = {name: getattr(self, name) for name in changes}
-        try:
-            vars(self).update(changes)
-            yield
-        finally:
-            vars(self).update(before)
+        return Scope(self, changes)
 
 
 class State(PerThread):

@@ -238,8 +238,9 @@ class Array(Handle):
         """
         if out_grad is not None and not isinstance(out_grad, Array):
             raise ArgumentError(f"out_grad must be an array, not {type(out_grad).__name__}")
-        training, state.training = state.training, train_mode
+        training = state.training
         try:
+            state.training = train_mode
             tape.backward(
                 [self._tensor], [None if out_grad is None else out_grad._tensor], retain_graph
             )

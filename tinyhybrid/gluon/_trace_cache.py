@@ -10,7 +10,7 @@ from .._core.apply import check_same_device
 from .._core.device import Device
 from .._core.errors import TraceError, UnknownShapeError, warn
 from .._core.graph import Graph, Tensors
-from .._core.state import state
+from .._core.state import state, using
 from .._core.trace import Trace
 from .._core.tree import LEAF, flatten, flatten_call, unflatten
 from .._frontend.handle import Handle
@@ -91,7 +91,7 @@ class TraceCache:
             _warn_eager(block, f"an argument is neither an array nor a plain value ({error})")
             return block._run_python(args, kwargs)
         if entry is None or entry.stale:
-            with first_call_lock:
+            with first_call_lock, using(trace=None, device=state.device):  # whatever Ctrl-C cuts
                 entry = self._entries.get(key)
                 if entry is None or entry.stale:
                     entry = self._build(block, structure, arrays)

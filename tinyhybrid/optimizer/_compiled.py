@@ -71,8 +71,9 @@ class CompiledUpdate:
             rows = [list(row.values()) for row in table]
             self._numbers = from_numpy(np.array(rows, self._dtype), self._device)
             self._table = table
-        recording, state.recording = state.recording, False
+        recording = state.recording
         try:
+            state.recording = False
             self._executable((self._numbers, *tensors, *self._captured))
         finally:
             state.recording = recording
