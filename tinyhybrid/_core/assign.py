@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .device import Device
 from .errors import AutogradError, ShapeError, TraceError
-from .node import tick
+from .node import ancestors, tick
 from .op import Attrs, Op, Tensors
 from .sparse import store
 from .state import state
@@ -24,7 +24,14 @@ def overwrite(target: Tensor, value: Tensor) -> None:
 
 
 def refuse_recorded_write(*tensors: Tensor) -> None:
-    if state.recording and any(tensor.on_tape for tensor in tensors):
+    if not state.recording:
+        return
+    if state.trace is not None:
+        # Whether an input is recorded may differ from call to call, so eager code has to decide.
+        sources = [node for node in ancestors(tensors) if node.op is INPUT]
+        if any(node.specs[0].dtype.kind == "f" for node in sources):
+            raise TraceError("a recorded graph cannot overwrite what may need a gradient")
+    elif any(tensor.on_tape for tensor in tensors):
         raise AutogradError(
             "in-place operations (+=, x[...] = ...) are not allowed on recorded arrays, or with "
             "them, while recording: the gradient needs the old values",

@@ -42,6 +42,8 @@ def _describe(item: Any, leaf_type: type | tuple[type, ...], leaves: list[Any]) 
         return type(item), tuple([_describe(each, leaf_type, leaves) for each in item])
     if isinstance(item, dict):
         return dict, tuple([(key, _describe(item[key], leaf_type, leaves)) for key in item])
+    if isinstance(item, float) and item == 0:
+        return None, (str(item), item)  # with the sign, since 0.0 == -0.0
     return None, (type(item), item)  # with the type, since 1 == 1.0 == True
 
 

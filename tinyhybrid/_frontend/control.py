@@ -234,7 +234,10 @@ def _add(kind: Any, op: Any, inputs: Sequence[Tensor], attrs: dict[str, Any]) ->
     if count == 0:
         return []
     result = kind._call(op, list(map(kind._wrap, inputs)), attrs)
-    return [result] if count == 1 else list(result)
+    results = [result] if count == 1 else list(result)
+    if state.trace is not None:  # eagerly, a body may hand back the very array that it was given
+        state.trace.viewed.update(map(state.trace.lift, [*inputs, *[x._tensor for x in results]]))
+    return results
 
 
 def _subgraph_scope(name: str) -> AttrScope:

@@ -239,8 +239,9 @@ arctan2 = Elementwise(
     "arctan2",
     np.arctan2,
     "atan2(a, b)",
-    lambda dy, y, a, b: dy * b / (a * a + b * b),
-    lambda dy, y, a, b: -dy * a / (a * a + b * b),
+    # `r` is the distance from the origin, found without squares, which overflow or vanish.
+    lambda dy, y, a, b: dy * (b / (r := a * sin(y) + b * cos(y))) / r,
+    lambda dy, y, a, b: -dy * (a / (r := a * sin(y) + b * cos(y))) / r,
 )
 erf = Elementwise(
     "erf",

@@ -37,9 +37,8 @@ def check_index(indices: Array, *, size: int, noun: str) -> Array:
     """Numbers that must lie in `range(size)`, such as class labels, as int64."""
     wrong = indices[~((indices > -1) & (indices < size))]
     if wrong.size:
-        raise BoundsError(
-            f"{noun} {wrong[0]:.12g} is out of range: there are {size}, from 0 to {size - 1}"
-        )
+        shown = f"{wrong[0]:.12g}" if wrong.dtype.kind == "f" else wrong[0]
+        raise BoundsError(f"{noun} {shown} is out of range: there are {size}, from 0 to {size - 1}")
     return indices.astype(INT64)
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from .._compiler.function import compile_graph, remember
 from .._core.apply import check_same_device
+from .._core.assign import assign
 from .._core.device import Device
 from .._core.errors import TraceError, UnknownShapeError, warn
 from .._core.graph import Graph, Tensors
@@ -34,6 +35,7 @@ class Traced:
     graph: Graph
     captured: Tensors
     run: Callable[[Tensors], Tensors] | None = None  # None if the block has to run eagerly
+    writes: Sequence[int] = ()  # the inputs that the block's own code overwrites
     stale = ""  # why it no longer describes the block
 
     def trace(
@@ -53,10 +55,17 @@ class Traced:
             outputs, self.structure = flatten(result, Handle)
             self.graph = trace.finish([output._tensor for output in outputs])
         self.captured = tuple(trace.captured)
+        targets = {node.inputs[0] for node in self.graph.nodes if node.op is assign}
+        self.writes = [i for i, tensor in enumerate(self.graph.inputs) if tensor in targets]
         self.kinds = [type(out) if isinstance(out, NDArray) else NDArray for out in outputs]
         for tensor in self.captured:
             if tensor.data is None:
                 raise TraceError("it uses a symbolic array that is left over from another trace")
+
+    def writes_shared_memory(self, arrays: Sequence[Handle]) -> bool:
+        """A graph takes its inputs to be separate, so it would miss a write to one in another."""
+        memories = [id(x.written) for x in (*[array._tensor for array in arrays], *self.captured)]
+        return any(memories.count(memories[position]) > 1 for position in self.writes)
 
     def __call__(self, arrays: Sequence[Handle]) -> Any:
         assert self.run is not None
@@ -96,7 +105,7 @@ class TraceCache:
                 if entry is None or entry.stale:
                     entry = self._build(block, structure, arrays)
                     remember(self._entries, key, entry)
-        if entry.run is None:
+        if entry.run is None or (entry.writes and entry.writes_shared_memory(arrays)):
             return block._run_python(args, kwargs)
         self.latest = entry
         return entry(arrays)

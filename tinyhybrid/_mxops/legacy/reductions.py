@@ -87,7 +87,7 @@ def argmax_channel(data: Tensor) -> Tensor:
     return ops.astype(ops.argmax(data, axis=1), data.dtype)
 
 
-def _length(x: Tensor, axes: Shape, keepdims: bool) -> Tensor:
+def euclidean_length(x: Tensor, axes: Shape, keepdims: bool) -> Tensor:
     """Scaled, so that squares neither overflow nor vanish. Its slope at the origin is 0."""
     if x.size == 0:
         return ops.sum_(x, axes=axes, keepdims=keepdims)
@@ -114,7 +114,9 @@ def norm(
     axes, dtype = _axes(data, axis), data.dtype if out_dtype is None else out_dtype
     narrow = data.dtype == FLOAT16 or data.dtype.kind != "f"
     x = ops.astype(data, FLOAT32 if data.dtype == FLOAT16 else FLOAT64) if narrow else data
-    result = _length(x, axes, keepdims) if ord == 2 else _sum(ops.absolute(x), axes, keepdims)
+    result = (
+        euclidean_length(x, axes, keepdims) if ord == 2 else _sum(ops.absolute(x), axes, keepdims)
+    )
     return at_least_1d(ops.astype(result, dtype))
 
 

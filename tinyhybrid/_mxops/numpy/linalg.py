@@ -15,8 +15,9 @@ from ..._core.tensor import Tensor
 from ..._ops.checks import broadcast_shapes, normalize_axes
 from ..._ops.factor import complement, diagonal_numbers, mirrored, transposed
 from ..attrs import Axes, Number
+from ..legacy.reductions import euclidean_length
 from ..registry import operator
-from .arithmetic import as_bool, as_float, is_number, promote, replaced, safe_sqrt
+from .arithmetic import as_bool, as_float, is_number, promote, replaced
 from .creation import eye
 from .define import numpy_op, outputs
 from .reduce import flat
@@ -202,7 +203,7 @@ def matrix_power(a: Tensor, *, n: int) -> Tensor:
 
 def _vector_norm(x: Tensor, ord: Number, axes: tuple[int, ...]) -> Tensor:
     if ord == 2:
-        return safe_sqrt(ops.sum_(x * x, axes=axes))
+        return euclidean_length(x, axes, keepdims=False)
     if ord == 0:
         return ops.sum_(ops.astype(as_bool(x), x.dtype), axes=axes)
     if math.isinf(ord):
