@@ -16,6 +16,8 @@ from .program import load_program
 from .reference import reference_launch
 from .registry import BINDERS, Call, native_launch
 
+_MORE_THAN_ANY_MEMORY = 1 << 56
+
 
 class CpuBackend:
     def empty(self, spec: Spec) -> Array:
@@ -43,6 +45,9 @@ class CpuBackend:
     def bind(
         self, op: Primitive, inputs: Sequence[Spec], attrs: Attrs, outputs: Sequence[Spec]
     ) -> Launch:
+        for spec in outputs:  # before any size has to fit a kernel's 64-bit integers
+            if spec.nbytes >= _MORE_THAN_ANY_MEMORY:
+                raise MemoryError(f"cannot allocate an array of {spec}")
         reference, operands = reference_launch(op, attrs, outputs), [*inputs, *outputs]
         if any(not spec.known or spec.size == 0 for spec in operands):
             return reference

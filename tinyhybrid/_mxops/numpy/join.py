@@ -76,6 +76,9 @@ def append(arr: Tensor, values: Tensor, *, axis: int | None = None) -> Tensor:
     return concatenate.function(arr, values, axis=axis)
 
 
+_MOST_EMPTY_PIECES = 1 << 20  # more would only fill the memory with Python objects
+
+
 def _pieces(attrs: Attrs) -> list[str]:
     cuts = attrs["indices_or_sections"]
     return outputs(cuts if isinstance(cuts, int) else len(cuts) + 1)
@@ -88,6 +91,8 @@ def array_split(ary: Tensor, *, indices_or_sections: Axes, axis: int = 0) -> lis
     if isinstance(cuts, int):
         if cuts < 1:
             raise ArgumentError(f"cannot cut an array into {cuts} pieces")
+        if cuts > max(ary.shape[axis], _MOST_EMPTY_PIECES):
+            raise ArgumentError(f"cannot cut {ary.shape[axis]} elements into {cuts:,} pieces")
         size, longer = divmod(ary.shape[axis], cuts)
         cuts = tuple(piece * size + min(piece, longer) for piece in range(1, cuts))
     spans = [range(ary.shape[axis])[a:b] for a, b in itertools.pairwise([0, *cuts, None])]

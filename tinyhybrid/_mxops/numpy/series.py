@@ -48,7 +48,7 @@ def diff(
     if n and (parts[0] or parts[1]):
         pieces = promote(*parts[0], a, *parts[1])
         a = ops.concat(*[x if x.ndim else ops.broadcasted(x, edge) for x in pieces], axis=axis)
-    for _ in range(n):
+    for _ in range(min(n, a.shape[axis])):
         earlier, later = _neighbours(a, axis)
         a = ops.not_equal(later, earlier) if a.dtype == BOOL else later - earlier
     return a

@@ -1,0 +1,70 @@
+"""Absurd input gets an exception. A test that crashes here takes pytest down with it."""
+
+import functools
+
+import pytest
+
+import tinyhybrid as mx
+from tinyhybrid import nd, np
+
+
+class Block(mx.gluon.HybridBlock):
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+
+    def forward(self, x):
+        return self.function(x)
+
+
+ABSURD = {
+    "zeros": lambda x: np.zeros(2**50) + x,
+    "past 64 bits": lambda x: np.zeros((2**40, 2**40)) + x,
+    "legacy": lambda x: nd.zeros((2**32, 2**32)),
+    "random": lambda x: np.random.uniform(size=(2**32, 2**32)),
+    "arange": lambda x: np.arange(0, 1, 1e-300),
+    "repeat": lambda x: np.repeat(x, 2**62),
+    "tile": lambda x: np.tile(x, 2**62),
+    "pad": lambda x: np.pad(x, 2**62),
+    "broadcast": lambda x: np.broadcast_to(x, (2**40, 2**40)).sum(),
+    "loop": lambda x: nd.contrib.while_loop(lambda i: i < 3, lambda i: (i, i + 1), x, 2**62),
+}
+
+
+@pytest.mark.parametrize("hybrid", [False, True])
+@pytest.mark.parametrize("name", ABSURD)
+def test_an_absurd_allocation_raises_memory_error(name, hybrid):
+    net = Block(ABSURD[name])
+    net.hybridize(hybrid)
+    with pytest.raises(MemoryError):
+        net(np.ones(1))
+
+
+def test_absurd_counts_end_at_once():
+    assert np.diff(np.ones(3), n=2**62).shape == (0,)
+    with pytest.raises(mx.MXNetError, match="pieces"):
+        np.array_split(np.ones(3), 2**31)
+
+
+@pytest.mark.parametrize("use", [np.array, nd.array, np.ones(1).__getitem__, np.ones(1).reshape])
+def test_deep_nesting_raises(use):
+    with pytest.raises((RecursionError, mx.MXNetError)):
+        use(functools.reduce(lambda inner, _: [inner], range(20_000), 0))
+
+
+def test_many_axes_are_right_or_refused():
+    total = np.ones((2, 1) * 7) + np.ones((1, 2) * 7)
+    assert total.T[(slice(None, None, -1),) * 14].sum(axis=(0, 2, 4)).sum().item() == 2**15
+    assert (np.ones((1,) * 64) + 1).item() == 2
+    with pytest.raises(ValueError, match="64"):
+        np.ones((1,) * 65)
+
+
+def test_a_long_tape_is_walked_and_freed():
+    x = np.ones(1)
+    x.attach_grad()
+    with mx.autograd.record():
+        y = functools.reduce(lambda y, _: y + x, range(20_000), x)
+    y.backward(retain_graph=True)
+    del y
+    assert x.grad.item() == 20_001
