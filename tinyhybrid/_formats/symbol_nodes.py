@@ -34,6 +34,8 @@ PATH = "__path__"
 CONSTANT = "__constant__"
 #: Marks a node that is in a file only to satisfy MXNet.
 COPY = "__needless__"
+#: A graph's attribute, to be raised when what we write would mislead an older tinyhybrid.
+FORMAT_KEY, FORMAT_VERSION = "tinyhybrid_format", 1
 
 
 def is_dunder(key: str) -> bool:

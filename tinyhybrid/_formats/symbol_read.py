@@ -82,6 +82,9 @@ class _Reader:
     def check(self, graph: Any, depth: int) -> None:
         if not isinstance(graph, dict) or not isinstance(graph.get("nodes"), list):
             raise FormatError('it is not a graph: it has no list of "nodes"')
+        match graph.get("attrs"):
+            case {nodes.FORMAT_KEY: [_, int(version)]} if version > nodes.FORMAT_VERSION:
+                raise FormatError("it was written by a newer tinyhybrid")
         self.nodes += len(graph["nodes"])
         if self.nodes > MOST_NODES or depth > MOST_NESTING:
             raise FormatError(f"the limits are {MOST_NODES:,} nodes, nested {MOST_NESTING} deep")

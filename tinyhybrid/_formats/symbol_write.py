@@ -30,6 +30,8 @@ def to_json(heads: Sequence[Tensor], portable: bool = False, numpy: bool = False
     writer = _Writer(portable)
     document = writer.document(writer.write(heads))
     document["attrs"] = {"mxnet_version": ["int", 10901]}
+    if not portable:  # it may hold operators that are ours alone
+        document["attrs"][nodes.FORMAT_KEY] = ["int", nodes.FORMAT_VERSION]
     if numpy:
         document["attrs"]["is_np_shape"] = ["int", 1]
     rows = ",\n    ".join(map(json.dumps, document.pop("nodes")))
