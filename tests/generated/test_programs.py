@@ -1,0 +1,45 @@
+"""Random programs give the same outputs and gradients however they are run."""
+
+import five_ways
+import hypothesis
+import pytest
+from random_programs import Program, programs
+
+FLOATS = [((2, 3), "float32")]
+#: Programs that once failed.
+FINDINGS = {
+    "writing integers while recording": Program(
+        "np",
+        [((3, 2), "int32"), ((), "float32")],
+        ["v = F.cumsum(x0, axis=1)", "v[[0, -1]] = 0.5", "y = v + x1"],
+        ["y"],
+    ),
+    "writing what a branch passed through": Program(
+        "nd",
+        FLOATS,
+        ["u = x0 * 2", "v = cond(u.sum() < 99, lambda: u, lambda: -u)", "v[0] = 1"],
+        ["u", "v"],
+    ),
+}
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_seeded_programs(seed, tmp_path):
+    @hypothesis.seed(seed)
+    @hypothesis.settings(
+        max_examples=30,
+        deadline=None,
+        database=None,
+        phases=[hypothesis.Phase.generate],  # tools/run_random_programs.py shrinks, by lines
+        suppress_health_check=list(hypothesis.HealthCheck),
+    )
+    @hypothesis.given(programs())
+    def agree(program):
+        five_ways.check(program, tmp_path)
+
+    agree()
+
+
+@pytest.mark.parametrize("name", FINDINGS)
+def test_programs_that_once_failed(name, tmp_path):
+    five_ways.check(FINDINGS[name], tmp_path)
