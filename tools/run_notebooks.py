@@ -18,8 +18,9 @@ _WIDGET = "application/vnd.jupyter.widget-view+json"
 
 def run(path: Path) -> None:
     notebook = nbformat.read(path, as_version=4)
-    options = {"record_timing": False, "store_widget_state": False, "coalesce_streams": True}
-    NotebookClient(notebook, timeout=600, **options).execute(cwd=str(path.parent))
+    NotebookClient(notebook, timeout=600, record_timing=False, coalesce_streams=True).execute(
+        cwd=str(path.parent)
+    )
     for cell in notebook.cells:
         if cell.cell_type == "code":
             cell.outputs = [each for each in cell.outputs if _WIDGET not in each.get("data", {})]

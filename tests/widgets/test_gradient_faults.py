@@ -426,6 +426,11 @@ def test_rows_past_the_time_limit_say_that_they_were_not_checked(monkeypatch):
     assert "agree" not in report.verdict and "not checked" in str(report)
 
 
+def test_an_operator_of_the_users_is_checked_however_late_it_is(monkeypatch):
+    monkeypatch.setattr(_checks, "SECONDS", -1)
+    assert checked(around(cube(factor=6))).first_divergence.node == "middle/Custom"
+
+
 def deep(activation, scale):
     layers = [nn.Dense(8, activation=activation) for _ in range(14)]
     return ready(sequence(*layers), mx.init.Normal(scale))

@@ -57,6 +57,16 @@ def test_values_and_gradients_are_those_of_the_network_itself():
     assert report.grad("label") is None
 
 
+@pytest.mark.parametrize("training", [False, True])
+def test_no_gradient_flows_through_what_ran_paused(training):
+    def body(_, x):
+        with autograd.pause():
+            scale = x * 2
+        return x * scale
+
+    assert w.graph(Net(body), nd.array([3]), training=training).grad("x") == [6]
+
+
 def test_values_follow_the_parameters_and_are_recomputed_when_too_large_to_keep(monkeypatch):
     net, x = perceptron(), data(3, 5)
     net(x)

@@ -94,6 +94,13 @@ def test_an_uninitialised_block_is_examined_and_stays_uninitialised(view):
 
 
 @every_view
+def test_a_block_that_a_function_calls_keeps_its_deferred_shapes(view):
+    net = ready(stateful())
+    assert view(lambda x: net(x) * 2, data(6, 3)).error is None
+    assert net[0].weight.shape == (4, 0)
+
+
+@every_view
 def test_a_model_that_raises_is_drawn_up_to_there(view):
     report = view(ready(Net(a=nn.Dense(2), b=layer(lambda x: x * (1 / 0)))), data(2, 3))
     assert "ZeroDivisionError" in report.verdict and "1 / 0" in report.error.source

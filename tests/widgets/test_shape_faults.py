@@ -322,6 +322,12 @@ def test_a_size_that_an_earlier_input_settled_is_blamed_on_the_new_input():
     assert (error.cause, error.node) == ("x", "2/FullyConnected")
 
 
+def test_labels_of_another_batch_size_are_blamed():
+    loss = mx.gluon.loss.SoftmaxCrossEntropyLoss()
+    error = w.shapes(sequence(Dense(2)), data(4, 3), nd.zeros(3), loss=loss).error
+    assert (error.cause, error.operands) == ("label", [(4, 2), (3,)])
+
+
 def test_sizes_come_with_their_arithmetic_and_what_was_inferred():
     rows = w.shapes(sequence(Conv2D(8, 3, 2, 1), Flatten(), Dense(2, in_units=512)), IMAGE).rows
     assert rows[1].sizes[2].why == "floor((16 + 2·1 \u2212 3) / 2) + 1 = 8"

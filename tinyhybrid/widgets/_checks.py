@@ -215,7 +215,7 @@ class Against(Check):
         read = {tensor for node in graph.nodes[count:] for tensor in node.inputs}.union(
             graph.outputs
         )
-        steps = {step.node: step for step in self.run.steps}
+        steps: dict[Any, Step] = {step.node: step for step in self.run.steps}
         ends = [t for node in nodes for t in node.outputs if t in read]
         seeds = [steps[tensor.node].grads[tensor.index] for tensor in ends]
         part = Graph(graph.inputs, nodes, tuple(ends))
@@ -259,7 +259,7 @@ def python_differs(run: Run) -> str:
     others = [t for t in model.arguments[len(arrays) :] if not t.on_tape]
     saved = [(tensor, copied(tensor), tensor.written[0]) for tensor in others]
     try:
-        with replaying(model, model.device, model.draws, recording=False), observing(watcher):
+        with replaying(model, model.device, model.draws, model.training), observing(watcher):
             np.random.random(), python_random.random()  # the trace had these numbers
             fresh = [array._wrap(copied(array._tensor)) for array in arrays]
             outputs = [out._tensor.numpy() for out in model.call(*unflatten(structure, fresh))]

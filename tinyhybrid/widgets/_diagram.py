@@ -182,5 +182,5 @@ def title_of(node: Node) -> str:
     if node._title or not node.is_op:
         return node._title or node.id
     if node._frames and node._frames[-1].role == "layer" and op_title(node.op) != "Activation":
-        return node.block
+        return f"layer {node.block}" if node.block[:1].isdigit() else node.block
     return node.id

@@ -38,7 +38,7 @@ def widened(tensor: Tensor) -> Tensor:
 
 def in_float64(node: GraphNode, inputs: Tensors) -> Tensors:
     """Apply a node, whatever floating-point type it was written for."""
-    attrs = {key: _Wide(**vars(body)) for key, body in bodies_of(node).items()}
+    attrs: dict[str, Any] = {key: _Wide(**vars(body)) for key, body in bodies_of(node).items()}
     if getattr(node.attrs.get("dtype"), "kind", "") == "f" and (
         inputs or "random" not in node.op.name
     ):
@@ -66,8 +66,12 @@ class _Overrides(Observer):
 
 class Numeric(Check):
     def check(self) -> None:
-        for step in self.operators():
-            cell = Comparison("not checked") if self.out_of_time else self._local(step)
+        steps = self.operators()
+        own = {step: self._local(step) for step in steps if step.node.op.opaque}  # always in time
+        for step in steps:
+            cell = own.get(step) or (
+                Comparison("not checked") if self.out_of_time else self._local(step)
+            )
             if cell.status == "fail" and bodies_of(step.node) and step.id in self.before("fail"):
                 self.cells[step.id] = replace(cell, status="inherited")
                 continue

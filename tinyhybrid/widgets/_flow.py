@@ -61,7 +61,7 @@ def flow_of(run: Run, unused: list[str]) -> Flow:
             if len(uses[own[0]]) == 1:
                 found = [each for each in map(grad_norm, steps[node.id]) if each is not None]
                 size = math.hypot(*found) if found else None
-                flow.depth.append(Point(node.id, title_of(node), size))
+                flow.depth.append(Point(node.id, title_of(node).removeprefix("layer "), size))
     for node in nodes.values():
         if node.op == "port" and node._title == "state" and "/cond/" not in node.id:
             flow.time[node.id] = [

@@ -167,7 +167,7 @@ def _details(box: Box, diagram: Diagram) -> dict[str, Any]:
         if name not in hidden
     )
     main = next((node for node in box.nodes if node.is_op), last)
-    found = {
+    found: dict[str, Any] = {
         "title": box.title,
         "kind": box.kind,
         "role": box.role,

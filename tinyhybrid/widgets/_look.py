@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import inspect
 import random as python_random
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -61,7 +62,7 @@ def borrowed(*subjects: Any) -> Iterator[None]:
     Meanwhile they are initialised and not hybridized, and their forward hooks are silent.
     Values that are overwritten in place are not restored: run on copies, as `Run` does.
     """
-    roots = [each for each in subjects if isinstance(each, Block)]
+    roots = [block for each in subjects for block in _blocks_behind(each)]
     blocks = {id(block): block for root in roots for _, block in _naming.walk(root)}
     parameters = {id(p): p for root in roots for *_, p in _naming.named_parameters(root)}
     with aside():
@@ -81,6 +82,16 @@ def borrowed(*subjects: Any) -> Iterator[None]:
         finally:
             for container, content in saved:
                 _refill(container, content)
+
+
+def _blocks_behind(subject: Any) -> list[Block]:
+    """A block itself, or those that a function or a method refers to."""
+    found = [subject, getattr(subject, "__self__", None)]
+    if inspect.isfunction(subject):
+        with suppress(ValueError):  # a variable that it closes over is not set yet
+            outer = inspect.getclosurevars(subject)
+            found += [*outer.nonlocals.values(), *outer.globals.values()]
+    return [each for each in found if isinstance(each, Block)]
 
 
 @contextmanager

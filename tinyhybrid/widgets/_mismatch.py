@@ -45,8 +45,7 @@ class Detective:
     def explain(self) -> Mismatch:
         found, checks = self.found, (self._rank, self._weight, self._window, self._product)
         if self.inputs and not any(check() for check in (*checks, self._count, self._operands)):
-            self._side("input", self.inputs[0], [])
-            found.cause = self._last_setter(self.inputs[0][1:] or self.inputs[0])
+            self._anything_else()
         found.operands = [tuple(size.value for size in sizes) for _, sizes, _ in found._sides]
         found.axes = found._sides[0][2] if found._sides else []
         clashing = [sizes[axis] for _, sizes, axes in found._sides for axis in axes]
@@ -240,7 +239,7 @@ class Detective:
         """Arrays that are combined element by element, joined or stacked."""
         joins = self.kind in (*_sizes.JOINS, "stack")
         exact = joins or self.kind.startswith(("elemwise", "addn"))
-        if len(self.inputs) < 2 or self.kind in ("convolution", "fullyconnected", *_NORMS):
+        if len(self.inputs) < 2 or not (exact or "broadcast" in self.found.message):
             return False
         for position in range(1, len(self.inputs)):
             left, right = self.inputs[0], self.inputs[position]
@@ -279,6 +278,17 @@ class Detective:
         )
         where = f" in {self.node.block}" if self.node.block else ""
         return self._say(message + where, rule, cause, hint)
+
+    def _anything_else(self) -> None:
+        """The operator's own message stands. Suspect the batch sizes, or the latest change."""
+        pairs = zip(self.node.inputs, self.inputs, strict=True)
+        data = [sizes for name, sizes in pairs if self.nodes[name].op != "parameter"][:2]
+        batches = [sizes[0] for sizes in data if sizes]
+        differ = len({size.value for size in batches}) > 1
+        for label, sizes in zip(["left", "right"] if data[1:] else ["input"], data, strict=False):
+            self._side(label, sizes, [0] * differ)
+        rest = [size for sizes in data for size in sizes[1:] or sizes]
+        self.found.cause = self._last_setter(batches if differ else rest)
 
     def _last_transpose(self) -> str:
         found = [node.id for node in self.nodes.values() if family(node) in _sizes.TRANSPOSES]
@@ -355,7 +365,7 @@ def _through_regrouping(size: Size) -> Sizes:
 
 def _history(size: Size) -> Sizes:
     """The size, and all that it was computed from."""
-    found, pending = {}, [size]
+    found, pending = dict[Size, None](), [size]
     while pending:
         if (size := pending.pop()) not in found:
             found[size] = None

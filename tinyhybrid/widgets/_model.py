@@ -35,6 +35,7 @@ from ._look import borrowed, copied, draws_so_far, quietly, rewind
 from ._nodes import Frame, Lister, Node, Nodes
 from ._report import Failure, Source
 
+_UNRECORDED: Any = 0  # false, yet not the False that `pause()` sets
 _LOOP_INPUT = Op("loop_input", lambda: None)
 
 
@@ -176,7 +177,15 @@ class _LossScope:
         return BlockFrame("loss", getattr(loss, "__name__", type(loss).__name__), "loss")
 
 
-class _Computing(Trace):
+class _Pausable(Trace):
+    """Notices `autograd.pause()` even in code that was told that nothing is being recorded."""
+
+    def add(self, op: Op, inputs: Tensors, attrs: Attrs) -> Tensors:
+        self.recording = state.recording is not _UNRECORDED
+        return super().add(op, inputs, attrs)
+
+
+class _Computing(_Pausable):
     """A trace that also computes each value, for code that branches on one or is sized by one."""
 
     def __init__(self, device: Device) -> None:
@@ -214,7 +223,7 @@ class _Computing(Trace):
 class Tracer(Observer):
     """One run of the network's Python code, noting where blocks end and what fails."""
 
-    def __init__(self, model: Model, kind: Any = Trace) -> None:
+    def __init__(self, model: Model, kind: Any = _Pausable) -> None:
         self.model, self.trace = model, kind(device=model.device)
         self.returns: dict[str, list[int]] = defaultdict(list)
         self.exception: Exception | None = None
@@ -227,7 +236,8 @@ class Tracer(Observer):
         hooks = [block.register_forward_pre_hook(self._enter) for block in blocks]
         symbolic = isinstance(subject, HybridBlock) and type(subject).forward is HybridBlock.forward
         before = draws_so_far(model.device)
-        with self.trace, observing(self), using(training=model.training), quietly():
+        mode = using(training=model.training, recording=model.training or _UNRECORDED)
+        with self.trace, observing(self), mode, quietly():
             handles = []
             for array in self._arrays:
                 symbol = self.trace.input(array._tensor.spec)

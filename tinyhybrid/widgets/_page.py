@@ -23,7 +23,7 @@ def packed(report: Report) -> bytes:
     except Exception as error:
         payload = {"bug": str(error), "traceback": traceback.format_exc()}
     payload = {"verdict": report.verdict, "status": report._status(), **payload}
-    return zlib.compress(json.dumps(plain(payload, finite=True), separators=",:").encode())
+    return zlib.compress(json.dumps(plain(payload, finite=True), separators=(",", ":")).encode())
 
 
 def page(report: Report) -> str:

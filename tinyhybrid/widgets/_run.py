@@ -152,7 +152,7 @@ class Run:
     def evaluate(self, graph: Graph, inputs: Sequence[Tensor]) -> Tensors:
         for symbol, value in zip(graph.inputs, inputs, strict=True):
             node = self.model.of[symbol.node]
-            if node._node is symbol.node:  # a parameter that a body captures has its step already
+            if node._node.outputs[0] is symbol:  # a captured parameter has its step already
                 self.steps.append(Step(node.id, node._node, (), (value,), self.iteration))
         return graph.evaluate(inputs, self._step)
 
