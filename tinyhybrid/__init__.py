@@ -20,6 +20,7 @@ _MODULES = [
     "course",
     "cuda",
     "datasets",
+    "engine",
     "executor",
     "gluon",
     "image",
@@ -28,6 +29,7 @@ _MODULES = [
     "lr_scheduler",
     "metric",
     "model",
+    "module",
     "name",
     "ndarray",
     "numpy",
@@ -35,8 +37,9 @@ _MODULES = [
     "operator",
     "optimizer",
     "random",
-    "rtc",
     "recordio",
+    "rtc",
+    "runtime",
     "symbol",
     "tensorboard",
     "test_utils",
@@ -46,6 +49,9 @@ _MODULES = [
 ]
 _SHORT_NAMES = {
     "device": "context",
+    "img": "image",
+    "mod": "module",
+    "rnd": "random",
     "init": "initializer",
     "nd": "ndarray",
     "np": "numpy",
@@ -74,11 +80,21 @@ _MEMBERS = {  # name: the module that has it
     "use_np_array": "util",
     "use_np_shape": "util",
 }
+_ABSENT = {
+    "callback": "It served the Module API; write the training loop with gluon.Trainer.",
+    "contrib": "The experimental operators are in mx.nd.contrib, and layers in gluon.contrib.",
+    "monitor": "Use tinyhybrid.widgets.monitor.",
+    "onnx": "HybridBlock.export writes files that MXNet can convert.",
+    "profiler": "Use tinyhybrid.widgets.profile.",
+    "rnn": "Use gluon.rnn.",
+}
 
 __all__ = [*_MODULES, *_SHORT_NAMES, *_MEMBERS]
 
 
 def __getattr__(name: str) -> Any:
+    if name in _ABSENT:
+        raise AttributeError(f"mx.{name} is in MXNet, but not in tinyhybrid. {_ABSENT[name]}")
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     module = importlib.import_module(

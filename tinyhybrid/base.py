@@ -15,6 +15,7 @@ __all__ = [
     "integer_types",
     "mx_real_t",
     "numeric_types",
+    "py_str",
     "string_types",
 ]
 
@@ -22,6 +23,11 @@ integer_types = (int, np.int32, np.int64)
 numeric_types = (float, int, np.generic)
 string_types = (str,)
 mx_real_t = np.float32
+
+
+def py_str(data: bytes) -> str:
+    """Decode UTF-8."""
+    return data.decode()
 
 
 def _as_list(value: Any) -> Any:

@@ -11,7 +11,17 @@ MISDESCRIBED = {
     "khatri_rao": "num_args!",
 }
 #: Left out: what is internal, and operators whose results differ from ours of the same name.
-LEFT_OUT = ("backward", "quantize", "_sg_", "intgemm", "_npi_norm$", "_npi_choice$")
+LEFT_OUT = (
+    "backward",
+    "quantize",
+    "_sg_",
+    "intgemm",
+    "_npi_norm$",
+    "_npi_choice$",
+    "_npi_svd$",
+    "_npi_eigh$",
+    "_npi_rldexp_scalar$",
+)
 
 print("# The operators of MXNet 1.9.1 and their settings, where ! marks a required one.")
 print("# Written by tools/list_mxnet_operators.py.")

@@ -11,6 +11,7 @@ from .._core.state import using
 from .._mxops import OPERATORS, Operator
 from .context import device_of
 from .handle import Handle
+from .old_names import no_such_function
 
 #: Chooses the class of the result from the inputs. Any of them may be None.
 KindRule = Callable[[list[Any]], type[Handle]]
@@ -78,7 +79,7 @@ def namespace(
 
     def missing(name: str) -> Any:
         if name not in names:
-            raise AttributeError(f"{module['__name__']} has no {name!r}")
+            raise no_such_function(module["__name__"], name)
         module[name] = bind(OPERATORS[names[name]], name, kind_of, adapt)
         module[name].__module__ = module["__name__"]
         return module[name]

@@ -18,6 +18,7 @@ from .legacy import NDArray
 from .modes import modes
 from .names import AttrScope, checked_notes, current_names, current_notes
 from .numpy_array import ndarray
+from .old_names import no_such_function
 from .symbol import NumpySymbol, Symbol, TracedSymbol, is_free, symbol_kind, symbol_of
 from .symbol_graph import OpenTrace, building_symbols, refuse_values
 
@@ -80,7 +81,7 @@ def mirror(module: dict[str, Any], source: ModuleType) -> None:
 
     def missing(name: str) -> Any:
         if name.startswith("__") or not hasattr(source, name):
-            raise AttributeError(f"{module['__name__']} has no {name!r}")
+            raise no_such_function(module["__name__"], name)
         found = getattr(source, name)
         if isinstance(found, ModuleType):
             module[name] = ModuleType(f"{module['__name__']}.{name}")

@@ -2,12 +2,13 @@
 
 from . import block, contrib, data, loss, metric, model_zoo, nn, parameter, rnn, utils
 from .block import Block, HybridBlock, SymbolBlock
-from .parameter import Constant, Parameter, ParameterDict
+from .parameter import Constant, DeferredInitializationError, Parameter, ParameterDict
 from .trainer import Trainer
 
 __all__ = [
     "Block",
     "Constant",
+    "DeferredInitializationError",
     "HybridBlock",
     "Parameter",
     "ParameterDict",

@@ -7,6 +7,7 @@ from .._frontend.custom import bind_custom
 from .._frontend.files import load, load_frombuffer, save
 from .._frontend.legacy import NDArray, kind_of_first
 from .._frontend.legacy_functions import LegacyFunctions as _LegacyFunctions
+from .._frontend.old_names import also_importable_as as _also_importable_as
 from .._frontend.sparse import CSRNDArray, RowSparseNDArray
 from . import _internal, contrib, image, linalg, op, random, sparse
 from ._creation import array, empty, onehot_encode, waitall, zeros
@@ -40,3 +41,8 @@ __all__ = [
 Custom = bind_custom(kind_of_first)
 _LegacyFunctions(kind_of_first).export(globals())
 namespace(globals(), prefixed(""), kind_of_first)
+_also_importable_as(__name__, "ndarray", "utils")
+
+# Private to MXNet, but imported by programs all the same.
+py_slice = slice
+_STORAGE_TYPE_STR_TO_ID = {"undefined": -1, "default": 0, "row_sparse": 1, "csr": 2}

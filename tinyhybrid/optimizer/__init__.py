@@ -1,5 +1,6 @@
 """Optimisers: rules that turn a gradient into a step."""
 
+from .._frontend.old_names import also_importable_as as _also_importable_as
 from ._adam import FTML, LAMB, AdaBelief, Adam, Adamax, AdamW, Nadam
 from ._adaptive import AdaDelta, AdaGrad, Ftrl, RMSProp
 from ._base import Optimizer, Updater, create, get_updater, register
@@ -30,3 +31,4 @@ __all__ = [
     "get_updater",
     "register",
 ]
+_also_importable_as(__name__, "optimizer")

@@ -7,6 +7,7 @@ from typing import Any
 
 from .. import ndarray as _ndarray
 from .._frontend.custom import bind_custom as _bind_custom
+from .._frontend.old_names import also_importable_as as _also_importable_as
 from .._frontend.symbol import Symbol
 from .._frontend.symbol import from_json as fromjson
 from .._frontend.symbol import symbol_kind as _symbol_kind
@@ -73,3 +74,4 @@ __all__ = [
     "var",
 ]
 _mirror(globals(), _ndarray)
+_also_importable_as(__name__, "symbol")

@@ -1,10 +1,18 @@
 """Helpers for testing operators, symbols and blocks."""
 
+import json
+import logging
 import os
 import sys
+import time
 
 import numpy as np
+import numpy.random as rnd
+import numpy.testing as npt
 
+from ..context import Context, current_context
+from ..ndarray import array
+from ..symbol import Symbol
 from ..util import use_np
 from ._checkers import (
     check_consistency,
@@ -83,8 +91,11 @@ default_device, set_default_device = default_context, set_default_context
 mx = sys.modules[__name__.partition(".")[0]]
 
 __all__ = [
+    "Context",
     "DummyIter",
+    "Symbol",
     "almost_equal",
+    "array",
     "assert_allclose",
     "assert_almost_equal",
     "assert_almost_equal_ignore_nan",
@@ -105,6 +116,7 @@ __all__ = [
     "compare_optimizer",
     "create_sparse_array",
     "create_sparse_array_zd",
+    "current_context",
     "default_atols",
     "default_context",
     "default_device",
@@ -126,11 +138,14 @@ __all__ = [
     "has_tvm_ops",
     "is_cd_run",
     "is_op_runnable",
+    "json",
     "list_gpus",
+    "logging",
     "mean_check",
     "mx",
     "np",
     "np_reduce",
+    "npt",
     "numeric_grad",
     "os",
     "rand_coord_2d",
@@ -143,12 +158,14 @@ __all__ = [
     "random_sample",
     "random_uniform_arrays",
     "retry",
+    "rnd",
     "same",
     "same_array",
     "same_symbol_structure",
     "set_default_context",
     "set_default_device",
     "simple_forward",
+    "time",
     "use_np",
     "var_check",
     "verify_generator",

@@ -1,5 +1,5 @@
 """Where Gluon 1 kept its newer layers."""
 
-from . import data, nn, rnn
+from . import data, estimator, nn, rnn
 
-__all__ = ["data", "nn", "rnn"]
+__all__ = ["data", "estimator", "nn", "rnn"]

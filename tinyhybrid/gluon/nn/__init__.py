@@ -1,5 +1,6 @@
 """Layers."""
 
+from ..._frontend.old_names import also_importable_as as _also_importable_as
 from ..block import Block, HybridBlock, SymbolBlock
 from ._activations import ELU, GELU, SELU, Activation, LeakyReLU, PReLU, SiLU, Swish
 from ._basic import Dense, Dropout, Embedding, Flatten
@@ -89,3 +90,4 @@ __all__ = [
     "SymbolBlock",
     "SyncBatchNorm",
 ]
+_also_importable_as(__name__, "activations", "basic_layers", "conv_layers")

@@ -1,5 +1,6 @@
 """Recurrent networks: cells, which take one step, and layers, which take a whole sequence."""
 
+from ..._frontend.old_names import also_importable_as as _also_importable_as
 from . import _convolutional
 from ._cell import HybridRecurrentCell, RecurrentCell
 from ._containers import BidirectionalCell, HybridSequentialRNNCell, SequentialRNNCell
@@ -28,3 +29,4 @@ __all__ = [
     "ZoneoutCell",
 ]
 __all__ += _convolutional.__all__
+_also_importable_as(__name__, "rnn_cell", "rnn_layer")

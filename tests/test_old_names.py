@@ -1,0 +1,33 @@
+"""MXNet's names either work, or say that they are not supported."""
+
+import importlib
+
+import pytest
+
+import tinyhybrid as mx
+
+
+def test_modules_can_be_imported_by_their_long_names():
+    assert importlib.import_module("tinyhybrid.ndarray.ndarray").NDArray is mx.nd.NDArray
+    assert importlib.import_module("tinyhybrid.gluon.nn.basic_layers").Dense is mx.gluon.nn.Dense
+
+
+@pytest.mark.parametrize(
+    "use, message",
+    [
+        (lambda: mx.mod.Module(mx.sym.var("data")), "SymbolBlock"),
+        (lambda: mx.gluon.contrib.estimator.Estimator(net=None), "trainer.step"),
+        (lambda: mx.profiler, "widgets.profile"),
+        (lambda: mx.nd.multi_lars, "is in MXNet"),
+        (lambda: mx.sym.contrib.Proposal, "is in MXNet"),
+        (lambda: mx.nd.sofmax, "no attribute 'sofmax'"),
+    ],
+)
+def test_what_is_absent_says_so(use, message):
+    with pytest.raises((AttributeError, NotImplementedError), match=message):
+        use()
+
+
+def test_build_options_can_be_asked_for():
+    features = mx.runtime.Features()
+    assert features.is_enabled("lapack") and not features.is_enabled("MKLDNN")
