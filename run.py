@@ -2,6 +2,7 @@
 
     python run.py tour      open the first lesson in JupyterLab
     python run.py test      run the tests; further arguments go to pytest
+python run.py setup     only install, with the tools for development
 
 It needs only Python and a C compiler, and installs again only when something has changed.
 """
@@ -61,6 +62,9 @@ def main(command: str = "", *rest: str) -> int:
     if command == "test":
         install("[dev]")
         return call("-m", "pytest", "--nbval", "--nbval-current-env", *rest)
+    if command == "setup":
+        install("[dev]")
+        return 0
     sys.exit(__doc__)
 
 
