@@ -40,6 +40,12 @@ def test_an_absurd_allocation_raises_memory_error(name, hybrid):
         net(np.ones(1))
 
 
+def test_a_garbled_dtype_in_a_graph_is_named():
+    text = mx.sym.Cast(mx.sym.var("x"), dtype="int8").tojson().replace("int8", "(1,),)=1")
+    with pytest.raises(mx.MXNetError, match="dtype must be"):
+        mx.sym.load_json(text)
+
+
 def test_absurd_counts_end_at_once():
     assert np.diff(np.ones(3), n=2**62).shape == (0,)
     with pytest.raises(mx.MXNetError, match="pieces"):

@@ -29,7 +29,9 @@ with atheris.instrument_imports(include=["tinyhybrid"], exclude=["tinyhybrid._ke
     from tinyhybrid._mxops import OPERATORS
 
 ROOT = Path(__file__).resolve().parent.parent / "build" / "fuzz"
-SETTINGS = [(op, name) for _, op in sorted(OPERATORS.items()) for name in op.attr_names]
+HOLD_CODE = {"_Function", *symbol_read.CONTROL}  # whose settings are never read from text
+READABLE = [op for _, op in sorted(OPERATORS.items()) if op.name not in HOLD_CODE]
+SETTINGS = [(op, name) for op in READABLE for name in op.attr_names]
 WORDS = ["None", "True", "float16", "Ellipsis", "inf", "nan", "1e999", "-1", "128L", "(3, 3)"]
 WORDS += ["[]", "((1,),)", "{}", "2147483648", "9223372036854775808", "1j", "b''", "'a'", "f4,f4"]
 

@@ -90,7 +90,10 @@ def _one_of(choices: tuple[Any, ...]) -> Converter:
 
 def to_dtype(value: Any) -> DType:
     """As `numpy.dtype`, but only plain numbers, and None means float32."""
-    dtype = np.dtype("float32" if value is None else value)
+    try:
+        dtype = np.dtype("float32" if value is None else value)
+    except SyntaxError:  # NumPy parses text with commas as a list of fields
+        raise TypeError(f"{value!r} is not a dtype") from None
     if dtype.kind not in "fiub" or dtype.itemsize > 8:
         raise TypeError(f"arrays hold floats, integers or booleans, not {dtype}")
     return dtype.newbyteorder("=") if not dtype.isnative else dtype
