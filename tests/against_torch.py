@@ -12,7 +12,7 @@ REWRITES = {
     r"\[::-1\]": ".flip(0)",
     r"\.astype\('\w+'\)|\.copy\(\)": ".clone()",
     r"(\w+)\.T\b": r"\1.permute(tuple(range(\1.ndim))[::-1])",
-    r"\.max\(": ".amax(",
+    r"(\w+)\.max\(": r"F.largest(\1, ",
 }
 
 
@@ -20,6 +20,12 @@ def dot(a, b):
     if 0 in (a.ndim, b.ndim):
         return a * b
     return torch.tensordot(a, b, ([a.ndim - 1], [max(b.ndim - 2, 0)]))
+
+
+def largest(a, axis):
+    """PyTorch shares the gradient among ties. MXNet gives each all of it, and so do we."""
+    ties = a == a.amax(axis, keepdim=True)
+    return a.detach().amax(axis) + ((a - a.detach()) * ties).sum(axis)
 
 
 def stacked(rows, like, length):
@@ -46,6 +52,7 @@ def while_loop(test, body, state, limit):
 F = SimpleNamespace(**{name: getattr(torch, name) for name in torch.__all__ if name.islower()})
 vars(F).update(
     dot=dot,
+    largest=largest,
     minimum=lambda a, number: a.clamp(max=number),
     expand_dims=torch.unsqueeze,
     repeat=lambda a, count, axis: torch.atleast_1d(a).repeat_interleave(count, axis),
@@ -55,7 +62,7 @@ vars(F).update(
     cumsum=lambda a, axis: torch.atleast_1d(a).cumsum(axis),
     roll=lambda a, shift, axis: a.roll(shift, axis),
     tril=lambda a: (a.expand(len(a), -1) if a.ndim == 1 else a).tril(),
-    var=lambda a, axis: a.var(axis, correction=0),
+    var=lambda a, axis: ((a - a.mean(axis, keepdim=True)) ** 2).mean(axis),
     outer=lambda a, b: torch.outer(a.ravel(), b.ravel()),
 )
 

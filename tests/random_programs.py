@@ -71,7 +71,7 @@ def templates(*groups):
     return [each.strip() for each in ";".join(groups).replace("\n", ";").split(";") if each]
 
 
-SHARED = (ARITHMETIC, SHAPES, CONTROL, WRITES)
+SHARED = (ARITHMETIC, SHAPES, CONTROL, WRITES, WRITES)
 TEMPLATES = {"np": templates(*SHARED, NUMPY), "nd": templates(*SHARED, LEGACY)}
 DTYPES = ["float32"] * 8 + ["float64", "float64", "float16", "int32", "int64", "bool"]
 WIDE = ["float32", "float64"]

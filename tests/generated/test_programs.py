@@ -14,6 +14,9 @@ FINDINGS = {
         ["v = F.cumsum(x0, axis=1)", "v[[0, -1]] = 0.5", "y = v + x1"],
         ["y"],
     ),
+    "writing an input after an operator that had nothing to do": Program(
+        "nd", FLOATS, ["u = F.squeeze(x0)", "x0[0] = 7", "v = u + x0"], ["u", "v"]
+    ),
     "writing what a branch passed through": Program(
         "nd",
         FLOATS,

@@ -7,11 +7,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from .._core.assign import assign
 from .._core.errors import ArgumentError
-from .._core.graph import Graph, Tensors
+from .._core.graph import Graph, Tensors, reapply
+from .._core.node import GraphNode
 from .._core.spec import Spec
 from .._core.state import state
 from .._core.trace import trace_function
+from .._ops import copy
 from .passes.cse import merge_duplicates
 from .passes.dce import drop_dead_code
 from .passes.fold import fold_constants
@@ -41,7 +44,14 @@ def lower(graph: Graph, specs: Sequence[Spec]) -> tuple[Graph, Tensors]:
     Also returns the tensors that the composites reached for, such as the random counter.
     They are the new graph's last inputs.
     """
-    lowered, captured = trace_function(lambda *inputs: graph.evaluate(inputs), specs, lowering=True)
+    written = {node.inputs[0] for node in graph.nodes if node.op is assign}
+
+    def rule(node: GraphNode, inputs: Tensors) -> Sequence[Tensor]:
+        """A composite with nothing to do returns its input, whose later writes it must not see."""
+        changing = [new for old, new in zip(node.inputs, inputs, strict=True) if old in written]
+        return [copy(out) if out in changing else out for out in reapply(node, inputs)]
+
+    lowered, captured = trace_function(lambda *xs: graph.evaluate(xs, rule), specs, lowering=True)
     _report("lower", graph, lowered)
     return lowered, captured
 

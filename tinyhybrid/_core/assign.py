@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from .device import Device
 from .errors import AutogradError, ShapeError, TraceError
 from .node import ancestors, tick
@@ -51,7 +53,10 @@ class _Assign(Op):
 
     def on_trace(self, trace: Trace, inputs: Tensors, attrs: Attrs) -> Tensors:
         target, value = inputs
-        if target.node is None or target.node.op is not INPUT or target in trace.viewed:
+        node: Any = target.node
+        # An operator may also update an array that was made for it, such as `ones(2)`.
+        writable = node is not None and (not node.inputs if trace.lowering else node.op is INPUT)
+        if not writable or target in trace.viewed:
             raise TraceError("a graph cannot overwrite an intermediate result or a shared view")
         if target.spec.known and value.spec.known and target.spec != value.spec:
             raise ShapeError(f"cannot store {value.spec} in an array of {target.spec}")

@@ -116,14 +116,13 @@ class TraceCache:
             check_same_device(device, array._tensor.device)
         try:
             entry.trace(block, structure, arrays, device)
+            entry.run = compile_graph(entry.graph, device)
         except TraceError as error:
             waiting = any(p._deferred_init for *_, p in _naming.named_parameters(block))
             if waiting and isinstance(error, UnknownShapeError):
                 entry.stale = "its parameters needed real data to learn their shapes"
             else:
                 _warn_eager(block, f"{error.message} ({error.origin})")
-        else:
-            entry.run = compile_graph(entry.graph, device)
         return entry
 
 
