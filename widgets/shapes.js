@@ -10,7 +10,8 @@ export default defineView((view, first) => {
   const explanation = h(".th-explanation");
   const tip = h(".th-tip.th-muted", { role: "status" });
   const input = h("input", { type: "text", "aria-label": "input shape", value: first.input, size: Math.max(first.input.length, 14),
-    onchange: view.guarded(async () => load(await view.request("infer", { text: input.value }))) });
+    onchange: () => infer(), onkeydown: ({ key }) => key === "Enter" && infer() }); // JupyterLab swallows Enter's own "change"
+  const infer = view.guarded(async () => load(await view.request("infer", { text: input.value })));
   const pick = (id) => id.startsWith("[") || view.select(id);
   const table = selectableRows(view, pick);
   const isOpen = (row) => !row.groups.some(([id]) => folded.has(id));

@@ -248,7 +248,7 @@ def test_a_last_line_shows_a_picture_and_then_a_widget(make, shell):
     picture, widget = (output.data for output in captured.outputs)
     assert picture["text/plain"] == repr(subject)
     assert f'<img alt="{w.graph(subject).verdict}"' in picture["text/html"]
-    assert list(widget) == ["application/vnd.jupyter.widget-view+json"]
+    assert "application/vnd.jupyter.widget-view+json" in widget and "text/plain" not in widget
 
 
 def test_a_bug_in_a_view_is_one_line_and_a_folded_traceback(monkeypatch):

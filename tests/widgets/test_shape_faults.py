@@ -328,6 +328,12 @@ def test_labels_of_another_batch_size_are_blamed():
     assert (error.cause, error.operands) == ("label", [(4, 2), (3,)])
 
 
+@pytest.mark.parametrize("text", ["(1, 3, 8, 8)", "1, 3, 8, 8", "1x3x8x8"])
+def test_another_input_shape_is_inferred_without_changing_the_report(text):
+    trace = w.shapes(Net(a=MaxPool2D(2), b=Conv2D(2, 5)), IMAGE)
+    assert trace._on_infer(text)["verdict"].endswith("the cause is a.") and trace.ok
+
+
 def test_sizes_come_with_their_arithmetic_and_what_was_inferred():
     rows = w.shapes(sequence(Conv2D(8, 3, 2, 1), Flatten(), Dense(2, in_units=512)), IMAGE).rows
     assert rows[1].sizes[2].why == "floor((16 + 2·1 \u2212 3) / 2) + 1 = 8"

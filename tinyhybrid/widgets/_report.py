@@ -213,7 +213,7 @@ class Report:
         bundle = {"text/plain": text, "text/html": self._static_output(widget.picture_class)}
         widget.picture_outputs.append(display(bundle, raw=True, display_id=self._changes() or None))
         view = {"version_major": 2, "version_minor": 1, "model_id": widget.model_id}
-        display({"application/vnd.jupyter.widget-view+json": view}, raw=True)
+        display({"application/vnd.jupyter.widget-view+json": view, "text/html": ""}, raw=True)
 
     def _changes(self) -> bool:
         """Might `_refresh_picture` be called later?"""
