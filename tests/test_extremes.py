@@ -2,10 +2,12 @@
 
 import functools
 
+import numpy
 import pytest
 
 import tinyhybrid as mx
 from tinyhybrid import nd, np
+from tinyhybrid._formats.arrays import Sparse, load_arrays, save_arrays
 
 
 class Block(mx.gluon.HybridBlock):
@@ -44,6 +46,21 @@ def test_a_garbled_dtype_in_a_graph_is_named():
     text = mx.sym.Cast(mx.sym.var("x"), dtype="int8").tojson().replace("int8", "(1,),)=1")
     with pytest.raises(mx.MXNetError, match="dtype must be"):
         mx.sym.load_json(text)
+
+
+def test_all_the_arrays_of_a_file_share_one_limit_on_expansion(tmp_path):
+    nothing = numpy.zeros(0, "int64")
+    for stype, indptr, keep_sparse in ("csr", nothing, True), ("row_sparse", None, False):
+        data = numpy.zeros((0,) if stype == "csr" else (0, 1))
+        save_arrays(tmp_path / "x", [Sparse(stype, (20_000_000, 1), data, nothing, indptr)] * 40)
+        with pytest.raises(mx.MXNetError, match="would expand"):
+            load_arrays(tmp_path / "x", keep_sparse)
+
+
+@pytest.mark.parametrize("arrays", [[numpy.ones(1)] * 200_001, [numpy.ones((1,) * 33)]])
+def test_what_could_not_be_loaded_is_not_saved(arrays, tmp_path):
+    with pytest.raises(mx.MXNetError, match="could not be loaded"):
+        save_arrays(tmp_path / "x", arrays)
 
 
 def test_absurd_counts_end_at_once():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import math
 from collections.abc import Mapping, Sequence
 from typing import IO, Any
 
@@ -12,7 +13,7 @@ from .._core.errors import ArgumentError
 from . import list_format, numpy_files, safetensors
 from .atomic import PathLike, atomic_write, expand
 from .list_format import Record, Sparse
-from .reader import FormatError, Reader, impostor, naming
+from .reader import MOST_ARRAYS, MOST_AXES, FormatError, Reader, impostor, naming
 
 __all__ = ["FormatError", "Sparse", "dense", "load_arrays", "read_arrays", "save_arrays"]
 
@@ -29,6 +30,11 @@ def save_arrays(
     for name in names:
         if not isinstance(name, str):
             raise ArgumentError(f"the names of saved arrays must be strings, not {name!r}")
+    if len(records) > MOST_ARRAYS or any(len(each.shape) > MOST_AXES for each in records):
+        raise ArgumentError(
+            f"the file could not be loaded again: the limits are {MOST_ARRAYS:,} arrays "
+            f"and {MOST_AXES} axes"
+        )
     as_safetensors = expand(path).lower().endswith(".safetensors")
     if as_safetensors and len(names) != len(records):
         raise ArgumentError("safetensors needs a name for each array, so save a dict")
@@ -48,9 +54,13 @@ def load_arrays(path: PathLike, keep_sparse: bool = True) -> Any:
 
 def read_arrays(stream: IO[bytes], keep_sparse: bool = True) -> Any:
     """As `load_arrays`, from an open file."""
-    found = _read_any_format(stream)
+    reader = Reader(stream, stream.seek(0, io.SEEK_END))
+    found = _read_any_format(reader)
     if keep_sparse:
         return found
+    for record in found.values() if isinstance(found, dict) else found:
+        if isinstance(record, Sparse):
+            reader.expand(math.prod(record.shape) * record.data.itemsize)
     if isinstance(found, dict):
         return {name: dense(record) for name, record in found.items()}
     return list(map(dense, found))
@@ -60,8 +70,8 @@ def dense(record: Record) -> NDArray[Any]:
     return record.dense() if isinstance(record, Sparse) else record
 
 
-def _read_any_format(stream: IO[bytes]) -> Any:
-    reader = Reader(stream, stream.seek(0, io.SEEK_END))
+def _read_any_format(reader: Reader) -> Any:
+    stream = reader.stream
     stream.seek(0)
     start = stream.read(64)
     stream.seek(0)

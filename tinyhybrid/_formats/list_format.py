@@ -103,17 +103,17 @@ def _read_record(reader: Reader) -> Record:
     indexes = [reader.array(size, kind) for kind, size in index_specs]
     if any(each.ndim != 1 or each.dtype.kind != "i" for each in indexes):
         raise FormatError("the indices of a sparse array are not a vector of integers")
-    return _checked(Sparse(_STORAGES[storage], shape, data, *reversed(indexes)))
+    return _checked(reader, Sparse(_STORAGES[storage], shape, data, *reversed(indexes)))
 
 
-def _checked(sparse: Sparse) -> Sparse:
+def _checked(reader: Reader, sparse: Sparse) -> Sparse:
     stype, shape, data, indices, indptr = sparse
     if indptr is None:
         fits = bool(shape) and data.shape == (len(indices), *shape[1:])
     else:
         fits = len(shape) == 2 and data.shape == indices.shape
         if fits and len(indptr) == len(indices) == 0:  # MXNet may leave out a row of zeros
-            check_expansion(0, 8 * shape[0])
+            reader.expand(8 * shape[0])
             return sparse._replace(indptr=np.zeros(shape[0] + 1, np.int64))
         fits = fits and len(indptr) == shape[0] + 1 and (indptr[0], indptr[-1]) == (0, len(data))
         fits = fits and bool((indptr[:-1] <= indptr[1:]).all())

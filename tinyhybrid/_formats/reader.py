@@ -74,6 +74,12 @@ class Reader:
 
     def __init__(self, stream: IO[bytes], size: int) -> None:
         self.stream, self.left = stream, size
+        self._size, self._expanded = size, 0
+
+    def expand(self, count: int) -> None:
+        """Ask for memory that no bytes stand behind. All such requests share one limit."""
+        self._expanded += count
+        check_expansion(self._size, self._expanded)
 
     def _claim(self, count: int, what: str) -> None:
         if count > self.left:
