@@ -19,13 +19,15 @@ from pathlib import Path
 
 from build_backend import NATIVE, ROOT
 
+#: ThreadSanitizer has a thread of its own, which these two tests would take for one of ours.
+_UNCOUNTED = ["-k", "not starts_no_thread and not idle_workers_sleep"]
 #: For each mode: the sanitizers, their library, and the tests to run unless others are named.
 MODES = {
     "address": ("address,undefined", "libasan.so", ["tests/kernels", "tests/test_registry.py"]),
     "thread": (
         "thread",
         "libtsan.so",
-        ["tests/kernels/test_threads.py", "tests/kernels/test_conv_threads.py"],
+        ["tests/kernels/test_threads.py", "tests/kernels/test_conv_threads.py", *_UNCOUNTED],
     ),
 }
 OPTIONS = {

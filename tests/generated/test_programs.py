@@ -26,21 +26,30 @@ FINDINGS = {
 }
 
 
-@pytest.mark.parametrize("seed", range(20))
-def test_seeded_programs(seed, tmp_path):
-    @hypothesis.seed(seed)
-    @hypothesis.settings(
+def check_many(check, strategy, seed):
+    settings = hypothesis.settings(
         max_examples=30,
         deadline=None,
         database=None,
         phases=[hypothesis.Phase.generate],  # tools/run_random_programs.py shrinks, by lines
         suppress_health_check=list(hypothesis.HealthCheck),
     )
-    @hypothesis.given(programs())
-    def agree(program):
-        five_ways.check(program, tmp_path)
+    hypothesis.seed(seed)(settings(hypothesis.given(strategy)(lambda program: check(program))))()
 
-    agree()
+
+@pytest.mark.parametrize("seed", range(15))
+def test_seeded_programs(seed, tmp_path):
+    check_many(lambda program: five_ways.check(program, tmp_path), programs(), seed)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_seeded_programs_against_pytorch(seed):
+    pytest.importorskip("torch")
+    from against_torch import check
+
+    before = five_ways.tally["compared with PyTorch"]
+    check_many(check, programs(only_floats=True), seed)
+    assert five_ways.tally["compared with PyTorch"] > before + 20
 
 
 @pytest.mark.parametrize("name", FINDINGS)

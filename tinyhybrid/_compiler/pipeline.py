@@ -13,6 +13,7 @@ from .._core.graph import Graph, Tensors, reapply
 from .._core.node import GraphNode
 from .._core.spec import Spec
 from .._core.state import state
+from .._core.tensor import Tensor
 from .._core.trace import trace_function
 from .._ops import copy
 from .passes.cse import merge_duplicates
