@@ -56,7 +56,7 @@ SCENES = {
     "flow": ("w.gradients({a: deep(a) for a in ['relu', 'sigmoid']}, x, against=[])", [], "Dark"),
     "yolo": ("w.graph(yolo, photo)", [".box >> nth=1 >> css=text"], "Dark"),
     "yolo-shapes": ("w.shapes(yolo, (1, 3, 416, 416))", [], None),
-    "yolo-gradients": ("w.gradients(yolo, photo)", [], None),
+    "yolo-gradients": ("w.gradients(yolo, photo[:, :, 16:80, 16:80])", [], None),
 }
 
 

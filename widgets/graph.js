@@ -1,7 +1,7 @@
 // The graph inspector.
 import { Canvas } from "./canvas.js";
 import { magnitudeColour, valuePanel } from "./value.js";
-import { Refusal, defineView, facts, fill, h, number, sourceLine, tabs } from "./view.js";
+import { Refusal, defineView, facts, fill, h, number, sourceLine, tabs, whenShown } from "./view.js";
 
 const UNITS = {
   value: (x) => number(x),
@@ -314,6 +314,6 @@ function badge(x, y, label, background, ink) {
 
 export default defineView(async (view, data, memory) => {
   const inspector = new Inspector(view, data, memory);
-  requestAnimationFrame(() => inspector.forward.centre());
+  whenShown(inspector.forward.pane, () => (inspector.forward.centre(), inspector.forward.show(inspector.forward.current)));
   if (view.selected) await inspector.follow(view.selected);
 });

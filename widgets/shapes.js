@@ -1,6 +1,6 @@
 // The shape trace.
 import { selectableRows } from "./table.js";
-import { defineView, fill, h, sourceLine } from "./view.js";
+import { defineView, fill, h, sourceLine, whenShown } from "./view.js";
 
 const MARKS = { failed: "✗", cause: "→", warn: "!" };
 const PAGE = 400; // rows drawn at first; a long flat trace has a button for more
@@ -26,7 +26,7 @@ export default defineView((view, first) => {
     limit = PAGE;
     fill(explanation, data.error && explain(data.error));
     draw();
-    if (data.error) requestAnimationFrame(() => table.mark(data.error.node));
+    if (data.error) whenShown(view.main, () => table.mark(data.error.node));
   }
 
   function sizeCells(sizes, rank, style) {

@@ -60,6 +60,12 @@ export function scrollTo(pane, element, margin = 28) {
   if (inner.width < outer.width) pane.scrollLeft += needed(inner.left - outer.left, inner.right - outer.right);
 }
 
+/** Call `action` once `element` has a size. A notebook may draw a view before it shows it. */
+export function whenShown(element, action) {
+  const observer = new ResizeObserver(() => element.clientWidth > 0 && (observer.disconnect(), action()));
+  observer.observe(element);
+}
+
 /** Something that the kernel could not do, for a reason that the user should read. */
 export class Refusal extends Error {}
 

@@ -97,6 +97,13 @@ def test_identical_neighbours_stack_and_unfold():
     assert "stage1.1.conv2" in boxes(report, reveal=["stage1.1.conv2/Convolution"])
 
 
+def test_a_folded_block_shows_the_largest_of_its_results():
+    inner = Net(lambda _, x: (nd.exp(x), x.sum()))
+    report = w.graph(Net(lambda n, x: nd.broadcast_mul(*n.inner(x)), inner=inner), (2, 3))
+    scene = report._on_scene(opened=[])
+    assert scene["boxes"]["[inner]"]["node"] == "inner/exp" and "and 1 more" in scene["svg"]
+
+
 def test_a_block_that_is_called_twice_is_drawn_twice():
     report = w.graph(
         Net(lambda n, x: n.a(nd.exp(n.a(x))), a=nn.Dense(3, activation="tanh")), (2, 3)

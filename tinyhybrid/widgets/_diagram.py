@@ -111,12 +111,14 @@ def _main_setting(node: Node) -> str:
 
 
 def _result(box: Box) -> str:
-    last = box.nodes[-1]
-    if last._mark == "failed":
+    last, *others = box.results
+    if box.nodes[-1]._mark == "failed":
         return "failed"
     shapes = ", ".join(map(shape_text, last.shapes[:3])) + (", …" if last.shapes[3:] else "")
     if last.dtype not in (None, "float32"):
         shapes += f" {last.dtype}"
+    if others:
+        shapes += f" and {len(others)} more"
     if box.role in ("node", "layer") or last._node is None:
         return shapes
     return f"{shapes}  ·  {counted(sum(node.is_op for node in box.nodes), 'op')}"

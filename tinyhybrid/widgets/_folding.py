@@ -36,6 +36,17 @@ class Box:
         """Equal for boxes that do the same to the same shapes."""
         return hash(tuple((n.op, str(n.attrs), n.shape, n._mark) for n in self.nodes))
 
+    @cached_property
+    def results(self) -> list[Node]:
+        """The nodes whose values leave a block, largest first. Else just the last node."""
+        if self.role != "block":
+            return self.nodes[-1:]
+        inside = set(self.nodes)
+        outside = [node for node in (self.above() or [self])[0].nodes if node not in inside]
+        read = {name for node in outside for name in node._drawn_inputs}
+        leaving = [node for node in reversed(self.nodes) if node.id in read]
+        return sorted(leaving, key=lambda node: -math.prod(node.shape or [0])) or self.nodes[-1:]
+
     def above(self) -> list[Box]:
         """The groups around it, outermost first."""
         found, box = [], self.parent

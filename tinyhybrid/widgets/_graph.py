@@ -161,7 +161,7 @@ class GraphReport(Inspector):
     def _lines(self) -> list[str]:
         rows = []
         for box in self._tree.visible(self._tree.opening()):
-            last = box.nodes[-1]
+            last = box.results[0]
             kind = box.kind or (op_title(last.op) if box.node else "")
             shapes = ", ".join(map(shape_text, last.shapes))
             rows.append(["", box.id if box.node and not box.kind else box.title, kind, shapes])

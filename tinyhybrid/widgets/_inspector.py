@@ -157,7 +157,7 @@ class _Timed(Run):
 
 
 def _details(box: Box, diagram: Diagram) -> dict[str, Any]:
-    nodes, last = diagram.tree.nodes, box.nodes[-1]
+    nodes, last = diagram.tree.nodes, box.results[0]
     inside, parameters = {node.id for node in box.nodes}, diagram.parameters(box)
     hidden = inside.union(node.id for node in parameters)
     reads = dict.fromkeys(

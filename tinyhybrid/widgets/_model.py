@@ -106,7 +106,7 @@ def examine(subject: Any, inputs: Sequence[Any], *, y: Any, loss: Any, training:
             hint="Make an instance of it first." if isinstance(subject, type) else "",
         )
     inputs, labels = _arguments.split_label(subject, inputs, y, loss)
-    name = getattr(subject, "__name__", type(subject).__name__)
+    name = getattr(subject, "__name__", type(subject).__name__).replace("<lambda>", "function")
     model = Model(subject, name, training, _arguments.home_of(subject)[0], loss=loss)
     model.inputs, real = _arguments.as_arrays(subject, inputs)
     if not inputs:
