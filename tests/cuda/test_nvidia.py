@@ -102,7 +102,7 @@ def test_every_kernel_compiles_and_takes_the_bytes_that_we_pass(gpu, nvrtc):
     for path in KERNELS.glob("*.cu"):
         image = nvrtc.compile(kernel_file(path.name, np.dtype("float32"))).image
         assert image.startswith(b"\x7fELF")
-        written = re.findall(r"__global__ void (?:__launch\S+\s)?(\w+)", path.read_text())
+        written = re.findall(r"__global__ void (?:__launch\S+\s+)?(\w+)", path.read_text())
         assert set(written) <= {step.name for step in steps}
 
 

@@ -33,9 +33,18 @@ enum Status {
 struct Context { size_t used; };
 struct Module { Context *context; void *library; Region image; };
 struct Function { Module *module; const Entry *entry; unsigned most_shared; };
-struct Launch { Function *function; uint3 grid, block; unsigned shared; std::vector<std::string> values; };
+struct Launch {
+    Function *function;
+    uint3 grid, block;
+    unsigned shared;
+    std::vector<std::string> values;
+};
 using Graph = std::vector<Launch>;
-struct Stream { Context *context; Graph *capture; std::vector<std::pair<void *, std::string>> arriving; };
+struct Stream {
+    Context *context;
+    Graph *capture;
+    std::vector<std::pair<void *, std::string>> arriving;
+};
 
 static std::mutex one_at_a_time;
 static Context contexts[8];
@@ -54,17 +63,21 @@ static int refuse(int status, std::string why) { return last_report = why, statu
     std::lock_guard<std::mutex> lock(one_at_a_time); \
     last_report.clear();                             \
     if (!context) return refuse(INVALID_CONTEXT, "this thread has no current context")
-#define OWN(owner) \
-    if ((owner)->context != context) return refuse(INVALID_HANDLE, "that belongs to another context")
+#define OWN(owner)                   \
+    if ((owner)->context != context) \
+    return refuse(INVALID_HANDLE, "that belongs to another context")
 #define NOT_WHILE_CAPTURING \
     if (capturing) return refuse(STREAM_CAPTURE_UNSUPPORTED, "not allowed while capturing a graph")
 
 static void on_signal(int number, siginfo_t *info, void *) {
     char *at = (char *)info->si_addr;
     if (runner == pthread_self())
-        fault(LAUNCH_FAILED, nullptr, number == SIGFPE ? "divides an integer by zero"
-              : in_stacks(at) ? "ran out of stack, through recursion or large local arrays" : "crashed");
-    if (number == SIGSEGV && in_space(at, facade)) {  // let it go on, and report it at the next wait
+        fault(LAUNCH_FAILED, nullptr,
+              number == SIGFPE ? "divides an integer by zero"
+              : in_stacks(at)  ? "ran out of stack, through recursion or large local arrays"
+                               : "crashed");
+    if (number == SIGSEGV &&
+        in_space(at, facade)) {  // let it go on, and report it at the next wait
         host_touched = true;
         mprotect(facade + (at - facade) / PAGE * PAGE, PAGE, PROT_READ | PROT_WRITE);
         return;
@@ -84,7 +97,8 @@ static Region *allocation(uint64_t address, size_t size) {
     if (!in_space((char *)address, facade)) return nullptr;
     size_t offset = (char *)address - facade;
     Region *region = owners[offset / PAGE];
-    bool inside = region && region->device == context - contexts && heap + offset >= region->start &&
+    bool inside = region && region->device == context - contexts &&
+                  heap + offset >= region->start &&
                   heap + offset + size <= region->start + region->size;
     return inside ? region : nullptr;
 }
@@ -133,14 +147,16 @@ static int run(Launch launch) {
     if (!status) return SUCCESS;
     Dl_info place;  // a second and a third line, from which Python finds the line of source
     if (report_at && dladdr(report_at, &place))
-        report += "\n" + std::to_string((char *)report_at - (char *)place.dli_fbase - 1) + "\n" + place.dli_fname;
+        report += "\n" + std::to_string((char *)report_at - (char *)place.dli_fbase - 1) + "\n" +
+                  place.dli_fname;
     return refuse(status, report);
 }
 
 static int measure_image(dl_phdr_info *info, size_t, void *data) {
     Region &image = *(Region *)data;
     for (int i = 0; (char *)info->dlpi_addr == image.start && i < info->dlpi_phnum; i++)
-        image.size = std::max<size_t>(image.size, info->dlpi_phdr[i].p_vaddr + info->dlpi_phdr[i].p_memsz);
+        image.size =
+            std::max<size_t>(image.size, info->dlpi_phdr[i].p_vaddr + info->dlpi_phdr[i].p_memsz);
     return 0;
 }
 
@@ -170,7 +186,8 @@ int cuInit(unsigned flags) {
     if (!stacks) {
         facade = reserve(nullptr, SPACE, PROT_NONE), heap = reserve(nullptr, SPACE, PROT_NONE);
         if (facade && heap) stacks = reserve(nullptr, MOST_THREADS * STACK, PROT_READ | PROT_WRITE);
-        if (!stacks) return refuse(OUT_OF_MEMORY, "cannot reserve 32 GiB of addresses; see ulimit -v");
+        if (!stacks)
+            return refuse(OUT_OF_MEMORY, "cannot reserve 32 GiB of addresses; see ulimit -v");
         dynamic_shared.start = simulator_dynamic_shared, dynamic_shared.size = MOST_SHARED;
         struct sigaction action = {};
         action.sa_sigaction = on_signal, action.sa_flags = SA_SIGINFO | SA_NODEFER | SA_ONSTACK;
@@ -179,13 +196,23 @@ int cuInit(unsigned flags) {
     return SUCCESS;
 }
 
-int cuGetErrorName(int, const char **name) { return *name = "the simulator found a fault", SUCCESS; }
+int cuGetErrorName(int, const char **name) {
+    return *name = "the simulator found a fault", SUCCESS;
+}
 int cuGetErrorString(int, const char **text) { return *text = last_report.c_str(), SUCCESS; }
 int cuDriverGetVersion(int *version) { return *version = 12040, SUCCESS; }
-int cuDeviceGetCount(int *count) { return *count = device_count, stacks ? SUCCESS : NOT_INITIALIZED; }
-int cuDeviceGet(int *device, int n) { return *device = n, n < device_count ? SUCCESS : INVALID_DEVICE; }
-int cuDeviceGetName(char *name, int size, int) { return snprintf(name, size, "simulator"), SUCCESS; }
-int cuDevicePrimaryCtxRetain(Context **result, int device) { return *result = &contexts[device], SUCCESS; }
+int cuDeviceGetCount(int *count) {
+    return *count = device_count, stacks ? SUCCESS : NOT_INITIALIZED;
+}
+int cuDeviceGet(int *device, int n) {
+    return *device = n, n < device_count ? SUCCESS : INVALID_DEVICE;
+}
+int cuDeviceGetName(char *name, int size, int) {
+    return snprintf(name, size, "simulator"), SUCCESS;
+}
+int cuDevicePrimaryCtxRetain(Context **result, int device) {
+    return *result = &contexts[device], SUCCESS;
+}
 int cuCtxSetCurrent(Context *chosen) { return context = chosen, SUCCESS; }
 
 int cuDeviceGetAttribute(int *value, int attribute, int) {  // it poses as compute capability 7.5
@@ -258,7 +285,8 @@ int cuStreamSynchronize(Stream *stream) {
     ENTER;
     OWN(stream);
     NOT_WHILE_CAPTURING;
-    for (auto &[to, bytes] : std::exchange(stream->arriving, {})) memcpy(to, bytes.data(), bytes.size());
+    for (auto &[to, bytes] : std::exchange(stream->arriving, {}))
+        memcpy(to, bytes.data(), bytes.size());
     if (!std::exchange(host_touched, false)) return SUCCESS;
     reserve(facade, SPACE, PROT_NONE);
     return refuse(ILLEGAL_ADDRESS, "host code read or wrote device memory, which on a card would "
@@ -278,8 +306,10 @@ int cuModuleLoadData(Module **module, const void *path) {  // the image is the n
 int cuModuleGetFunction(Function **function, Module *module, const char *name) {
     ENTER;
     OWN(module);
-    for (auto *entry = (const Entry *)dlsym(module->library, "simulator_entries"); entry->name; entry++)
-        if (!strcmp(entry->name, name)) return *function = new Function{module, entry, 48 << 10}, SUCCESS;
+    for (auto *entry = (const Entry *)dlsym(module->library, "simulator_entries"); entry->name;
+         entry++)
+        if (!strcmp(entry->name, name))
+            return *function = new Function{module, entry, 48 << 10}, SUCCESS;
     return NOT_FOUND;
 }
 
@@ -295,15 +325,17 @@ int cuFuncSetAttribute(Function *function, int attribute, int value) {
     return function->most_shared = value, SUCCESS;
 }
 
-int cuLaunchKernel(Function *function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
-                   unsigned bz, unsigned shared, Stream *stream, void **values, void **) {
+int cuLaunchKernel(Function *function, unsigned gx, unsigned gy, unsigned gz, unsigned bx,
+                   unsigned by, unsigned bz, unsigned shared, Stream *stream, void **values,
+                   void **) {
     ENTER;
     OWN(stream);
     OWN(function->module);
     uint64_t count = (uint64_t)bx * by * bz;
     if (!count || count > MOST_THREADS || bz > 64 || !gx || !gy || !gz || gx >> 31 || gy > 65535 ||
         gz > 65535 || shared > function->most_shared)
-        return refuse(INVALID_VALUE, "the grid, the block or the shared memory is beyond the limits");
+        return refuse(INVALID_VALUE,
+                      "the grid, the block or the shared memory is beyond the limits");
     Launch launch{function, {gx, gy, gz}, {bx, by, bz}, shared};
     for (const Parameter *each = function->entry->parameters; each->size; each++)
         launch.values.emplace_back((const char *)*values++, each->size);

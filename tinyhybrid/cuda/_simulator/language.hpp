@@ -68,8 +68,14 @@ template <class T> T abs(T x) { return x < 0 ? -x : x; }
 template <class T> bool isnan(T x) { return __builtin_isnan(x); }
 template <class T> bool isinf(T x) { return __builtin_isinf(x); }
 template <class T> bool isfinite(T x) { return __builtin_isfinite(x); }
-template <class A, class B> auto min(A a, B b) -> decltype(a + b) { return b < a || a != a ? b : a; }
-template <class A, class B> auto max(A a, B b) -> decltype(a + b) { return b > a || a != a ? b : a; }
+template <class A, class B>
+auto min(A a, B b) -> decltype(a + b) {
+    return b < a || a != a ? b : a;
+}
+template <class A, class B>
+auto max(A a, B b) -> decltype(a + b) {
+    return b > a || a != a ? b : a;
+}
 inline unsigned __umulhi(unsigned a, unsigned b) { return (unsigned long long)a * b >> 32; }
 inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
 inline float __int_as_float(int bits) { return __builtin_bit_cast(float, bits); }
@@ -84,7 +90,9 @@ inline void __syncwarp(unsigned mask = ~0u) { simulator_warp_barrier(mask); }
 inline void __threadfence() {}
 
 namespace simulator {
-inline int lane() { return (threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z)) % 32; }
+inline int lane() {
+    return (threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z)) % 32;
+}
 
 // `source` counts within this lane's group of `width`. Outside it, a lane keeps its own value.
 template <class T> UNCHECKED T shuffle(unsigned mask, T value, int source, int width) {

@@ -88,7 +88,8 @@ static inline void check(const void *address, size_t size, Access access, const 
     } else if (!statics->holds(at)) {
         for (const uint3 *builtin : {&threadIdx, &blockIdx, &blockDim, &gridDim})
             if (size_t(at - (const char *)builtin) < sizeof(uint3)) return;
-        fault(ILLEGAL_ADDRESS, caller, "%s out of bounds, at %p, which is not device memory", verb, at);
+        fault(ILLEGAL_ADDRESS, caller, "%s out of bounds, at %p, which is not device memory", verb,
+              at);
     }
     if (check_races && access != ATOMIC) check_race(*region, at, size, access, global, caller);
 }
@@ -117,10 +118,12 @@ void *__tsan_memmove(void *to, const void *from, size_t size) {
     if (size) check(from, size, READ, CALLER, false), check(to, size, WRITE, CALLER, false);
     return memmove(to, from, size);
 }
-void *__tsan_memcpy(void *to, const void *from, size_t size) __attribute__((alias("__tsan_memmove")));
+void *__tsan_memcpy(void *to, const void *from, size_t size)
+    __attribute__((alias("__tsan_memmove")));
 
 // `-fsanitize=bounds` covers arrays whose size the compiler knows, such as shared tiles.
 void __ubsan_handle_out_of_bounds_abort(void *, intptr_t index) {
-    fault(ILLEGAL_ADDRESS, CALLER, "indexes a shared or local array out of bounds, with %d", (int)index);
+    fault(ILLEGAL_ADDRESS, CALLER, "indexes a shared or local array out of bounds, with %d",
+          (int)index);
 }
 }

@@ -1,5 +1,6 @@
 // Running one block. Each CUDA thread is a fiber with a stack of its own, which runs until its next
-// barrier. A thread that ends hands its stack to the next, so without barriers one stack serves all.
+// barrier. A thread that ends hands its stack to the next, so without barriers one stack serves
+// all.
 struct uint3 { unsigned x, y, z; };
 extern "C" {
 uint3 threadIdx, blockIdx, blockDim, gridDim;

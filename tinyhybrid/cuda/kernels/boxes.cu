@@ -1,5 +1,6 @@
 // Non-maximum suppression. The boxes come best first, and each that stays removes later ones.
-// That order cannot be parallel, so one block takes an image, and its threads share the later boxes.
+// That order cannot be parallel, so one block takes an image, and its threads share the later
+// boxes.
 #include "common.cuh"
 
 struct Box { T left, top, right, bottom; };
@@ -10,7 +11,8 @@ __device__ inline T area(Box box) {
 }
 
 __device__ inline T overlap(Box a, Box b) {
-    T shared = area({max(a.left, b.left), max(a.top, b.top), min(a.right, b.right), min(a.bottom, b.bottom)});
+    T shared = area(
+        {max(a.left, b.left), max(a.top, b.top), min(a.right, b.right), min(a.bottom, b.bottom)});
     return shared / (area(a) + area(b) - shared);
 }
 

@@ -37,8 +37,12 @@ struct Lookup {
     int outer, size;
     int along;  // does every picked element have an index of its own, or every slice?
 
-    __device__ int in_table(int o, int row, int i) const { return (o * size + row) * inner.size + i; }
-    __device__ int in_picked(int o, int pick, int i) const { return (o * picks.size + pick) * inner.size + i; }
+    __device__ int in_table(int o, int row, int i) const {
+        return (o * size + row) * inner.size + i;
+    }
+    __device__ int in_picked(int o, int pick, int i) const {
+        return (o * picks.size + pick) * inner.size + i;
+    }
 };
 
 extern "C" __global__ void gather(const T *table, const i64 *indices, T *picked, Lookup lookup,

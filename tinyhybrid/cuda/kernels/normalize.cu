@@ -7,7 +7,9 @@ struct Places { Layout statistic, channel; };
 
 struct Sums {
     double first, second;
-    __device__ Sums operator+(Sums other) const { return {first + other.first, second + other.second}; }
+    __device__ Sums operator+(Sums other) const {
+        return {first + other.first, second + other.second};
+    }
 };
 
 __device__ inline Sums total_of(const Sums *sums, int line, int parts) {
@@ -16,7 +18,8 @@ __device__ inline Sums total_of(const Sums *sums, int line, int parts) {
     return total;
 }
 
-// Measuring from the line's first element saves the variance from cancelling when the mean is large.
+// Measuring from the line's first element saves the variance from cancelling when the mean is
+// large.
 extern "C" __global__ void moment_sums(const T *x, Sums *sums, Lines lines) {
     Member me(lines);
     Sums own = {0, 0};
@@ -29,7 +32,8 @@ extern "C" __global__ void moment_sums(const T *x, Sums *sums, Lines lines) {
     if (me.leads()) sums[me.part()] = own;
 }
 
-extern "C" __global__ void moments(const T *x, const Sums *sums, T *mean, T *var, Lines lines, int parts) {
+extern "C" __global__ void moments(const T *x, const Sums *sums, T *mean, T *var, Lines lines,
+                                   int parts) {
     int line = thread_number();
     if (line >= lines.count) return;
     Sums total = total_of(sums, line, parts);
@@ -61,7 +65,8 @@ extern "C" __global__ void gradient_sums(const T *dy, const T *x, const T *gamma
     if (me.leads()) sums[me.part()] = own;
 }
 
-extern "C" __global__ void gradient_totals(const Sums *sums, T *first, T *second, int parts, int count) {
+extern "C" __global__ void gradient_totals(const Sums *sums, T *first, T *second, int parts,
+                                           int count) {
     int line = thread_number();
     if (line >= count) return;
     Sums total = total_of(sums, line, parts);

@@ -63,6 +63,7 @@ extern "C" __global__ void repool(const T *x, const T *before, const T *after, T
                                   Window window, int count) {
     int i = thread_number(), plane = i, output = window.outputs.peel(plane);
     if (i >= count) return;
-    int start = plane * window.inputs.size, input = winner(before + start, after[i], window, output);
+    int start = plane * window.inputs.size,
+        input = winner(before + start, after[i], window, output);
     result[i] = input < 0 ? T(0) : x[start + input];
 }

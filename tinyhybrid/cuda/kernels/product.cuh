@@ -13,8 +13,9 @@ static_assert(SIDE * SIDE == BLOCK, "one thread for each patch");
 
 struct Product {
     int batch, rows, columns, depth;
-    // A small result would leave most of the card idle, so the grid's y axis splits k into stretches
-    // of this length. Each writes a whole result of its own, and another kernel adds those up.
+    // A small result would leave most of the card idle, so the grid's y axis splits k into
+    // stretches of this length. Each writes a whole result of its own, and another kernel adds
+    // those up.
     int stretch;
     int tiled;
     int a_runs_along_k, b_runs_along_k;  // which way neighbours in memory lie
@@ -34,11 +35,13 @@ __device__ void tiled_product(const Product &p, int begin, int end, A a, B b, Ou
 #pragma unroll
         for (int turn = 0; turn < TILE * DEPTH / BLOCK; turn++) {
             int i = turn * BLOCK + threadIdx.x;
-            int k = p.a_runs_along_k ? i % DEPTH : i / TILE, m = p.a_runs_along_k ? i / DEPTH : i % TILE;
+            int k = p.a_runs_along_k ? i % DEPTH : i / TILE,
+                m = p.a_runs_along_k ? i / DEPTH : i % TILE;
             a_tile[k][m] = top + m < p.rows && front + k < end ? a(item, top + m, front + k) : T(0);
             k = p.b_runs_along_k ? i % DEPTH : i / TILE;
             int n = p.b_runs_along_k ? i / DEPTH : i % TILE;
-            b_tile[k][n] = left + n < p.columns && front + k < end ? b(item, front + k, left + n) : T(0);
+            b_tile[k][n] =
+                left + n < p.columns && front + k < end ? b(item, front + k, left + n) : T(0);
         }
         __syncthreads();  // the tiles are full
 #pragma unroll

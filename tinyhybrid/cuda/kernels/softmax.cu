@@ -14,7 +14,8 @@ extern "C" __global__ void softmax(const T *x, T *y, Lines lines, int logarithm)
     }
 }
 
-extern "C" __global__ void softmax_grad(const T *dy, const T *y, T *dx, Lines lines, int logarithm) {
+extern "C" __global__ void softmax_grad(const T *dy, const T *y, T *dx, Lines lines,
+                                        int logarithm) {
     Member me(lines);
     T total = 0;
     for (int i = me.first; i < me.length; i += me.step) {
