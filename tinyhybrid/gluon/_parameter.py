@@ -69,6 +69,9 @@ class Parameter:
         gradient holds only the rows that were used.
     """
 
+    #: Is given the first values, and returns those to use. This is how ranks start out alike.
+    _on_first_values: Any = None
+
     def __init__(
         self,
         name: str = "weight",
@@ -202,6 +205,8 @@ class Parameter:
 
     def _place(self, value: Tensor, devices: list[Device]) -> None:
         """Start afresh on `devices`, taking over `value`."""
+        if self._on_first_values is not None:
+            value, self._on_first_values = self._on_first_values(value), None
         copies = {}
         for device in devices:
             here = device is value.device
@@ -355,7 +360,7 @@ class Parameter:
 
     def __getstate__(self) -> dict[str, Any]:
         values = self._tensors()[0].numpy() if self._copies else None
-        return {**vars(self), "_copies": (values, list(self._copies))}
+        return {**vars(self), "_copies": (values, list(self._copies)), "_on_first_values": None}
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
         vars(self).update(saved, _copies={})

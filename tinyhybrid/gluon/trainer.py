@@ -8,13 +8,10 @@ from typing import Any
 
 from .. import optimizer as optimizers
 from .._autodiff.tape import Leaf
-from .._core.assign import overwrite
 from .._core.errors import ArgumentError, UnsupportedError
-from .._core.state import using
 from .._core.tensor import Tensor
-from .._ops import transfer
 from ..optimizer import Optimizer
-from . import _trainer_states
+from . import _replicas, _trainer_states
 from ._parameter import Parameter
 
 __all__ = ["Trainer"]
@@ -31,8 +28,11 @@ class Trainer:
         Such as "sgd" or "adam".
     optimizer_params : dict
         The optimiser's arguments, such as `{"learning_rate": 0.1}`.
-    kvstore : str
-        How gradients are added up over several devices.
+    kvstore : str or KVStore
+        "device" and "local" add up the gradients of this process's devices. "dist_sync" also
+        adds those of all ranks, which start from rank 0's parameters.
+    update_on_kvstore : bool
+        In MXNet, where the update is computed. The result is the same either way.
     """
 
     def __init__(
@@ -49,13 +49,14 @@ class Trainer:
             raise ArgumentError(
                 "a Trainer needs a dict or a list of Parameters", hint="Pass net.collect_params()."
             )
-        if compression_params or kvstore not in (None, "local", "device"):
-            raise UnsupportedError(f"there is no kvstore {kvstore!r}, and no gradient compression")
+        if compression_params:
+            raise UnsupportedError("there is no gradient compression")
         if not isinstance(optimizer, Optimizer):
             optimizer = optimizers.create(optimizer, **(optimizer_params or {}))
         elif optimizer_params:
             raise ArgumentError("give either an Optimizer, or a name and optimizer_params")
         self._params = list(dict.fromkeys(given))  # a tied parameter steps once
+        self._ranks = _replicas.across_ranks(kvstore, self._params)
         self._optimizer, self._scale = optimizer, optimizer.rescale_grad
         optimizer.param_dict = dict(enumerate(self._params))
         self._updater = optimizers.get_updater(optimizer)
@@ -86,7 +87,7 @@ class Trainer:
         """Update the parameters with their gradients divided by `batch_size`.
 
         A parameter that got no gradient since the last step is usually a mistake, and raises.
-        `ignore_stale_grad` skips it instead.
+        `ignore_stale_grad` skips it instead. `batch_size` counts all devices and ranks together.
         """
         self.allreduce_grads()
         self.update(batch_size, ignore_stale_grad)
@@ -95,7 +96,9 @@ class Trainer:
         """The first half of `step`: give every device the sum of all devices' gradients."""
         for parameter in self._params:
             if len(parameter._copies) > 1 and parameter.grad_req != "null":
-                _add_up([tensor.node for tensor in parameter._tensors()])
+                _replicas.add_up([tensor.node for tensor in parameter._tensors()])
+        if self._ranks is not None:
+            self._ranks.add_up()
 
     def update(self, batch_size: Any, ignore_stale_grad: bool = False) -> None:
         """The second half of `step`. Call the two yourself to change the gradients in between."""
@@ -103,6 +106,8 @@ class Trainer:
         if not size > 0:
             raise ArgumentError(f"batch_size must be positive, not {batch_size}")
         self._optimizer.rescale_grad = self._scale / size
+        if self._ranks is not None:
+            self._ranks.check_update(self._optimizer, size)
         indices, slots = self._due(ignore_stale_grad)
         if not slots:
             return
@@ -117,7 +122,7 @@ class Trainer:
         for slot in slots:
             slot[0].node.fresh = False  # type: ignore[union-attr]
         for index in self._replicated:
-            _copy_from_first(self._params[index]._tensors())
+            _replicas.copy_from_first(self._params[index]._tensors())
 
     def _due(self, ignore_stale_grad: bool) -> tuple[list[int], list[tuple[Tensor, ...]]]:
         """The parameters to update. Every check is done before any of them is changed."""
@@ -177,25 +182,6 @@ def _is_ready(parameter: Parameter, slot: Any) -> bool:
     leaf = weight.node
     unchanged = len(copies) == 1 and copies.get(weight.device) is weight
     return unchanged and leaf is not None and leaf.fresh and leaf.grad is slot[1]
-
-
-def _copy_from_first(copies: list[Any]) -> None:
-    """The first device steps, and the others follow."""
-    for tensor in copies[1:]:
-        overwrite(tensor, transfer(copies[0].detached(), device=tensor.device))
-        tensor.node.fresh = False
-
-
-def _add_up(leaves: list[Any]) -> None:
-    """A device that took no part in this batch adds nothing."""
-    parts = [leaf.grad for leaf in leaves if leaf.fresh]
-    if parts:
-        with using(recording=False):
-            total = parts[0]
-            for part in parts[1:]:
-                total = total + transfer(part, device=total.device)
-            for leaf in leaves:
-                overwrite(leaf.grad, transfer(total, device=leaf.device))
 
 
 def _stale(parameter: Parameter, tensor: Tensor) -> UserWarning:

@@ -21,12 +21,14 @@ from .._frontend.legacy import NDArray
 from .._frontend.modes import modes
 from .._frontend.numpy_array import default_kind
 from ._block import HookHandle
+from ._parallel_apply import parallel_apply
 
 __all__ = [
     "HookHandle",
     "check_sha1",
     "clip_global_norm",
     "download",
+    "parallel_apply",
     "shape_is_known",
     "split_and_load",
     "split_data",

@@ -1,6 +1,7 @@
 """Datasets hold samples, samplers choose their order, and a `DataLoader` makes batches of them."""
 
 from . import batchify, dataloader, dataset, sampler, vision
+from ._shard import ShardSampler
 from .dataloader import DataLoader
 from .dataset import ArrayDataset, Dataset, RecordFileDataset, SimpleDataset
 from .sampler import (
@@ -23,6 +24,7 @@ __all__ = [
     "RecordFileDataset",
     "Sampler",
     "SequentialSampler",
+    "ShardSampler",
     "SimpleDataset",
     "batchify",
     "dataloader",

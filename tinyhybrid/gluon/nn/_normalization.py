@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..._core.errors import warn
 from ..._core.spec import FLOAT16
 from ..._mxops.attrs import to_dtype
 from ..._mxops.legacy.network.normalization import channels_of
@@ -117,7 +116,9 @@ class BatchNormReLU(BatchNorm):
 class SyncBatchNorm(BatchNorm):
     """`BatchNorm` along axis 1, for a batch that is split over `num_devices` devices.
 
-    The statistics are those of each device's own part of the batch.
+    The statistics are those of the whole batch: of all the devices, and with the "dist_sync"
+    kvstore of all ranks. `num_devices` counts the devices of one process, by default those that
+    the layer was initialised on. To train on several, use `gluon.utils.parallel_apply`.
     """
 
     def __init__(
@@ -126,17 +127,16 @@ class SyncBatchNorm(BatchNorm):
         """Other arguments are those of `BatchNorm`, from `momentum` on."""
         kwargs["in_channels"] = in_channels
         super().__init__(1, *args, **kwargs)
-        devices = 1 if num_devices is None else count("num_devices", num_devices)
-        if devices > 1:
-            warn("SyncBatchNorm takes its statistics on each device separately, as BatchNorm does.")
+        self._num_devices = None if num_devices is None else count("num_devices", num_devices)
         del self._kwargs["axis"]
-        self._kwargs.update(ndev=devices, key=self.prefix)
+        self._kwargs.update(ndev=self._num_devices or 1, key=self.prefix)
 
     def hybrid_forward(
         self, F: Any, x: Any, gamma: Any, beta: Any, running_mean: Any, running_var: Any
     ) -> Any:
         inputs = x, gamma, beta, running_mean, running_var
-        return F.contrib.SyncBatchNorm(*inputs, name="fwd", **self._kwargs)
+        settings = {**self._kwargs, "ndev": self._num_devices or len(self.gamma._copies) or 1}
+        return F.contrib.SyncBatchNorm(*inputs, name="fwd", **settings)
 
 
 class LayerNorm(_Norm):

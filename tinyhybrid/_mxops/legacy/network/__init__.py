@@ -12,4 +12,5 @@ from . import (
     recurrent,
     resize,
     softmax,
+    sync_norm,
 )

@@ -54,6 +54,13 @@ def _along(vector: Tensor, axis: int, ndim: int) -> Tensor:
     return ops.reshaped(vector, vector.shape + (1,) * (ndim - 1 - axis))
 
 
+def move_averages(averages: Tensors, statistics: Tensors, momentum: float) -> None:
+    with using(recording=False):
+        for moving, fresh in zip(averages, statistics, strict=True):
+            fresh = ops.astype(fresh, moving.dtype)
+            assign(moving, moving * momentum + fresh * (1 - momentum))
+
+
 @operator(
     "BatchNorm", "BatchNorm_v1", "_npx_batch_norm", auxiliary=_MOVING, outputs=_outputs("var")
 )
@@ -90,10 +97,7 @@ def batch_norm(
     if state.training and not use_global_stats:
         y, mean, var = ops.normalize(x, gamma, beta, axis=axis, across=True, eps=eps)
         if data.size:  # an empty batch has no statistics
-            with using(recording=False):
-                for moving, fresh in ((moving_mean, mean), (moving_var, var)):
-                    fresh = ops.astype(fresh, moving.dtype)
-                    assign(moving, moving * momentum + fresh * (1 - momentum))
+            move_averages((moving_mean, moving_var), (mean, var), momentum)
     else:
         ops.checks.floating(x.spec, gamma.spec)
         if state.recording:  # a later training call may move them before the backward pass
@@ -106,38 +110,7 @@ def batch_norm(
     return y
 
 
-@operator("_contrib_SyncBatchNorm", auxiliary=_MOVING, outputs=_outputs("var"))
-def sync_batch_norm(
-    data: Tensor,
-    gamma: Tensor,
-    beta: Tensor,
-    moving_mean: Tensor,
-    moving_var: Tensor,
-    *,
-    eps: float = 1e-3,
-    momentum: float = 0.9,
-    fix_gamma: bool = True,
-    use_global_stats: bool = False,
-    output_mean_var: bool = False,
-    ndev: int = 1,
-    key: str = "",
-) -> Tensor | Tensors:
-    """`BatchNorm` for a batch that is split over `ndev` devices.
-
-    The statistics are those of this device's part of the batch.
-    """
-    return batch_norm.function(
-        *(data, gamma, beta, moving_mean, moving_var),
-        eps=eps,
-        momentum=momentum,
-        fix_gamma=fix_gamma,
-        use_global_stats=use_global_stats,
-        output_mean_var=output_mean_var,
-    )
-
-
 @batch_norm.relate
-@sync_batch_norm.relate
 def _(data: Shape, *, axis: int = 1, **_: Any) -> dict[str, Shape]:
     return dict.fromkeys(("gamma", "beta", *_MOVING), (channels_of(data, axis),))
 

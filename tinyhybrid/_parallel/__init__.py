@@ -1,0 +1,1 @@
+"""Working together: `team` joins the devices of a process, and `ranks` the processes of a job."""

@@ -1,0 +1,67 @@
+"""Dealing a dataset out to the ranks of a job."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..._core.errors import ArgumentError
+from ..._parallel import ranks
+from .sampler import Sampler, _count
+
+
+class ShardSampler(Sampler):
+    """One rank's share of the indices below `length`. All shares are equally long.
+
+    The indices are dealt out like cards, so the ranks' first batches together are the first
+    batch that a single process would get, and so on.
+
+    Parameters
+    ----------
+    num_parts, part_index : int
+        The number of shares, and which one this is. By default, those of the MPI job.
+    shuffle : bool
+        Use a new order for each epoch. It follows from `seed` and `epoch`, so the ranks agree.
+    remainder : {"discard", "pad"}
+        If the shares do not come out even: leave out the last few indices, or repeat the first.
+
+    Attributes
+    ----------
+    epoch : int
+        How many passes have begun. Set it when you resume from a checkpoint.
+    """
+
+    def __init__(
+        self,
+        length: int,
+        num_parts: int | None = None,
+        part_index: int | None = None,
+        shuffle: bool = True,
+        seed: int = 0,
+        remainder: str = "discard",
+    ) -> None:
+        if remainder not in ("discard", "pad"):
+            raise ArgumentError(f"remainder must be 'discard' or 'pad', not {remainder!r}")
+        if num_parts is None and part_index is None:
+            world = ranks.join()
+            num_parts, part_index = world.size, world.rank
+        self._length, self._seed = _count("length", length), _count("seed", seed)
+        self._parts = _count("num_parts", num_parts, 1)
+        self._part = _count("part_index", part_index)
+        if self._part >= self._parts:
+            raise ArgumentError(f"part_index must be below {num_parts}, not {part_index}")
+        self._shuffle, self._pad, self.epoch = shuffle, remainder == "pad", 0
+        if length and not len(self):
+            raise ArgumentError(f"{length} samples are too few for {num_parts} parts")
+
+    def __iter__(self) -> Iterator[int]:
+        order = np.arange(self._length)
+        if self._shuffle:
+            np.random.default_rng([self._seed, _count("epoch", self.epoch)]).shuffle(order)
+        self.epoch += 1
+        return iter(np.resize(order, len(self) * self._parts)[self._part :: self._parts].tolist())
+
+    def __len__(self) -> int:
+        share, rest = divmod(self._length, self._parts)
+        return share + (self._pad and rest > 0)
