@@ -49,7 +49,7 @@ def train(model_name: str) -> dict[str, float]:
         text = (Path(__file__).parents[1] / "LICENSE").read_text() * 2
         d2l.TimeMachine._download = lambda self: text
         data = d2l.TimeMachine(batch_size=1024, num_steps=32)
-        model = d2l.RNNLM(d2l.GRU(len(data.vocab), 32), len(data.vocab), lr=4)
+        model = d2l.RNNLM(d2l.GRU(32, num_layers=1), len(data.vocab), lr=4)
     elif model_name == "lenet":
         data, model = d2l.FashionMNIST(batch_size=128), d2l.LeNet(lr=0.1)
     else:

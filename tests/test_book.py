@@ -20,7 +20,7 @@ print([round(float(x), 1) for x in (*model.w.reshape(-1), model.b)])
 
 d2l.TimeMachine._download = lambda self: "a time machine " * 60
 data = d2l.TimeMachine(batch_size=64, num_steps=12, num_train=640, num_val=64)
-model = d2l.RNNLM(d2l.GRU(len(data.vocab), 32), len(data.vocab), lr=4)
+model = d2l.RNNLM(d2l.GRU(32, num_layers=1), len(data.vocab), lr=4)
 d2l.Trainer(max_epochs=20, gradient_clip_val=1).fit(model, data)
 print(model.predict("a time", 8, data.vocab))
 
