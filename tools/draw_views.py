@@ -67,16 +67,16 @@ def save(view: Any, path: Path) -> None:
     )
 
 
-def main(folder: Path | None) -> None:
+def main(folder: Path | None, setup: str = SETUP, scenes: dict[str, Any] = SCENES) -> None:
     sys.path.insert(0, str(ROOT / "tests"))
     harness = importlib.import_module("jupyter_lab")
     target = folder or ROOT / "docs" / "pictures"
     target.mkdir(parents=True, exist_ok=True)
-    scenes = {name: scene for name, scene in SCENES.items() if folder or scene[2]}
+    scenes = {name: scene for name, scene in scenes.items() if folder or scene[2]}
     with (
         tempfile.TemporaryDirectory() as home,
         harness.running_lab(home) as lab,
-        lab.open([SETUP]) as notebook,
+        lab.open([setup]) as notebook,
     ):
         notebook.run(0)
         views = {}

@@ -98,7 +98,7 @@ export default defineView((view, data) => {
     paint();
     const named = (name, ...value) => h("", `${name} = `, shown(...value));
     fill(view.side,
-      h(".th-title", steps[number][0], " ", h("span.th-muted", card.op !== steps[number][0] && card.op, card.iteration.length > 0 && `, iteration ${card.iteration.join(", ")}`)),
+      h(".th-title", card.forward, h("span.th-muted", card.iteration.length > 0 && ` in iteration ${card.iteration.join(", ")}`)),
       card.source && sourceLine(...card.source),
       h("", h(".th-heading", "Arrives"), named(card.incoming[0], card.incoming[1], "incoming")),
       card.saved.length > 0 && h("", h(".th-heading", "Saved from forward"), card.saved.map(([name, value], i) => named(name, value, "saved", i))),

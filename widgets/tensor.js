@@ -86,7 +86,7 @@ export default defineView((view, data) => {
     fill(view.main, svg);
     fill(readout);
     fill(caption, sheet.caption, choices.brush && ` Values from ${choices.brush.map(number).join(" to ")}.`,
-      !sheet.caption && !choices.brush && shape.length > 0 && "Drag over cells to zoom, or over the histogram to highlight.");
+      sheet.caption.length < 30 && !choices.brush && shape.length > 0 && " Drag over cells to zoom, or over the histogram to highlight.");
     reset.hidden = !choices.window && !choices.brush;
   }
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -104,7 +104,9 @@ class BackwardTrace(Report):
 
     @cached_property
     def _diagram(self) -> Diagram:
-        tree = Tree(self._nodes, self._head)
+        nodes = Nodes(self._nodes)  # a number needs no shape beside it
+        nodes.update({name: replace(nodes[name], shapes=[]) for name in self._scalars})
+        tree = Tree(nodes, self._head)
         return _Annotated(tree, tree.opening(), self)
 
     def _box_of(self, name: str) -> str | None:
@@ -152,7 +154,7 @@ class BackwardTrace(Report):
         step = self.steps[number]
         node = self._nodes[step.node]
         return {
-            "op": op_title(node.op),
+            "forward": f"{step._result} = {op_title(node.op)}({step._operands})",
             "iteration": step.iteration,
             "source": node.source and [node.source.place, node.source.code],
             "incoming": [self._slope(step._result), _shown(step.grad_out)],

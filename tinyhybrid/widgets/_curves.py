@@ -123,9 +123,9 @@ def _strips(
     for name in (names[index] for index in shown):
         pairs = zip(layers[name]["step"], layers[name][key], strict=False)
         known = np.array([pair for pair in pairs if pair[1] is not None], float)
-        if known.size:  # each column shows the next sample
+        if known.size:  # each column shows the nearest sample
             columns = np.linspace(0, last, min(last, 480) + 1)[1:]
-            at = np.searchsorted(known[:, 0], columns).clip(max=len(known) - 1)
+            at = np.searchsorted((known[1:, 0] + known[:-1, 0]) / 2, columns)
             rows[name] = pooled(known[at, 1], 0, 240)
     if not rows:
         return "", top - 22

@@ -109,14 +109,14 @@ class MemoryPlan(Report):
                 free = level(tick) - 14
         if squeezed:
             markup += label(_LEFT + _WIDTH, bottom + 29, "scratch is not to scale", "end")
-        bands: dict[int, list[float]] = {}  # buffers too thin to see, by row of pixels
+        bands: dict[Any, list[float]] = {}  # buffers too thin to see, by row of pixels
         for number, each in enumerate(buffers):
             margin = 0.1 if each.first == each.last else 0.5  # a result can take an input's place
             left, right = (_LEFT + step * x for x in (each.first + margin, each.last + 1 - margin))
             y = level(each.offset + each.nbytes)
             height = level(each.offset) - y
             if height < 0.5:
-                band = bands.setdefault(int(y), [left, right])
+                band = bands.setdefault((int(y), each.kind), [left, right])
                 band[:] = min(band[0], left), max(band[1], right)
                 continue
             style = f"buffer {each.kind}" + " thin" * (min(height, right - left) < 4)
@@ -124,7 +124,8 @@ class MemoryPlan(Report):
             markup += hatched(left, y, right - left, height) if each.kind == "saved" else ""
             if height > 14 and _svg.text_width(each.node, 11) + 8 < right - left:
                 markup += label(left + 5, y + height / 2 + 4, each.node, style="halo")
-        markup += "".join(rectangle(a, y, b - a, 0.6, "neutral") for y, (a, b) in bands.items())
+        for (row, kind), (left, right) in bands.items():
+            markup += rectangle(left, row, right - left, 1, f"band {kind}")
         for tick in ticks(0, len(self.steps) - 1, min(8, max(len(self.steps) - 1, 1))):
             markup += label(_LEFT + (tick + 0.5) * step, bottom + 14, f"{tick:.0f}", "middle")
         markup += label(_LEFT + _WIDTH / 2, bottom + 29, "instruction", "middle")

@@ -106,11 +106,12 @@ class TrainingLog(Report):
         now = time.perf_counter()
         due = now >= self._measure_at and count % self._stride == 0
         if self._layers.before is not None or due or count + 2 == self._steps:
+            start = time.thread_time()  # which, unlike the clock, leaves out other programs
             if self._layers.before is not None:
                 self._measure(count + 1)
             if due or count + 2 == self._steps:
                 self._layers.remember()
-            self._measure_at = max(self._measure_at, now) + (time.perf_counter() - now) / _SHARE
+            self._measure_at = max(self._measure_at, now) + (time.thread_time() - start) / _SHARE
         if now >= self._draw_at and self._widget is not None:
             self._publish()
 
@@ -185,7 +186,7 @@ class TrainingLog(Report):
     def _publish(self, at_rest: bool = False) -> None:
         """Redraw, in the thread that trains. At rest, the picture that is saved is renewed too."""
         with self._drawing:
-            start = time.perf_counter()
+            now, start = time.perf_counter(), time.thread_time()
             if self._boundary is not None and self.history["step"]:
                 try:
                     self._boundary.update()
@@ -197,7 +198,7 @@ class TrainingLog(Report):
                 widget.push("latest", self._payload())
                 if at_rest:
                     self._refresh_picture()
-            self._draw_at = start + max(0.1, (time.perf_counter() - start) / _SHARE)
+            self._draw_at = now + max(0.1, (time.thread_time() - start) / _SHARE)
 
     def _changes(self) -> bool:
         return True

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -16,7 +17,7 @@ from ._report import Failure, Report, Selection
 from ._text import TIMES, aligned, counted, op_title, shortened
 from ._timing import Kernels, Row, time_calls
 
-_LEFT, _WIDTH, _LANE = 82, 620, 30
+_LEFT, _WIDTH, _LANE = 90, 620, 30
 _TITLES = {"eager": "eager", "hybrid": "hybridized"}
 _GROUPS = ("node", "block", "op")
 
@@ -191,7 +192,9 @@ def profile(
         if report.verdict:
             return report
         try:
+            wall, own = time.perf_counter(), time.process_time()
             samples, first = time_calls(model, repeats)
+            share = (time.process_time() - own) / (time.perf_counter() - wall)
             report.rows = Kernels(model).measure()
         except Exception as error:  # tracing reads no values, so it can pass where a run fails
             message = getattr(error, "message", f"{type(error).__name__}: {error}")
@@ -209,6 +212,8 @@ def profile(
     report.notes = [
         f"Medians of {counted(len(samples['eager']), 'call')}; a whisker spans the middle half. "
         f"Compiling took another {seconds_text(report.compile_seconds)}, once.",
+        *["Other programs were using the processor, so these times are rough."]
+        * (share < 0.8 and model.device.kind == "cpu"),
         *["Its code reads a value, so hybridize() leaves it eager."] * model.eager_only,
         *model.notes,
     ]

@@ -30,6 +30,7 @@ from ._model import Model
 from ._run import leaf
 
 _BUDGET, _FEWEST, _MOST = 0.6, 3, 200  # seconds for all the timed calls; calls in each mode
+_SHORT = 3e-4  # seconds
 
 
 @dataclass
@@ -79,15 +80,18 @@ def _go_back(outputs: Tensors) -> None:
 
 @contextmanager
 def _statistics_kept(model: Model) -> Iterator[None]:
+    """Put back what a call writes in place. Operators do so only to what does not learn."""
     written = {node.inputs[0] for node in model.graph.nodes if node.op is assign}
     pairs = zip(model.graph.inputs, model.arguments, strict=True)
-    kept = [(each, copied(each), each.written[0]) for symbol, each in pairs if symbol in written]
+    exposed = [each for symbol, each in pairs if symbol in written or not each.on_tape]
+    kept = [(each, copied(each), each.written[0]) for each in exposed]
     try:
         yield
     finally:
         for tensor, value, when in kept:
-            overwrite(tensor, value)
-            tensor.written[0] = when
+            if tensor.written[0] != when:
+                overwrite(tensor, value)
+                tensor.written[0] = when
 
 
 def time_calls(model: Model, repeats: int | None) -> tuple[dict[str, list[float]], float]:
@@ -126,29 +130,40 @@ def time_calls(model: Model, repeats: int | None) -> tuple[dict[str, list[float]
 
 
 class Kernels(Observer):
-    """Launches each kernel again as it is seen, with a clock around nothing but the launch."""
+    """Times each kernel as it is seen.
+
+    A short one is launched again, with a clock around nothing else. A long one is timed where
+    it runs, since a second launch would find its operands in the cache.
+    """
 
     def __init__(self, model: Model) -> None:
         self.model, self._nodes = model, _programs.by_origin(model)
         self.rows: dict[tuple[str, str, str], Row] = {}
-        self._now = "eager", "forward"
+        self._begin("eager", "forward")
+
+    def _begin(self, mode: str, phase: str) -> None:
+        self._now, self._since = (mode, phase), time.perf_counter()
 
     def op(self, op: Any, inputs: Any, attrs: Any, outputs: Any) -> None:
-        if type(op).run is not Primitive.run or op.opaque:
-            return
-        if any(each.spec.stype != "default" for each in inputs):
-            return
+        self.model.device.backend.synchronize()
+        elapsed = time.perf_counter() - self._since
+        dense = all(each.spec.stype == "default" for each in inputs)
+        if type(op).run is Primitive.run and not op.opaque and dense:
+            self._time(op, inputs, attrs, elapsed)
+        self._since = time.perf_counter()
+
+    def _time(self, op: Any, inputs: Any, attrs: Any, elapsed: float) -> None:
         launch = op.plan(inputs, attrs, self.model.device)[0]
         if isinstance(launch, int) or state.origin not in self._nodes:  # a view moves nothing
             return
         name, data = self._nodes[state.origin].id, [each.data for each in inputs]
         with using(observers=()):
             seconds = [_timed(self.model, lambda: launch(data))]
-            while len(seconds) < (5 if min(seconds) < 1e-3 else 2):
+            while len(seconds) < 5 and min(seconds) < _SHORT:
                 seconds.append(_timed(self.model, lambda: launch(data)))
         row = self.rows.setdefault((name, *self._now), Row(name, *self._now))
         row.calls += 1
-        row.seconds += statistics.median_low(seconds)
+        row.seconds += statistics.median(seconds) if min(seconds) < _SHORT else elapsed
         for member in attrs["body"].nodes if op is fused else ():
             other = self._nodes.get(member.origin)
             if member.inputs and other is not None and other.id not in (name, *row.fused):
@@ -160,8 +175,9 @@ class Kernels(Observer):
             pairs = zip(model.arguments, _programs.learning(model), strict=True)
             inputs = tuple(leaf(each, model.training and want) for each, want in pairs)
             with observing(self), using(recording=model.training):
+                self._begin("eager", "forward")
                 outputs = model.graph.evaluate(inputs)
-                self._now = "eager", "backward"
+                self._begin("eager", "backward")
                 if model.training:
                     _go_back(outputs)
             del outputs
@@ -192,8 +208,9 @@ class Kernels(Observer):
             self._evaluate("backward", half.graph, (*seeds, *[values[t] for t in half.saved]))
 
     def _evaluate(self, phase: str, graph: Any, inputs: Tensors) -> Tensors:
-        self._now = "hybrid", phase
         with compiling(self.model.device):
             graph = pipeline.finish(graph)
+            graph.evaluate(inputs)  # choosing kernels is not part of their time
             with observing(self):
+                self._begin("hybrid", phase)
                 return graph.evaluate(inputs)

@@ -110,12 +110,12 @@ class Training(TrainingLog):
                 raise ArgumentError(f"a learning rate must be a number from 0 up, not {value!r}")
         with self._turn:
             if self.state in _ENDED:
-                if kind in ("pause", "stop"):
-                    return
-                raise Error(f"this run has {self.state}", hint="Call w.train again to go on.")
-            self._orders.append((kind, value))
-            self._resting = False
-            self._turn.notify_all()
+                if kind not in ("pause", "stop"):
+                    raise Error(f"this run has {self.state}", hint="Call w.train again to go on.")
+            else:
+                self._orders.append((kind, value))
+                self._resting = False
+                self._turn.notify_all()
             if wait and threading.current_thread() is not self._thread:
                 self._turn.wait_for(
                     lambda: self._resting or (not self._orders and self.state == "running")
@@ -151,10 +151,10 @@ class Training(TrainingLog):
                 self.state = "failed"
         finally:
             detective.detach()
-            _RUNS.pop(id(self._layers.net), None)
             try:
                 self._publish(at_rest=True)
             finally:
+                _RUNS.pop(id(self._layers.net), None)
                 with self._turn:
                     self._resting = True
                     self._turn.notify_all()
@@ -191,6 +191,7 @@ class Training(TrainingLog):
             return
         if kind == "lr":
             self._trainer.set_learning_rate(value)
+            self._layers.remember()  # so that the strips show what it does
             self._add_event("lr", f"learning rate set to {value:g}", float(value))
             return
         before = self.state

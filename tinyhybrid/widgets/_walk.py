@@ -13,6 +13,7 @@ from .._core.observe import observing
 from .._core.state import using
 from .._core.tensor import Tensor
 from ._formula import SILENT, Scribe, Term, scalar_text
+from ._text import shortened
 from ._values import Array
 
 
@@ -28,6 +29,7 @@ class BackwardStep:
     total: dict[str, Array]  # what each input has received so far
     iteration: tuple[int, ...] = ()  # of each loop around it
     _result: str = field(default="", repr=False)
+    _operands: str = field(default="", repr=False)
     _parts: list[Part] = field(default_factory=list, repr=False)
 
 
@@ -111,6 +113,11 @@ class Walk:
                     elif grad is not None:
                         leaving.append((tensor, grad))
         self._write(group, self.name(arrived[0]), incoming, leaving, scribe)
+        given = [t for node in nodes[::-1] for t in node.inputs if t.node not in inside]
+        names = [scribe.term(tensor).text for tensor in given]
+        if len(nodes) > 1:  # the constants within a composite operator are its own business
+            names = list(dict.fromkeys(filter(None, map(self.name, given))))
+        self.steps[-1]._operands = shortened(", ".join(names), 120)
 
     def _scribe(self, nodes: list[Any]) -> Scribe:
         """One that knows the forward values. Those within an operator are t1, t2 and so on."""
