@@ -21,11 +21,9 @@ def test_a_student_opens_the_tour_clicks_a_node_and_reads_its_shape(lab):
         tour.run(cell_with("import tinyhybrid"))
         view = tour.view(cell_with("w.graph"))
         assert not picture.is_visible()
-        view.locator(".box", has_text="conv2").locator("text").first.click()
+        view.locator('.box[data-id="[conv2]"] text').first.click()
         settled(view)
-        assert view.locator(".th-side .th-shape").inner_text().split("\u00d7") == [
-            *["8", "16", "10", "10"]
-        ]
+        assert view.locator(".th-side .th-shape").inner_text() == "8\u00d716\u00d710\u00d710"
         assert "x = self.pool2(self.conv2(x))" in view.locator(".th-side").inner_text()
         assert view.locator(".th-side canvas").is_visible()
 

@@ -319,6 +319,18 @@ def test_a_live_view_takes_new_values_and_does_not_disturb_training(monkeypatch)
     np.testing.assert_array_equal(report.value("x"), data(6, 3, seed=3).asnumpy())
 
 
+def test_a_live_view_returns_to_a_cached_trace_and_replaces_an_earlier_one(monkeypatch):
+    monkeypatch.setattr(_live, "_PAUSE", 0)
+    monkeypatch.setattr(_live, "_SHARE", np.inf)
+    net = perceptron()
+    net.hybridize()
+    earlier, report = w.graph(net, live=True), w.graph(net, live=True)
+    for batch in (32, 7, 32):
+        net(data(batch, 5))
+    assert report.nodes["out"].shape == (32, 2) and report.retraces == ["batch 32 → 7"]
+    assert "No input seen yet" in earlier.verdict and len(net._forward_hooks) == 1
+
+
 def test_a_copy_of_a_followed_block_is_not_followed():
     net = ready(sequence(nn.Dense(2)))
     report = w.graph(net, data(3, 5), live=True)

@@ -182,6 +182,8 @@ def test_other_wrong_arguments():
         w.gradients(stateful(), data(2, 3), against=["numerical"])
     with pytest.raises(mx.MXNetError, match="follows the calls of a block"):
         w.graph(nd.relu, data(2), live=True)
+    with pytest.raises(mx.MXNetError, match="cannot take a loss"):
+        w.graph(stateful(), data(2, 3), loss=nd.sum, live=True)
     with pytest.raises((OSError, mx.MXNetError), match="missing-symbol"):
         w.graph("missing-symbol.json")
     with pytest.raises(KeyError, match="Did you mean 0/FullyConnected"):

@@ -44,10 +44,12 @@ def graph(
     training
         The mode of Dropout and BatchNorm. By default, the present one.
     live
-        Follow later calls of the block, until `.close()`.
+        Follow later calls of the block, until `.close()` or until another view does.
     """
     if live and not isinstance(net, Block):
         raise ArgumentError(f"live=True follows the calls of a block, not of {net!r:.60}")
+    if live and loss is not None:
+        raise ArgumentError("live=True cannot take a loss, since later calls bring no labels")
     model = capture(net, inputs, y=y, loss=loss, training=training)
     report = GraphReport(_selection=Selection.of(net))
     report._load(model)

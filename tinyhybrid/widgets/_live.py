@@ -29,7 +29,10 @@ class Follower:
         self._drawn = self._last = _describe(report._model.inputs, report._model.training)
         self._traces: weakref.WeakSet[Any] = weakref.WeakSet()
         self._trace = self._latest_trace()
-        self._stale, self._due = False, 0.0
+        self._due = 0.0
+        for hook in list(block._forward_hooks):  # running a cell again must not add to the cost
+            if isinstance(hook, _Hook) and hook._follower is not None:
+                hook._follower.detach()
         self._hook = block.register_forward_hook(_Hook(self))
 
     def detach(self) -> None:
@@ -42,33 +45,28 @@ class Follower:
         return latest
 
     def called(self, args: Any) -> None:
-        if state.trace is not None or any(x._tensor.data is None for x in flatten(args, Handle)[0]):
+        arrays = flatten(args, Handle)[0]
+        if state.trace is not None or not arrays or any(x._tensor.data is None for x in arrays):
             return
         call, known = _describe(args, state.training), len(self._traces)
-        trace = self._latest_trace()
-        if trace is None:  # eager: there are no traces, but the picture would be another
-            reason = _difference(self._last, call) if call != self._drawn else ""
-        elif len(self._traces) > known and self._trace is not None:
+        trace, reason = self._latest_trace(), ""
+        if len(self._traces) > known and self._trace is not None:
             reason = self._trace.stale or _difference(self._last, call) or "it was hybridized again"
-        else:
-            reason = "" if self._trace else _difference(self._last, call)
-        if reason:
             self._report.retraces.append(reason)
-        self._stale = self._stale or bool(reason) or not self._drawn[0]
         self._last, self._trace = call, trace
         start = time.perf_counter()
-        if self._stale:
-            self._redraw(args, call)
-        elif start >= self._due and call == self._drawn:
-            self._recolour(args)
-        else:
+        if not reason and start < self._due:
             return
+        if reason or call != self._drawn:
+            self._redraw(args, call)
+        else:
+            self._recolour(args)
         spent = time.perf_counter() - start
         self._due = max(self._due, start) + max(_PAUSE, spent / _SHARE)
 
     def _redraw(self, args: Any, call: Any) -> None:
         self._report._load(capture(self._block, args))
-        self._drawn, self._stale = call, False
+        self._drawn = call
         if self._report._widget is not None:
             self._report._widget.redraw()
 
