@@ -17,6 +17,9 @@ from .._ops.source import Array
 from . import machine
 from .registry import Call, native_launch
 
+#: Runs part of a program, given its bases.
+Step = Callable[[list[Array]], Any]
+
 
 def is_native(launch: Launch) -> bool:
     return machine.native is not None and isinstance(launch, machine.native.Launch)
@@ -26,13 +29,28 @@ def load_program(program: Program, allocate: Callable[[Spec], Array]) -> Launch:
     if machine.native and all(is_native(each.launch) for each in program.instructions):
         return _replay(program.instructions, program.inputs, program.outputs, program.arena_bytes)
 
-    made = (*program.outputs, Spec((program.arena_bytes,), np.dtype("uint8")))
-    steps: list[Callable[[list[Array]], Any]] = []
-    for native, run in itertools.groupby(program.instructions, lambda each: is_native(each.launch)):
-        if native:
-            steps.append(_replay(list(run), program.inputs, made, 0).run)
-        else:
-            steps += [partial(_run_in_python, instruction) for instruction in run]
+    runs = itertools.groupby(program.instructions, lambda each: is_native(each.launch) or id(each))
+    return launch_steps(program, steps_of(program, [list(run) for _, run in runs]), allocate)
+
+
+def _made(program: Program) -> tuple[Spec, ...]:
+    return (*program.outputs, Spec((program.arena_bytes,), np.dtype("uint8")))
+
+
+def steps_of(program: Program, runs: Sequence[Sequence[Instruction]]) -> list[Step]:
+    """Each run is some native instructions, or one that needs Python."""
+    return [
+        _replay(run, program.inputs, _made(program), 0).run
+        if is_native(run[0].launch)
+        else partial(_run_in_python, run[0])
+        for run in runs
+    ]
+
+
+def launch_steps(
+    program: Program, steps: Sequence[Step], allocate: Callable[[Spec], Array]
+) -> Launch:
+    made = _made(program)
 
     def launch(inputs: Sequence[Array]) -> tuple[Array, ...]:
         bases = [*inputs, *map(allocate, made)]

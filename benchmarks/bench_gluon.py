@@ -1,0 +1,261 @@
+"""Gluon 1.x workloads. Usage: bench_gluon.py mxnet|tinyhybrid hybrid|eager WORKLOAD SECONDS"""
+
+import importlib
+import sys
+
+import common
+from common import FFN, HEADS, SEQ, WIDTH
+
+mx = importlib.import_module(sys.argv[1])
+gluon, nn = mx.gluon, mx.gluon.nn
+
+
+def sequence(*blocks):
+    net = nn.HybridSequential()
+    net.add(*blocks)
+    return net
+
+
+def mlp(*units):
+    return sequence(*[nn.Dense(n, activation="relu") for n in units[:-1]], nn.Dense(units[-1]))
+
+
+def lenet():
+    return sequence(
+        nn.Conv2D(6, 5, padding=2, activation="relu"),
+        nn.MaxPool2D(2),
+        nn.Conv2D(16, 5, activation="relu"),
+        nn.MaxPool2D(2),
+        mlp(120, 84, 10),
+    )
+
+
+def conv_bn(channels, kernel, stride, groups=1):
+    conv = nn.Conv2D(channels, kernel, stride, kernel // 2, groups=groups, use_bias=False)
+    return sequence(conv, nn.BatchNorm())
+
+
+class Residual(nn.HybridBlock):
+    def __init__(self, channels, stride):
+        super().__init__()
+        self.first, self.second = conv_bn(channels, 3, stride), conv_bn(channels, 3, 1)
+        self.skip = conv_bn(channels, 1, stride) if stride > 1 else None
+
+    def hybrid_forward(self, F, x):
+        y = self.second(F.Activation(self.first(x), act_type="relu"))
+        return F.Activation(y + (x if self.skip is None else self.skip(x)), act_type="relu")
+
+
+def resnet(thumbnail):
+    stem = [conv_bn(64, 3, 1) if thumbnail else conv_bn(64, 7, 2), nn.Activation("relu")]
+    if not thumbnail:
+        stem.append(nn.MaxPool2D(3, 2, 1))
+    body = [Residual(*block) for block in common.RESNET_BLOCKS]
+    return sequence(*stem, *body, nn.GlobalAvgPool2D(), nn.Dense(10 if thumbnail else 1000))
+
+
+def mobilenet(classes):
+    layers, width = [conv_bn(32, 3, 2), nn.Activation("relu")], 32
+    for channels, stride in common.MOBILENET_UNITS:
+        layers += [conv_bn(width, 3, stride, groups=width), nn.Activation("relu")]
+        layers += [conv_bn(channels, 1, 1), nn.Activation("relu")]
+        width = channels
+    return sequence(*layers, nn.GlobalAvgPool2D(), nn.Dense(classes))
+
+
+def leaky(channels, kernel, stride=1):
+    return sequence(conv_bn(channels, kernel, stride), nn.LeakyReLU(0.1))
+
+
+class DarknetUnit(nn.HybridBlock):
+    def __init__(self, channels):
+        super().__init__()
+        self.body = sequence(leaky(channels // 2, 1), leaky(channels, 3))
+
+    def hybrid_forward(self, F, x):
+        return x + self.body(x)
+
+
+class YOLO(nn.HybridBlock):
+    """YOLOv3 for 80 classes, up to its raw predictions."""
+
+    def __init__(self):
+        super().__init__()
+        self.stem, widths = leaky(32, 3), (512, 256, 128)
+        self.stages = sequence(
+            *[
+                sequence(leaky(channels, 3, 2), *[DarknetUnit(channels) for _ in range(units)])
+                for channels, units in common.DARKNET_STAGES
+            ]
+        )
+        self.necks = sequence(
+            *[sequence(*[leaky(n * (1 + i % 2), 1 + i % 2 * 2) for i in range(5)]) for n in widths]
+        )
+        self.heads = sequence(*[sequence(leaky(2 * n, 3), nn.Conv2D(255, 1)) for n in widths])
+        self.turns = sequence(*[leaky(n, 1) for n in widths[1:]])
+
+    def hybrid_forward(self, F, x):
+        routes, predictions = [self.stem(x)], []
+        for stage in self.stages:
+            routes.append(stage(routes[-1]))
+        x = routes.pop()
+        for i in range(3):
+            if i:
+                coarse = F.UpSampling(self.turns[i - 1](x), scale=2, sample_type="nearest")
+                x = F.concat(coarse, routes.pop(), dim=1)
+            x = self.necks[i](x)
+            predictions.append(F.flatten(self.heads[i](x)))
+        return F.concat(*predictions, dim=1)
+
+
+def odd_sizes():
+    return sequence(
+        nn.Conv2D(19, 7, 2, 3, activation="relu"),
+        nn.Conv2D(37, (3, 5), padding=1, activation="tanh"),
+        nn.MaxPool2D(3, 2),
+        nn.Conv2DTranspose(21, 4, 2, 1, activation="relu"),
+        nn.Conv2D(5, 3, dilation=2),
+        nn.AvgPool2D(2),
+        mlp(101, 7),
+    )
+
+
+def lstm_layer():
+    rows = nn.HybridLambda(lambda F, x: x.reshape((-1, 256)))
+    return sequence(gluon.rnn.LSTM(256, input_size=64), rows, nn.Dense(10))
+
+
+def mean_over_tokens():
+    return nn.HybridLambda(lambda F, x: F.mean(x, axis=1))
+
+
+def embedding():
+    return sequence(nn.Embedding(common.WORDS, common.EMBEDDED), mean_over_tokens(), mlp(64, 10))
+
+
+class LSTM(nn.HybridBlock):
+    def __init__(self):
+        super().__init__()
+        self.cell = gluon.rnn.LSTMCell(256, input_size=64)
+        self.head = nn.Dense(10, in_units=256)
+
+    def hybrid_forward(self, F, x):
+        states = [F.zeros((32, 256)), F.zeros((32, 256))]
+        outputs, _ = F.contrib.foreach(self.cell, x, states)
+        return self.head(outputs.reshape((-1, 256)))
+
+
+class EncoderLayer(nn.HybridBlock):
+    """Post-norm, ReLU, no dropout."""
+
+    def __init__(self):
+        super().__init__()
+        self.qkv, self.out = nn.Dense(3 * WIDTH, flatten=False), nn.Dense(WIDTH, flatten=False)
+        self.up = nn.Dense(FFN, activation="relu", flatten=False)
+        self.down = nn.Dense(WIDTH, flatten=False)
+        self.norm1, self.norm2 = nn.LayerNorm(), nn.LayerNorm()
+
+    def hybrid_forward(self, F, x):
+        size = WIDTH // HEADS
+        q, k, v = [
+            part.reshape((-1, SEQ, HEADS, size)).transpose((0, 2, 1, 3)).reshape((-1, SEQ, size))
+            for part in F.split(self.qkv(x), num_outputs=3, axis=2)
+        ]
+        y = F.batch_dot(F.softmax(F.batch_dot(q, k, transpose_b=True) * size**-0.5), v)
+        y = y.reshape((-1, HEADS, SEQ, size)).transpose((0, 2, 1, 3)).reshape((-1, SEQ, WIDTH))
+        x = self.norm1(x + self.out(y))
+        return self.norm2(x + self.down(self.up(x)))
+
+
+def transformer():
+    return sequence(EncoderLayer(), EncoderLayer(), mean_over_tokens(), nn.Dense(10))
+
+
+class Chain(nn.HybridBlock):
+    def hybrid_forward(self, F, x, y):
+        return F.sigmoid(F.exp(F.relu(F.tanh(x * y + 1) * x - y) * -0.5) + x)
+
+
+class SharedWeights(mx.init.Initializer):
+    def _init_weight(self, name, array):
+        array[:] = mx.nd.array(common.weight(*array.shape))
+
+
+MODELS = {
+    "tiny_mlp": lambda: mlp(32, 32, 2),
+    "mlp": lambda: mlp(256, 10),
+    "lenet": lenet,
+    "resnet_train": lambda: resnet(thumbnail=True),
+    "lstm": LSTM,
+    "transformer": transformer,
+    "resnet_infer": lambda: resnet(thumbnail=False),
+    "chain": Chain,
+    "mobilenet_train": lambda: mobilenet(10),
+    "mobilenet_infer": lambda: mobilenet(1000),
+    "yolo_infer": YOLO,
+    "lstm_layer": lstm_layer,
+    "embedding": embedding,
+    "odd_sizes": odd_sizes,
+    "memory": lambda: mlp(64, 10),
+}
+
+
+def add_many(x, y):
+    for _ in range(common.OP_REPEATS):
+        x = x + y
+    return x
+
+
+def build(name, hybrid):
+    args = [mx.nd.array(a.astype("float32")) for a in common.inputs(name)]
+    if name == "op":
+        return lambda: add_many(*args)
+    net, loss_fn = MODELS[name](), gluon.loss.SoftmaxCrossEntropyLoss()
+    net.initialize(SharedWeights())
+    if name != "chain":
+        net(args[0][:1] if "lstm" not in name else args[0])  # finish deferred initialisation
+    if hybrid:
+        net.hybridize(static_alloc=True, static_shape=True)
+        loss_fn.hybridize(static_alloc=True, static_shape=True)
+    if name in common.FORWARD:
+        return lambda: net(*args)
+    x, y = args
+    options = {"learning_rate": common.LR, "momentum": common.MOMENTUM}
+    trainer = gluon.Trainer(net.collect_params(), "sgd", options)
+
+    def train(x=x, y=y):
+        with mx.autograd.record():
+            loss = loss_fn(net(x), y)
+        loss.backward()
+        trainer.step(y.shape[0])
+        return loss
+
+    return train
+
+
+def epoch(hybrid):
+    images = gluon.data.vision.FashionMNIST(root=str(common.FASHION_MNIST))
+    tensors = images.transform_first(gluon.data.vision.transforms.ToTensor())
+    batches = gluon.data.DataLoader(tensors, common.EPOCH_BATCH)
+    common.measure_epoch(batches, build("lenet", hybrid), lambda loss: loss.asnumpy())
+
+
+def main(mode, name, seconds):
+    if name == "lenet_epoch":
+        return epoch(hybrid=mode == "hybrid")
+    run = build(name, hybrid=mode == "hybrid")
+    mx.nd.waitall()
+
+    def step():
+        out = run()
+        out.wait_to_read()
+        mx.nd.waitall()  # the weight update too
+        return out
+
+    if name == "memory":
+        return common.measure_memory(step)
+    common.measure(name, step, lambda out: out.asnumpy(), float(seconds))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[2:])
