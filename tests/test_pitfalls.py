@@ -62,6 +62,25 @@ def test_the_two_zeros_are_not_merged(hybrid):
     assert [y.item() for y in net(np.ones(1))] == [numpy.inf, -numpy.inf]
 
 
+def test_an_array_that_a_block_carries_from_call_to_call_is_not_frozen():
+    def accumulate(x):
+        net.total = net.total + x
+        return net.total
+
+    net = Block(accumulate)
+    net.total = np.zeros(1)
+    assert [net(np.array([k])).item() for k in (1, 2, 3)] == [1, 3, 6]
+
+
+@both_ways
+def test_a_copy_of_running_statistics_keeps_its_values(hybrid):
+    norm = nn.BatchNorm(in_channels=1, momentum=0.5)
+    norm.initialize()
+    net = Block(lambda x: (norm.running_mean.data().astype("float32"), norm(x)), hybrid)
+    with autograd.train_mode():
+        assert [net(np.array([[2], [6]]))[0].item() for _ in range(3)] == [0, 2, 3]
+
+
 def test_values_read_in_forward_are_not_frozen():
     net = Block(lambda x: x * 2 if x.sum() > 0 else x * float(x.max()))
     assert [net(np.array([k])).item() for k in (1, -3, -4)] == [2, 9, 16]

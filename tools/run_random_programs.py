@@ -57,7 +57,8 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--torch", action="store_true", help="compare with PyTorch instead")
     options = parser.parse_args()
-    deadline, seen, failed = time.monotonic() + options.seconds, set(), []
+    deadline, failed = time.monotonic() + options.seconds, []
+    seen: set[str] = set()
 
     def attempt(program: Any) -> None:
         if repr(program) in seen or len(seen) >= options.count or time.monotonic() > deadline:
@@ -77,7 +78,9 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         check: Any = partial(five_ways.check, folder=Path(folder))
         if options.torch:
-            from against_torch import check
+            import against_torch
+
+            check = against_torch.check
         strategy = programs(only_floats=options.torch)
         while len(seen) < options.count and time.monotonic() < deadline:
             seed = hypothesis.seed(f"{options.seed} {len(seen)}")

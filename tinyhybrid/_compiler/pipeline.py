@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from .._core.assign import assign
 from .._core.errors import ArgumentError
 from .._core.graph import Graph, Tensors, reapply
 from .._core.node import GraphNode
@@ -45,14 +44,21 @@ def lower(graph: Graph, specs: Sequence[Spec]) -> tuple[Graph, Tensors]:
     Also returns the tensors that the composites reached for, such as the random counter.
     They are the new graph's last inputs.
     """
-    written = {node.inputs[0] for node in graph.nodes if node.op is assign}
+    # A composite with nothing to do returns its input, but must not see later writes to that.
+    passed_on: set[Tensor] = set()
+    to_copy: set[Tensor] = set()
 
     def rule(node: GraphNode, inputs: Tensors) -> Sequence[Tensor]:
-        """A composite with nothing to do returns its input, whose later writes it must not see."""
-        changing = [new for old, new in zip(node.inputs, inputs, strict=True) if old in written]
-        return [copy(out) if out in changing else out for out in reapply(node, inputs)]
+        outputs, old = reapply(node, inputs), dict(zip(inputs, node.inputs, strict=True))
+        passed_on.update(out for out in outputs if out in old)
+        return [copy(out) if old.get(out) in to_copy else out for out in outputs]
 
-    lowered, captured = trace_function(lambda *xs: graph.evaluate(xs, rule), specs, lowering=True)
+    def open_all() -> tuple[Graph, Tensors]:
+        return trace_function(lambda *inputs: graph.evaluate(inputs, rule), specs, lowering=True)
+
+    lowered, captured = open_all()
+    if to_copy := {graph.inputs[i] for i, _ in lowered.updates if lowered.inputs[i] in passed_on}:
+        lowered, captured = open_all()
     _report("lower", graph, lowered)
     return lowered, captured
 

@@ -18,7 +18,7 @@ from .._frontend.symbol import Symbol
 from . import _naming, _saving
 from ._parameter import Parameter
 from ._parameter_dict import ParameterDict
-from ._watch import Watchers
+from ._watch import Watchers, refuse_carried_state
 
 Self = TypeVar("Self", bound="Block")
 
@@ -144,6 +144,7 @@ class Block:
         elif isinstance(value, Parameter):
             self._hold(name, value)
         if name in own and old is not value and "_watchers" in own:
+            refuse_carried_state(f"{self.name}.{name}", old)
             self._watchers.note_change(f"{self.name}.{name} was changed")
         super().__setattr__(name, value)
 

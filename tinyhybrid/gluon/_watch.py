@@ -6,10 +6,22 @@ import threading
 import weakref
 from typing import Any
 
+from .._core.errors import TraceError
+from .._core.state import state
+from .._core.tree import flatten
+from .._frontend.handle import Handle
 from .._frontend.modes import modes
 
 #: Held while tracing and while initialising, so that threads do each just once.
 first_call_lock = threading.RLock()
+
+
+def refuse_carried_state(name: str, old: Any) -> None:
+    """After `self.h = f(self.h)`, a graph would go on reading the first `h` for ever."""
+    if modes.hybridizing is not None and state.trace is not None:
+        read = state.trace.captured
+        if any(array._tensor in read for array in flatten(old, Handle)[0]):
+            raise TraceError(f"it replaces {name}, which it also reads")
 
 
 class Watchers:
