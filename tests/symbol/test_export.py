@@ -73,6 +73,10 @@ MODELS = {  # name: the kind of array, and the network
     "foreach": (nd, lambda: Net(recurrent)),
     "while_loop": (nd, lambda: Net(counted)),
     "cond": (nd, lambda: Net(lambda f, x: nd.contrib.cond(x.sum() > 0, lambda: f(x), lambda: x))),
+    "boolean cond": (
+        mx.np,
+        lambda: Net(lambda f, x: nd.contrib.cond(x.sum() > 0, lambda: f(x), lambda: x)),
+    ),
 }
 
 
@@ -124,6 +128,14 @@ def test_exports_run_in_real_mxnet(tmp_path):
     assert {path.name: path.read_text()[-500:] for path in tmp_path.glob("*-error.txt")} == {}
     for case, outputs in expected.items():
         assert_same(np.load(tmp_path / f"{case}-out.npz").values(), outputs)
+
+
+def test_a_loop_that_mxnet_would_refuse_is_announced(tmp_path):
+    net = Net(lambda f, x: nd.contrib.foreach(lambda row, s: (row, f(s) + row.sum()), x, x)[1])
+    net.initialize()
+    net(mx.np.ones((2, 4)))
+    with pytest.warns(UserWarning, match="no axes"):
+        net.export(tmp_path / "net")
 
 
 def overwriting(dense, x):

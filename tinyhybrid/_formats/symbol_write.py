@@ -6,14 +6,14 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from .._core.errors import UnsupportedError
+from .._core.errors import UnsupportedError, warn
 from .._core.graph import Graph
 from .._core.node import GraphNode
 from .._core.state import using
 from .._core.tensor import Tensor
 from .._mxops import Operator
 from . import symbol_nodes as nodes
-from .symbol_control import CONTROL, write_control
+from .symbol_control import CONTROL, bodies_of, write_control
 from .symbol_spelling import BROADCASTING, USER_NOTE, mxnet_operators, spell
 
 _SAME_SHAPE = {broadcasting: strict for strict, broadcasting in BROADCASTING.items()}
@@ -108,7 +108,16 @@ class _Writer:
     def _write_control(
         self, node: GraphNode, name: str, inputs: Sequence[_Value], notes: Mapping[str, str]
     ) -> _Value:
-        subgraphs = []
+        subgraphs: list[Any] = []
+        is_cond = node.op.name == "_cond"
+        if self.portable and not is_cond and _holds_scalars(node):
+            warn(
+                "MXNet 1.9.1 cannot infer shapes in a loop that holds arrays with no axes, so it "
+                "may refuse this graph. Use keepdims=True there, or pass portable=False."
+            )
+        if is_cond and node.inputs[0].spec.dtype == bool:  # MXNet only takes a float32 condition
+            settings = {"dtype": "float32", nodes.COPY: True}
+            inputs = [self._add("Cast", f"{name}_condition", inputs[:1], settings), *inputs[1:]]
 
         def write(graph: Graph, required: Sequence[int]) -> list[int]:
             refuse_writes(graph)
@@ -136,6 +145,13 @@ class _Writer:
     def _copy(self, value: _Value, name: str, **more: Any) -> _Value:
         label = f"{name}_copy{len(self.entries)}"
         return self._add("_copy", label, [value], {nodes.COPY: True}, **more)
+
+
+def _holds_scalars(node: GraphNode) -> bool:
+    graphs = [graph for graph, _ in bodies_of(node)]
+    specs = [x.spec for graph in graphs for x in graph.inputs]
+    specs += [spec for graph in graphs for inner in graph.nodes for spec in inner.specs]
+    return any(spec.known and not spec.shape for spec in specs)
 
 
 def refuse_writes(graph: Graph) -> None:
