@@ -22,6 +22,7 @@ _MODULES = [
     "datasets",
     "engine",
     "executor",
+    "extend",
     "gluon",
     "image",
     "initializer",

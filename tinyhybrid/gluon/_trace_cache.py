@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +24,17 @@ from ._watch import first_call_lock
 
 if TYPE_CHECKING:
     from ._hybrid import HybridBlock
+
+
+_everything_traced: weakref.WeakSet[Traced] = weakref.WeakSet()
+
+
+def forget_traces(reason: str) -> None:
+    """Make every hybridized block trace and compile again at its next call."""
+    with first_call_lock:
+        for entry in list(_everything_traced):
+            entry.stale = reason
+        _everything_traced.clear()
 
 
 class Traced:
@@ -105,6 +117,7 @@ class TraceCache:
                 if entry is None or entry.stale:
                     entry = self._build(block, structure, arrays)
                     remember(self._entries, key, entry)
+                    _everything_traced.add(entry)
         if entry.run is None or (entry.writes and entry.writes_shared_memory(arrays)):
             return block._run_python(args, kwargs)
         self.latest = entry
