@@ -6,6 +6,7 @@ Submodules load when they are first used, so importing this package is quick.
 from __future__ import annotations
 
 import importlib
+import os as _os
 from typing import Any
 
 from ._core import hooks as _hooks
@@ -112,6 +113,9 @@ def _view(name: str) -> Any:
 
 
 _hooks.VIEWS.update(display=_view("display"), explain=_view("explain"))
+
+if "PMI_SIZE" in _os.environ:  # started by mpiexec
+    importlib.import_module("._parallel.ranks", __name__).guard_start()
 
 
 def __dir__() -> list[str]:

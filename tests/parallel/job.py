@@ -11,6 +11,8 @@ from tinyhybrid import autograd, gluon
 from tinyhybrid.gluon import nn
 
 scenario, folder = sys.argv[1:]
+if scenario == "early" and os.environ["PMI_RANK"] == "1":
+    raise ValueError("before MPI has started")
 kv = mx.kv.create("dist_sync")
 DATA = np.random.default_rng(0).normal(1, 2, (11, 6))
 
@@ -54,6 +56,13 @@ if scenario == "equal":
         assert (first.asnumpy() == 1).all()
         assert (value.asnumpy() == sum(range(kv.num_workers + 1))).all()
     assert list(gluon.data.ShardSampler(kv.num_workers, shuffle=False)) == [kv.rank]
+    devices, layer = [mx.cpu(0), mx.cpu(1)], nn.SyncBatchNorm(momentum=0)
+    layer.initialize(ctx=devices)
+    parts = gluon.utils.split_and_load(mine[1], devices, even_split=False)
+    with autograd.train_mode():
+        gluon.utils.parallel_apply(layer, parts)
+    for device in devices:
+        np.testing.assert_allclose(layer.running_var.data(device).asnumpy(), DATA.var(0), 1e-5)
     print(f"equal on {kv.num_workers} ranks")
 elif scenario == "models":
     train(*mine, width=8 + kv.rank)

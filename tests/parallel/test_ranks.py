@@ -48,3 +48,10 @@ def test_one_failing_rank_ends_the_job_and_the_checkpoint_is_whole(scenario, mes
     assert job.returncode != 0
     assert message in output and "TIMED OUT" not in output
     assert mx.nd.load(str(tmp_path / "net.params"))["0.weight"].shape == (8, 6)
+
+
+def test_a_rank_that_fails_before_it_joins_ends_the_job(tmp_path):
+    job = run(2, "early", tmp_path)
+    assert job.returncode != 0
+    assert "before MPI has started" in job.stderr
+    assert "TIMED OUT" not in job.stdout + job.stderr

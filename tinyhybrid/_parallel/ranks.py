@@ -10,6 +10,7 @@ import atexit
 import contextlib
 import hashlib
 import os
+import signal
 import sys
 import time
 from collections.abc import Iterator, Sequence
@@ -179,6 +180,23 @@ def join() -> World:
         if world.size > 1:
             world._end_together()
     return world
+
+
+def guard_start() -> None:
+    """Let an exception end the job even before `join`, where the other ranks would wait for ever.
+
+    mpiexec overlooks a process that exits without having started MPI, unless a signal ended it.
+    """
+    report = sys.excepthook
+
+    def report_and_die(*exception: Any) -> None:
+        report(*exception)
+        if world is None and _launched() > 1:
+            sys.stdout.flush()
+            sys.stderr.flush()
+            signal.raise_signal(signal.SIGTERM)
+
+    sys.excepthook = report_and_die
 
 
 def others() -> World | None:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from .._core.apply import record
 from .._core.assign import overwrite
 from .._core.device import Device
@@ -68,7 +70,7 @@ class _AllSum(Primitive):
 
 def _all_sum(*parts: Any) -> Any:
     """One input and one output for each device. Every output is the sum of all ranks' inputs."""
-    total = sum(parts[1:], parts[0].copy())
+    total = np.array(sum(parts[1:], parts[0]))  # a sum of 0-d arrays is not itself an array
     if world := ranks.others():
         world.agree("is in a SyncBatchNorm", f"statistics of {total.dtype}{list(total.shape)}")
         world.add_up([total])
