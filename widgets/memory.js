@@ -67,9 +67,14 @@ export default defineView((view, data) => {
     if (now.length) pick(now[clamp(now.indexOf(chosen) + by, 0, now.length - 1)]);
   }
 
+  function resize() {
+    const size = /^\s*\d+\s*$/.test(batch.value) ? +batch.value : batch.value;
+    if (size !== choices.batch) change({ batch: size });
+  }
+
   const box = (name) => h("label", h("input", { type: "checkbox", checked: choices[name], onchange: ({ target }) => change({ [name]: target.checked }) }), name);
   const batch = h("input", { type: "text", size: 5, value: data.batch, inputmode: "numeric",
-    onchange: () => change({ batch: /^\s*\d+\s*$/.test(batch.value) ? +batch.value : batch.value }) });
+    onchange: resize, onkeydown: (event) => event.key === "Enter" && resize() }); // a notebook swallows Enter's change event
   view.root.classList.add("th-memory");
   draw(data.plan);
   if (!buffers.length) return;

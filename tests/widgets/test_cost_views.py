@@ -8,6 +8,7 @@ from view_models import Recurrent, SmallResNet, data, ready
 from tinyhybrid import autograd, nd
 from tinyhybrid import widgets as w
 from tinyhybrid._core.observe import Observer, observing
+from tinyhybrid.gluon import nn
 
 
 def chain(x):
@@ -69,6 +70,7 @@ def masked(x):
 
 def test_what_cannot_be_planned_says_so():
     assert "sized at run time" in str(w.memory(masked, data(8, 2)))
+    assert "nothing to plan" in w.memory(nn.Embedding(5, 2, sparse_grad=True), nd.ones(2)).verdict
     assert "stays eager" in w.memory(lambda x: x * x.sum().asscalar(), data(2)).verdict
     assert "No input seen yet" in w.memory(SmallResNet()).verdict
 
@@ -80,7 +82,7 @@ def test_a_fused_kernel_knows_what_it_replaced():
     assert found == [*eager, ("hybrid", "tanh", 1, ["exp", "broadcast_add"])]
     assert profile.speedup == profile.totals["eager"] / profile.totals["hybrid"]
     assert min(row.seconds for row in profile.rows) > 0
-    assert repr(profile) == "Profile of <lambda>: 3 kernels eager, 1 hybridized."
+    assert repr(profile) == "Profile of function: 3 kernels eager, 1 hybridized."
 
 
 @pytest.mark.parametrize(

@@ -99,6 +99,6 @@ def heat_map(
     image.save(file := io.BytesIO(), "PNG", transparency=bytes(opacity))
     x, y, width, height = map(float, box)
     source = f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"
-    place = {"x": x, "y": y, "width": width, "height": height, "preserveAspectRatio": "none"}
+    place: dict[str, Any] = {"x": x, "y": y, "width": width, "height": height}
     behind = "" if finite.all() else hatched(x, y, width, height)
-    return behind + element("image", href=source, **place)
+    return behind + element("image", href=source, preserveAspectRatio="none", **place)

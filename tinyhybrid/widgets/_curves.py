@@ -46,7 +46,7 @@ def draw(log: Any) -> Drawing:
         if name not in ("step", "lr")
     }
     markup = _curves(series, width, span) + _marks(log.events[-_MOST_MARKS:], width / span)
-    bottom = _TOP + _HEIGHT + 14
+    bottom = _TOP + _HEIGHT + 14.0
     for tick in ticks(0, span, min(span, 6)):
         markup += label(_LEFT + tick * width / span, bottom, f"{tick:,.0f}", "middle")
     markup += label(_LEFT - 14, bottom, "step", "end")
@@ -74,8 +74,8 @@ def _curves(series: Mapping[str, Array], width: float, span: int) -> str:
         low, high = min(low, 0), high + 0.05 * abs(high) or 1
         marks = [(at, number_text(at)) for at in ticks(low, high, 4)]
     scale = _HEIGHT / (high - low)
-    for at, words in marks:
-        y = _TOP + (high - at) * scale
+    for level, words in marks:
+        y = _TOP + (high - level) * scale
         markup += line(_LEFT, y, width, 0) + label(_LEFT - 6, y + 4, words, "end")
     x = float(_LEFT)
     for number, (name, at) in enumerate(finite.items()):
@@ -105,6 +105,7 @@ def _marks(events: Sequence[Any], scale: float) -> str:
         if x + text_width(words, 11) / 2 < free:
             bad = event.kind in ("nan", "error")
             words = f"✗ {words.replace('nan', 'not finite')}" if bad else words
+            x = min(x, _LEFT + _WHOLE + 16 - text_width(words) / 2)
             markup += label(x, _TOP - 6, words, "middle", "fail" if bad else "small")
             free = x - text_width(words, 11) / 2 - 4
     return markup
@@ -135,9 +136,10 @@ def _strips(
     low = max(low, high * 1e-8)
     markup, y = label(_LEFT, top, title, style=""), top + 6
     scale = _LEFT + width - 130, top - 8, 80, 8
-    markup += heat_map(np.linspace(0, 1, 32)[None], CIVIDIS, scale)
-    markup += label(scale[0] - 4, top, number_text(low), "end")
-    markup += label(scale[0] + 84, top, number_text(high))
+    if high > low:
+        markup += heat_map(np.linspace(0, 1, 32)[None], CIVIDIS, scale)
+        markup += label(scale[0] - 4, top, number_text(low), "end")
+        markup += label(scale[0] + 84, top, number_text(high))
     shares = np.log(np.array(list(rows.values())).clip(min=low) / low) / (math.log(high / low) or 1)
     markup += heat_map(shares, CIVIDIS, (_LEFT, y, max(used, 2), 13 * len(rows)))
     for name, row in rows.items():

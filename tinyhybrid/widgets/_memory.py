@@ -213,15 +213,22 @@ def memory(
         return plan
     with aside(), using(training=model.training):
         _Reader(plan, model).read()
+    if not plan.buffers:
+        reason = "its memory is sized at run time" if plan.notes else "it makes no new array"
+        plan.verdict = f"{model.name} has nothing to plan: {reason}."
+        return plan
     plan.unshared = max(sum(_rounded(each.nbytes) for each in plan.buffers), plan.peak)
     alive = plan._alive()
-    plan.peak_step = alive.index(max(alive)) if alive else 0
+    plan.peak_step = alive.index(max(alive))
     saved = sum(each.nbytes for each in plan.buffers if each.kind == "saved")
     plan.verdict = (
         f"{model.name} needs {bytes_text(plan.peak)} to {'train' if model.training else 'predict'}"
         f"{' in its first stage' if plan.notes else ''}, against {bytes_text(plan.unshared)} "
         f"without reuse{f'; {bytes_text(saved)} is saved for backward' if saved else ''}."
     )
+    scratch = max((each.nbytes for each in plan.buffers if each.kind == "scratch"), default=0)
+    if scratch > plan.peak / 4:
+        plan.notes.append(f"Of that, {bytes_text(scratch)} is working space for one kernel.")
     given = sum(each.spec.nbytes for each in model.arguments)
     plan.notes += [f"The input and the parameters take another {bytes_text(given)}.", *model.notes]
     return plan
@@ -264,7 +271,7 @@ class _Reader(Observer):
 
     def _seeds(self, executable: Executable, floor: int) -> list[Buffer]:
         """The gradients of the outputs, which the backward pass starts from."""
-        seeds, step = [], len(self.plan.steps) - 1
+        seeds, step = [], len(self.plan.steps) - (not self._latest.instructions)
         for spec in [each for each in executable.specs if each.dtype.kind == "f" and step >= 0]:
             seeds.append(Buffer("output", floor, spec.nbytes, step, step, "gradient", spec.shape))
             floor += _rounded(spec.nbytes)

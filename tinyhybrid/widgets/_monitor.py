@@ -57,7 +57,8 @@ class TrainingLog(Report):
         self._steps: int | None = None
         self._trouble = self._note = ""
         self._measure_at = self._draw_at = 0.0
-        self._stride, self._shown_in = 1, None
+        self._stride = 1
+        self._shown_in: str | None = None
         self._awaits_cell = False
         self._drawing = threading.RLock()
         self._layers.remember()

@@ -40,7 +40,7 @@ class Sheet:
         self.axes = list(axes or _usual_axes(shape))
         self.at = list(at or [0] * len(shape))
         self.ranges = [[index, index + 1] for index in self.at]
-        for axis, chosen in zip(self.axes, [None, *(window or [None, None])], strict=True):
+        for axis, chosen in zip(self.axes, [(), *(window or [(), ()])], strict=True):
             if axis is not None:
                 self.ranges[axis] = list(chosen or [0, shape[axis]])
         if (facet := self.axes[0]) is not None:
@@ -187,6 +187,8 @@ def _fitted(facets: int, rows: int, columns: int, width: float) -> tuple[int, tu
         height = _HEIGHT / math.ceil(facets / across) - _GAP
         return min((width / across - _GAP) / columns, height / rows, 24)
 
+    if facets == 1 and max(rows, columns) > 3 * min(rows, columns):  # no picture, so stretch it
+        return 1, (min(max(24.0 * columns, 40), width), min(max(12.0 * rows, 40), _HEIGHT))
     across = max(range(facets, 0, -1), key=cell)
     thinnest = 40 if facets == 1 else 8
     return across, (max(columns * cell(across), thinnest), max(rows * cell(across), thinnest))

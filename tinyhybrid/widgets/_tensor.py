@@ -172,7 +172,7 @@ def _describe(value: Any) -> TensorReport:
     with np.errstate(all="ignore"):
         found = statistics(array)
     counts = np.array(found.pop("histogram", []), int)
-    stats = dict.fromkeys(["mean", "std", "min", "max", "zeros"]) | found
+    stats: dict[str, Any] = dict.fromkeys(["mean", "std", "min", "max", "zeros"]) | found
     if stats["sampled"]:
         notes.append("The mean, std, zeros and histogram are those of a sample.")
     low, high = (stats["min"], stats["max"]) if counts.size else (0, 0)

@@ -66,14 +66,14 @@ class Training(TrainingLog):
         """End the run after the present step."""
         self._order("stop")
 
-    def set_lr(self, lr: float) -> None:  # type: ignore[override]
+    def set_lr(self, lr: float) -> None:
         """Change the trainer's learning rate."""
         self._order("lr", lr)
 
     def log(self, loss: Any = None, **others: Any) -> None:
         raise Error("w.train logs each step itself", hint="Have step() return a dict of values.")
 
-    def wait(self, timeout: float | None = None) -> None:  # type: ignore[override]
+    def wait(self, timeout: float | None = None) -> None:
         """Block until it ends or pauses. In a notebook, write `await m`: this holds up clicks."""
         if threading.current_thread() is self._thread:
             raise Error("step() cannot wait for the run that it is part of")

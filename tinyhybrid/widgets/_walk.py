@@ -89,8 +89,8 @@ class Walk:
         if not arrived:
             return
         for tensor in arrived:  # a tensor of its own, since `add` hands one gradient to two
-            grad = self.totals[place_of(tensor)] = self.totals[place_of(tensor)].detached()
-            scribe.note(grad, Term(self.slope(self.name(tensor)), value=grad))
+            own = self.totals[place_of(tensor)] = self.totals[place_of(tensor)].detached()
+            scribe.note(own, Term(self.slope(self.name(tensor)), value=own))
         incoming, leaving = self.totals[place_of(arrived[0])], []
         for node in nodes:
             dys = [self.totals.pop((node, index), None) for index in range(len(node.specs))]
