@@ -48,3 +48,12 @@ def test_nan_and_infinity_reach_only_their_rows_and_columns():
     rng = np.random.default_rng(2)
     for sizes in [(13, 21, 9), (3, 50, 70), (40, 7, 300)]:
         check_product(rng, (2,), *sizes, spoil=with_non_finite)
+
+
+def test_products_with_packed_panels():
+    rng = np.random.default_rng(3)
+    for _ in range(40):
+        m, strips, depth = (int(2**power) for power in rng.uniform(0, [6, 4, 10]))
+        a, panels = whole_numbers(rng, (m, depth)), whole_numbers(rng, (strips, depth, 16))
+        check(ops.matmul_panels, a, panels)
+        check(ops.matmul_panels, with_non_finite(rng, a), with_non_finite(rng, panels))

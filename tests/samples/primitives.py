@@ -147,3 +147,4 @@ for shape, axis, across in [((4, 3, 5), 1, True), ((6, 3), 1, True), ((2, 3, 9),
     axes = tuple(np.delete(np.arange(x.ndim), axis)) if across else axis
     add("normalize", x, gamma, -gamma, **attrs)
     add("normalize_grad", values(*shape, salt=1), x, gamma, x.mean(axes), x.var(axes), **attrs)
+SAMPLES["matmul_panels"] = [Sample(values(3, 5), values(2, 5, 16, salt=1))]

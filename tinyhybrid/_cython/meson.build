@@ -9,6 +9,7 @@ kernels = files(
   'kernels/copy.c',
   'kernels/fused.c',
   'kernels/gemm.c',
+  'kernels/gemm_panels.c',
   'kernels/index.c',
   'kernels/layer_norm.c',
   'kernels/patches.c',

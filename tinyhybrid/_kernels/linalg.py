@@ -15,6 +15,7 @@ BLOCK_DEPTH = BLOCK_COLUMNS = 256
 GEMM_SCRATCH = BLOCK_DEPTH * (BLOCK_COLUMNS + 64)
 TILE_ROWS = 6
 WIDEST_TILE = 32
+PANEL_WIDTH = 16  # as in `gemm_panels.c`
 
 #: Work is cut by its shape alone, so that sums round alike however many threads there are.
 ENOUGH_TASKS = 8
@@ -89,3 +90,11 @@ def _(a: Spec, b: Spec, *, transpose_a: bool, transpose_b: bool) -> Call | None:
     n = b.shape[-2 if transpose_b else -1]
     batch = math.prod(a.shape[:-2])
     return product(batch, m, n, depth, strides(a, transpose_a), strides(b, transpose_b))
+
+
+@kernel(ops.matmul_panels)
+def _(a: Spec, panels: Spec) -> Call | None:
+    strips, depth, width = panels.shape
+    if not all_float32(a, panels) or width != PANEL_WIDTH:
+        return None
+    return Call("matmul_panels", [a.shape[0], strips * width, depth])

@@ -60,8 +60,8 @@ def fully_connected(
         return with_bias(ops.matmul(data, weight, transpose_b=True), bias, no_bias, -1)
     batch = shape[:1] if flatten else shape[:-1]
     rows = ops.reshape(data, shape=(math.prod(batch), features))
-    y = with_bias(ops.matmul(rows, weight, transpose_b=True), bias, no_bias, -1)
-    return ops.reshaped(y, (*batch, num_hidden))
+    y = ops.reshaped(ops.matmul(rows, weight, transpose_b=True), (*batch, num_hidden))
+    return with_bias(y, bias, no_bias, -1)  # last, so that it fuses with an activation
 
 
 def _misfit(shape: Shape, features: int, weight: Shape, units: int) -> ShapeError:
