@@ -220,7 +220,7 @@ def build(name, hybrid):
     if name in common.FORWARD:
         return lambda: net(*args)
     x, y = args
-    options = {"learning_rate": common.LR, "momentum": common.MOMENTUM}
+    options = {"learning_rate": common.SMALLER_LR.get(name, common.LR), "momentum": common.MOMENTUM}
     trainer = gluon.Trainer(net.collect_params(), "sgd", options)
 
     def train(x=x, y=y):

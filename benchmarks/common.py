@@ -12,6 +12,9 @@ from pathlib import Path
 import numpy as np
 
 LR, MOMENTUM = 0.01, 0.9
+#: At the usual rate, rounding errors in MobileNet's 27 normalised layers grow within two updates
+#: until no two runs can be compared.
+SMALLER_LR = {"mobilenet_train": 1e-5}
 OP_REPEATS = 1000  # the "op" workload chains this many additions, then waits once
 RESNET_BLOCKS = [(64, 1), (64, 1), (128, 2), (128, 1), (256, 2), (256, 1), (512, 2), (512, 1)]
 WIDTH, HEADS, SEQ, FFN = 128, 4, 64, 512  # transformer
