@@ -202,7 +202,9 @@ def build(name, compiled):
         torch.set_grad_enabled(False)
         return lambda: net(*args)
     x, y = args
-    optimizer = torch.optim.SGD(net.parameters(), lr=common.SMALLER_LR.get(name, common.LR), momentum=common.MOMENTUM)
+    optimizer = torch.optim.SGD(
+        net.parameters(), lr=common.SMALLER_LR.get(name, common.LR), momentum=common.MOMENTUM
+    )
 
     def train(x=x, y=y):
         optimizer.zero_grad()

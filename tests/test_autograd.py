@@ -153,3 +153,14 @@ def test_grad_gives_a_list_even_for_one_variable():
     with autograd.record():
         y = x * x
     assert autograd.grad(y, x)[0].tolist() == [2, 4]
+
+
+def test_a_large_gradient_starts_at_zero_and_adds_up():
+    x = mx.nd.ones((300, 301))
+    x.attach_grad("add")
+    assert not x.grad.asnumpy().any()
+    for _ in range(2):
+        with mx.autograd.record():
+            y = 3 * x
+        y.backward()
+    assert (x.grad[1:].asnumpy() == 6).all()

@@ -33,8 +33,18 @@ def attach_leaf(tensor: Tensor, grad_req: str, grad: Tensor | None = None) -> No
         tensor.node = None
         return
     with using(device=tensor.device, trace=None, observers=()):
-        grad = ops.zeros_like(tensor) if grad is None else grad
+        grad = _untouched_zeros(tensor) if grad is None else grad
     tensor.node, tensor.index = tape.Leaf(tensor, grad, accumulates=grad_req == "add"), 0
+
+
+def _untouched_zeros(like: Tensor) -> Tensor:
+    """Fresh pages take no memory until written, so a model that only predicts is half the size."""
+    nbytes = like.spec.nbytes if like.data is not None and like.spec.stype == "default" else 0
+    if like.device.kind != "cpu" or nbytes < 1 << 18:
+        return ops.zeros_like(like)
+    block = np.zeros(nbytes + 64, "uint8")
+    to_cache_line = -block.ctypes.data % 64
+    return from_numpy(np.ndarray(like.shape, like.dtype, block, to_cache_line), like.device)
 
 
 def _in_place(name: str) -> Callable[[Self, Any], Self]:
