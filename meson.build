@@ -28,3 +28,8 @@ install_subdir(
   exclude_files: leftovers,
 )
 install_subdir('widgets', install_dir: package / 'widgets' / 'static', strip_directory: true)
+install_subdir(
+  'notebooks',
+  install_dir: package / 'course',
+  exclude_directories: ['.ipynb_checkpoints'],
+)

@@ -12,6 +12,7 @@ from typing import Any
 
 from . import __version__
 from ._alias import alias_mxnet
+from ._course_commands import add_grade, add_lab
 
 
 def _add_run(commands: Any) -> None:
@@ -80,7 +81,7 @@ def _install_kernel(options: argparse.Namespace) -> None:
 
 
 #: Each adds a subcommand, whose `action` is called with the options and returns the exit status.
-_COMMANDS = [_add_run, _add_install_kernel]
+_COMMANDS = [_add_run, add_lab, add_grade, _add_install_kernel]
 
 
 def main(arguments: Sequence[str] | None = None) -> int | None:

@@ -1,0 +1,59 @@
+"""Lesson 5: a stable operator, and its gradient."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from .._exercise import call, compare, exercise, numbers, require
+
+
+def _shifted_by(x: Any, shift: Any) -> Any:
+    return x - shift - np.log(np.exp(x - shift).sum(1, keepdims=True))
+
+
+def _forward(x: Any) -> Any:
+    return _shifted_by(x, x.max(1, keepdims=True))
+
+
+def _backward(dy: Any, y: Any) -> Any:
+    return dy - np.exp(y) * dy.sum(1, keepdims=True)
+
+
+@exercise(
+    solution=lambda: (_forward, _backward),
+    wrong={
+        "overflows": lambda: (lambda x: _shifted_by(x, 0), _backward),
+        "its own largest": lambda: (lambda x: _shifted_by(x, x.max()), _backward),
+        "rounds to 0": lambda: (lambda x: np.log(special.softmax(x, 1)), _backward),
+        "That is softmax": lambda: (lambda x: special.softmax(x, 1), _backward),
+        "whole row": lambda: (_forward, lambda dy, y: dy * (1 - np.exp(y))),
+        "wrong sign": lambda: (_forward, lambda dy, y: -_backward(dy, y)),
+    },
+)
+def log_softmax(forward: Any, backward: Any) -> str:
+    x, dy = np.random.default_rng(0).normal(size=(2, 3, 5))
+    y = special.log_softmax(x, 1)
+    hints = {
+        "That is softmax. Return its logarithm.": np.exp(y),
+        "Sum over the classes, which are axis 1.": special.log_softmax(x, 0),
+    }
+    compare(call(forward, x.copy()), y, "the forward result", hints)
+    for scores, advice in [
+        (x + 1000, "With scores near 1000 it overflows. Shift them before `exp`."),
+        (x + np.array([[0], [-1000], [0]]), "Shift each row by its own largest score."),
+        (x * 1000, "A tiny probability rounds to 0, whose log is -inf. Take the log of the sum."),
+    ]:
+        with np.errstate(all="ignore"):
+            result = numbers(call(forward, scores.copy()))
+        require(np.isfinite(result).all(), advice)
+        compare(result, special.log_softmax(scores, 1), "the result for large scores")
+
+    nudges = 1e-6 * np.eye(x.size).reshape(-1, *x.shape)
+    slopes = (special.log_softmax(x + nudges, -1) - special.log_softmax(x - nudges, -1)) / 2e-6
+    measured = (slopes * dy).sum((1, 2)).reshape(x.shape)
+    hints = {"Each score affects its whole row: sum `dy` over the row.": dy * (1 - np.exp(y))}
+    compare(call(backward, dy.copy(), y.copy()), measured, "the gradient", hints)
+    return "It survives huge scores, and its gradient agrees with finite differences."
