@@ -1,6 +1,7 @@
 """Absurd input gets an exception. A test that crashes here takes pytest down with it."""
 
 import functools
+import json
 
 import numpy
 import pytest
@@ -61,6 +62,16 @@ def test_all_the_arrays_of_a_file_share_one_limit_on_expansion(tmp_path):
 def test_what_could_not_be_loaded_is_not_saved(arrays, tmp_path):
     with pytest.raises(mx.MXNetError, match="could not be loaded"):
         save_arrays(tmp_path / "x", arrays)
+
+
+@pytest.mark.parametrize(
+    "op, key", [("_np_split", "indices_or_sections"), ("_npi_meshgrid", "count")]
+)
+def test_a_graph_cannot_ask_for_endless_outputs(op, key):
+    node = {"op": op, "name": "y", "attrs": {key: str(10**20)}, "inputs": [[0, 0]]}
+    graph = {"nodes": [{"op": "null", "name": "x"}, node], "heads": [[1, 0]]}
+    with pytest.raises(mx.MXNetError, match="500,000 outputs"):
+        mx.sym.load_json(json.dumps(graph))
 
 
 def test_absurd_counts_end_at_once():

@@ -75,6 +75,8 @@ def some(arrays: Sequence[Tensor]) -> Sequence[Tensor]:
 
 def numbered(count: int) -> list[str]:
     """Names for the outputs of an operator that has several alike."""
+    if count > 500_000:  # a few characters in a file could otherwise ask for all the memory
+        raise ArgumentError(f"an operator in a graph may have 500,000 outputs, not {count:,}")
     return [f"output{index}" for index in range(count)]
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from ..._core.tensor import Tensor
+from ..legacy.rules import numbered
 from ..registry import Operator
 
 #: Annotates an input of positions or truth values. A Python number given for any other input
@@ -60,4 +61,4 @@ def numpy_op(
 
 def outputs(count: int) -> list[str]:
     """Names for the outputs of an operator that has several."""
-    return [f"output{number}" for number in range(count)]
+    return numbered(count)
