@@ -1,0 +1,44 @@
+"""For checks that compile or differentiate a student's function."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any
+
+from .. import autograd
+from ..gluon import HybridBlock
+from ._exercise import call, require
+
+
+class Hybridized(HybridBlock):
+    """A function as a block. If it cannot be compiled, that is the student's mistake."""
+
+    def __init__(self, function: Any) -> None:
+        super().__init__()
+        self.function = function
+        self.hybridize()
+
+    def forward(self, *inputs: Any) -> Any:
+        return call(self.function, *inputs)
+
+    def __call__(self, *inputs: Any) -> Any:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            result = super().__call__(*inputs)
+        require(
+            not any("cannot be compiled" in str(each.message) for each in caught),
+            "It cannot be compiled: Python reads a value, as `if`, `max` and `float` do.",
+        )
+        return result
+
+
+def value_and_gradients(function: Any, *inputs: Any, weights: Any = 1) -> list[Any]:
+    """The result, then the gradient of its weighted sum for each input."""
+    for each in inputs:
+        each.attach_grad()
+    with autograd.record():
+        result = call(function, *inputs)
+        require(hasattr(result, "backward"), f"Return an array, not {type(result).__name__}.")
+        total = (result * weights).sum()
+    total.backward()
+    return [result, *[each.grad for each in inputs]]
