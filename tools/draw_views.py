@@ -54,7 +54,7 @@ SCENES = {
     "shapes": ("w.shapes(SmallResNet(project=False), (8, 3, 32, 32))", [], "Light"),
     "gradients": ("w.gradients(faulty, x, y, loss=gluon.loss.SoftmaxCELoss())", [], "Light"),
     "flow": ("w.gradients({a: deep(a) for a in ['relu', 'sigmoid']}, x, against=[])", [], "Dark"),
-    "yolo": ("w.graph(yolo, photo)", [".box >> nth=1 >> css=text"], "Dark"),
+    "yolo": ("w.graph(yolo, photo)", [".box >> nth=1 >> css=text"], "Light"),
     "yolo-shapes": ("w.shapes(yolo, (1, 3, 416, 416))", [], None),
     "yolo-gradients": ("w.gradients(yolo, photo[:, :, 16:80, 16:80])", [], None),
 }

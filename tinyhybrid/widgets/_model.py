@@ -362,5 +362,6 @@ def _built_in_layers(model: Model) -> set[str]:
     return {"loss"} | {
         path[:-1]
         for path, block in tree
+        if ".model_zoo" not in type(block).__module__
         if type(block).__module__.startswith(ours) and (block._reg_params or not block._children)
     }
