@@ -31,11 +31,13 @@ def monitor_cost(width, batch, steps):
     times.clear()
     run = w.train(step, net, trainer, steps, paused=True)
     run.widget.send = lambda *message: None
+    run.step()  # the first picture imports what it needs
+    times.clear()
     run.resume()
     run.wait()
     inside = sum(end - start for start, end in times)
     share = (times[-1][1] - times[0][0]) / inside - 1
-    print(f"monitor: {share:.1%} of a step of {inside / steps * 1e3:.2f} ms")
+    print(f"monitor: {share:.1%} of a step of {inside / len(times) * 1e3:.2f} ms")
 
 
 def measure(name, view):

@@ -56,7 +56,7 @@ class TrainingLog(Report):
         self._boundary = None if boundary is None else Boundary(net, boundary)
         self._steps: int | None = None
         self._trouble = self._note = ""
-        self._measure_at = self._draw_at = 0.0
+        self._measure_at = self._earned_at = self._draw_at = 0.0
         self._stride = 1
         self._shown_in: str | None = None
         self._awaits_cell = False
@@ -105,6 +105,8 @@ class TrainingLog(Report):
                 column.append(values.get(name))
         history["step"].append(count + 1)  # last, since another thread may be drawing
         now = time.perf_counter()
+        if now >= self._measure_at:  # on a busy machine, less work was done than the clock says
+            self._measure_at = now + self._earned_at - time.process_time()
         due = now >= self._measure_at and count % self._stride == 0
         if self._layers.before is not None or due or count + 2 == self._steps:
             start = time.thread_time()  # which, unlike the clock, leaves out other programs
@@ -112,7 +114,8 @@ class TrainingLog(Report):
                 self._measure(count + 1)
             if due or count + 2 == self._steps:
                 self._layers.remember()
-            self._measure_at = max(self._measure_at, now) + (time.thread_time() - start) / _SHARE
+            pause = (time.thread_time() - start) / _SHARE
+            self._earned_at = max(self._earned_at, time.process_time()) + pause
         if now >= self._draw_at and self._widget is not None:
             self._publish()
 
@@ -199,7 +202,8 @@ class TrainingLog(Report):
                 widget.push("latest", self._payload())
                 if at_rest:
                     self._refresh_picture()
-            self._draw_at = now + max(0.1, (time.thread_time() - start) / _SHARE)
+            held_up = min((time.perf_counter() - now) / _SHARE, 2)  # longer on a busy machine
+            self._draw_at = now + max(0.1, held_up, (time.thread_time() - start) / _SHARE)
 
     def _changes(self) -> bool:
         return True
@@ -238,6 +242,8 @@ def as_number(value: Any, name: str) -> float:
         return float(array.item())
     if not array.size:
         raise ArgumentError(f"{name} is an empty array, so it has no mean")
+    if array.size <= 256:  # for so few, Python is quicker
+        return sum(array.ravel().tolist()) / array.size
     with np.errstate(all="ignore"):
         return float(np.add.reduce(array, None, float)) / array.size
 

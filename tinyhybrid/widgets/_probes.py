@@ -138,4 +138,7 @@ class Detective:
 
 
 def _is_bad(tensor: Tensor) -> bool:
-    return tensor.data is not None and not np.isfinite(tensor.numpy()).all()
+    if tensor.data is None:
+        return False
+    finite = np.isfinite(tensor.numpy())
+    return bool(np.count_nonzero(finite) < finite.size)  # quicker than `all` on a small array
