@@ -72,8 +72,9 @@ from .index import (
     take_along,
     wrap_index,
 )
-from .linalg import matmul, matmul_panels
+from .linalg import matmul
 from .norm import normalize, normalize_grad
+from .panels import matmul_panels
 from .pool import max_pool, repool, sum_pool, sum_unpool, unpool
 from .reduce import argmax, argmin, cumsum, flip, max_, mean, min_, prod
 from .shape import (
