@@ -372,3 +372,7 @@ def test_a_long_trace_prints_only_its_ends_and_the_failing_path():
     trace = w.shapes(Net(body, a=Dense(3), b=Dense(2, in_units=4)), (2, 4))
     assert trace.error.cause == "a/FullyConnected"
     assert len(str(trace).splitlines()) < 60 and "more rows" in str(trace)
+
+
+def test_a_slice_is_explained_without_its_inner_form():
+    assert "by indexing" in str(w.shapes(lambda x: x[:, :4], (2, 8)))

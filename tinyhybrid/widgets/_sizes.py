@@ -107,6 +107,8 @@ def _matched(node: Node, inputs: list[Sizes], shape: Sequence[int]) -> Sizes:
             if found[axis] is None and same:
                 found[axis], rest = rest[same[0]], rest[same[0] + 1 :]
     why = ", ".join(f"{key}={value}" for key, value in node.attrs.items() if value is not None)[:80]
+    if node.op == "_getitem":  # its key is kept in a form that nobody typed
+        why = "by indexing"
     return [
         size or Size(value, node.id, why or f"by {op_title(node.op)}", _parents=tuple(inputs[0]))
         for size, value in zip(found, shape, strict=True)
