@@ -200,7 +200,11 @@ def cuda_kernel(op: Any, source: str) -> None:
         cuda.kernel(primitive)(binder)
         primitive.forget_plans()
 
-    _add(name, "cuda", install, lambda: (cuda.BINDERS.pop(primitive), primitive.forget_plans()))
+    def uninstall() -> None:
+        del cuda.BINDERS[primitive]
+        primitive.forget_plans()
+
+    _add(name, "cuda", install, uninstall)
 
 
 class Node(NamedTuple):
