@@ -68,7 +68,7 @@ def _add_up(
 ) -> None:
     """A value that was used several times gets the sum of their gradients."""
     for position, grad in enumerate(grads):
-        if grad is not None:
+        if grad is not None and values[position].node is not None:
             place = values[position].node, values[position].index
             totals[place] = totals[place] + grad if place in totals else grad
 
