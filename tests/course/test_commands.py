@@ -54,8 +54,9 @@ def test_lab_gives_jupyter_the_index_and_no_settings_of_its_own(tmp_path, monkey
     monkeypatch.chdir(tmp_path)
     main(["lab"])
     main(["lab", "--jupyter", "--no-browser"])
-    index = str(tmp_path.resolve() / "tinyhybrid-course" / "index.ipynb")
-    assert calls == [[index], [index, "--no-browser"]]
+    folder = str(tmp_path.resolve() / "tinyhybrid-course")
+    given = [folder, "--LabApp.default_url=/lab/tree/index.ipynb"]
+    assert calls == [given, [*given, "--no-browser"]]
 
 
 def test_grade_gives_each_notebook_its_own_row(tmp_path, capfd):

@@ -49,4 +49,4 @@ def open_lab(folder: Path, jupyter_options: list[str]) -> None:
     """Run JupyterLab until it is shut down. Its address and token are left to Jupyter."""
     from jupyterlab.labapp import main
 
-    main([str(folder.resolve() / INDEX), *jupyter_options])
+    main([str(folder.resolve()), f"--LabApp.default_url=/lab/tree/{INDEX}", *jupyter_options])
