@@ -20,3 +20,5 @@ def pytest_runtest_setup(item):
         return (yield)
     with mock.patch.dict(os.environ, HF_HUB_OFFLINE="1"):
         return (yield)
+        # nbval keeps no history, so its kernel calls every cell "cell 1".
+        collector.sanitize_patterns[r"cell \d+, line"] = "cell, line"
