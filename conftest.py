@@ -11,6 +11,8 @@ _PICTURES = ("text/html", "image/svg+xml", "application/vnd.jupyter.widget-view+
 def pytest_collectstart(collector):
     if hasattr(collector, "skip_compare"):
         collector.skip_compare += _PICTURES
+        # nbval keeps no history, so its kernel calls every cell "cell 1".
+        collector.sanitize_patterns[r"cell \d+, line"] = "cell, line"
 
 
 @pytest.hookimpl(wrapper=True)
@@ -20,5 +22,3 @@ def pytest_runtest_setup(item):
         return (yield)
     with mock.patch.dict(os.environ, HF_HUB_OFFLINE="1"):
         return (yield)
-        # nbval keeps no history, so its kernel calls every cell "cell 1".
-        collector.sanitize_patterns[r"cell \d+, line"] = "cell, line"
