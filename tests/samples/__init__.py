@@ -50,4 +50,4 @@ def collect():
     for module in pkgutil.iter_modules(__path__):
         table = importlib.import_module(f"{__name__}.{module.name}").SAMPLES
         found.update({(module.name, name): samples for name, samples in table.items()})
-    return found
+    return dict(sorted(found.items()))  # the same order in every process
