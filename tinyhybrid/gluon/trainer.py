@@ -166,6 +166,11 @@ class Trainer:
             return tensor, tensor.node.grad
         return self._optimizer._slot(weight, grad, self._updater._state(index, weight))
 
+    _kv_initialized = True  # MXNet's tutorials ask, and call the method below if it is not
+
+    def _init_kvstore(self) -> None:
+        """The constructor has done this already."""
+
     def save_states(self, fname: str | os.PathLike[str]) -> None:
         """Save the optimiser's state, counts and learning rate, to resume training later."""
         _trainer_states.save(fname, self._updater, self._params)
