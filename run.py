@@ -58,7 +58,9 @@ def main(command: str = "", *rest: str) -> int:
     if command == "tour":
         install("")
         as_root = ["--allow-root"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
-        return call("-m", "jupyterlab", "notebooks/00-tour.ipynb", *as_root, *rest)
+        # It serves the whole clone, so that the lessons' links to the source open.
+        first_page = "--LabApp.default_url=/lab/tree/notebooks/00-tour.ipynb"
+        return call("-m", "jupyterlab", first_page, *as_root, *rest)
     if command == "test":
         install("[dev]")
         return call("-m", "pytest", "--nbval", "--nbval-current-env", *rest)
