@@ -1,6 +1,7 @@
 """Running one program in five ways, which must all agree with the first."""
 
 import contextlib
+import functools
 import re
 import warnings
 from collections import Counter
@@ -18,7 +19,12 @@ tally = Counter()
 
 
 def head_gradient(output, position):
-    return numpy.random.default_rng(position).uniform(-1, 1, output.shape).astype(output.dtype)
+    return _noise(position, output.shape).astype(output.dtype)
+
+
+@functools.lru_cache(256)
+def _noise(seed, shape):
+    return numpy.random.default_rng(seed).uniform(-1, 1, shape)
 
 
 def observe(net, weights, program, round_number, record):
@@ -45,7 +51,21 @@ def observe(net, weights, program, round_number, record):
     for number, weight in enumerate(weights):
         grad = numpy.zeros_like(values[number - 3]) if weight is None else weight.grad().asnumpy()
         seen[f"gradient of weight {number}"] = grad
+    if program.seed % 5 == 0 and round_number == 1:
+        check_step(weights, values[-3:], program)
     return seen
+
+
+def check_step(weights, values, program):
+    """The trainer sees the gradients that `backward` has just left."""
+    pairs = [(w, x) for w, x in zip(weights, values, strict=True) if w is not None]
+    expected = {i: x - w.grad().asnumpy() / 8 for i, (w, x) in enumerate(pairs)}
+    if pairs:
+        trainer = mx.gluon.Trainer([w for w, _ in pairs], "sgd", {"learning_rate": 0.25})
+        trainer.step(2, ignore_stale_grad=True)
+        got = {i: w.data().asnumpy() for i, (w, _) in enumerate(pairs)}
+        assert_agree(program, "after a step", got, expected)
+        tally["steps of a trainer"] += 1
 
 
 def is_float(x):
@@ -54,12 +74,15 @@ def is_float(x):
 
 def assert_agree(program, way, got, expected, dtypes=True):
     """Rounding errors are measured against the largest element, since sums cancel."""
-    tolerance = 3e-2 if "float16" in repr(program) else 1e-3
+    text = repr(program)
+    tolerance = 3e-2 if "float16" in text else 1e-3
     assert got.keys() == expected.keys()
     for name, value in expected.items():
-        label = f"{way}: {name} of {program}"
+        label = f"{way}: {name} of {text}"
         assert got[name].shape == value.shape, f"{got[name].shape}, not {value.shape}; {label}"
         assert got[name].dtype == value.dtype or not dtypes, f"{got[name].dtype}; {label}"
+        if (got[name] == value).all():  # the usual case, and much the quickest
+            continue
         scale = max(1, numpy.abs(value[numpy.isfinite(value)].astype(float)).max(initial=0))
         pair = got[name].astype(float), value.astype(float)
         numpy.testing.assert_allclose(*pair, rtol=0, atol=tolerance * scale, err_msg=label)
@@ -117,8 +140,8 @@ def check(program, folder):
     """Only a program that writes in place may refuse to be compiled or exported."""
     expected = eager_results(program)
     for way, (build, setting) in WAYS.items():
-        with setting(), warnings.catch_warnings():
-            action = "ignore" if program.writes else "error"
+        with setting(), warnings.catch_warnings(record=True) as caught:
+            action = "always" if program.writes else "error"
             warnings.filterwarnings(action, ".*cannot be compiled")
             try:
                 net, weights = build(program, folder)
@@ -134,3 +157,5 @@ def check(program, folder):
                     raise AssertionError(f"{way} {case}: {program}") from error
                 assert_agree(program, f"{way} {case}", got, results)
                 tally[f"{way}: {'gradients' if case[1] else 'outputs'}"] += 1
+            if any("cannot be compiled" in str(each.message) for each in caught):
+                tally[f"{way}: ran eagerly in part, for a write"] += 1

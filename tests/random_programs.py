@@ -5,6 +5,7 @@ result is small and finite. In a template, a, b and c are earlier values, i and 
 n is a small integer and t is a dtype.
 """
 
+import functools
 import random
 from typing import NamedTuple
 
@@ -73,6 +74,7 @@ def templates(*groups):
 
 SHARED = (ARITHMETIC, SHAPES, CONTROL, WRITES, WRITES)
 TEMPLATES = {"np": templates(*SHARED, NUMPY), "nd": templates(*SHARED, LEGACY)}
+WRITING = set(templates(WRITES))
 DTYPES = ["float32"] * 8 + ["float64", "float64", "float16", "int32", "int64", "bool"]
 WIDE = ["float32", "float64"]
 SIZES = [3, 3, 3, 3, 2, 2, 1, 1, 0, 4, 18]
@@ -93,17 +95,27 @@ class Program(NamedTuple):
 
     def values(self, round_number):
         """The inputs, w, and the weight and bias of `dense`. Round 2 has another batch size."""
-        generator = numpy.random.default_rng([self.seed, round_number])
-        batch = self.inputs[0][0][:1] if round_number == 2 else None
-        specs = [((5, *s[1:]) if s and s[:1] == batch else s, t) for s, t in self.inputs]
-        specs += [((3,), "float32"), ((3, 3), "float32"), ((3,), "float32")]
-        drawn = [(generator.uniform(-2, 2, shape), dtype) for shape, dtype in specs]
-        return [numpy.array(x > 0 if dtype == "bool" else x, dtype) for x, dtype in drawn]
+        return [x.copy() for x in _values(tuple(self.inputs), self.seed, round_number)]
 
     def run(self, names, inputs):
         scope = {**names, **{f"x{number}": x for number, x in enumerate(inputs)}}
-        exec("\n".join(self.lines), scope)
+        exec(_compiled("\n".join(self.lines)), scope)
         return [scope[name] for name in self.outputs]
+
+
+@functools.lru_cache(8)
+def _values(inputs, seed, round_number):
+    generator = numpy.random.default_rng([seed, round_number])
+    batch = inputs[0][0][:1] if round_number == 2 else None
+    specs = [((5, *s[1:]) if s and s[:1] == batch else s, t) for s, t in inputs]
+    specs += [((3,), "float32"), ((3, 3), "float32"), ((3,), "float32")]
+    drawn = [(generator.uniform(-2, 2, shape), dtype) for shape, dtype in specs]
+    return [numpy.array(x > 0 if dtype == "bool" else x, dtype) for x, dtype in drawn]
+
+
+@functools.lru_cache(8)
+def _compiled(source):
+    return compile(source, "<program>", "exec")
 
 
 def is_write(line):
@@ -172,8 +184,8 @@ def grow(api, inputs, steps, seed, only_floats=False):
     choose = random.Random(f"{seed} {inputs} {steps}").choice  # so that no two programs are alike
     for _ in steps:
         template = choose(TEMPLATES[api])
-        writes = template in templates(WRITES)
-        if writes and only_floats:
+        writes = template in WRITING
+        if writes and (only_floats or seed % 2):  # a write often keeps the compiler out
             continue
         for _ in range(4):
             fields = {key: choose(names + names[-2:] * 2) for key in "abc"}
@@ -209,3 +221,13 @@ def programs(draw, only_floats=False):
     inputs = draw(st.lists(st.tuples(shapes, dtypes), min_size=1, max_size=3))
     steps = draw(st.lists(st.integers(0, 1 << 16), min_size=draw(st.integers(1, 10)), max_size=14))
     return grow(api, inputs, steps, draw(st.integers(0, 1 << 32)), only_floats)
+
+
+def numbered(number, only_floats=False):
+    """As `programs`, for long runs: a number gives a program, with no cost of bookkeeping."""
+    draw = random.Random(number)
+    api = "np" if only_floats else draw.choice(["np", "nd"])
+    ranks = [draw.randint(api == "nd", 3) for _ in range(draw.randint(1, 3))]
+    dtypes = WIDE if only_floats else DTYPES
+    inputs = [(tuple(draw.choices(SIZES, k=rank)), draw.choice(dtypes)) for rank in ranks]
+    return grow(api, inputs, range(draw.randint(1, 12)), number, only_floats)

@@ -1,36 +1,33 @@
 """Run many more random programs than the test suite does, and list those that fail.
 
-    python tools/run_random_programs.py --count 100000 [--seconds 3600] [--seed 1]
+    python tools/run_random_programs.py --count 100000 [--first 0]
     python tools/run_random_programs.py --count 3000 --torch    # needs PyTorch
 
-Each failure is cut down to the lines that matter, and printed as a `Program(...)` for
+A program is made from its number, so a long run can be taken in parts. Each failure is
+cut down to the lines that matter, and printed as a `Program(...)` for
 `tests/generated/test_programs.py`.
 """
 
 from __future__ import annotations
 
 import argparse
+import gc
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import hypothesis
-
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
 import five_ways
-from random_programs import programs
-
-_BATCH = 50
+from random_programs import numbered
 
 
 def failure(check: Callable[[Any], None], program: Any) -> str:
     try:
         check(program)
-    except AssertionError as error:
+    except Exception as error:
         cause = error.__cause__ or error.__context__
         text = " ".join(str(error).replace(str(program), "").split())
         return f"{text[:400]} {type(cause).__name__ + ': ' + str(cause)[:300] if cause else ''}"
@@ -53,42 +50,35 @@ def shrunk(check: Callable[[Any], None], program: Any) -> Any:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--count", type=int, default=100_000)
-    parser.add_argument("--seconds", type=float, default=float("inf"))
-    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--first", type=int, default=0, help="the number of the first program")
     parser.add_argument("--torch", action="store_true", help="compare with PyTorch instead")
     options = parser.parse_args()
-    deadline, failed = time.monotonic() + options.seconds, []
-    seen: set[str] = set()
-
-    def attempt(program: Any) -> None:
-        if repr(program) in seen or len(seen) >= options.count or time.monotonic() > deadline:
-            return
-        seen.add(repr(program))
-        if failure(check, program):
-            failed.append(shrunk(check, program))
-            print(f"{failed[-1]}\n    {failure(check, failed[-1])}", flush=True)
-
-    settings = hypothesis.settings(
-        max_examples=_BATCH,
-        deadline=None,
-        database=None,
-        phases=[hypothesis.Phase.generate],
-        suppress_health_check=list(hypothesis.HealthCheck),
-    )
-    with tempfile.TemporaryDirectory() as folder:
+    gc.set_threshold(20_000)
+    failed = 0
+    in_memory = "/dev/shm" if Path("/dev/shm").is_dir() else None  # an export waits for the disk
+    with tempfile.TemporaryDirectory(dir=in_memory) as folder:
         check: Any = partial(five_ways.check, folder=Path(folder))
         if options.torch:
             import against_torch
 
             check = against_torch.check
-        strategy = programs(only_floats=options.torch)
-        while len(seen) < options.count and time.monotonic() < deadline:
-            seed = hypothesis.seed(f"{options.seed} {len(seen)}")
-            seed(settings(hypothesis.given(strategy)(attempt)))()
-            print(f"{len(seen):,} different programs, {len(failed)} failed", end="\r", flush=True)
-    print()
+        for number in range(options.first, options.first + options.count):
+            try:
+                program = numbered(number, only_floats=options.torch)
+            except AssertionError as error:
+                failed += 1
+                print(f"FAILED {number}: {error}\n    {error.__cause__!r}", flush=True)
+                continue
+            if first_report := failure(check, program):
+                failed += 1
+                program = shrunk(check, program)
+                report = failure(check, program) or f"only the first time: {first_report}"
+                print(f"FAILED {number}: {program}\n    {report}", flush=True)
+            if sys.stdout.isatty():
+                print(f"{number - options.first + 1:,} programs", end="\r", flush=True)
     for kind, count in sorted(five_ways.tally.items()):
         print(f"{count:9,} {kind}")
+    print(f"{options.count} programs, {failed} failed")
     return bool(failed)
 
 
