@@ -51,29 +51,46 @@ def scratch_bytes(shared: int, per_worker: int) -> int:
     return 4 * (round_up(shared, 16) + machine.threads * per_worker)
 
 
+def _cut(products: int, m: int, n: int, packs_a: bool, most_tasks: int) -> tuple[int, int]:
+    """The rows and columns of a task: enough tasks to share out evenly, and little packing."""
+    threads = machine.threads
+    wanted = min(2 * threads, most_tasks)
+    tallest, widest = ceil_div(m, 1024), ceil_div(n, 512)  # so that a task is never long
+
+    def cycles(block: tuple[int, int]) -> float:
+        """For each step of the depth. A task packs b again, and reads or packs a again."""
+        rows, columns = min(block[0], m), min(block[1], n)
+        tasks = products * ceil_div(m, rows) * ceil_div(n, columns)
+        reading = rows * ceil_div(columns, BLOCK_COLUMNS) * (0.6 if packs_a else 0.15)
+        each = rows * columns / 16 + 0.5 * columns + reading
+        return each * ceil_div(tasks, threads) * (1.1 if tasks < wanted else 1)
+
+    most_cuts = ceil_div(2 * wanted, products * tallest * widest)
+    cuts = [1 << power for power in range(max(most_cuts, 1).bit_length())]
+    blocks = [
+        (round_up(ceil_div(m, tallest * down), 2), round_up(ceil_div(n, widest * across), 16))
+        for down in cuts
+        for across in cuts
+        if down * across <= cuts[-1]
+    ]
+    return min(blocks, key=cycles)
+
+
 def product(
     batch: int, m: int, n: int, depth: int, a: Strides, b: Strides, swapped: bool = False
 ) -> Call:
     """`batch` products of (m, depth) by (depth, n). If `swapped`, `a` is the second operand."""
     if n == 1 and m > 1:  # one row suits the vectors better than one column, and lies the same
         return product(batch, 1, m, depth, b.transposed(), a.transposed(), not swapped)
-    wanted = min(ENOUGH_TASKS, batch * (m + 8) * n * depth // SMALLEST_TASK)
-    rows, columns, part = even_block(m, 768, TILE_ROWS), even_block(n, 256, WIDEST_TILE), depth
-    # Every block of rows packs b again, and every block of columns packs a transposed a again.
-    fewest_columns = 64 if a.column == 1 else 128
-    while batch * ceil_div(m, rows) * ceil_div(n, columns) * ceil_div(depth, part) < wanted:
-        if rows >= (384 if a.column == 1 else 192):
-            rows = round_up(ceil_div(rows, 2), TILE_ROWS)
-        elif columns >= 2 * fewest_columns:
-            columns = round_up(columns // 2, WIDEST_TILE)
-        elif part >= 1024:
-            part = round_up(ceil_div(part, 2), 16)
-        elif rows >= 192:
-            rows = round_up(ceil_div(rows, 2), TILE_ROWS)
-        else:
-            break
+    # Only a cut through the depth changes the rounding, so it depends on the shape alone.
+    blocks = batch * ceil_div(m, 128) * ceil_div(n, 128)
+    most_tasks = batch * (m + 8) * n * depth // SMALLEST_TASK
+    parts = max(1, min(ENOUGH_TASKS // blocks, most_tasks // blocks, depth // 512))
+    part = even_block(depth, ceil_div(depth, 1 << (parts.bit_length() - 1)), 16)
+    rows, columns = _cut(batch * ceil_div(depth, part), m, n, a.column != 1, most_tasks)
     partial_sums = ceil_div(depth, part) * batch * m * n if part < depth else 0
-    params = [batch, m, n, depth, *a, *b, min(rows, m), min(columns, n), part, int(swapped)]
+    params = [batch, m, n, depth, *a, *b, min(rows, m), min(columns, n), min(part, depth)]
+    params.append(int(swapped))
     return Call("matmul", params, scratch_bytes(partial_sums, GEMM_SCRATCH))
 
 

@@ -16,29 +16,45 @@ INLINE vec horner(vec x, const float *coefficients, int count) {
     return sum;
 }
 
-INLINE vec two_to(ivec n) { return (vec)((n + 127) << 23); }
+INLINE vec with_exponent(ivec biased) {
+    typedef uint32_t bits __attribute__((vector_size(sizeof(vec))));
+    return (vec)((bits)biased << 23);
+}
 INLINE vec clamped(vec x, float low, float high) {
     return at_most(splat(high), at_least(splat(low), x));
 }
 
-/* Split x into n ln 2 + r. Returns exp(r) - 1, by its Taylor series. */
-INLINE vec reduced_expm1(vec x, ivec *n) {
-    vec shifted = x * 1.44269504f + ROUNDER, whole = shifted - ROUNDER;
-    vec r = x - whole * LN2_HIGH - whole * LN2_LOW, r2 = r * r;
-    *n = (ivec)shifted - (ivec)splat(ROUNDER);
-    vec low = 1 / 2.f + r * (1 / 6.f), middle = 1 / 24.f + r * (1 / 120.f);
-    return r + r2 * (low + r2 * (middle + r2 * (1 / 720.f + r * (1 / 5040.f))));
+/* Split x into n ln 2 + r. Returns exp(r) - 1, by a Chebyshev interpolant. `biased` gets n + 127
+ * in its low bits, as the exponent of a float has it. */
+INLINE vec reduced_expm1(vec x, ivec *biased) {
+    vec shifted = x * 1.44269504f + (ROUNDER + 127), whole = shifted - (ROUNDER + 127);
+    vec r = x - whole * LN2_HIGH - whole * LN2_LOW;
+    *biased = (ivec)shifted;
+    vec r2 = r * r, low = .5f + r * 0.166665769f, high = 0.0416665545f + r * 0.00836319488f;
+    return r + r2 * (low + r2 * (high + r2 * 0.00139262034f));
+}
+
+/* Below this size exp(x) is an ordinary float, and the `modest` functions take a short cut to
+ * the very same bits. */
+#define MODEST 64.f
+
+INLINE vec modest_exp(vec x) {
+    ivec biased;
+    vec p = reduced_expm1(x, &biased), scale = with_exponent(biased);
+    return p * scale + scale;
 }
 
 INLINE vec vec_exp(vec x) { /* 2^n as two factors reaches denormals, zero and infinity */
-    ivec n;
-    vec p = reduced_expm1(clamped(x, -104, 89), &n), half = two_to(n >> 1);
-    return (p * half + half) * two_to(n - (n >> 1));
+    ivec biased;
+    vec p = reduced_expm1(clamped(x, -104, 89), &biased);
+    ivec n = biased - (ivec)splat(ROUNDER + 127);
+    vec half = with_exponent((n >> 1) + 127);
+    return (p * half + half) * with_exponent(n - (n >> 1) + 127);
 }
 
-INLINE vec modest_expm1(vec x) { /* for x between -20 and 20 */
-    ivec n;
-    vec p = reduced_expm1(x, &n), scale = two_to(n);
+INLINE vec modest_expm1(vec x) {
+    ivec biased;
+    vec p = reduced_expm1(x, &biased), scale = with_exponent(biased);
     return p * scale + (scale - 1);
 }
 
@@ -51,9 +67,11 @@ INLINE vec vec_tanh(vec x) { /* through expm1, so that a small x keeps its digit
     return with_sign_of(x, e / (e + 2));
 }
 
-INLINE vec vec_sigmoid(vec x) {
-    vec e = vec_exp(-vec_abs(x));
-    return choose(x < 0, e, splat(1)) / (1 + e);
+INLINE vec modest_sigmoid(vec x) { return 1 / (1 + modest_exp(-x)); }
+
+INLINE vec vec_sigmoid(vec x) { /* far to the left it is exp(x), where exp(-x) could overflow */
+    vec e = vec_exp(choose(x < -MODEST, x, -x));
+    return choose(x < -MODEST, e, 1 / (1 + e));
 }
 
 /* Split x into 2^n (1 + f), with f small. Then log(1 + f) = 2 atanh(s), for s = f / (2 + f). */

@@ -2,7 +2,7 @@
  * then pass along the panels, and each meeting fills one tile of sums in the registers. */
 #include "gemm.h"
 
-enum { AHEAD = 6 };      /* rows between a prefetch and its use */
+enum { AHEAD = 12 };     /* rows between a prefetch and its use */
 enum { MOST_TILES = 8 }; /* of a transposed a, that are copied together */
 
 /* Store or add the first `count` lanes. */
@@ -47,13 +47,63 @@ INLINE void multiply_rows(int rows, const Product *c, i64 i, const Matrix *a, co
     if (j < c->n) multiply_tile(rows, 1, c, i, j, a, b, depth);
 }
 
-void multiply_panels(const Product *c, const Matrix *a, const Panels *b, i64 depth) {
-    i64 i = 0, m = c->m;
-    /* Two rows alone have too few sums to keep the processor busy, so 8 is 4 + 4, not 6 + 2. */
+/* Nearly all the time goes here: whole tiles, with no tests for the edges. */
+INLINE void whole_tiles(int rows, Product c, Matrix a, Panels b, i64 depth) {
+    for (i64 i = 0; i < c.m; i += rows, a.at += rows * a.row, c.at += rows * c.row) {
+        const float *left[TILE_ROWS], *panel = b.at;
+        UNROLL for (int r = 0; r < rows; r++) left[r] = a.at + r * a.row;
+        for (i64 j = 0; j < c.n; j += TILE_COLUMNS, panel += b.panel) {
+            Tile sum;
+            clear_tile(sum);
+            float *to = c.at + j;
+            UNROLL for (int r = 0; r < rows; r++) __builtin_prefetch(to + r * c.row, 1);
+            const float *right = panel;
+            i64 at = 0;
+            do add_to_tile(sum, rows, 2, left, at, right), right += b.row;
+            while ((at += a.column) != depth * a.column);
+            UNROLL for (int r = 0; r < rows; r++, to += c.row) {
+                if (c.add) sum[r][0] += AT(to), sum[r][1] += AT(to + LANES);
+                AT(to) = sum[r][0], AT(to + LANES) = sum[r][1];
+            }
+        }
+    }
+}
+
+/* A function for each way that `a` can lie, so that each loop has all the registers to itself. */
+#define WHOLE_TILES(name, rows, row, column)                                                   \
+    __attribute__((noinline)) static void name(const Product *c, const Matrix *a,              \
+                                               const Panels *b, i64 depth) {                   \
+        whole_tiles(rows, *c, (Matrix){a->at, row, column}, *b, depth);                        \
+    }
+WHOLE_TILES(six_rows, 6, a->row, 1)
+WHOLE_TILES(four_rows, 4, a->row, 1)
+WHOLE_TILES(six_columns, 6, 1, a->column)
+WHOLE_TILES(four_columns, 4, 1, a->column)
+
+__attribute__((noinline)) static void edge_tiles(const Product *c, i64 i, const Matrix *a,
+                                                 const Panels *b, i64 depth) {
+    i64 m = c->m;
     for (; m - i >= 6 && m - i != 8; i += 6) multiply_rows(6, c, i, a, b, depth);
     for (; m - i >= 4; i += 4) multiply_rows(4, c, i, a, b, depth);
     for (; m - i >= 2; i += 2) multiply_rows(2, c, i, a, b, depth);
     if (i < m) multiply_rows(1, c, i, a, b, depth);
+}
+
+void multiply_panels(const Product *c, const Matrix *a, const Panels *b, i64 depth) {
+    /* Two rows alone have too few sums to keep the processor busy, so 8 is 4 + 4, not 6 + 2. */
+    i64 sixes = c->m / 6 * 6, n = c->n / TILE_COLUMNS * TILE_COLUMNS;
+    if (sixes && (c->m - sixes) / 2 == 1) sixes -= 6;
+    i64 fours = (c->m - sixes) / 4 * 4;
+    Product part = {c->at, c->row, sixes, n, c->add};
+    if (n && sixes) (a->column == 1 ? six_rows : six_columns)(&part, a, b, depth);
+    part.at += sixes * c->row, part.m = fours;
+    Matrix rest = {a->at + sixes * a->row, a->row, a->column};
+    if (n && fours) (a->column == 1 ? four_rows : four_columns)(&part, &rest, b, depth);
+    part = (Product){c->at, c->row, c->m, n, c->add};
+    if (n && sixes + fours < c->m) edge_tiles(&part, sixes + fours, a, b, depth);
+    part.at += n, part.n = c->n - n;
+    Panels last = {b->at + n / TILE_COLUMNS * b->panel, b->row, b->panel};
+    if (part.n) edge_tiles(&part, 0, a, &last, depth);
 }
 
 static Panels pack_panels(Matrix b, i64 depth, i64 n, float *to) {
@@ -79,19 +129,20 @@ static Panels pack_panels(Matrix b, i64 depth, i64 n, float *to) {
 /* The elements of a row of a transposed `a` lie far apart, where they would push each other out
  * of the cache. So copy some rows at a time, six side by side. */
 static void multiply_transposed(Product c, Matrix a, const Panels *b, i64 depth, float *scratch) {
-    i64 left = c.m;
+    i64 left = c.m, spacing = depth * TILE_ROWS + 16;
     while (left >= TILE_ROWS) {
         i64 tiles = MIN(MOST_TILES, left / TILE_ROWS);
         for (i64 k = 0; k < depth; k++) {
             const float *from = a.at + k * a.column;
             prefetch(from + AHEAD * a.column, (MOST_TILES + 2) * TILE_ROWS);
-            for (i64 t = 0; t < tiles; t++)
-                memcpy(scratch + (t * depth + k) * TILE_ROWS, from + t * TILE_ROWS,
-                       sizeof(float[TILE_ROWS]));
+            float *to = scratch + k * TILE_ROWS;
+            for (i64 t = 1; t < tiles; t++, to += spacing, from += TILE_ROWS)
+                memcpy(to, from, sizeof(float[8])); /* one move; the next k covers the extra two */
+            memcpy(to, from, sizeof(float[TILE_ROWS]));
         }
         c.m = TILE_ROWS;
         for (i64 t = 0; t < tiles; t++, c.at += TILE_ROWS * c.row)
-            multiply_panels(&c, &(Matrix){scratch + t * depth * TILE_ROWS, 1, TILE_ROWS}, b, depth);
+            multiply_panels(&c, &(Matrix){scratch + t * spacing, 1, TILE_ROWS}, b, depth);
         a.at += tiles * TILE_ROWS, left -= tiles * TILE_ROWS;
     }
     c.m = left;
@@ -123,9 +174,10 @@ INLINE void dot_products(int rows, const Product *c, i64 i, const Matrix *a, con
     }
 }
 
-void gemm(const Product *c, const Matrix *a, const Matrix *b, i64 depth, float *scratch) {
-    /* With so few rows, packing b would take longer than the product. */
-    int few_rows = c->m <= TILE_ROWS;
+/* With `few_rows`, packing b would take longer than the product. Nothing else that is decided
+ * here changes how an element rounds, so c can be cut into blocks in any way. */
+static void multiply(int few_rows, const Product *c, const Matrix *a, const Matrix *b, i64 depth,
+                     float *scratch) {
     if (few_rows && a->column == 1 && b->row == 1 && depth >= 4 * LANES) {
         i64 i = 0;
         for (; i + 2 <= c->m; i += 2) dot_products(2, c, i, a, b, depth);
@@ -136,11 +188,12 @@ void gemm(const Product *c, const Matrix *a, const Matrix *b, i64 depth, float *
     /* Unpacked rows are read side by side, and the processor can follow only some at once. */
     i64 block = few_rows && b->column == 1 && !small ? 16 : BLOCK_DEPTH;
     if (depth > block) block = round_up(ceil_div(depth, ceil_div(depth, block)), 4); /* even */
-    float *rows_scratch = scratch + GEMM_SCRATCH - MOST_TILES * TILE_ROWS * BLOCK_DEPTH;
+    float *rows_scratch = scratch + GEMM_SCRATCH - MOST_TILES * (TILE_ROWS * BLOCK_DEPTH + 16);
 
-    for (i64 j = 0; j < c->n; j += BLOCK_COLUMNS)
+    i64 width = round_up(ceil_div(c->n, ceil_div(c->n, BLOCK_COLUMNS)), TILE_COLUMNS);
+    for (i64 j = 0; j < c->n; j += width)
         for (i64 k = 0; k < depth; k += block) {
-            i64 count = MIN(block, depth - k), n = MIN(BLOCK_COLUMNS, c->n - j);
+            i64 count = MIN(block, depth - k), n = MIN(width, c->n - j);
             Product part = {c->at + j, c->row, c->m, n, c->add || k};
             Matrix left = {a->at + k * a->column, a->row, a->column};
             Matrix right = {b->at + k * b->row + j * b->column, b->row, b->column};
@@ -151,6 +204,10 @@ void gemm(const Product *c, const Matrix *a, const Matrix *b, i64 depth, float *
                 multiply_transposed(part, left, &panels, count, rows_scratch);
             else multiply_panels(&part, &left, &panels, count);
         }
+}
+
+void gemm(const Product *c, const Matrix *a, const Matrix *b, i64 depth, float *scratch) {
+    multiply(c->m <= TILE_ROWS, c, a, b, depth, scratch);
 }
 
 typedef struct { i64 batch, row, column; } Strides;
@@ -174,8 +231,8 @@ static void matmul_block(const void *job, i64 index, int worker) {
     Matrix a = corner_of(o->a, p->a, item, i.start, k);
     Matrix b = corner_of(o->b, p->b, item, k, j.start);
     float *c = o->c + ((part * p->batch + item) * p->m + i.start) * p->n + j.start;
-    gemm(&(Product){c, p->n, i.count, j.count, 0}, &a, &b, MIN(p->block_depth, p->depth - k),
-         o->scratch + (i64)worker * GEMM_SCRATCH);
+    multiply(p->m <= TILE_ROWS, &(Product){c, p->n, i.count, j.count, 0}, &a, &b,
+             MIN(p->block_depth, p->depth - k), o->scratch + (i64)worker * GEMM_SCRATCH);
 }
 
 /* Scratch: the partial products if the depth is split, then GEMM_SCRATCH for each worker. */

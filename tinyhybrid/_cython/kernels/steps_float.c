@@ -10,18 +10,33 @@
     }
 #define VECTOR(name, value) STEP(name##_float32) { MAP(value) }
 /* A long chain of dependent instructions leaves the processor waiting, so run four side by side. */
-#define CHAINED(name)                                                       \
-    STEP(name##_float32) {                                                  \
+#define FOUR_AT_ONCE(function)                                              \
+    do {                                                                    \
         const vec *x = first;                                               \
         vec *y = out, four[4];                                              \
         for (; count >= 4 * LANES; count -= 4 * LANES, x += 4, y += 4) {    \
-            UNROLL for (int i = 0; i < 4; i++) four[i] = vec_##name(x[i]);  \
+            UNROLL for (int i = 0; i < 4; i++) four[i] = function(x[i]);    \
             UNROLL for (int i = 0; i < 4; i++) y[i] = four[i];              \
         }                                                                   \
-        for (; count > 0; count -= LANES) *y++ = vec_##name(*x++);          \
+        for (; count > 0; count -= LANES) *y++ = function(*x++);            \
+    } while (0)
+#define CHAINED(name) STEP(name##_float32) { FOUR_AT_ONCE(vec_##name); }
+#define SHORT_CUT(name)                                           \
+    STEP(name##_float32) {                                        \
+        if (all_modest(first, count)) FOUR_AT_ONCE(modest_##name); \
+        else FOUR_AT_ONCE(vec_##name);                            \
     }
 #define TEST(name, mask) VECTOR(name, keep(mask, splat(1)))
 #define LIBM(name, value) SCALAR_STEP(name##_float32, float, float, value)
+
+/* Adding to the bits of a size carries into the sign if it is too large, or NaN. */
+INLINE int all_modest(const float *x, i64 count) {
+    typedef uint32_t bits __attribute__((vector_size(sizeof(vec))));
+    bits carries = {0}, room = 0x80000000 - (bits)splat(MODEST);
+    _Pragma("GCC unroll 4") for (i64 i = 0; i < count; i += LANES)
+        carries |= (bits)vec_abs(AT(x + i)) + room;
+    return !any_lane((ivec)carries < 0);
+}
 
 VECTOR(add, a + b)
 VECTOR(subtract, a - b)
@@ -39,12 +54,12 @@ VECTOR(ceil, -vec_floor(-a))
 VECTOR(trunc, with_sign_of(a, vec_floor(vec_abs(a))))
 
 VECTOR(sqrt, vec_sqrt(a))
-CHAINED(exp)
+SHORT_CUT(exp)
 CHAINED(expm1)
 CHAINED(log)
 CHAINED(log1p)
 CHAINED(tanh)
-CHAINED(sigmoid)
+SHORT_CUT(sigmoid)
 CHAINED(softplus)
 VECTOR(relu, at_least(splat(0), a))
 VECTOR(relu_grad, keep(b > 0, a))
