@@ -8,7 +8,7 @@ from typing import Any
 from .._core.errors import AutogradError
 from .._core.graph import Graph
 from .._core.node import Node, ancestors
-from .._core.op import Primitive, as_tuple
+from .._core.op import Attrs, Primitive, Tensors, as_tuple
 from .._core.state import state
 from .._core.tensor import Tensor
 from .._core.trace import trace_function
@@ -76,10 +76,21 @@ def _add_up(
 def input_grads(
     node: Node, wanted: Sequence[bool], dys: Sequence[Tensor | None]
 ) -> Sequence[Tensor | None]:
-    """One step back: apply the gradient rule of a node's operator."""
-    op, attrs = node.op, node.attrs
-    assert isinstance(op, Primitive), "composites are opened before they are differentiated"
+    """One step back, through one node."""
+    assert isinstance(node.op, Primitive), "composites are opened before they are differentiated"
     inputs, ys = _as_recorded(node.inputs, node), _as_recorded(node.outputs, node)
+    return apply_rule(node.op, node.attrs, wanted, dys, ys, inputs)
+
+
+def apply_rule(
+    op: Primitive,
+    attrs: Attrs,
+    wanted: Sequence[bool],
+    dys: Sequence[Tensor | None],
+    ys: Tensors,
+    inputs: Tensors,
+) -> Sequence[Tensor | None]:
+    """The gradient of each wanted input, by whichever kind of rule `op` has."""
     if op.grad_rule is not None:
         if len(ys) == 1:
             rules = op.grad_rule(dys[0], ys[0], *inputs, **attrs)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from .._core.assign import overwrite
@@ -14,6 +14,9 @@ from .._core.tensor import Tensor
 from .._core.trace import INPUT
 from .._ops import astype, full, reshaped
 from .reverse import gradients, place_of
+
+#: A native copy of `backward`, which `_kernels/shortcut.py` puts here. It may decline.
+shortcut: Callable[..., bool] | None = None
 
 
 class Leaf(Node):
@@ -38,6 +41,8 @@ def backward(
     heads: Sequence[Tensor], head_grads: Sequence[Tensor | None], retain: bool = False
 ) -> None:
     """Give every leaf behind `heads` its gradient. A missing head gradient means ones."""
+    if shortcut is not None and shortcut(heads, head_grads, retain):
+        return
     nodes = _recorded_history(heads)
     if state.before_backward is not None:
         state.before_backward(heads)
@@ -45,7 +50,7 @@ def backward(
     recording = state.recording
     try:
         state.recording = False
-        seeds = list(map(_seed, heads, head_grads))
+        seeds = list(map(seed_for, heads, head_grads))
         for position, grad in enumerate(gradients(nodes, heads, seeds, leaves, not retain)):
             leaves[position][0].receive(grad)
     finally:
@@ -69,7 +74,7 @@ def grad(
                 hint="Call .attach_grad() on it before `with autograd.record():`.",
             )
     with using(recording=create_graph):
-        seeds = list(map(_seed, heads, head_grads))
+        seeds = list(map(seed_for, heads, head_grads))
         found = gradients(nodes, heads, seeds, list(map(place_of, variables)), free=not retain)
         return [_filled(x, 0) if dx is None else dx for x, dx in zip(variables, found, strict=True)]
 
@@ -105,7 +110,7 @@ def _freed() -> AutogradError:
     )
 
 
-def _seed(head: Tensor, given: Tensor | None) -> Tensor:
+def seed_for(head: Tensor, given: Tensor | None) -> Tensor:
     if given is None:
         return _filled(head, 1)
     if given.shape != head.shape and not given.size == head.size == 1:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import repeat
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._autodiff.reverse import pull_back
 from .._autodiff.split import Backward, backward_graph
@@ -21,6 +21,7 @@ from .._core.node import ancestors, tick
 from .._core.op import Primitive
 from .._core.state import state, using
 from .._core.tensor import Tensor
+from .._kernels.machine import native
 from .._ops import random, unshared
 from .pipeline import finish, lower, simplify
 from .schedule import schedule
@@ -84,14 +85,25 @@ class Executable:
                 return outputs
         return self._run(self._forward_only, inputs)[0]
 
+    def shortcut(self, inputs: Tensors, fixed: Tensors = ()) -> Any:
+        """After a call on `inputs + fixed`, a native object that repeats it; or None."""
+        fixed += self.captured
+        wanted = tuple([x.node is not None for x in inputs + fixed]) if state.recording else None
+        if not native or state.observers or (wanted and self.unused):
+            return None
+        if wanted and any(wanted[position] for position in self.updated):
+            return None
+        plan = self._recorded[wanted] if wanted and True in wanted else None
+        launch = self._forward_only if plan is None else plan.forward
+        launch = partial(_while_drawing, launch) if self._draws else launch
+        return native.RepeatedCall(
+            launch, self.specs, self.device, fixed, self.updated, wanted, plan
+        )
+
     def _run(self, launch: Launch, inputs: Tensors) -> tuple[Tensors, tuple[Storage, ...]]:
         operands = list(map(_storage, inputs))
         try:
-            if self._draws:
-                with random.draw_lock:
-                    data = launch(operands)
-            else:
-                data = launch(operands)
+            data = _while_drawing(launch, operands) if self._draws else launch(operands)
         except BoundsError as error:
             failure = error
         else:
@@ -104,20 +116,33 @@ class Executable:
         raise failure
 
 
+def _while_drawing(launch: Launch, operands: Sequence[Storage]) -> tuple[Storage, ...]:
+    with random.draw_lock:
+        return launch(operands)
+
+
+class _Half(NamedTuple):
+    """A compiled backward graph."""
+
+    launch: Launch
+    saved: list[int]  # what it reads, among the inputs and outputs; or if negative, the kept values
+    reached: tuple[int, ...]  # the inputs whose gradients it gives
+
+
 class _RecordedCall:
     """The two halves of a graph, for one choice of inputs that want gradients."""
 
     def __init__(self, graph: Graph, device: Device, wanted: tuple[bool, ...]) -> None:
         self.graph, self.device, self.wanted = graph, device, wanted
         every_head = tuple(tensor.dtype.kind == "f" for tensor in graph.outputs)
-        self._halves = {every_head: self._differentiate(every_head)}
-        self._launches: dict[tuple[bool, ...], tuple[Launch, list[int]]] = {}
+        self._graphs = {every_head: self._differentiate(every_head)}
+        self.halves: dict[tuple[bool, ...], _Half] = {}  # by the outputs that get a gradient
 
         # The tape holds the call's inputs and outputs anyway. The forward half also returns the
         # other values that the backward half reads, and the old value of each updated input.
         at_hand = {*graph.inputs, *graph.outputs}
         self.kept = [graph.inputs[position] for position, _ in graph.updates]
-        self.kept += [tensor for tensor in self._halves[every_head].saved if tensor not in at_hand]
+        self.kept += [tensor for tensor in self._graphs[every_head].saved if tensor not in at_hand]
         self.forward = load(replace(graph, outputs=(*graph.outputs, *self.kept)), device)
 
     def _differentiate(self, flowing: tuple[bool, ...]) -> Backward:
@@ -127,36 +152,32 @@ class _RecordedCall:
                 observer.compiler_pass("differentiate", self.graph, half.graph)
             return half._replace(graph=simplify(half.graph))
 
-    def _prepare(self, flowing: tuple[bool, ...]) -> tuple[Launch, list[int]]:
+    def _prepare(self, flowing: tuple[bool, ...]) -> _Half:
         """An output that got no gradient has no backward nodes: 0 times infinity would be NaN."""
-        if flowing not in self._halves:
-            self._halves[flowing] = self._differentiate(flowing)
-        half = self._halves[flowing]
-        where = {t: i for i, t in enumerate(self.graph.outputs + self.graph.inputs)}
+        if flowing not in self._graphs:
+            self._graphs[flowing] = self._differentiate(flowing)
+        half = self._graphs[flowing]
+        where = {t: i for i, t in enumerate(self.graph.outputs, len(self.graph.inputs))}
+        where.update({t: i for i, t in enumerate(self.graph.inputs)})
         where.update({t: i for i, t in enumerate(self.kept, -len(self.kept))})  # from the end
-        self._launches[flowing] = load(half.graph, self.device), [where[t] for t in half.saved]
-        return self._launches[flowing]
+        saved = [where[t] for t in half.saved]
+        self.halves[flowing] = _Half(load(half.graph, self.device), saved, half.reached)
+        return self.halves[flowing]
 
     def backward(
         self, dys: Sequence[Tensor | None], ys: Tensors, inputs: Tensors, kept: Sequence[Storage]
     ) -> list[Tensor | None]:
-        flowing: tuple[bool, ...] = ()
-        operands = []
-        for dy in dys:
-            flowing += (dy is not None,)
-            if dy is not None:
-                operands.append(dy.data)
-        launch, saved = self._launches.get(flowing) or self._prepare(flowing)
-        on_tape = ys + inputs
+        flowing = tuple(dy is not None for dy in dys)
+        launch, saved, reached = self.halves.get(flowing) or self._prepare(flowing)
+        operands, on_tape = [dy.data for dy in dys if dy is not None], inputs + ys
         for position in saved:
             data = on_tape[position].data if position >= 0 else kept[position]
             if data is None:
                 raise on_tape[position].missing_data()
             operands.append(data)
         grads: list[Tensor | None] = [None] * len(inputs)
-        results = iter(launch(operands))
-        for position in self._halves[flowing].reached:
-            grads[position] = Tensor(inputs[position].spec, self.device, next(results))
+        for position, data in zip(reached, launch(operands), strict=True):
+            grads[position] = Tensor(inputs[position].spec, self.device, data)
         return grads
 
     def inputs_before(self, inputs: Tensors, kept: Sequence[Storage]) -> list[Tensor]:
@@ -172,6 +193,8 @@ def _call(*inputs: Any, plan: _RecordedCall, kept: Sequence[Storage]) -> None:
 
 
 call = Primitive("call", _call)
+if native:
+    native.describe_compiled_call(call)
 
 
 @call.joint_grad

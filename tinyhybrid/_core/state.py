@@ -43,9 +43,11 @@ class Scope(io.IOBase):
 class PerThread(threading.local):
     """Settings whose class attributes are the defaults from which every new thread starts."""
 
+    scope = Scope  # `_kernels/shortcut.py` puts a native copy here
+
     def using(self, **changes: Any) -> Scope:
         """Change some settings for the length of a `with` block."""
-        return Scope(self, changes)
+        return self.scope(self, changes)
 
 
 class State(PerThread):

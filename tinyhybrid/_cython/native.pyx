@@ -3,10 +3,12 @@
 
 cimport cython
 cimport numpy as cnp
+from cpython.exc cimport PyErr_CheckSignals
 from cpython.object cimport Py_EQ, PyObject_RichCompareBool, PyTypeObject
 from cpython.ref cimport Py_INCREF
 from libc.math cimport signbit
 from libc.stdlib cimport free, malloc
+from libc.string cimport memmove
 
 from .runtime cimport (
     DONE, INTERRUPTED, MAX_OPERANDS, Kernel, best_level, find_kernel, i64, seconds_now,
@@ -16,7 +18,12 @@ cnp.import_array()
 
 include "memory.pxi"
 include "replay.pxi"
-include "shortcut.pxi"
+include "shortcuts/objects.pxi"
+include "shortcuts/scope.pxi"
+include "shortcuts/operator.pxi"
+include "shortcuts/call.pxi"
+include "shortcuts/backward.pxi"
+include "shortcuts/update.pxi"
 
 cdef extern from *:
     """#define raise_pending_exception() (-1)"""

@@ -1,22 +1,27 @@
-"""A shortcut through `apply`, for small eager operators. No result depends on it.
+"""Native shortcuts through `apply` and `backward`, for small arrays. No result depends on them.
 
 An operator is a function of its inputs' Specs, its attributes and the modes. So the second time
 that a kind of call is seen, we watch which primitives it applies. From then on
-`_cython/shortcut.pxi` applies those, with the same kernels and the same tape nodes, and no Python.
+`_cython/shortcuts` applies those, with the same kernels and the same tape nodes, and no Python.
 A call that does anything else, such as writing or drawing random numbers, gets no recipe.
+A gradient rule is repeated in the same way.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
+from operator import attrgetter
 from typing import Any
 
+from .._autodiff import reverse, tape
 from .._core.apply import apply, apply_all
+from .._core.device import CPU
 from .._core.errors import BoundsError
 from .._core.node import TapeNode, tick
 from .._core.observe import Observer
 from .._core.op import Attrs, Composite, Op, Primitive, Tensors
-from .._core.state import state, using
+from .._core.state import PerThread, state, using
 from .._core.tensor import Tensor
 from .._ops.source import SHARED
 from .machine import native
@@ -26,7 +31,7 @@ _SEEN_ONCE, _NO_RECIPE = "seen once", "no recipe"
 _shortcuts: list[Any] = []
 
 
-def make_shortcut(ordinary: Callable[[Any, Tensors, Attrs], Tensors]) -> Any:
+def make_shortcut(ordinary: Callable[[Any, Tensors, Attrs], Any]) -> Any:
     """A native `Shortcut` for a function that applies an operator to tensors."""
 
     def learn(key: Any, op: Op, inputs: Tensors, attrs: Attrs) -> Tensors:
@@ -35,6 +40,8 @@ def make_shortcut(ordinary: Callable[[Any, Tensors, Attrs], Tensors]) -> Any:
                 recipes.clear()
             recipes.setdefault(key, _SEEN_ONCE)
             return ordinary(op, inputs, attrs)
+        # The body may reach for the very number that is an input now, but will not be next time.
+        inputs = tuple(x.detached() if x.written is SHARED and not x.node else x for x in inputs)
         watcher = _Watcher()
         with using(observers=(watcher,)):
             outputs = ordinary(op, inputs, attrs)
@@ -67,12 +74,11 @@ class _Watcher(Observer):
         constants = [x for x in read if x.written is SHARED and x.node is None and x not in inputs]
         values = [*inputs, *constants, *[x for *_, results in self.calls for x in results]]
         position = {tensor: number for number, tensor in enumerate(values)}
-        if not self.plain or not all(tensor in position for tensor in (*read, *outputs)):
+        given = [x for x in outputs if x is not None]  # a gradient may be None
+        if not self.plain or not all(tensor in position for tensor in (*read, *given)):
             return None
         if any(x.spec.stype != "default" for x in values):
             return None
-        if len(self.calls) > 1 and any(x.written is SHARED for x in inputs):
-            return None  # the body may have made that very number for itself
         steps = []
         for op, operands, attrs, results in self.calls:
             launch, specs, attrs = op.plan(operands, attrs, results[0].device)
@@ -80,9 +86,33 @@ class _Watcher(Observer):
                 return None
             reads = tuple(position[tensor] for tensor in operands)
             steps.append(native.Step(op, launch, specs, attrs, results[0].device, reads))
-        return native.Recipe(tuple(constants), tuple(steps), tuple(position[x] for x in outputs))
+        return native.Recipe(tuple(constants), tuple(steps), tuple(map(position.get, outputs)))
+
+
+@lru_cache(maxsize=1024)
+def _is_repeatable(op: Primitive) -> bool:
+    """Not a rule that looks at sparse storage, nor one that may be a user's code."""
+    return type(op).run is Primitive.run and op.joint_grad_rule is None and not op.opaque
+
+
+def _apply_rule(rule: Any, values: Tensors, attrs: Attrs) -> Any:
+    """A gradient rule as an operator on a node's inputs, outputs, and outputs' gradients."""
+    op, _, wanted, flowing = rule
+    middle, end = len(wanted), len(wanted) + len(flowing)
+    given = iter(values[end:])
+    dys = [next(given) if flows else None for flows in flowing]
+    return reverse.apply_rule(op, attrs, wanted, dys, values[middle:end], values[:middle])
 
 
 if native:
-    native.describe_core(Tensor, TapeNode, state, tick, BoundsError)
+    native.describe_core(Tensor, TapeNode, tape.Leaf, state, tick, BoundsError)
+    PerThread.scope = native.Scope
+    tape.shortcut = native.BackwardPass(
+        tape.seed_for,
+        reverse.input_grads,
+        make_shortcut(_apply_rule),
+        _is_repeatable,
+        attrgetter("time"),
+        CPU,
+    )
     Primitive.__call__ = make_shortcut(apply_all).on_tensors(apply)  # type: ignore[method-assign]

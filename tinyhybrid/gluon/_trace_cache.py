@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from .._compiler.call import Executable
 from .._compiler.function import compile_graph, remember
 from .._core.apply import check_same_device
 from .._core.assign import assign
@@ -19,6 +21,7 @@ from .._frontend.handle import Handle
 from .._frontend.legacy import NDArray
 from .._frontend.modes import modes
 from .._frontend.symbol import TracedSymbol
+from .._kernels.machine import native
 from . import _naming
 from ._watch import first_call_lock
 
@@ -88,6 +91,14 @@ class Traced:
             self.structure, [k._wrap(t) for k, t in zip(self.kinds, outputs, strict=True)]
         )
 
+    def shortcut(self, args: Sequence[Handle]) -> Any:
+        """After a call on these arrays, a native object that repeats it; or None."""
+        if self.writes or not isinstance(self.run, Executable):
+            return None
+        call = self.run.shortcut(tuple([array._tensor for array in args]), self.captured)
+        rebuild = None if self.structure == LEAF else partial(unflatten, self.structure)
+        return call and native.RepeatedBlockCall(call, self, args, rebuild)
+
 
 class TraceCache:
     """A copy starts empty, since a copied block has parameters of its own."""
@@ -95,11 +106,13 @@ class TraceCache:
     def __init__(self) -> None:
         self._entries: dict[Any, Traced] = {}
         self.latest: Traced | None = None
+        self.repeat: Any = None  # a shortcut for a call just like the latest
 
     def __reduce__(self) -> tuple[Any, ...]:
         return TraceCache, ()
 
     def call(self, block: HybridBlock, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        self.repeat = None
         arrays, structure = flatten_call(args, kwargs, Handle)
         key: tuple[Any, ...] = structure, state.training, state.recording
         for array in arrays:
@@ -121,7 +134,10 @@ class TraceCache:
         if entry.run is None or (entry.writes and entry.writes_shared_memory(arrays)):
             return block._run_python(args, kwargs)
         self.latest = entry
-        return entry(arrays)
+        result = entry(arrays)
+        if args and arrays is args and not (block._forward_hooks or block._forward_pre_hooks):
+            self.repeat = entry.shortcut(args)
+        return result
 
     def _build(self, block: HybridBlock, structure: Any, arrays: Sequence[Handle]) -> Traced:
         entry, device = Traced(), arrays[0]._tensor.device if arrays else state.device

@@ -11,7 +11,9 @@ from .._autodiff.tape import Leaf
 from .._core.errors import ArgumentError, UnsupportedError
 from .._core.tensor import Tensor
 from ..optimizer import Optimizer
+from ..optimizer._compiled import Slot
 from . import _replicas, _trainer_states
+from ._due import Due
 from ._parameter import Parameter
 
 __all__ = ["Trainer"]
@@ -60,9 +62,9 @@ class Trainer:
         self._optimizer, self._scale = optimizer, optimizer.rescale_grad
         optimizer.param_dict = dict(enumerate(self._params))
         self._updater = optimizers.get_updater(optimizer)
-        self._slots: dict[int, tuple[Tensor, ...]] = {}
-        self._devices: set[Any] = set()  # wherever a slot has ever been
-        self._replicated: list[int] = []  # those of this step that are on several devices
+        self._slots: dict[int, Slot] = {}
+        self._usual: Due | None = None
+        self._shortcut: Any = None
         # A rule of our own is compiled for all parameters at once. A user's is called for each.
         own = ("update", "step", "update_multi_precision")
         self._all_at_once = not optimizer.multi_precision and all(
@@ -102,42 +104,40 @@ class Trainer:
 
     def update(self, batch_size: Any, ignore_stale_grad: bool = False) -> None:
         """The second half of `step`. Call the two yourself to change the gradients in between."""
+        if self._shortcut is not None and self._shortcut.run(batch_size):
+            return
         size = float(batch_size)
         if not size > 0:
             raise ArgumentError(f"batch_size must be positive, not {batch_size}")
         self._optimizer.rescale_grad = self._scale / size
         if self._ranks is not None:
             self._ranks.check_update(self._optimizer, size)
-        indices, slots = self._due(ignore_stale_grad)
-        if not slots:
-            return
-        if self._all_at_once and (
-            len(self._devices) == 1 or len({s[0].device for s in slots}) == 1
-        ):
-            self._optimizer._step_all(indices, slots)
+        due = self._usual
+        if due is None or not due.again():
+            due = self._find_due(ignore_stale_grad)
+        if due.all_at_once:
+            self._optimizer._step_all(due.indices, due.slots)
         else:
-            for index, (weight, grad, *_) in zip(indices, slots, strict=True):
+            for index, (weight, grad, *_) in zip(due.indices, due.slots, strict=True):
                 wrap = self._params[index]._wrap
                 self._updater(index, wrap(grad), wrap(weight))
-        for slot in slots:
-            slot[0].node.fresh = False  # type: ignore[union-attr]
-        for index in self._replicated:
-            _replicas.copy_from_first(self._params[index]._tensors())
+        for leaf in due.leaves:
+            leaf.fresh = False
+        for tensors in due.replicated:
+            _replicas.copy_from_first(tensors)
+        usual = due is self._usual and self._ranks is None
+        self._shortcut = due.shortcut(self._optimizer, batch_size) if usual else None
 
-    def _due(self, ignore_stale_grad: bool) -> tuple[list[int], list[tuple[Tensor, ...]]]:
+    def _find_due(self, ignore_stale_grad: bool) -> Due:
         """The parameters to update. Every check is done before any of them is changed."""
-        indices, slots = [], []
-        self._replicated = []
-        for index, parameter in enumerate(self._params):
-            slot: Any = self._slots.get(index)
-            if slot is None or not _is_ready(parameter, slot):
-                slot = self._prepare(index, ignore_stale_grad)
-            if slot is not None:
-                indices.append(index)
-                slots.append(slot)
-        return indices, slots
+        found = {i: self._prepare(i, ignore_stale_grad) for i in range(len(self._params))}
+        slots = {i: slot for i, slot in found.items() if slot is not None}
+        due = Due(self._params, slots, self._all_at_once)
+        complete = len(slots) == sum(p._grad_req != "null" for p in self._params)
+        self._usual = due if complete and not due.replicated else None
+        return due
 
-    def _prepare(self, index: int, ignore_stale_grad: bool) -> tuple[Tensor, ...] | None:
+    def _prepare(self, index: int, ignore_stale_grad: bool) -> Slot | None:
         """A parameter's slot, or None if it is not to be updated."""
         parameter = self._params[index]
         if parameter._grad_req == "null" or (ignore_stale_grad and parameter._deferred_init):
@@ -148,16 +148,13 @@ class Trainer:
             raise _stale(parameter, copies[fresh.index(False)])
         if True not in fresh:
             return None
-        if len(copies) > 1:
-            self._replicated.append(index)
         slot, first = self._slots.get(index), copies[0]
         if slot is None or slot[:2] != (first, first.node.grad):
             slot = self._slots[index] = self._slot(index, first)
         return slot
 
-    def _slot(self, index: int, tensor: Any) -> tuple[Tensor, ...]:
+    def _slot(self, index: int, tensor: Any) -> Slot:
         """A parameter's weight, gradient and state. Made again if it is cast, moved or reloaded."""
-        self._devices.add(tensor.device)
         wrap, states = self._params[index]._wrap, self._updater.states
         weight, grad = wrap(tensor), wrap(tensor.node.grad)
         if index in states:
@@ -179,14 +176,10 @@ class Trainer:
         """Resume from `save_states`. Load the parameters first. If it fails, nothing is changed."""
         _trainer_states.load(fname, self._updater, self._params)
         self._slots.clear()
+        self._usual = self._shortcut = None
 
-
-def _is_ready(parameter: Parameter, slot: Any) -> bool:
-    """The usual case: one copy, which the slot still describes, with a new gradient."""
-    weight, copies = slot[0], parameter._copies
-    leaf = weight.node
-    unchanged = len(copies) == 1 and copies.get(weight.device) is weight
-    return unchanged and leaf is not None and leaf.fresh and leaf.grad is slot[1]
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_slots": {}, "_usual": None, "_shortcut": None}
 
 
 def _stale(parameter: Parameter, tensor: Tensor) -> UserWarning:

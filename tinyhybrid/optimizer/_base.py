@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from .. import _ops as ops
 from .._compiler.function import remember
@@ -16,6 +16,17 @@ from ._compiled import CompiledUpdate, Slot
 from ._sparse import sparse_step
 
 _HINTS = {"aggregate_num", "use_fused_step"}  # all updates here are one fused call anyway
+
+
+class _Plan(NamedTuple):
+    """How to update one list of slots."""
+
+    slots: Sequence[Slot]
+    form: tuple[Any, ...]
+    rows: list[tuple[Any, float, float]]  # for each row: one index, and the two factors
+    sparse: list[tuple[int, Slot]]  # with their rows
+    program: CompiledUpdate | None  # for all the dense slots
+    tensors: Slot
 
 
 class Optimizer:
@@ -67,7 +78,7 @@ class Optimizer:
         self._notes = sym.attr_dict() if sym is not None else {}
         self._index_update_count: dict[Any, int] = {}
         self._programs: dict[Any, CompiledUpdate] = {}
-        self._latest: Any = (None,)  # the last kind of call, its program, and its tensors
+        self._latest: _Plan | None = None
         self.set_lr_mult({})
         self.set_wd_mult({})
 
@@ -184,44 +195,46 @@ class Optimizer:
         return tuple(array._tensor for array in (weight, grad, *arrays))
 
     def _step_all(self, indices: list[Any], slots: Sequence[Slot]) -> None:
-        """Parameters with equal counts and factors share one row of numbers."""
+        """A `Trainer` passes the very same list of slots until something about them changes."""
         self._update_count(indices)
+        plan = self._latest
+        if plan is None or plan.slots is not slots or plan.form != self._form():
+            plan = self._latest = self._plan(indices, slots)
         counts, rate = self._index_update_count, self.learning_rate
-        distinct: dict[tuple[int, tuple[float, float]], int] = {}
-        table: list[dict[str, float]] = []
-        rows = []
-        for index in indices:
-            t, (lr, wd) = kind = counts[index], self._factors(index)
-            if kind not in distinct:
-                distinct[kind] = len(table)
-                table.append(self._numbers(t, rate * lr, self.wd * wd))
-            rows.append(distinct[kind])
-        call = self._form(), rows, slots
-        if call != self._latest[0]:  # which never holds a sparse slot
-            rows, slots = self._step_sparse(table, rows, slots)
-            if not slots:
-                return
-            call, table = (call[0], rows, slots), table[: max(rows) + 1]
-        if call != self._latest[0]:
-            key = call[0], slots[0][0].device, *rows, *[x.spec for slot in slots for x in slot]
-            if key not in self._programs:
-                remember(
-                    self._programs, key, CompiledUpdate(self._rule, slots, rows, list(table[0]))
-                )
-            self._latest = call, self._programs[key], [x for slot in slots for x in slot]
-        self._latest[1](table, self._latest[2])
+        table = [self._numbers(counts[i], rate * lr, self.wd * wd) for i, lr, wd in plan.rows]
+        for row, slot in plan.sparse:
+            sparse_step(self._rule, table[row], slot, getattr(self, "lazy_update", False))
+        if plan.program is not None:
+            plan.program(table, plan.tensors)
 
-    def _step_sparse(
-        self, table: list[dict[str, float]], rows: list[int], slots: Sequence[Slot]
-    ) -> tuple[list[int], list[Slot]]:
-        """Update the slots that hold sparse tensors, and return the others."""
-        dense = []
-        for row, slot in zip(rows, slots, strict=True):
-            if any(map(is_sparse, slot)):
-                sparse_step(self._rule, table[row], slot, getattr(self, "lazy_update", False))
-            else:
-                dense.append((row, slot))
-        return [row for row, _ in dense], [slot for _, slot in dense]
+    def _steady_program(self) -> CompiledUpdate | None:
+        """The latest program, if its numbers held still and depend on our attributes alone."""
+        kind, plan = type(self), self._latest
+        fixed = kind._numbers is Optimizer._numbers and kind.__module__.startswith(__package__)
+        if not fixed or self.lr_scheduler is not None or plan is None or plan.sparse:
+            return None
+        return plan.program if plan.program and plan.program.steady else None
+
+    def _plan(self, indices: list[Any], slots: Sequence[Slot]) -> _Plan:
+        """Parameters with equal counts and factors share one row of numbers."""
+        row_of: dict[tuple[int, float, float], int] = {}
+        rows: list[tuple[Any, float, float]] = []
+        dense: list[tuple[int, Slot]] = []
+        sparse: list[tuple[int, Slot]] = []
+        for index, slot in zip(indices, slots, strict=True):
+            kind = self._index_update_count[index], *self._factors(index)
+            if kind not in row_of:
+                row_of[kind] = len(rows)
+                rows.append((index, *kind[1:]))
+            (sparse if any(map(is_sparse, slot)) else dense).append((row_of[kind], slot))
+        tensors, form = tuple([x for _, slot in dense for x in slot]), self._form()
+        if not dense:
+            return _Plan(slots, form, rows, sparse, None, ())
+        key = form, len(rows), tensors[0].device, *[r for r, _ in dense], *[x.spec for x in tensors]
+        if key not in self._programs:
+            names = list(self._numbers(1, self.lr, self.wd))
+            remember(self._programs, key, CompiledUpdate(self._rule, dense, len(rows), names))
+        return _Plan(slots, form, rows, sparse, self._programs[key], tensors)
 
     # What a built-in optimiser defines
 
@@ -258,7 +271,7 @@ class Optimizer:
         return g if self.wd == 0 else g + n.wd * w
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_programs": {}, "_latest": (None,)}
+        return {**vars(self), "_programs": {}, "_latest": None}
 
 
 register, create = Optimizer.register, Optimizer.create_optimizer

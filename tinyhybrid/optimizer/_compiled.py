@@ -17,8 +17,8 @@ from .. import _ops as ops
 from .._compiler.call import Executable, compiling
 from .._core.assign import assign
 from .._core.spec import FLOAT32, FLOAT64, Spec
-from .._core.state import state
-from .._core.tensor import Tensor, from_numpy
+from .._core.state import using
+from .._core.tensor import Tensor
 from .._core.trace import trace_function
 
 #: `rule(numbers, weight, grad, *state)` gives `(weight, *state)` after the step.
@@ -38,14 +38,15 @@ def apply_rule(rule: Rule, numbers: dict[str, Tensor], slot: Slot) -> list[Tenso
 
 
 class CompiledUpdate:
-    """Slot `i` is updated with the row `rows[i]` of a table whose columns are `names`."""
+    """Each slot is updated with its row of a table, whose columns are `names`."""
 
     def __init__(
-        self, rule: Rule, slots: Sequence[Slot], rows: Sequence[int], names: Sequence[str]
+        self, rule: Rule, work: Sequence[tuple[int, Slot]], row_count: int, names: Sequence[str]
     ) -> None:
+        slots = [slot for _, slot in work]
         self._device = slots[0][0].device
         self._dtype = FLOAT64 if any(slot[0].dtype == FLOAT64 for slot in slots) else FLOAT32
-        table_spec = Spec((max(rows) + 1, len(names)), self._dtype)
+        self._table_spec = Spec((row_count, len(names)), self._dtype)
 
         def update(table: Tensor, *symbols: Tensor) -> Sequence[Tensor]:
             numbers = [
@@ -53,7 +54,7 @@ class CompiledUpdate:
                 for row in range(table.shape[0])
             ]
             remaining = iter(symbols)
-            for real, row in zip(slots, rows, strict=True):
+            for row, real in work:
                 slot = tuple(next(remaining) for _ in real)
                 results = apply_rule(rule, numbers[row], slot)
                 for target, value in zip(slot[:1] + slot[2:], results, strict=True):
@@ -61,22 +62,23 @@ class CompiledUpdate:
             return ()
 
         with compiling(self._device):
-            specs = [table_spec, *[tensor.spec for slot in slots for tensor in slot]]
+            specs = [self._table_spec, *[tensor.spec for slot in slots for tensor in slot]]
             graph, self._captured = trace_function(update, specs)
         self._executable = Executable(graph, self._device, in_place=True)
         self._table: Any = None
+        self.shortcut: Any = None
 
-    def __call__(self, table: list[dict[str, float]], tensors: list[Tensor]) -> None:
-        if table != self._table:
+    def __call__(self, table: list[dict[str, float]], tensors: Slot) -> None:
+        self.steady = table == self._table
+        if not self.steady:
             rows = [list(row.values()) for row in table]
-            self._numbers = from_numpy(np.array(rows, self._dtype), self._device)
-            self._table = table
-        recording = state.recording
-        try:
-            state.recording = False
-            self._executable((self._numbers, *tensors, *self._captured))
-        finally:
-            state.recording = recording
+            numbers = self._device.backend.upload(np.array(rows, self._dtype))
+            self._numbers, self._table = (Tensor(self._table_spec, self._device, numbers),), table
+        inputs = self.inputs = self._numbers + tensors
+        if self.shortcut is None or self.shortcut.unrecorded(inputs) is None:
+            with using(recording=False):
+                self._executable(inputs + self._captured)
+                self.shortcut = self._executable.shortcut(inputs, self._captured)
 
 
 def _cell(table: Tensor, row: int, column: int) -> Tensor:

@@ -202,7 +202,7 @@ class Kernels(Observer):
         wanted = (*graph.outputs, *(call.kept if call else ()))
         results = self._evaluate("forward", replace(graph, outputs=wanted), inputs)
         if call:
-            half = call._halves[_programs.flowing(executable)]
+            half = call._graphs[_programs.flowing(executable)]
             values = dict(zip((*graph.inputs, *wanted), (*inputs, *results), strict=False))
             seeds = [each for each in _ones(results[: len(graph.outputs)]) if each is not None]
             self._evaluate("backward", half.graph, (*seeds, *[values[t] for t in half.saved]))

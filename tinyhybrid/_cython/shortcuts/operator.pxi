@@ -1,55 +1,4 @@
-# The shortcut for eager operators. `_kernels/shortcut.py` explains it, and decides what it may do.
-# It fills the slots of Python objects directly, at offsets that it is told once.
-
-cdef extern from *:
-    """
-    #include <structmember.h>
-    #define slot_offset(descriptor) (((PyMemberDescrObject *)(descriptor))->d_member->offset)
-    #define slot_address(object, offset) ((PyObject **)((char *)(object) + (offset)))
-    static inline PyObject *get_slot(PyObject *object, Py_ssize_t offset) {
-        PyObject *value = *slot_address(object, offset);
-        if (!value) PyErr_SetString(PyExc_AttributeError, "an array was never initialised");
-        Py_XINCREF(value);
-        return value;
-    }
-    static inline void set_slot(PyObject *object, Py_ssize_t offset, PyObject *value) {
-        Py_INCREF(value);
-        Py_XSETREF(*slot_address(object, offset), value);
-    }
-    #define is_subclass(kind, base) \\
-        (PyType_Check(kind) && PyType_IsSubtype((PyTypeObject *)(kind), (PyTypeObject *)(base)))
-    #define new_instance(kind) (((PyTypeObject *)(kind))->tp_alloc((PyTypeObject *)(kind), 0))
-    """
-    Py_ssize_t slot_offset(object descriptor)
-    object get_slot(object owner, Py_ssize_t offset)
-    void set_slot(object owner, Py_ssize_t offset, object value)
-    object new_instance(object kind)
-    bint is_subclass(object kind, object base)
-
-cdef object Tensor, TapeNode, state, tick, FAILURE
-cdef Py_ssize_t SPEC, DEVICE, DATA, WRITTEN, NODE, INDEX
-cdef Py_ssize_t[9] NODE_SLOTS
-
-
-def describe_core(tensor_class, node_class, thread_state, next_tick, failure):
-    global Tensor, TapeNode, state, tick, FAILURE, SPEC, DEVICE, DATA, WRITTEN, NODE, INDEX
-    Tensor, TapeNode, state, tick, FAILURE = tensor_class, node_class, thread_state, next_tick, failure
-    SPEC, DEVICE, DATA, WRITTEN, NODE, INDEX = [
-        slot_offset(getattr(Tensor, name)) for name in "spec device data written node index".split()]
-    for i, name in enumerate("op inputs attrs specs device origin time freed_at results".split()):
-        NODE_SLOTS[i] = slot_offset(getattr(TapeNode, name))
-
-
-cdef new_tensor(spec, device, data, written, node, index):
-    tensor = new_instance(Tensor)
-    set_slot(tensor, SPEC, spec)
-    set_slot(tensor, DEVICE, device)
-    set_slot(tensor, DATA, data)
-    set_slot(tensor, WRITTEN, written)
-    set_slot(tensor, NODE, node)
-    set_slot(tensor, INDEX, index)
-    return tensor
-
+# One eager operator. `_kernels/shortcut.py` explains it, and decides what it may do.
 
 @cython.final
 cdef class Step:
@@ -69,19 +18,16 @@ cdef class Step:
         cdef bint is_view = type(self.launch) is int
         if is_view:
             arrays.append(self.device.backend.view(arrays[0], self.launch, self.specs[0]))
-        elif type(self.launch) is Launch:
-            (<Launch>self.launch).add_outputs_and_run(arrays)
         else:
-            arrays.extend(self.launch(tuple(arrays)))
+            run_launch(self.launch, arrays)
 
         node = None
         if recording:
             for tensor in inputs:
                 if get_slot(tensor, NODE) is not None:
-                    node, results = new_instance(TapeNode), []
-                    fields = self.op, tuple(inputs), self.attrs, self.specs, self.device, None, tick(), 0, results
-                    for index in range(9):
-                        set_slot(node, NODE_SLOTS[index], fields[index])
+                    results = []
+                    node = new_tape_node(
+                        self.op, tuple(inputs), self.attrs, self.specs, self.device, results)
                     break
         for index in range(len(self.specs)):
             data, written = arrays[first + index], get_slot(inputs[0], WRITTEN) if is_view else [0]
@@ -127,8 +73,8 @@ cdef class Shortcut:
 
     cdef list apply(self, op, list values, dict attrs):
         """The outputs, or None if this call is not a plain eager one."""
-        cdef dict settings = state.__dict__  # only what differs from the defaults
-        if settings.get("trace") is not None or settings.get("observers"):
+        cdef dict settings = state.__dict__
+        if not is_plain(settings):
             return None
         recording = settings.get("recording", False)
         cdef list key = [op, recording, settings.get("training", False)]
@@ -166,7 +112,7 @@ cdef class Shortcut:
                 (<Step>step).run(values, recording)
         except FAILURE:
             return None  # the ordinary way meets the same error, and explains it
-        return [values[position] for position in recipe.results]
+        return [None if position is None else values[position] for position in recipe.results]
 
     def on_tensors(self, ordinary):
         """A faster `ordinary(op, *tensors, **attrs)`."""
@@ -223,8 +169,7 @@ cdef class Shortcut:
             cdef list arrays
             cdef Step known = step
             if type(left) is not type(right) or not is_subclass(type(left), handle_class) \
-                    or settings.get("recording") or settings.get("trace") is not None \
-                    or settings.get("observers"):
+                    or settings.get("recording") or not is_plain(settings):
                 return ordinary(left, right)
             a, b = get_slot(left, TENSOR), get_slot(right, TENSOR)
             if type(a) is not Tensor or type(b) is not Tensor:
