@@ -20,6 +20,7 @@ LAYERS = {  # the input's shape, the filters, the window and the groups
     "direct": ((6, 20, 40, 40), 70, square(4, 2, 1), 1),
     "a deep product": ((200, 40, 10, 10), 30, square(10), 1),
 }
+PRODUCTS = [(14, 900, 700), (301, 70, 300), (5, 3000, 500), (130, 130, 3000)]
 
 
 def print_digests():
@@ -27,6 +28,9 @@ def print_digests():
     cases = [(name, *case) for name in LAYERS for case in passes(rng, *LAYERS[name], random_array)]
     x, attrs = random_array(rng, (4, 10, 90, 90)), {"window": square(3, 2, 1)}
     (y,) = native(ops.max_pool, x, **attrs)
+    for m, n, depth in PRODUCTS:
+        a, b = random_array(rng, (m, depth)), random_array(rng, (n, depth))
+        cases.append(("product", ops.matmul, (a, b), {"transpose_b": True}))
     for name, op, arrays, settings in [*cases, ("pooling", ops.unpool, (y, x, y), attrs)]:
         print(name, op.name, hashlib.sha256(*native(op, *arrays, **settings)).hexdigest())
 
@@ -39,7 +43,7 @@ def digests(threads):
 
 def test_results_are_the_same_to_the_last_bit_on_any_number_of_threads():
     alone = digests(1)
-    assert len(alone) == 3 * len(LAYERS) + 1
+    assert len(alone) == 3 * len(LAYERS) + len(PRODUCTS) + 1
     assert digests(2) == alone
     assert digests(5) == alone
 

@@ -95,7 +95,9 @@ def loop_grad(
 
 
 def _sums_rows(node: Any) -> bool:
-    """Is it `a.T @ b` of two matrices?"""
+    """Is it `a.T @ b` of two matrices, or the sum of a matrix's rows, as for a bias?"""
+    if node.op is ops.sum_:
+        return node.inputs[0].ndim == 2 and node.attrs["axes"] == (0,)
     is_product = node.op is ops.matmul and node.specs[0].ndim == 2
     return is_product and node.attrs["transpose_a"] and not node.attrs["transpose_b"]
 

@@ -32,12 +32,21 @@ class HoldsGraphs(Primitive):
     def bind(
         self, device: Device, inputs: Sequence[Spec], attrs: Attrs, outputs: Sequence[Spec]
     ) -> Launch:
+        launches = self.load(device, attrs)
+        native = self.bind_natively(launches, inputs, attrs, outputs)
+        return native or self.function(device, launches, outputs, **attrs)
+
+    def load(self, device: Device, attrs: Attrs) -> list[Launch]:
         graphs = [value for _, value in sorted(attrs.items()) if isinstance(value, Graph)]
         with compiling(device), using(observers=()):
-            launches: list[Any] = [load(simplify(graph), device) for graph in graphs]
+            return [load(simplify(graph), device) for graph in graphs]
+
+    def bind_natively(
+        self, launches: Sequence[Any], inputs: Sequence[Spec], attrs: Attrs, outputs: Sequence[Spec]
+    ) -> Launch | None:
         fits = machine.native and len(inputs) + len(outputs) < machine.native.MOST_OPERANDS
         if not (fits and all(map(is_native, launches))):
-            return self.function(device, launches, outputs, **attrs)
+            return None
         launch = native_launch(self.native_call(launches, **attrs), inputs, outputs)
         launch.explain = launches[0].explain
         return launch

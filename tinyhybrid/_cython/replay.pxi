@@ -4,8 +4,10 @@ cdef extern from *:
     """
     static _Thread_local double next_signal_check;
     #define check_signals PyErr_CheckSignals
+    #define in_pool_thread() (PyGILState_GetThisThreadState() == NULL)
     """
     double next_signal_check
+    bint in_pool_thread() nogil
     int check_signals()  # leaves any exception set, for `Launch` to raise
 
 
@@ -13,7 +15,7 @@ cdef int interrupted() noexcept nogil:
     """Ten times a second, let Python look for Ctrl-C."""
     global next_signal_check
     cdef double now = seconds_now()
-    if now < next_signal_check:
+    if now < next_signal_check or in_pool_thread():
         return False
     next_signal_check = now + 0.1
     with gil:

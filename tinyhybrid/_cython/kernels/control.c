@@ -1,4 +1,6 @@
 /* Loops and branches whose bodies are compiled programs, and so kernels themselves. */
+#include <stdatomic.h>
+
 #include "kernel.h"
 
 typedef struct { i64 kernel, params; } Body;
@@ -15,35 +17,49 @@ typedef struct {
     i64 length, sequences, states, reverse, stops;
     i64 inputs, outputs; /* of the body, and as many of the loop */
     i64 state_bytes;     /* of one whole set of states */
-    i64 bytes[];         /* of each input and output of the body */
+    i64 shares, scratch; /* parts of the batch that run side by side, and the bytes for each */
+    i64 bytes[];         /* of each input and output of the body, which takes one share */
 } Loop;
+typedef struct { const Loop *loop; char *const *operands; atomic_int *status; } Job;
 
 /* Each step reads one set of states and writes the other. */
-KERNEL(loop) {
-    const Loop *loop = (const Loop *)params;
+static void run_share(const void *untyped, i64 share, int worker) {
+    const Job *job = untyped;
+    const Loop *loop = job->loop;
+    char *const *operands = job->operands;
+    const i64 *bytes = loop->bytes;
     i64 count = loop->inputs + loop->outputs, first_final = count - loop->states, done = 0;
-    char *step[MAX_OPERANDS], *scratch = operands[count];
+    char *step[MAX_OPERANDS], *scratch = operands[count] + share * loop->scratch;
     char **states = step + loop->sequences, **next_states = step + first_final;
     memcpy(step, operands, loop->inputs * sizeof *step);
+    for (i64 i = 0; i < loop->states; i++) states[i] += share * bytes[first_final + i];
     step[count] = scratch + 2 * loop->state_bytes;
 
     for (; done < loop->length && (!loop->stops || *states[0]); done++) {
-        i64 t = loop->reverse ? loop->length - 1 - done : done;
-        for (i64 i = 0; i < loop->sequences; i++) step[i] = operands[i] + t * loop->bytes[i];
-        for (i64 i = loop->inputs; i < first_final; i++) step[i] = operands[i] + t * loop->bytes[i];
+        i64 row = (loop->reverse ? loop->length - 1 - done : done) * loop->shares + share;
+        for (i64 i = 0; i < loop->sequences; i++) step[i] = operands[i] + row * bytes[i];
+        for (i64 i = loop->inputs; i < first_final; i++) step[i] = operands[i] + row * bytes[i];
         char *free_space = scratch + done % 2 * loop->state_bytes;
         for (i64 i = first_final; i < count; i++) {
             step[i] = free_space;
-            free_space += ceil_div(loop->bytes[i], 64) * 64;
+            free_space += ceil_div(bytes[i], 64) * 64;
         }
         int status = run(loop->body, step);
-        if (status != DONE) return status;
+        if (status != DONE) *job->status = status;
+        if (*job->status != DONE) return;
         memcpy(states, next_states, loop->states * sizeof *step);
     }
 
-    for (i64 i = loop->inputs; i < first_final; i++) /* a loop that stops never runs in reverse */
-        memset(operands[i] + done * loop->bytes[i], 0, (loop->length - done) * loop->bytes[i]);
-    for (i64 i = 0; i < loop->states; i++)
-        memcpy(operands[first_final + i], states[i], loop->bytes[first_final + i]);
-    return DONE;
+    /* A loop that stops never runs in reverse, and is never shared. */
+    for (i64 i = loop->inputs; i < first_final && loop->stops; i++)
+        memset(operands[i] + done * bytes[i], 0, (loop->length - done) * bytes[i]);
+    for (i64 i = first_final; i < count; i++)
+        memcpy(operands[i] + share * bytes[i], states[i - first_final], bytes[i]);
+}
+
+KERNEL(loop) {
+    atomic_int status = DONE;
+    Job job = {(const Loop *)params, operands, &status};
+    parallel_for(job.loop->shares, run_share, &job);
+    return status;
 }
