@@ -139,12 +139,23 @@ def processor():
     return named[1] if named else platform.processor() or platform.machine()
 
 
+def comparable(path, setting):
+    """The file's results, unless the machine, the method or some framework's version differs."""
+    if not path.exists():
+        return None
+    earlier = json.loads(path.read_text())
+    old, new = (each | each["versions"] for each in (earlier["setting"], setting))
+    same = all(old[key] == new[key] for key in (old.keys() & new.keys()) - {"versions"})
+    return earlier if same else None
+
+
 def save(path, setting, rows):
-    """Keep the rows of an earlier run with the same setting, so that a run can be made in parts."""
-    earlier = json.loads(path.read_text()) if path.exists() else {}
-    kept = earlier["rows"] if earlier.get("setting") == setting else {}
+    """Add to the rows of earlier runs, so that a run can be made in parts and with other peers."""
+    earlier = comparable(path, setting) or {"setting": setting, "rows": {}}
+    setting = setting | {"versions": earlier["setting"]["versions"] | setting["versions"]}
+    results = {"setting": setting, "rows": earlier["rows"] | rows}
     draft = path.with_suffix(".part")
-    draft.write_text(json.dumps({"setting": setting, "rows": kept | rows}, indent=1) + "\n")
+    draft.write_text(json.dumps(results, indent=1) + "\n")
     draft.replace(path)
 
 
@@ -176,6 +187,9 @@ def main():
     ]
     setting = {"processor": processor(), "system": platform.system(), "threads": threads}
     setting |= {"stat": options.stat, "versions": versions}
+    if options.json and options.json.exists() and not comparable(options.json, setting):
+        aside = options.json.replace(options.json.with_suffix(".old.json"))
+        print(f"The earlier results have another setting, and are now in {aside}")
     rows = {}
     print_header(f"{options.stat} ms per step, {threads} thread(s)", columns)
     for workload in options.only:
