@@ -81,6 +81,52 @@ def test_a_copy_of_running_statistics_keeps_its_values(hybrid):
         assert [net(np.array([[2], [6]]))[0].item() for _ in range(3)] == [0, 2, 3]
 
 
+STATISTICS = {
+    "itself": lambda mean: mean,
+    "slice": lambda mean: mean[:1],
+    "reshape": lambda mean: mean.reshape(1, -1),
+    "view of a view": lambda mean: mean.reshape(1, -1)[0].detach(),
+    "cond": lambda mean: nd.contrib.cond(mean.sum() < 99, lambda: mean, lambda: -mean),
+}
+
+
+@both_ways
+@pytest.mark.parametrize("api", [nd, np], ids=["nd", "np"])
+@pytest.mark.parametrize("taken", ["inside", "outside", "as an argument", "before a branch"])
+@pytest.mark.parametrize("view", STATISTICS)
+def test_a_view_of_running_statistics_shows_their_update(view, taken, api, hybrid):
+    norm = nn.BatchNorm(in_channels=1, momentum=0.5)
+    norm.initialize()
+
+    def look():
+        mean = STATISTICS[view](norm.running_mean.data().as_nd_ndarray())
+        return mean.as_np_ndarray() if api is np else mean
+
+    def forward(x, given=None):
+        mean = outside if taken == "outside" else look() if given is None else given
+        if taken == "before a branch":
+            return nd.contrib.cond(x.sum() > 0, lambda: norm(x), lambda: x), mean * 1
+        return norm(x), mean * 1
+
+    net, outside = Block(forward, hybrid), look()
+    arguments = [api.array([[2], [6]]), *[outside] * (taken == "as an argument")]
+    with autograd.train_mode():
+        for _ in range(3):  # first with an argument that is no view, and a mean that stays 0
+            net(arguments[0] * 0, *[each.copy() for each in arguments[1:]])
+        assert [net(*arguments)[1].asnumpy().item() for _ in range(3)] == [2, 3, 3.5]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_view_that_is_not_used_across_an_update_is_compiled():
+    norm = nn.BatchNorm(in_channels=1, momentum=0.5)
+    norm.initialize()
+    mean = norm.running_mean.data
+    net = Block(lambda x: (mean()[:1] * 1, norm(x), mean()[:1] * 1))
+    with autograd.train_mode():
+        before, _, after = net(nd.array([[2], [6]]))
+    assert (before.asscalar(), after.asscalar()) == (0, 2)
+
+
 def test_values_read_in_forward_are_not_frozen():
     net = Block(lambda x: x * 2 if x.sum() > 0 else x * float(x.max()))
     assert [net(np.array([k])).item() for k in (1, -3, -4)] == [2, 9, 16]

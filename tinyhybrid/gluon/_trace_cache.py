@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +15,7 @@ from .._core.device import Device
 from .._core.errors import TraceError, UnknownShapeError, warn
 from .._core.graph import Graph, Tensors
 from .._core.state import state, using
+from .._core.tensor import Tensor
 from .._core.trace import Trace
 from .._core.tree import LEAF, flatten, flatten_call, unflatten
 from .._frontend.handle import Handle
@@ -23,6 +24,7 @@ from .._frontend.modes import modes
 from .._frontend.symbol import TracedSymbol
 from .._kernels.machine import native
 from . import _naming
+from ._views import updated_inputs
 from ._watch import first_call_lock
 
 if TYPE_CHECKING:
@@ -50,7 +52,7 @@ class Traced:
     graph: Graph
     captured: Tensors
     run: Callable[[Tensors], Tensors] | None = None  # None if the block has to run eagerly
-    writes: Sequence[int] = ()  # the inputs that the block's own code overwrites
+    writes: Collection[int] = ()  # the positions of the inputs that are overwritten
     stale = ""  # why it no longer describes the block
 
     def trace(
@@ -71,7 +73,12 @@ class Traced:
             self.graph = trace.finish([output._tensor for output in outputs])
         self.captured = tuple(trace.captured)
         targets = {node.inputs[0] for node in self.graph.nodes if node.op is assign}
-        self.writes = [i for i, tensor in enumerate(self.graph.inputs) if tensor in targets]
+        self._assigns = bool(targets)
+        targets |= updated_inputs(self.graph)
+        self.writes = {i for i, tensor in enumerate(self.graph.inputs) if tensor in targets}
+        self._memories: dict[int, bool] = {}  # of the captured arrays: is it written?
+        if self.writes and self._clash(self.captured, len(arrays), self._memories):
+            raise TraceError("it overwrites an array that shares memory with another that it uses")
         self.kinds = [type(out) if isinstance(out, NDArray) else NDArray for out in outputs]
         for tensor in self.captured:
             if tensor.data is None:
@@ -79,8 +86,17 @@ class Traced:
 
     def writes_shared_memory(self, arrays: Sequence[Handle]) -> bool:
         """A graph takes its inputs to be separate, so it would miss a write to one in another."""
-        memories = [id(x.written) for x in (*[array._tensor for array in arrays], *self.captured)]
-        return any(memories.count(memories[position]) > 1 for position in self.writes)
+        if len(arrays) == 1 and id(arrays[0]._tensor.written) not in self._memories:
+            return False
+        return self._clash([array._tensor for array in arrays], 0, dict(self._memories))
+
+    def _clash(self, tensors: Sequence[Tensor], first: int, memories: dict[int, bool]) -> bool:
+        for position, tensor in enumerate(tensors, first):
+            memory, is_written = id(tensor.written), position in self.writes
+            if memory in memories and (is_written or memories[memory]):
+                return True
+            memories[memory] = is_written
+        return False
 
     def __call__(self, arrays: Sequence[Handle]) -> Any:
         assert self.run is not None
@@ -93,8 +109,11 @@ class Traced:
 
     def shortcut(self, args: Sequence[Handle]) -> Any:
         """After a call on these arrays, a native object that repeats it; or None."""
-        if self.writes or not isinstance(self.run, Executable):
+        if not isinstance(self.run, Executable):
             return None
+        written = [self.graph.inputs[position] for position in self.writes]
+        if any(array.size <= target.size for array in args for target in written) or self._assigns:
+            return None  # another such argument could be a view of what is overwritten
         call = self.run.shortcut(tuple([array._tensor for array in args]), self.captured)
         rebuild = None if self.structure == LEAF else partial(unflatten, self.structure)
         return call and native.RepeatedBlockCall(call, self, args, rebuild)
