@@ -3,13 +3,14 @@ import io
 import json
 import pickle
 import struct
+import tracemalloc
 import zipfile
 
 import numpy as np
 import pytest
 
 import tinyhybrid as mx
-from tinyhybrid._formats import reader
+from tinyhybrid._formats import list_format, numpy_files, pictures, reader
 from tinyhybrid._formats.arrays import FormatError, Sparse, load_arrays, save_arrays
 from tinyhybrid._formats.idx import load_idx
 
@@ -156,3 +157,67 @@ def test_a_pytorch_checkpoint_is_recognised(tmp_path):
         archive.writestr("model/data.pkl", pickle.dumps({}))
     with pytest.raises(FormatError, match="PyTorch"):
         mx.nd.load(tmp_path / "model.pt")
+
+
+@pytest.mark.parametrize("name", ["a.params", "a.safetensors", "a.npz", "a.idx", "a.idx.gz"])
+def test_a_large_file_that_is_damaged_at_its_end_is_refused_before_it_is_loaded(
+    tmp_path, monkeypatch, name
+):
+    monkeypatch.setattr(reader, "FREE_EXPANSION", 1000)
+    path, large = tmp_path / name, np.random.default_rng(0).integers(256, size=10**7, dtype="u1")
+    if "idx" in name:
+        data = struct.pack(">2I", 0x801, large.size) + large.tobytes() + b"?"
+        path.write_bytes(gzip.compress(data, 0) if name.endswith("gz") else data)
+    elif name == "a.npz":
+        path.write_bytes(npz(a=large, b=X).replace(X.tobytes(), bytes(X.nbytes)))
+    else:
+        save_arrays(path, {"a": large, "b": large[:9]})
+        path.write_bytes(path.read_bytes()[:-1])
+    tracemalloc.start()
+    try:
+        with pytest.raises(FormatError, match=r"cut short|longer than"):
+            (load_idx if "idx" in name else load_arrays)(path)
+        assert tracemalloc.get_traced_memory()[1] < large.size / 2
+    finally:
+        tracemalloc.stop()
+
+
+def test_large_compressed_files_still_load_after_their_check(tmp_path, monkeypatch):
+    monkeypatch.setattr(reader, "FREE_EXPANSION", 2)
+    (tmp_path / "a.gz").write_bytes(gzip.compress(struct.pack(">2I", 0x801, 3) + b"\1\2\3"))
+    assert load_idx(tmp_path / "a.gz").tolist() == [1, 2, 3]
+    assert mx.nd.load_frombuffer(npz(np.savez_compressed, x=X))["x"].tolist() == X.tolist()
+
+
+@pytest.mark.parametrize(
+    "module, limit, write",
+    [
+        (list_format, "MOST_SPARSE", lambda path, x: mx.nd.save(path, [x.tostype("csr")] * 3)),
+        (list_format, "MOST_NAME_BYTES", lambda path, x: mx.nd.save(path, {"abc": x})),
+        (numpy_files, "MOST_MEMBERS", lambda path, x: mx.npx.savez(path, x, x, x)),
+        (numpy_files, "MOST_DIRECTORY", lambda path, x: mx.npx.savez(path, x)),
+    ],
+)
+def test_a_file_past_a_limit_is_neither_read_nor_written(
+    tmp_path, monkeypatch, module, limit, write
+):
+    write(tmp_path / "old.npz", mx.nd.array(X))
+    monkeypatch.setattr(module, limit, 2)
+    with pytest.raises(FormatError, match=r"(?s)old\.npz.*limit.*test_arrays\.py"):
+        mx.nd.load(tmp_path / "old.npz")
+    with pytest.raises(mx.MXNetError, match="could not be loaded again"):
+        write(tmp_path / "new.npz", mx.nd.array(X))
+    assert [path.name for path in tmp_path.iterdir()] == ["old.npz"]
+
+
+def test_endless_gzip_padding_is_refused(tmp_path):
+    (tmp_path / "a.gz").write_bytes(gzip.compress(struct.pack(">2I", 0x801, 0)) + bytes(10**5))
+    with pytest.raises(FormatError, match=r"(?s)padding.*test_arrays\.py"):
+        load_idx(tmp_path / "a.gz")
+
+
+def test_an_image_past_the_limit_is_refused(monkeypatch):
+    pytest.importorskip("PIL")
+    monkeypatch.setattr(pictures, "MOST_PIXELS", 5)
+    with pytest.raises(FormatError, match="6 pixels"):
+        pictures.decode(b"P5 2 3 255 " + bytes(6), 0)

@@ -267,7 +267,10 @@ BROKEN = {
     "500,000 outputs": graph({"op": "SliceChannel", "attrs": {"num_outputs": "10000000000"}}),
     "__shape__ cannot be": graph({"op": "null", "attrs": {"__shape__": "big"}}),
     "in_data_locs must be given": nested(1),
-    "more than 2,000,000 values": "[" + "[]," * 2_000_000 + "]",
+    "more than 1,000,000 values": "[" + "[]," * 1_000_000 + "]",
+    "100,000 characters": nested(1).replace(
+        '"subgraphs"', f'"attrs": {{"in_data_locs": "{[0] * 50_000}"}}, "subgraphs"'
+    ),
 }
 
 

@@ -13,7 +13,16 @@ from .._core.errors import ArgumentError
 from . import list_format, numpy_files, safetensors
 from .atomic import PathLike, atomic_write, expand
 from .list_format import Record, Sparse
-from .reader import MOST_ARRAYS, MOST_AXES, FormatError, Reader, impostor, naming
+from .reader import (
+    MOST_ARRAYS,
+    MOST_AXES,
+    FormatError,
+    Reader,
+    check_room,
+    impostor,
+    naming,
+    no_collections,
+)
 
 __all__ = ["FormatError", "Sparse", "dense", "load_arrays", "read_arrays", "save_arrays"]
 
@@ -30,11 +39,8 @@ def save_arrays(
     for name in names:
         if not isinstance(name, str):
             raise ArgumentError(f"the names of saved arrays must be strings, not {name!r}")
-    if len(records) > MOST_ARRAYS or any(len(each.shape) > MOST_AXES for each in records):
-        raise ArgumentError(
-            f"the file could not be loaded again: the limits are {MOST_ARRAYS:,} arrays "
-            f"and {MOST_AXES} axes"
-        )
+    check_room(len(records), MOST_ARRAYS, "arrays")
+    check_room(max((len(each.shape) for each in records), default=0), MOST_AXES, "axes")
     as_safetensors = expand(path).lower().endswith(".safetensors")
     if as_safetensors and len(names) != len(records):
         raise ArgumentError("safetensors needs a name for each array, so save a dict")
@@ -55,7 +61,8 @@ def load_arrays(path: PathLike, keep_sparse: bool = True) -> Any:
 def read_arrays(stream: IO[bytes], keep_sparse: bool = True) -> Any:
     """As `load_arrays`, from an open file."""
     reader = Reader(stream, stream.seek(0, io.SEEK_END))
-    found = _read_any_format(reader)
+    with no_collections():
+        found = _read_any_format(reader)
     if keep_sparse:
         return found
     for record in found.values() if isinstance(found, dict) else found:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import struct
 from collections.abc import Sequence
@@ -14,14 +15,18 @@ from .._core.errors import DTypeError
 from .reader import (
     MOST_AXES,
     FormatError,
+    Place,
     Reader,
     check_count,
     check_expansion,
+    check_room,
     check_shape,
     little_endian_bytes,
 )
 
 MAGIC = struct.pack("<Q", 0x112)
+MOST_SPARSE = 10_000
+MOST_NAME_BYTES = 32 << 20
 # A record starts with one of these, or in the oldest files with its number of axes.
 _SHAPE_ONLY, _WITH_STORAGE, _NUMPY_MODE = 0xF993FAC8, 0xF993FAC9, 0xF993FACA
 _DTYPES = [np.dtype("<" + code) for code in "f4 f8 f2 u1 i4 i1 i8 b1 i2 u2 u4 u8".split()]  # noqa: SIM905
@@ -52,58 +57,88 @@ class Sparse(NamedTuple):
 Record = NDArray[Any] | Sparse
 
 
+class _SparsePlaces(NamedTuple):
+    stype: str
+    shape: tuple[int, ...]
+    parts: list[Place]  # the values, then the index arrays
+
+
 def read(reader: Reader) -> list[Record] | dict[str, Record]:
+    """The whole file is checked before a dense array is read, so that refusing it costs little."""
     _, _, count = reader.numbers("<3Q", "the header")
     check_count(count)
-    records = [_read_record(reader) for _ in range(count)]
+    places: list[Any] = []
+    sparse: dict[int, Any] = {}
+    for number in range(count):
+        places.append(_skip_record(reader))
+        if type(places[-1]) is _SparsePlaces:
+            sparse[number] = places[-1]
+            check_count(len(sparse), MOST_SPARSE, "sparse arrays")
+    names = _read_names(reader, count)
+    first: dict[str, int] = {}
+    for number, name in enumerate(names):
+        earlier = first.setdefault(name, number)
+        if earlier != number and not _same(reader, places[earlier], places[number]):
+            raise FormatError(f"two different arrays are both called {name[:80]!r}")
+    for number, (stype, shape, parts) in sparse.items():
+        data, *indexes = map(reader.fetch, parts)
+        sparse[number] = _checked(reader, Sparse(stype, shape, data, *reversed(indexes)))
+    records = [sparse.get(number) or reader.fetch(place) for number, place in enumerate(places)]
+    return dict(zip(names, records, strict=True)) if names else records
+
+
+def _read_names(reader: Reader, count: int) -> list[str]:
     (name_count,) = reader.numbers("<Q", "the number of names")
-    if name_count == 0:
-        return records
-    if name_count != count:
+    if name_count not in (0, count):
         raise FormatError(f"it has {count} arrays but {name_count} names")
-    named: dict[str, Record] = {}
-    for record in records:
-        raw = reader.read(reader.numbers("<Q", "a name's length")[0], "a name")
+    names, total = [], 0
+    for _ in range(name_count):
+        length = int.from_bytes(reader.read(8, "a name's length"), "little")
+        total += length
+        if total > MOST_NAME_BYTES:
+            check_count(total, MOST_NAME_BYTES, "bytes of names")
+        raw = reader.read(length, "a name")
         try:
-            name = raw.decode()
+            names.append(raw.decode())
         except UnicodeDecodeError:
             raise FormatError(f"the name {raw[:60]!r} is not UTF-8 text") from None
-        if name in named and not _same(named[name], record):
-            raise FormatError(f"two different arrays are both called {name!r}")
-        named[name] = record
-    return named
+    return names
 
 
-def _same(first: Record, second: Record) -> bool:
-    if isinstance(first, Sparse) or isinstance(second, Sparse):
+def _same(reader: Reader, first: Place, second: Place) -> bool:
+    if type(first) is _SparsePlaces or first[1:] != second[1:]:
         return False
-    return np.array_equal(first, second, equal_nan=True)
+    stream, size = reader.stream, math.prod(first[1]) * first[2].itemsize
+    for offset in range(0, size, 1 << 20):
+        stream.seek(first[0] + offset)
+        part = stream.read(min(size - offset, 1 << 20))
+        stream.seek(second[0] + offset)
+        if stream.read(len(part)) != part:
+            return False
+    return True
 
 
-def _read_record(reader: Reader) -> Record:
-    (layout,) = reader.numbers("<I", "an array's header")
+def _skip_record(reader: Reader) -> Place | _SparsePlaces:
+    layout = int.from_bytes(reader.read(4, "an array's header"), "little")
     storage = 0
     if layout in (_WITH_STORAGE, _NUMPY_MODE):
-        (storage,) = reader.numbers("<i", "an array's header")
+        storage, rank = struct.unpack("<2i", reader.read(8, "an array's header"))
         if not 0 <= storage < len(_STORAGES):
             raise FormatError(f"{storage} is not a known storage type")
-    stored_shape = _read_shape(reader) if storage else ()
-    if layout in (_SHAPE_ONLY, _WITH_STORAGE, _NUMPY_MODE):
-        shape = _read_shape(reader)
+        stored_shape = _read_sizes(reader, rank, "q")
+        shape = _read_shape(reader) if storage else stored_shape
     else:
-        shape = _read_sizes(reader, layout, "I")
+        shape = _read_shape(reader) if layout == _SHAPE_ONLY else _read_sizes(reader, layout, "I")
     if not shape and layout != _NUMPY_MODE:  # a placeholder, whose record ends here
-        return np.zeros(0, np.float32)
-    reader.read(8, "an array's device")
-    dtype = _read_dtype(reader)
+        return 0, (0,), _DTYPES[0]
+    dtype = _read_dtype(reader, after=8)  # the device that it was on
     if not storage:
-        return reader.array(shape, dtype)
+        return reader.skip(shape, dtype)
     index_specs = [(_read_dtype(reader), _read_shape(reader)) for _ in range(storage)]
-    data = reader.array(stored_shape, dtype)
-    indexes = [reader.array(size, kind) for kind, size in index_specs]
-    if any(each.ndim != 1 or each.dtype.kind != "i" for each in indexes):
+    if any(len(size) != 1 or kind.kind != "i" for kind, size in index_specs):
         raise FormatError("the indices of a sparse array are not a vector of integers")
-    return _checked(reader, Sparse(_STORAGES[storage], shape, data, *reversed(indexes)))
+    parts = [reader.skip(size, kind) for kind, size in [(dtype, stored_shape), *index_specs]]
+    return _SparsePlaces(_STORAGES[storage], shape, parts)
 
 
 def _checked(reader: Reader, sparse: Sparse) -> Sparse:
@@ -129,13 +164,18 @@ def _read_shape(reader: Reader) -> tuple[int, ...]:
 def _read_sizes(reader: Reader, rank: int, code: str) -> tuple[int, ...]:
     if not 0 <= rank <= MOST_AXES:
         raise FormatError(f"it is damaged: an array claims {rank} axes")
-    shape = reader.numbers(f"<{rank}{code}", "a shape")
+    return _shape_of(reader.read(rank * (8 if code == "q" else 4), "a shape"), rank, code)
+
+
+@functools.lru_cache(64)
+def _shape_of(raw: bytes, rank: int, code: str) -> tuple[int, ...]:
+    shape = struct.unpack(f"<{rank}{code}", raw)
     check_shape(shape)
     return shape
 
 
-def _read_dtype(reader: Reader) -> np.dtype[Any]:
-    (code,) = reader.numbers("<i", "a dtype")
+def _read_dtype(reader: Reader, after: int = 0) -> np.dtype[Any]:
+    (code,) = struct.unpack_from("<i", reader.read(after + 4, "a dtype"), after)
     if not 0 <= code < len(_DTYPES):
         raise FormatError(f"{code} is not a known dtype code")
     return _DTYPES[code]
@@ -145,6 +185,8 @@ def write(
     file: IO[bytes], records: Sequence[Record], names: Sequence[str], numpy_mode: bool
 ) -> None:
     """MXNet 1.9.1 reads the result if its own NumPy mode equals `numpy_mode`."""
+    check_room(sum(isinstance(each, Sparse) for each in records), MOST_SPARSE, "sparse arrays")
+    check_room(sum(len(name.encode()) for name in names), MOST_NAME_BYTES, "bytes of names")
     numpy_mode = numpy_mode or any(each.shape == () for each in records)  # only it has scalars
     file.write(MAGIC + struct.pack("<2Q", 0, len(records)))
     for record in records:

@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.errors import ArgumentError
-from .reader import FormatError, impostor
+from .reader import FormatError, check_count, impostor
 
 EXTENSIONS = (".jpg", ".jpeg", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
+MOST_PIXELS = 80_000_000
 # Pillow knows more, but opens some of those by running another program.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
 
@@ -24,12 +25,13 @@ def decode(data: bytes, flag: int) -> NDArray[np.uint8]:
         raise ArgumentError(f"flag must be 1 (colour), 0 (grey) or -1 (as stored), not {flag!r}")
     try:
         with Image.open(io.BytesIO(data), formats=_FORMATS) as image:
+            check_count(image.width * image.height, MOST_PIXELS, "pixels")
             ImageOps.exif_transpose(image, in_place=True)
             pixels = np.array(_converted(image, flag))
     except UnidentifiedImageError:
         cause = impostor(data[:64]) or f"it is not an image in any of {', '.join(_FORMATS)}"
         raise FormatError(cause) from None
-    except MemoryError:
+    except (FormatError, MemoryError):
         raise
     except Exception as error:  # Pillow's decoders raise many kinds
         raise FormatError(f"the image is damaged or too large ({error})") from None

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import gc
+import io
+import json
 import math
 import struct
 from collections.abc import Iterator, Sequence
@@ -11,14 +14,17 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.errors import Error
+from .._core.errors import ArgumentError, Error
 
 MOST_AXES = 32
 MOST_ARRAYS = 200_000
+MOST_VALUES = 1_000_000  # of any kind, in a piece of JSON
 #: Any file may grow to this many bytes in memory. Beyond that, only by `MOST_EXPANSION` times.
 FREE_EXPANSION = 256 << 20
 MOST_EXPANSION = 100
 _CHUNK = 16 << 20
+#: Where an array starts in a file, its shape and its dtype.
+Place = tuple[int, Sequence[int], np.dtype[Any]]
 
 
 class FormatError(Error, ValueError):
@@ -58,15 +64,55 @@ def check_expansion(stored: int, expanded: int) -> None:
         )
 
 
-def check_count(count: int) -> None:
-    if count > MOST_ARRAYS:
-        raise FormatError(f"it claims {count:,} arrays, and the limit is {MOST_ARRAYS:,}")
+def check_count(count: int, limit: int = MOST_ARRAYS, what: str = "arrays") -> None:
+    if count > limit:
+        raise FormatError(f"it claims {count:,} {what}, and the limit is {limit:,}")
+
+
+def check_room(count: int, limit: int, what: str) -> None:
+    """For writers: a file that we would refuse to read is not written."""
+    if count > limit:
+        raise ArgumentError(
+            f"the file could not be loaded again: it would have {count:,} {what}, "
+            f"and the limit is {limit:,}"
+        )
 
 
 def check_shape(shape: Sequence[Any]) -> None:
-    sizes_are_valid = all(type(size) is int and size >= 0 for size in shape)
-    if len(shape) > MOST_AXES or not sizes_are_valid or math.prod(filter(None, shape)) >= 2**59:
-        raise FormatError(f"{str(tuple(shape))[:200]} is not a possible shape")
+    product = 1
+    for size in shape[:MOST_AXES]:
+        product *= (size or 1) if type(size) is int and size >= 0 else 0
+    if len(shape) > MOST_AXES or not 0 < product < 2**59:
+        raise FormatError(f"{str(tuple(shape[:40]))[:200]} is not a possible shape")
+
+
+@contextlib.contextmanager
+def no_collections() -> Iterator[None]:
+    """Python's search for cycles would take as long as making a file's many objects."""
+    was_on = gc.isenabled()
+    try:
+        gc.disable()
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+def parse_json(data: bytes) -> Any:
+    if sum(data.count(mark) for mark in (b",", b"[", b"{")) > MOST_VALUES:
+        raise FormatError(f"its JSON has more than {MOST_VALUES:,} values, which is the limit")
+    try:
+        with no_collections():
+            return json.loads(data)  # which detects UTF-16, UTF-32 and byte-order marks
+    except ValueError as error:
+        raise FormatError(f"it is not JSON, or is cut short ({error})") from None
+    except RecursionError:
+        raise FormatError("its JSON is nested too deeply") from None
+
+
+def drain(stream: IO[bytes]) -> int:
+    """Count the bytes that are left, and keep none. At the end, zip and gzip check their sums."""
+    return sum(map(len, iter(lambda: stream.read(1 << 20), b"")))
 
 
 class Reader:
@@ -81,16 +127,16 @@ class Reader:
         self._expanded += count
         check_expansion(self._size, self._expanded)
 
-    def _claim(self, count: int, what: str) -> None:
-        if count > self.left:
-            raise FormatError(
-                f"it is cut short or damaged: {what} needs {count:,} bytes, "
-                f"but only {self.left:,} are left"
-            )
-        self.left -= count
+    def _short_of(self, count: int, what: str) -> FormatError:
+        return FormatError(
+            f"it is cut short or damaged: {what} needs {count:,} bytes, "
+            f"but only {self.left:,} are left"
+        )
 
     def read(self, count: int, what: str) -> bytes:
-        self._claim(count, what)
+        if count > self.left:
+            raise self._short_of(count, what)
+        self.left -= count
         data = self.stream.read(count)
         if len(data) != count:
             raise FormatError(f"it ends in the middle of {what}")
@@ -100,18 +146,41 @@ class Reader:
         """Read integers that are laid out as `struct` describes."""
         return struct.unpack(layout, self.read(struct.calcsize(layout), what))
 
+    def claim(self, shape: Sequence[int], dtype: np.dtype[Any]) -> int:
+        """Count an array's bytes as read, if they are there. Its shape has been checked."""
+        count = math.prod(shape) * dtype.itemsize
+        if count > self.left:
+            raise self._short_of(count, f"a {tuple(shape)} {dtype.name} array")
+        self.left -= count
+        return count
+
+    def skip(self, shape: Sequence[int], dtype: np.dtype[Any]) -> Place:
+        """Pass over an array, so that all of a file can be checked before any memory is taken."""
+        start = self._size - self.left
+        self.stream.seek(self.claim(shape, dtype), io.SEEK_CUR)
+        return start, shape, dtype
+
+    def fetch(self, place: Place) -> NDArray[Any]:
+        """Go back for an array that was skipped."""
+        self.stream.seek(place[0])
+        return self._fill(*place[1:])
+
     def array(self, shape: Sequence[int], dtype: np.dtype[Any]) -> NDArray[Any]:
-        """Read an array in C order, and give it the machine's byte order."""
         check_shape(shape)
-        count, what = math.prod(shape) * dtype.itemsize, f"a {tuple(shape)} {dtype.name} array"
-        self._claim(count, what)
-        raw = np.empty(count, np.uint8)
-        for start in range(0, count, _CHUNK):
+        self.claim(shape, dtype)
+        return self._fill(shape, dtype)
+
+    def _fill(self, shape: Sequence[int], dtype: np.dtype[Any]) -> NDArray[Any]:
+        """Read an array in C order, and give it the machine's byte order."""
+        values = np.empty(shape, dtype)
+        raw = values.reshape(-1).view(np.uint8)
+        for start in range(0, raw.size, _CHUNK):
             part = raw[start : start + _CHUNK]
             if self.stream.readinto(part.data) != part.size:  # type: ignore[attr-defined]
-                raise FormatError(f"it ends in the middle of {what}")
-        values = raw != 0 if dtype.kind == "b" else raw.view(dtype)
-        return values.reshape(shape).astype(dtype.newbyteorder("="), copy=False)
+                raise FormatError(f"it ends in the middle of a {tuple(shape)} {dtype.name} array")
+        if dtype.kind == "b":
+            np.minimum(raw, 1, out=raw)
+        return values if dtype.isnative else values.byteswap(True).view(dtype.newbyteorder("="))
 
 
 def little_endian_bytes(array: NDArray[Any]) -> memoryview:

@@ -12,8 +12,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.errors import ArgumentError
-from .reader import FormatError, Reader, check_count, check_shape, little_endian_bytes
+from .reader import (
+    FormatError,
+    Reader,
+    check_count,
+    check_room,
+    check_shape,
+    little_endian_bytes,
+    parse_json,
+)
 
+MOST_TENSORS = 100_000
 _LONGEST_HEADER = 16 << 20
 _DTYPES = {
     f"{kind.upper()}{8 * size}": np.dtype(f"<{kind}{size}")
@@ -27,10 +36,10 @@ def read(reader: Reader) -> dict[str, NDArray[Any]]:
     (length,) = reader.numbers("<Q", "the header")
     if length > _LONGEST_HEADER:
         raise FormatError(f"its header claims {length:,} bytes; the limit is {_LONGEST_HEADER:,}")
-    text = reader.read(length, "the header")
+    header = parse_json(reader.read(length, "the header"))
+    header.pop("__metadata__", None)
+    check_count(len(header), MOST_TENSORS)
     try:
-        header = json.loads(text)
-        header.pop("__metadata__", None)
         entries = sorted(
             (int(begin), int(end), name, str(entry["dtype"]), tuple(entry["shape"]))
             for name, entry in header.items()
@@ -38,19 +47,20 @@ def read(reader: Reader) -> dict[str, NDArray[Any]]:
         )
     except (ValueError, TypeError, KeyError, OverflowError, RecursionError) as error:
         raise FormatError(f"its safetensors header is damaged ({error!r:.200})") from None
-    check_count(len(entries))
-    arrays, position = {}, 0
+    places, position = {}, 0
     for begin, end, name, code, shape in entries:
         dtype = _DTYPES.get("U16" if code == "BF16" else code)
         if dtype is None:
-            raise FormatError(f"{name!r} has the dtype {code}, which is not supported")
+            raise FormatError(f"{name!r} has the dtype {code[:40]}, which is not supported")
         check_shape(shape)
         if (begin, end) != (position, position + math.prod(shape) * dtype.itemsize):
             raise FormatError(f"the bytes {begin} to {end} do not fit {name!r}, of shape {shape}")
-        arrays[name], position = reader.array(shape, dtype), end
-        if code == "BF16":  # the upper half of a float32
+        places[name], position = reader.skip(shape, dtype), end
+    arrays = {name: reader.fetch(places[name]) for name in header}
+    for name, entry in header.items():
+        if entry["dtype"] == "BF16":  # the upper half of a float32
             arrays[name] = np.asarray(arrays[name].astype(np.uint32) << 16).view(np.float32)
-    return {name: arrays[name] for name in header}
+    return arrays
 
 
 def write(file: IO[bytes], arrays: Mapping[str, NDArray[Any]]) -> None:
@@ -69,6 +79,8 @@ def write(file: IO[bytes], arrays: Mapping[str, NDArray[Any]]) -> None:
         }
     text = json.dumps(header, separators=(",", ":")).encode()
     text += b" " * (-len(text) % 8)
+    check_room(len(arrays), MOST_TENSORS, "arrays")
+    check_room(len(text), _LONGEST_HEADER, "bytes of header")
     file.write(struct.pack("<Q", len(text)) + text)
     for name in widest_first:
         file.write(little_endian_bytes(arrays[name]))

@@ -6,6 +6,7 @@ that end in `_locs` say which is which.
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -33,6 +34,11 @@ def bodies_of(node: GraphNode) -> list[tuple[Graph, list[int]]]:
     return [(graph, list(range(count - len(graph.inputs), count))) for graph in graphs]
 
 
+@functools.lru_cache(256)
+def _integers(text: str) -> tuple[int, ...]:
+    return converter_for("Shape")[0](text)
+
+
 def read_control(
     op: str, settings: Mapping[str, str], inputs: Sequence[Tensor], build: Build
 ) -> tuple[list[Tensor], dict[str, Any]]:
@@ -40,7 +46,7 @@ def read_control(
 
     def numbers(key: str, limit: int | None = len(inputs)) -> tuple[int, ...]:
         try:
-            found = converter_for("Shape")[0](settings[key])
+            found = _integers(settings[key])
         except (KeyError, TypeError, ValueError, OverflowError):
             raise FormatError(f"{key} must be given, as integers") from None
         if any(number < 0 or (limit is not None and number >= limit) for number in found):

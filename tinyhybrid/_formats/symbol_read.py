@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import json
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -18,12 +17,11 @@ from .._mxops import OPERATORS, Operator
 from . import symbol_nodes as nodes
 from .atomic import PathLike, expand
 from .list_format import MAGIC
-from .reader import FormatError, impostor, naming
+from .reader import FormatError, impostor, naming, no_collections, parse_json
 from .symbol_control import CONTROL, NUMPY_NOTE, read_control
 from .symbol_spelling import BROADCASTING, USER_NOTE
 
 MOST_BYTES = 32 << 20
-MOST_VALUES = 2_000_000  # of any kind, in the JSON
 MOST_NODES = 50_000
 MOST_OUTPUTS = 500_000
 MOST_NESTING = 16
@@ -58,17 +56,9 @@ def _read(data: bytes) -> Tensors:
         raise FormatError("it holds arrays, not a graph", "Were the two file names swapped?")
     if (accident := impostor(data[:200])) is not None:
         raise FormatError(accident)
-    if sum(data.count(mark) for mark in (b",", b"[", b"{")) > MOST_VALUES:
-        raise FormatError(f"it has more than {MOST_VALUES:,} values, which is the limit")
-    try:
-        document = json.loads(data)  # which detects UTF-16, UTF-32 and byte-order marks
-    except ValueError as error:
-        raise FormatError(f"it is not JSON, or is cut short ({error})") from None
-    except RecursionError:
-        raise FormatError("its JSON is nested too deeply") from None
-    reader = _Reader()
-    reader.check(document, 0)
-    with using(origin=current_origin()):
+    with no_collections(), using(origin=current_origin()):
+        document, reader = parse_json(data), _Reader()
+        reader.check(document, 0)
         return reader.build(document, None)
 
 
@@ -77,6 +67,7 @@ class _Reader:
 
     def __init__(self) -> None:
         self.nodes = self.outputs = self.text = 0
+        self.counted: set[Any] = set()
         self.converted: dict[Any, tuple[dict[str, Any], int]] = {}
 
     def check(self, graph: Any, depth: int) -> None:
@@ -132,6 +123,7 @@ class _Reader:
         if nodes.COPY in notes and len(inputs) == 1:
             return inputs[0]
         if op.name in CONTROL:
+            self._count_text(op, settings)
             inputs, attrs = read_control(
                 op.name,
                 {**settings, **notes},
@@ -152,14 +144,20 @@ class _Reader:
             inputs.append(nodes.variable(f"{name}_{missing}"))
         return nodes.new_node(op, inputs, attrs, name, notes)
 
+    def _count_text(self, op: Operator, settings: dict[str, str]) -> None:
+        """Parsing is slow, so it is done once for equal settings, and there is a limit."""
+        if (key := (op, *settings.items())) not in self.counted:
+            self.counted.add(key)
+            self.text += sum(len(text) for text in settings.values()) + 2
+        if self.text > MOST_SETTING_TEXT:
+            raise FormatError(
+                f"its different settings exceed {MOST_SETTING_TEXT:,} characters in all"
+            )
+
     def _attributes(self, op: Operator, settings: dict[str, str]) -> dict[str, Any]:
         key = op, *settings.items()
         if key not in self.converted:
-            self.text += sum(len(text) for text in settings.values()) + 2
-            if self.text > MOST_SETTING_TEXT:
-                raise FormatError(
-                    f"its different settings exceed {MOST_SETTING_TEXT:,} characters in all"
-                )
+            self._count_text(op, settings)
             attrs = op.convert(_modernized(op, settings))
             for each in (attrs.get("num_outputs"), attrs.get("sections")):
                 if isinstance(each, int) and each > MOST_OUTPUTS:

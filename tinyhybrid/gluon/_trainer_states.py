@@ -15,6 +15,7 @@ from .._core.state import using
 from .._core.tensor import Tensor, from_numpy
 from .._core.tree import flatten, unflatten
 from .._formats.arrays import load_arrays, save_arrays
+from .._formats.reader import parse_json
 from .._frontend.handle import Handle
 from ..optimizer import Updater
 from ._parameter import Parameter
@@ -51,7 +52,7 @@ def load(path: str | os.PathLike[str], updater: Updater, parameters: Sequence[Pa
     try:
         if not isinstance(arrays, dict) or _DESCRIPTION not in arrays:
             raise ValueError("it was not written by Trainer.save_states")
-        described = json.loads(arrays.pop(_DESCRIPTION).tobytes())
+        described = parse_json(arrays.pop(_DESCRIPTION).tobytes())
         if described["version"] > _VERSION:
             raise ValueError("it was written by a newer tinyhybrid")
         saved = described["optimizer"], described["parameters"]
@@ -62,11 +63,13 @@ def load(path: str | os.PathLike[str], updater: Updater, parameters: Sequence[Pa
             name: value + 0 for name, value in described["settings"].items() if name in known
         }
         counts = {int(index): int(count) for index, count in described["counts"]}
-        states = {i: _restored(i, parameters[i], updater, arrays) for i in described["states"]}
+        indices = dict.fromkeys(described["states"])
+        states = {i: _restored(i, parameters[i], updater, arrays) for i in indices}
         if arrays:
             raise ValueError("it holds more state than this optimiser keeps")
     except (ValueError, KeyError, TypeError, IndexError, AttributeError, RecursionError) as error:
-        raise Error(f"cannot load trainer states from {os.fspath(path)}: {error}") from None
+        cause = getattr(error, "message", error)
+        raise Error(f"cannot load trainer states from {os.fspath(path)}: {cause}") from None
     vars(optimizer).update(settings, _index_update_count=counts)
     updater.states = states
 
