@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from emulated_arm import Emulated, kernels_on_arm
 
 from tinyhybrid._core.device import CPU
 from tinyhybrid._core.spec import Spec
@@ -34,10 +35,15 @@ SPECIAL = np.array(
 _GUARD = 64  # bytes on each side of an output, which the kernel must leave alone
 
 
-@pytest.fixture(params=machine.LEVELS[: machine.native.BEST_LEVEL + 1])
-def level(request, monkeypatch):
-    """Each instruction set that this processor has."""
-    monkeypatch.setattr(machine, "level", machine.LEVELS.index(request.param))
+@pytest.fixture(params=[*machine.LEVELS[: machine.native.BEST_LEVEL + 1], "neon"])
+def level(request, monkeypatch, tmp_path_factory):
+    """Each instruction set that this processor has, and Arm's in an emulator."""
+    if request.param == "neon":
+        with kernels_on_arm(tmp_path_factory.getbasetemp(), monkeypatch):
+            yield
+    else:
+        monkeypatch.setattr(machine, "level", machine.LEVELS.index(request.param))
+        yield
 
 
 def _plan(op, arrays, attrs):
@@ -47,7 +53,8 @@ def _plan(op, arrays, attrs):
 
 def bind(op, *arrays, **attrs):
     launch = CPU.backend.bind(op, *_plan(op, arrays, attrs))
-    assert is_native(launch), f"{op.name} has no kernel for {_plan(op, arrays, attrs)}"
+    has_kernel = is_native(launch) or isinstance(launch, Emulated)
+    assert has_kernel, f"{op.name} has no kernel for {_plan(op, arrays, attrs)}"
     return launch
 
 

@@ -23,7 +23,11 @@ from build_backend import NATIVE, ROOT
 _UNCOUNTED = ["-k", "not starts_no_thread and not idle_workers_sleep"]
 #: For each mode: the sanitizers, their library, and the tests to run unless others are named.
 MODES = {
-    "address": ("address,undefined", "libasan.so", ["tests/kernels", "tests/test_registry.py"]),
+    "address": (
+        "address,undefined",
+        "libasan.so",
+        ["tests/kernels", "tests/test_registry.py", "-k", "not neon"],  # an emulator runs those
+    ),
     "thread": (
         "thread",
         "libtsan.so",
