@@ -73,9 +73,8 @@ def native_launch(call: Call, inputs: Sequence[Spec], outputs: Sequence[Spec]) -
     kernel = call.kernel
     if isinstance(kernel, str):
         kernel = machine.native.kernel_address(kernel, machine.level)
-    params = np.array([_as_integer(value) for value in call.params], np.int64)
-    tables = [value for value in call.params if isinstance(value, np.ndarray)]
-    return machine.native.Launch(kernel, params, inputs, outputs, call.scratch, (tables, call.keep))
+    params = np.array([v if type(v) is int else _as_integer(v) for v in call.params], np.int64)
+    return machine.native.Launch(kernel, params, inputs, outputs, call.scratch, call)
 
 
 def _as_integer(value: Any) -> int:

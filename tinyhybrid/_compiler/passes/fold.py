@@ -9,7 +9,7 @@ from ..._core.graph import Graph, Tensors, reapply
 from ..._core.node import GraphNode
 from ..._core.state import using
 from ..._core.tensor import Tensor
-from ..._core.trace import rewrite
+from ..._core.trace import INPUT, rewrite
 from ..._ops import full, literal
 
 _LARGEST = 1 << 16  # elements; a bigger constant costs more to store than to compute
@@ -17,6 +17,8 @@ _LARGEST = 1 << 16  # elements; a bigger constant costs more to store than to co
 
 def fold_constants(graph: Graph) -> Graph:
     """Compute now what depends on no input: `x * (ones(3) + 1)` becomes `x * full(3, 2)`."""
+    if not any(node.inputs and all(map(_is_source, node.inputs)) for node in graph.nodes):
+        return graph
     known: dict[Tensor, Tensor] = {}
 
     def rule(node: GraphNode, inputs: Tensors) -> Sequence[Tensor]:
@@ -31,6 +33,12 @@ def fold_constants(graph: Graph) -> Graph:
         return outputs
 
     return rewrite(graph, rule)
+
+
+def _is_source(tensor: Tensor) -> bool:
+    """Is it made from nothing, as `ones(3)` is?"""
+    node = tensor.node
+    return node is not None and node.op is not INPUT and not node.inputs
 
 
 def _as_node(value: Tensor) -> Tensor:
