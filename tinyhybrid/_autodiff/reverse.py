@@ -13,6 +13,7 @@ from .._core.state import state
 from .._core.tensor import Tensor
 from .._core.trace import trace_function
 from .._ops import zeros_like
+from .joined import join_uses
 
 #: A value, named by the node that made it and which of its outputs it is.
 Place = tuple[Any, int]
@@ -42,17 +43,21 @@ def gradients(
             steps.append((node, wanted))
             if True in wanted:
                 after_a_source.add(node)
+    steps, handed = join_uses(steps)
 
     totals: dict[Place, Tensor] = {}
     asked_for, outer = set(sources), (state.origin, state.device)
     try:
         _add_up(totals, heads, head_grads)
         for node, wanted in reversed(steps):
-            dys, flows = [], False
+            dys: list[Any] = []
+            flows = False
             for index in range(len(node.specs)):
                 place = node, index
                 dys.append(totals.get(place) if place in asked_for else totals.pop(place, None))
                 flows = flows or dys[-1] is not None
+            if flows and node in handed:
+                totals[handed[node]] = dys[0]
             if flows and True in wanted:
                 state.origin, state.device = node.origin, node.device
                 _add_up(totals, node.inputs, input_grads(node, wanted, dys))

@@ -14,7 +14,7 @@ from functools import lru_cache
 from operator import attrgetter
 from typing import Any
 
-from .._autodiff import reverse, tape
+from .._autodiff import joined, reverse, tape
 from .._core.apply import apply, apply_all
 from .._core.device import CPU
 from .._core.errors import BoundsError
@@ -110,6 +110,7 @@ if native:
     tape.shortcut = native.BackwardPass(
         tape.seed_for,
         reverse.input_grads,
+        joined,
         make_shortcut(_apply_rule),
         _is_repeatable,
         attrgetter("time"),

@@ -6,16 +6,16 @@ cdef size_t LARGEST_KEPT_SEED = 1 << 16
 
 @cython.final
 cdef class BackwardPass:
-    """`seed` and `input_grads` are the ordinary functions.
+    """`seed`, `input_grads` and the module `joined` are the ordinary ones.
 
     `rules` repeats the gradient rule of each operator for which `is_repeatable(op)`.
     """
-    cdef object seed, input_grads, is_repeatable, by_time, cpu
+    cdef object seed, input_grads, joined, is_repeatable, by_time, cpu
     cdef Shortcut rules
     cdef dict ones
 
-    def __init__(self, seed, input_grads, Shortcut rules, is_repeatable, by_time, cpu):
-        self.seed, self.input_grads, self.rules = seed, input_grads, rules
+    def __init__(self, seed, input_grads, joined, Shortcut rules, is_repeatable, by_time, cpu):
+        self.seed, self.input_grads, self.joined, self.rules = seed, input_grads, joined, rules
         self.is_repeatable, self.by_time, self.cpu, self.ones = is_repeatable, by_time, cpu, {}
 
     def __call__(self, heads, head_grads, bint retain):
@@ -53,11 +53,18 @@ cdef class BackwardPass:
                 if True in wanted:
                     after_a_leaf.add(node)
 
+        cdef dict handed = {}
+        if len(steps) >= self.joined.FEWEST_USES:
+            steps, handed = self.joined.join_uses(steps)
+
         add_up(totals, heads, [self.seed_of(heads[i], head_grads[i]) for i in range(len(heads))])
         for i in reversed(range(len(steps))):
             node, wanted = <tuple>steps[i]
             dys = totals.pop(node, None)
-            if dys is not None and node in after_a_leaf:
+            if dys is not None and node in handed:
+                join, index = handed[node]
+                sums_of(totals, join)[index] = dys[0]
+            if dys is not None and True in wanted:
                 settings["origin"] = get_slot(node, ORIGIN)
                 settings["device"] = get_slot(node, NODE_DEVICE)
                 grads = self.step_back(node, wanted, dys, totals if i == 0 else None)
@@ -164,15 +171,20 @@ cdef bint unchanged_since(list tensors, i64 time) except -1:
     return True
 
 
+cdef list sums_of(dict totals, node):
+    sums = totals.get(node)
+    if sums is None:
+        sums = totals[node] = [None] * len(get_slot(node, SPECS))
+    return sums
+
+
 cdef add_up(dict totals, values, grads):
     cdef Py_ssize_t position = 0
     cdef list sums
     for grad in grads:
         node = None if grad is None else get_slot(values[position], NODE)
         if node is not None:
-            sums, index = totals.get(node), get_slot(values[position], INDEX)
-            if sums is None:
-                sums = totals[node] = [None] * len(get_slot(node, SPECS))
+            sums, index = sums_of(totals, node), get_slot(values[position], INDEX)
             sums[index] = grad if sums[index] is None else sums[index] + grad
         position += 1
 
