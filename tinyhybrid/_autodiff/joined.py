@@ -60,6 +60,7 @@ def _is_thin(node: Node) -> bool:
 def _join(value: Tensor, how: int, uses: list[Node]) -> Node:
     """A node whose outputs are those of all the uses."""
     first, specs = uses[0], [node.specs[0] for node in uses]
+    attrs: dict[str, Any]
     if first.op is matmul:
         op, attrs = _products, {"transposed": how}
         inputs = (value, *[node.inputs[0] for node in uses])
