@@ -8,10 +8,12 @@ adds them up. Instead each use hands its `dy` to a *join*, which makes the sum i
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 from .._core.node import Node, TapeNode
 from .._core.op import Primitive, Tensors
+from .._core.spec import Shape
 from .._core.tensor import PRIMITIVES, Tensor
 from .._ops import concat, full, matmul, slice_, unslice
 
@@ -26,7 +28,8 @@ def join_uses(steps: list[Step]) -> tuple[list[Step], dict[Node, tuple[Node, int
     for step in steps:
         node, wanted = step
         if node.op is slice_ and wanted[0]:
-            groups.setdefault((node.inputs[0], _cut_axis(node)), []).append(step)
+            axis = _cut_axis(node.inputs[0].spec.shape, node.attrs["shape"], node.attrs["steps"])
+            groups.setdefault((node.inputs[0], axis), []).append(step)
         elif node.op is matmul and wanted[1] and _is_thin(node):
             groups.setdefault((node.inputs[1], node.attrs["transpose_b"], matmul), []).append(step)
 
@@ -38,16 +41,19 @@ def join_uses(steps: list[Step]) -> tuple[list[Step], dict[Node, tuple[Node, int
             before[uses[0][0]] = join, [True] + [False] * (len(join.inputs) - 1)
             for index, (node, wanted) in enumerate(uses):
                 handed[node], wanted[-1] = (join, index), False
-    if not before:
-        return steps, handed
-    return [each for step in steps for each in (before.get(step[0]), step) if each], handed
+    joined = []
+    for step in steps:
+        if step[0] in before:
+            joined.append(before[step[0]])
+        joined.append(step)
+    return joined, handed
 
 
-def _cut_axis(node: Node) -> int | None:
+@lru_cache(maxsize=256)
+def _cut_axis(whole: Shape, part: Shape, steps: Shape) -> int | None:
     """The one axis that a slice cuts, without a stride."""
-    whole, part = node.inputs[0].spec.shape, node.attrs["shape"]
     cut = [axis for axis, size in enumerate(part) if size != whole[axis]]
-    return cut[0] if len(cut) == 1 and set(node.attrs["steps"]) == {1} else None
+    return cut[0] if len(cut) == 1 and set(steps) == {1} else None
 
 
 def _is_thin(node: Node) -> bool:

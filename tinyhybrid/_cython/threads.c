@@ -7,7 +7,7 @@
 
 #include "runtime.h"
 
-static const double SPIN_SECONDS = 200e-6;
+static const double SPIN_SECONDS = 1e-3; /* longer than the Python between two eager products */
 enum { STACK_BYTES = 4 << 20 }; /* kernels keep tiles on the stack, and some systems give little */
 
 /* The unclaimed tasks, as first << 32 | end. The caller takes from the front and the workers from

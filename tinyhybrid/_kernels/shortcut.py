@@ -2,7 +2,7 @@
 
 An operator is a function of its inputs' Specs, its attributes and the modes. So the second time
 that a kind of call is seen, we watch which primitives it applies. From then on
-`_cython/shortcuts` applies those, with the same kernels and the same tape nodes, and no Python.
+`_cython/shortcuts` applies those, with the same arithmetic and tape nodes, and no Python.
 A call that does anything else, such as writing or drawing random numbers, gets no recipe.
 A gradient rule is repeated in the same way.
 """
@@ -21,14 +21,19 @@ from .._core.errors import BoundsError
 from .._core.node import TapeNode, tick
 from .._core.observe import Observer
 from .._core.op import Attrs, Composite, Op, Primitive, Tensors
+from .._core.spec import FLOAT32
 from .._core.state import PerThread, state, using
 from .._core.tensor import Tensor
+from .._core.trace import trace_function
+from .._ops import fused
 from .._ops.source import SHARED
 from .machine import native
 
 _MOST_RECIPES = 4096
 _SEEN_ONCE, _NO_RECIPE = "seen once", "no recipe"
 _shortcuts: list[Any] = []
+#: A primitive, its inputs, its attributes and its outputs.
+_Call = tuple[Any, Sequence[Tensor], Attrs, Sequence[Tensor]]
 
 
 def make_shortcut(ordinary: Callable[[Any, Tensors, Attrs], Any]) -> Any:
@@ -61,7 +66,7 @@ def forget_recipes() -> None:
 
 class _Watcher(Observer):
     def __init__(self) -> None:
-        self.calls: list[tuple[Any, Sequence[Tensor], Attrs, Sequence[Tensor]]] = []
+        self.calls: list[_Call] = []
         self.recording, self.plain = state.recording, True
 
     def op(self, op: Op, inputs: Sequence[Tensor], attrs: Attrs, outputs: Sequence[Tensor]) -> None:
@@ -70,6 +75,8 @@ class _Watcher(Observer):
             self.calls.append((op, inputs, attrs, outputs))
 
     def recipe(self, inputs: Tensors, outputs: Tensors) -> Any:
+        if self.plain and not self.recording and _can_fuse(self.calls, outputs):
+            self.calls = [_fuse(self.calls, outputs)]
         read = dict.fromkeys(tensor for _, operands, _, _ in self.calls for tensor in operands)
         constants = [x for x in read if x.written is SHARED and x.node is None and x not in inputs]
         values = [*inputs, *constants, *[x for *_, results in self.calls for x in results]]
@@ -87,6 +94,37 @@ class _Watcher(Observer):
             reads = tuple(position[tensor] for tensor in operands)
             steps.append(native.Step(op, launch, specs, attrs, results[0].device, reads))
         return native.Recipe(tuple(constants), tuple(steps), tuple(map(position.get, outputs)))
+
+
+def _can_fuse(calls: list[_Call], outputs: Tensors) -> bool:
+    """Are these several native elementwise kernels, all of one shape?"""
+    if len(calls) < 2 or len({results[0].spec for *_, results in calls}) > 1:
+        return False
+    last = calls[-1][3][0]
+    return (
+        last in outputs
+        and last.dtype == FLOAT32
+        and all(
+            op.elementwise
+            and all(x.dtype == FLOAT32 for x in inputs)
+            and isinstance(op.plan(inputs, attrs, results[0].device)[0], native.Launch)
+            for op, inputs, attrs, results in calls
+        )
+    )
+
+
+def _fuse(calls: list[_Call], outputs: Tensors) -> _Call:
+    """One kernel for all the calls, such as the three of `dy * (y * (1 - y))`."""
+    kept = [results[0] for *_, results in calls if results[0] in outputs]
+
+    def again() -> list[Tensor]:
+        symbols: dict[Tensor, Tensor] = {}
+        for op, inputs, attrs, results in calls:
+            symbols[results[0]] = op(*[symbols.get(x, x) for x in inputs], **attrs)
+        return [symbols[x] for x in kept]
+
+    body, read = trace_function(again, [], lowering=True)
+    return fused, read, {"body": body}, kept
 
 
 @lru_cache(maxsize=1024)
