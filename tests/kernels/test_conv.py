@@ -32,19 +32,23 @@ def use_form(monkeypatch):
     [
         (None, "", [4, 3, 13, 13]),
         (conv_forms.batch_in_lanes, "lanes_", [20, 2, 3, 11]),
+        (conv_forms.channels_in_lanes, "channels_", [4, 2, 20, 11]),
         (conv_forms.depthwise, "depthwise_", [5, 20, 1, 1]),
     ],
 )
 def test_random_windows(form, prefix, most, draw, use_form, monkeypatch):
     use_form(form)
     monkeypatch.setattr(conv_forms, "_PATCH_FLOATS", 1024)
+    if prefix == "channels_":
+        monkeypatch.setattr(conv_forms, "_TASK_FLOATS", 2048)
     rng = np.random.default_rng(0)
     for _ in range(60):
         size, window = random_window(rng)
         batch, groups, channels, filters = rng.integers(1, most, endpoint=True).tolist()
         shape = (batch, groups * channels, *size)
         for op, arrays, attrs in passes(rng, shape, groups * filters, window, groups, draw):
-            assert kernel_is(prefix + op.name, op, arrays, attrs)
+            declines = prefix == "channels_" and op.name == "conv"
+            assert kernel_is(op.name if declines else prefix + op.name, op, arrays, attrs)
             check(op, *arrays, **attrs)
 
 
@@ -58,8 +62,9 @@ def test_turned_windows(draw, use_form):
         window = square(1, axes=len(size))._replace(
             kernel=window.kernel, before=before, after=after
         )
+        window = window._replace(dilation=tuple(rng.integers(1, 3, len(size)).tolist()))
         batch, groups, channels, filters = rng.integers(1, [4, 3, 12, 6]).tolist()
-        shape = (batch, groups * channels, *map(max, size, window.kernel))
+        shape = (batch, groups * channels, *map(max, size, window.reach))
         for op, arrays, attrs in passes(rng, shape, groups * filters, window, groups, draw):
             assert kernel_is("turned_" + op.name, op, arrays, attrs)
             check(op, *arrays, **attrs)
@@ -98,6 +103,17 @@ def test_winograd_differs_only_by_rounding(draw, use_form):
 def test_layers_of_many_blocks(shape, filters, window):
     for op, arrays, attrs in passes(np.random.default_rng(2), shape, filters, window):
         check(op, *arrays, **attrs)
+
+
+@pytest.mark.parametrize("draw", [whole_numbers, spoiled])
+def test_windows_of_one_pixel(draw):
+    rng = np.random.default_rng(5)
+    for _ in range(60):
+        batch, groups, channels, filters, side = (2 ** rng.uniform(0, [2, 2, 4, 4, 5])).astype(int)
+        shape = tuple(map(int, (batch, groups * channels, side, side + 1)))
+        layer = shape, int(groups * filters), square(1), int(groups)
+        for op, arrays, attrs in passes(rng, *layer, draw):
+            check(op, *arrays, **attrs)
 
 
 def test_a_layer_small_enough_to_check_by_hand_is_exact():

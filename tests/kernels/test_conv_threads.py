@@ -16,6 +16,7 @@ LAYERS = {  # the input's shape, the filters, the window and the groups
     "Winograd with few tiles": ((2, 100, 12, 12), 90, square(3, 1, 1), 1),
     "batch in lanes": ((64, 6, 14, 14), 16, square(5), 1),
     "depthwise": ((8, 40, 30, 30), 40, square(3, 2, 1), 40),
+    "channels in lanes": ((3, 20, 40, 40), 4, square(7, 2, 3), 1),
     "turned": ((3, 40, 30, 30), 2, square(5, 1, 2), 1),
     "direct": ((6, 20, 40, 40), 70, square(4, 2, 1), 1),
     "a deep product": ((200, 40, 10, 10), 30, square(10), 1),

@@ -2,6 +2,7 @@
 kernels = files(
   'kernels/batch_norm.c',
   'kernels/conv.c',
+  'kernels/conv_channels.c',
   'kernels/conv_depthwise.c',
   'kernels/conv_lanes.c',
   'kernels/conv_turned.c',

@@ -9,12 +9,22 @@ from .. import _ops as ops
 from .._core.spec import Shape, Spec
 from .._ops.window import Window
 from .conv_direct import DATA_GRAD, FORWARD, WEIGHT_GRAD, Conv, direct
-from .conv_forms import batch_in_lanes, depthwise, turned, winograd, winograd_suits, winograd_tiles
-from .linalg import Strides, product, round_up
+from .conv_forms import (
+    batch_in_lanes,
+    channels_in_lanes,
+    depthwise,
+    turned,
+    turned_pass,
+    winograd,
+    winograd_suits,
+    winograd_tiles,
+)
+from .linalg import TILE_ROWS, Strides, product, round_up, summed_products
 from .patches import in_three_axes, lanes
 from .registry import Call, all_float32, kernel
 
 _UNFOLDING = 8  # the input takes about as long as this many more filters would
+_MOST_PARTIAL_SUMS = 1 << 20
 
 
 @kernel(ops.conv)
@@ -56,36 +66,45 @@ def _best_form(name: str, c: Conv) -> Callable[[str, Conv], Call | None] | None:
         return depthwise
     if winograd_suits(c) and _winograd_pays(name, c):
         return winograd
-    if _turning_pays(name, c):
-        return turned
-    return batch_in_lanes if _lanes_pay(name, c) else None
+    costs = {None: _direct_cost(name, c), batch_in_lanes: _batch_in_lanes_cost(name, c)}
+    if name != FORWARD and c.filters <= 64:
+        costs[channels_in_lanes] = _channels_in_lanes_cost(name, c)
+    if c.taps > 1 and (opposite := turned_pass(name, c)):
+        costs[turned] = 1.1 * _direct_cost(*opposite) + 40 * c.depth * c.filters
+    return min(costs, key=costs.__getitem__)
 
 
-def _lanes_pay(name: str, c: Conv) -> bool:
+# The costs were fitted to timings. Each is for one group, in units of one multiplication.
+
+
+def _direct_cost(name: str, c: Conv) -> float:
+    """Unfolding is slower where a vector of windows is broken by a row's end, or by the edge."""
+    width, folding = c.out[2], name == DATA_GRAD
+    uneven = width % 8 and (c.window.stride[2] > 1 or width != c.size[2])
+    broken = min(1, 8 / width) if uneven else 0
+    at_edge = min(1, c.window.before[1] / c.size[1] / 2 + 8 / math.prod(c.size))
+    finding = 16 / min(c.channels, max(1, 192 / c.taps))  # once for the channels of a block
+    unfolding = 13 + finding + broken * (35 if folding else 13) + 12 * at_edge
+    return c.batch * c.pixels * (c.depth * (1.25 * c.filters + unfolding) + 12 * c.filters)
+
+
+def _batch_in_lanes_cost(name: str, c: Conv) -> float:
+    """Empty lanes and the empty rows of a tile cost as much as full ones."""
+    moved = c.channels * math.prod(c.size) + c.filters * c.pixels
     if c.filters > 50 or c.channels * c.filters > 4096:
-        return False
-    if name == DATA_GRAD and c.filters > 6 and math.prod(c.size) * (c.channels + c.filters) > 6000:
-        return False  # the images would be cut into patches, which repeat each other's windows
-    return _lanes_cost(c) < _direct_cost(c.pixels * c.depth, c.filters, name == DATA_GRAD)
+        return math.inf
+    cost = 1.4 * c.pixels * c.depth * max(c.filters, 4) + 12 * moved + 8 * c.depth * c.filters
+    if name == DATA_GRAD and moved > 4096:  # then patches repeat each other's windows
+        cost *= 1 + c.window.reach[2] / 8
+    return cost * round_up(c.batch, 2 * lanes())
 
 
-def _direct_cost(unfolded: int, filters: int, folding: bool) -> float:
-    """In multiplications for one image. Folding takes twice as long as unfolding."""
-    return unfolded * (filters + _UNFOLDING * (1 + folding))
-
-
-def _lanes_cost(c: Conv) -> float:
-    """Likewise. Empty lanes and the empty rows of a tile cost as much as full ones."""
-    products, transposes = c.pixels * c.depth * max(c.filters, 4), c.channels * math.prod(c.size)
-    return (products + 6 * transposes) * round_up(c.batch, 2 * lanes()) / c.batch
-
-
-def _turning_pays(name: str, c: Conv) -> bool:
-    if c.taps == 1 or max(c.window.stride) > 1 or c.batch * c.pixels < 256:
-        return False
-    plain = _direct_cost(c.pixels * c.depth, c.filters, name == DATA_GRAD)
-    other = _direct_cost(math.prod(c.size) * c.taps * c.filters, c.channels, name == FORWARD)
-    return other < 0.9 * (_lanes_cost(c) if _lanes_pay(name, c) else plain)
+def _channels_in_lanes_cost(name: str, c: Conv) -> float:
+    products = (
+        (c.pixels + 6) * c.taps * round_up(c.filters, 4) * (1.45 if name == DATA_GRAD else 1.2)
+    )
+    moved = 8 * math.prod(c.size) + 2 * c.pixels * round_up(c.filters, lanes())
+    return round_up(c.channels, lanes()) * (c.batch * (products + moved) + 15 * c.filters * c.taps)
 
 
 def _winograd_pays(name: str, c: Conv) -> bool:
@@ -95,29 +114,38 @@ def _winograd_pays(name: str, c: Conv) -> bool:
     tile = 36 * c.channels * filters / 16 + 30 * (channels + filters)
     weights = (40 if name == WEIGHT_GRAD else 24) * channels * filters
     # Winograd rounds even whole numbers, so leave it out where someone may check by hand.
-    worth_it = direct_cycles > 50_000 and max(c.channels, c.filters) >= 8
+    worth_it = direct_cycles > 50_000 and max(c.channels, c.filters) >= 8 and c.filters > 4
     return worth_it and winograd_tiles(name, c) * tile + weights < direct_cycles
 
 
 def _as_product(name: str, c: Conv) -> Call | None:
     """A window of the whole image, or of one pixel, needs no unfolding."""
-    if c.groups > 1 or any(c.window.before + c.window.after):
+    if any(c.window.before + c.window.after):
         return None
-    if c.window.kernel == c.size:  # a dense layer
+    if c.window.kernel == c.size and c.groups == 1:  # a dense layer
         rows, dy = Strides(0, c.depth, 1), Strides(0, c.filters, 1)  # x and w have such rows
         if name == FORWARD:
             return product(1, c.batch, c.filters, c.depth, rows, rows.transposed())
         if name == DATA_GRAD:
             return product(1, c.batch, c.depth, c.filters, dy, rows)
         return product(1, c.filters, c.depth, c.batch, dy.transposed(), rows, swapped=True)
+    if c.taps > 1 or c.out != c.size:
+        return None
     # The direct form joins small images together, which fills the vectors better.
-    if c.taps > 1 or c.out != c.size or (c.batch > 1 and (c.pixels < 128 or name == WEIGHT_GRAD)):
+    few_filters, single = c.filters <= TILE_ROWS, c.batch == c.groups == 1
+    if c.pixels < (32 if few_filters else 128) and not single:
         return None
     if name == WEIGHT_GRAD:
-        rows = Strides(0, c.pixels, 1)
-        return product(1, c.filters, c.channels, c.pixels, rows, rows.transposed(), swapped=True)
-    w, m, depth = Strides(0, c.channels, 1), c.filters, c.channels
+        if single:
+            rows = Strides(0, c.pixels, 1)
+            return product(1, c.filters, c.channels, c.pixels, rows, rows.transposed(), True)
+        thin = (few_filters or c.channels == 1) and c.batch * c.weights <= _MOST_PARTIAL_SUMS
+        return summed_products(c.batch, c.groups, c.filters, c.channels, c.pixels) if thin else None
+    if c.groups > 1 and c.batch > 1:
+        return None
+    w = Strides(c.filters * c.channels if c.groups > 1 else 0, c.channels, 1)
+    m, depth = c.filters, c.channels
     if name == DATA_GRAD:
         w, m, depth = w.transposed(), depth, m
     images = Strides(depth * c.pixels, c.pixels, 1)
-    return product(c.batch, m, c.pixels, depth, w, images, swapped=True)
+    return product(c.batch * c.groups, m, c.pixels, depth, w, images, swapped=True)

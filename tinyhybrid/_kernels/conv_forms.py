@@ -6,11 +6,13 @@ when it meets NaN or infinity. It declines only what it cannot do: `conv.py` jud
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from .._ops.window import Window
 from .conv_direct import DATA_GRAD, FORWARD, WEIGHT_GRAD, Conv, direct
-from .linalg import TILE_ROWS, ceil_div, even_block, round_up, scratch_bytes
+from .linalg import ENOUGH_TASKS, TILE_ROWS, ceil_div, even_block, round_up, scratch_bytes
 from .patches import cut_into_patches, lanes
 from .registry import Call
 
@@ -75,6 +77,24 @@ def batch_in_lanes(name: str, c: Conv) -> Call | None:
     return Call(f"lanes_{name}", [*patches.params, rows, shared], scratch_bytes(shared, worker))
 
 
+def channels_in_lanes(name: str, c: Conv) -> Call | None:
+    """For the gradients of few filters with large windows: see `conv_channels.c`."""
+    width = round_up(c.filters, lanes())
+    pixels = _TASK_FLOATS // (2 * lanes() + width // math.prod(c.window.stride))
+    patches = cut_into_patches(c.size, c.window, pixels, backward=name == DATA_GRAD)
+    if name == FORWARD or patches is None:
+        return None
+    pieces, blocks = c.batch * patches.total, c.groups * ceil_div(c.channels, lanes())
+    task_pieces = ceil_div(pieces, ceil_div(2 * ENOUGH_TASKS, blocks))
+    parts = ceil_div(pieces, task_pieces)
+    shared = round_up(parts * c.weights, 16) if name == WEIGHT_GRAD and parts > 1 else 0
+    worker = lanes() * (width * c.taps + patches.in_pixels) + width * patches.out_pixels
+    if max(worker, shared) > _MOST_FLOATS:
+        return None
+    params = [*patches.params, task_pieces, shared]
+    return Call(f"channels_{name}", params, scratch_bytes(shared, worker))
+
+
 def depthwise(name: str, c: Conv) -> Call | None:
     """For one channel and one filter in each group: see `conv_depthwise.c`."""
     if c.channels > 1 or c.filters > 1:
@@ -100,12 +120,18 @@ def depthwise(name: str, c: Conv) -> Call | None:
 
 def turned(name: str, c: Conv) -> Call | None:
     """For stride 1 and fewer filters than channels: see `conv_turned.c`."""
+    opposite = turned_pass(name, c)
+    call = opposite and direct(*opposite)
+    return call and Call(f"turned_{name}", call.params, scratch_bytes(c.weights, 0) + call.scratch)
+
+
+def turned_pass(name: str, c: Conv) -> tuple[str, Conv] | None:
+    """The pass of another convolution that has the same result."""
     window = _turned_window(c.window)
-    if window is None or max(window.dilation) > 1:
+    if window is None:
         return None
     opposite = {FORWARD: DATA_GRAD, DATA_GRAD: FORWARD}.get(name, name)
-    call = direct(opposite, Conv(c.batch, c.groups, c.filters, c.channels, c.out, c.size, window))
-    return call and Call(f"turned_{name}", call.params, scratch_bytes(c.weights, 0) + call.scratch)
+    return opposite, Conv(c.batch, c.groups, c.filters, c.channels, c.out, c.size, window)
 
 
 def _turned_window(window: Window) -> Window | None:

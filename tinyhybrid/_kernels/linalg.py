@@ -6,7 +6,7 @@ import math
 from typing import NamedTuple
 
 from .. import _ops as ops
-from .._core.spec import Spec
+from .._core.spec import Shape, Spec
 from . import machine
 from .registry import Call, all_float32, kernel
 
@@ -87,7 +87,27 @@ def product(
     most_tasks = batch * (m + 8) * n * depth // SMALLEST_TASK
     parts = max(1, min(ENOUGH_TASKS // blocks, most_tasks // blocks, depth // 512))
     part = even_block(depth, ceil_div(depth, 1 << (parts.bit_length() - 1)), 16)
-    rows, columns = _cut(batch * ceil_div(depth, part), m, n, a.column != 1, most_tasks)
+    return _in_parts(batch, m, n, depth, part, (*a, part * a.column), (*b, part * b.row), swapped)
+
+
+def summed_products(count: int, batch: int, m: int, n: int, depth: int) -> Call:
+    """The sum of `a @ b.T` along the first axis, where `a` is the second operand.
+
+    `a` is (count, batch, m, depth), and `b` is (count, batch, n, depth).
+    """
+    swapped = n > 1
+    if not swapped:  # as in `product`
+        m, n = n, m
+    a, b = (m * depth, depth, 1, batch * m * depth), (n * depth, 1, depth, batch * n * depth)
+    return _in_parts(batch, m, n, count * depth, depth, a, b, swapped)
+
+
+def _in_parts(
+    batch: int, m: int, n: int, depth: int, part: int, a: Shape, b: Shape, swapped: bool
+) -> Call:
+    """`a` and `b` are `Strides`, and then the stride from one `part` of the depth to the next."""
+    most_tasks = batch * (m + 8) * n * depth // SMALLEST_TASK
+    rows, columns = _cut(batch * ceil_div(depth, part), m, n, a[2] != 1, most_tasks)
     partial_sums = ceil_div(depth, part) * batch * m * n if part < depth else 0
     params = [batch, m, n, depth, *a, *b, min(rows, m), min(columns, n), min(part, depth)]
     params.append(int(swapped))

@@ -210,7 +210,7 @@ void gemm(const Product *c, const Matrix *a, const Matrix *b, i64 depth, float *
     multiply(c->m <= TILE_ROWS, c, a, b, depth, scratch);
 }
 
-typedef struct { i64 batch, row, column; } Strides;
+typedef struct { i64 batch, row, column, part; } Strides;
 typedef struct {
     i64 batch, m, n, depth;
     Strides a, b;
@@ -219,8 +219,9 @@ typedef struct {
 } Matmul;
 typedef struct { const Matmul *plan; const float *a, *b; float *c, *scratch; } MatmulJob;
 
-INLINE Matrix corner_of(const float *at, Strides s, i64 item, i64 row, i64 column) {
-    return (Matrix){at + item * s.batch + row * s.row + column * s.column, s.row, s.column};
+INLINE Matrix corner_of(const float *at, Strides s, i64 item, i64 part, i64 row, i64 column) {
+    at += item * s.batch + part * s.part + row * s.row + column * s.column;
+    return (Matrix){at, s.row, s.column};
 }
 
 static void matmul_block(const void *job, i64 index, int worker) {
@@ -228,8 +229,8 @@ static void matmul_block(const void *job, i64 index, int worker) {
     const Matmul *p = o->plan;
     Span j = next_span(&index, p->n, p->block_n), i = next_span(&index, p->m, p->block_m);
     i64 item = next_digit(&index, p->batch), part = index, k = part * p->block_depth;
-    Matrix a = corner_of(o->a, p->a, item, i.start, k);
-    Matrix b = corner_of(o->b, p->b, item, k, j.start);
+    Matrix a = corner_of(o->a, p->a, item, part, i.start, 0);
+    Matrix b = corner_of(o->b, p->b, item, part, 0, j.start);
     float *c = o->c + ((part * p->batch + item) * p->m + i.start) * p->n + j.start;
     multiply(p->m <= TILE_ROWS, &(Product){c, p->n, i.count, j.count, 0}, &a, &b,
              MIN(p->block_depth, p->depth - k), o->scratch + (i64)worker * GEMM_SCRATCH);
