@@ -14,7 +14,7 @@ from .handle import Handle
 from .old_names import no_such_function
 
 #: Chooses the class of the result from the inputs. Any of them may be None.
-KindRule = Callable[[list[Any]], type[Handle]]
+KindRule = Callable[[Any], type[Handle]]
 #: Makes a handle of an input that is not one, given all the inputs.
 Adapter = Callable[[Any, list[Any]], Handle]
 
@@ -26,8 +26,11 @@ def bind(op: Operator, name: str, kind_of: KindRule, adapt: Adapter | None = Non
     """
     input_names, count = op.input_names, len(op.input_names)
     is_source = not (count or op.variadic)
+    usual = count if count and not op.variadic else None  # every input, by position
 
     def function(*args: Any, out: Any = None, name: str | None = None, **kwargs: Any) -> Any:
+        if len(args) == usual and out is None and _all_handles(args):
+            return kind_of(args)._call(op, args, op.convert(kwargs), name)
         inputs, rest = (
             _split_variadic(args, count) if op.variadic else (list(args[:count]), args[count:])
         )
@@ -109,6 +112,13 @@ class Fluent:
         )
         setattr(self.owner, self.name, method)
         return method.__get__(instance, owner)
+
+
+def _all_handles(args: tuple[Any, ...]) -> bool:
+    for each in args:  # noqa: SIM110  (a generator would cost as much as a small kernel)
+        if not isinstance(each, Handle):
+            return False
+    return True
 
 
 def _split_variadic(args: tuple[Any, ...], fixed: int) -> tuple[list[Any], tuple[Any, ...]]:

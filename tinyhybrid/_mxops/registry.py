@@ -84,6 +84,8 @@ class Operator(Composite):
 
     def convert(self, given: Attrs) -> dict[str, Any]:
         """Check attributes as a user or a file gave them, and give each its declared type."""
+        if not (given or self._required_attrs):
+            return {}
         attrs, converters = {}, self._converters
         for key, value in given.items():
             if key in converters:
