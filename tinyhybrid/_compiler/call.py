@@ -88,8 +88,11 @@ class Executable:
     def shortcut(self, inputs: Tensors, fixed: Tensors = ()) -> Any:
         """After a call on `inputs + fixed`, a native object that repeats it; or None."""
         fixed += self.captured
-        wanted = tuple([x.node is not None for x in inputs + fixed]) if state.recording else None
-        if not native or state.observers or (wanted and self.unused):
+        on_tape = [
+            x.node is not None and i not in self.unused for i, x in enumerate(inputs + fixed)
+        ]
+        wanted = tuple(on_tape) if state.recording else None
+        if not native or state.observers:
             return None
         if wanted and any(wanted[position] for position in self.updated):
             return None
@@ -97,7 +100,7 @@ class Executable:
         launch = self._forward_only if plan is None else plan.forward
         launch = partial(_while_drawing, launch) if self._draws else launch
         return native.RepeatedCall(
-            launch, self.specs, self.device, fixed, self.updated, wanted, plan
+            launch, self.specs, self.device, fixed, self.updated, self.unused, wanted, plan
         )
 
     def _run(self, launch: Launch, inputs: Tensors) -> tuple[Tensors, tuple[Storage, ...]]:

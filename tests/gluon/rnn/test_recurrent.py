@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import tinyhybrid as mx
 from tinyhybrid import autograd, gluon, nd
+from tinyhybrid._core.observe import Observer, observing
 from tinyhybrid.gluon import rnn
 
 from .recurrent_cases import CELLS, LAYERS, RECORD, numbers, results, stack
@@ -204,3 +205,22 @@ def test_mistakes_are_explained(mistake, words):
 
 def test_a_layer_takes_a_sequence_of_no_steps():
     assert ready(rnn.LSTM(2))(nd.ones((0, 3, 5))).shape == (0, 3, 2)
+
+
+@pytest.mark.parametrize("kind", [rnn.LSTMCell, rnn.GRUCell])
+def test_an_eager_cells_fused_gates_have_the_gradients_of_the_plain_ones(kind):
+    cell, x = ready(kind(6)), nd.array(X)
+    x.attach_grad()
+
+    def two_orders():
+        with autograd.record():
+            output = cell.unroll(4, x, layout="TNC", merge_outputs=True)[0]
+            (first,) = autograd.grad(output, x, create_graph=True)
+            loss = first**2 + output.sum()
+        loss.backward()
+        return output, first, x.grad.copy(), cell.h2h_weight.grad().copy()
+
+    with observing(Observer()):  # which keeps every operator apart
+        expected = two_orders()
+    for found, right in zip(two_orders(), expected, strict=True):
+        close(found, right)

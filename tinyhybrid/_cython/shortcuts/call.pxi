@@ -17,12 +17,12 @@ cdef class RepeatedCall:
     With a `plan`, the call goes on the tape.
     """
     cdef object launch, device, plan
-    cdef tuple specs, captured, updated, wanted
+    cdef tuple specs, captured, updated, unused, wanted
 
-    def __init__(self, launch, specs, device, captured, updated, wanted, plan):
+    def __init__(self, launch, specs, device, captured, updated, unused, wanted, plan):
         self.launch, self.specs, self.device = launch, tuple(specs), device
         self.captured, self.updated, self.wanted = captured, tuple(updated), wanted
-        self.plan = plan
+        self.unused, self.plan = tuple(unused), plan
 
     cpdef unrecorded(self, tuple inputs):
         """Run, whether or not the thread is recording."""
@@ -35,6 +35,8 @@ cdef class RepeatedCall:
         given = len(inputs)
         if recording != (self.wanted is not None):
             return None
+        if recording and self.unused:
+            inputs = tuple([inputs[i].detached() if i in self.unused else inputs[i] for i in range(given)])
         for i in range(given if recording else 0):
             if (get_slot(inputs[i], NODE) is not None) != (self.wanted[i] is True):
                 return None

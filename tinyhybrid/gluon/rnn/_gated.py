@@ -6,6 +6,7 @@ from typing import Any
 
 from ..nn._arguments import count, size_or_unknown
 from ._cell import HybridRecurrentCell, checked_states, shape_arguments
+from ._compiled_gates import advance
 
 
 class GatedCell(HybridRecurrentCell):
@@ -76,7 +77,7 @@ class GatedCell(HybridRecurrentCell):
         states = checked_states(self, inputs, states)
         i2h = self._project(F, "i2h", inputs, i2h_weight, i2h_bias)
         h2h = self._project(F, "h2h", states[0], h2h_weight, h2h_bias)
-        states = self._advance(F, i2h, h2h, states)
+        states = advance(self, F, i2h, h2h, states)
         return states[0], states
 
     def _project(self, F: Any, role: str, x: Any, weight: Any, bias: Any) -> Any:
