@@ -11,6 +11,7 @@ from __future__ import annotations
 import argparse
 import json
 import math
+import os
 import statistics
 import subprocess
 import sys
@@ -135,7 +136,7 @@ def ours(workload: Workload, data: Any, rehearse: bool) -> SimpleNamespace:
             return workload.model(f, x)
 
     def parameter(values: Any, trained: bool) -> Any:
-        name, need = f"p{len(f.made)}", "write" if trained else "null"
+        name, need = f"p{len(f.made)}", "write" if trained and workload.trains else "null"
         made = mx.gluon.Parameter(name, need, values.shape, init=mx.init.Constant(values))
         made.initialize(ctx=gpu)
         setattr(net, name, made)
@@ -276,6 +277,11 @@ def measure(framework: str, name: str, seconds: float, rehearse: bool) -> dict[s
     found = {"check": abs(run.step()).mean().item()}  # after one update
     if rehearse:
         return found
+    for _ in range(10):
+        run.step()
+    run.wait()
+    print("ready", flush=True)
+    sys.stdin.read()  # until it is this process's turn to have the card
     times: list[float] = []
     while len(times) < 30 or sum(times[10:]) < seconds:  # the first ten are a warm-up
         run.wait()
@@ -286,12 +292,21 @@ def measure(framework: str, name: str, seconds: float, rehearse: bool) -> dict[s
     return found | {"ms": 1000 * statistics.median(times[10:]), "MiB": run.peak() / 2**20}
 
 
-def compare(name: str, options: argparse.Namespace) -> dict[str, Any]:
+def start(name: str, options: argparse.Namespace) -> dict[str, Any]:
+    pythons = {"tinyhybrid": sys.executable, "torch": options.torch_python}
+    flags = [f"--seconds={options.seconds}", *["--rehearse"] * options.rehearse]
+    pipes: Any = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    return {
+        framework: subprocess.Popen([python, __file__, name, f"--as={framework}", *flags], **pipes)
+        for framework, python in pythons.items()
+    }
+
+
+def compare(name: str, processes: dict[str, Any], options: argparse.Namespace) -> dict[str, Any]:
     found: dict[str, Any] = {}
-    for framework, python in [("tinyhybrid", sys.executable), ("torch", options.torch_python)]:
-        command = [python, __file__, name, f"--as={framework}", f"--seconds={options.seconds}"]
-        done = subprocess.run(command + ["--rehearse"] * options.rehearse, stdout=subprocess.PIPE)
-        found[framework] = None if done.returncode else json.loads(done.stdout.splitlines()[-1])
+    for framework, process in processes.items():
+        said, _ = process.communicate()
+        found[framework] = None if process.returncode else json.loads(said.splitlines()[-1])
     own, peer = found.values()
     # On a card PyTorch convolves with fewer digits than float32 has.
     tolerance = 1e-3 if options.rehearse else 2e-2
@@ -324,7 +339,14 @@ def main() -> int:
         name, seconds = options.workloads[0], options.seconds
         print(json.dumps(measure(options.framework, name, seconds, options.rehearse)))
         return 0
-    results = {name: compare(name, options) for name in options.workloads or WORKLOADS}
+    results, names = {}, options.workloads or list(WORKLOADS)
+    together = max(1, (os.cpu_count() or 1) // 2)  # starting takes longer than timing does
+    for first in range(0, len(names), together):
+        started = {name: start(name, options) for name in names[first : first + together]}
+        for processes in [] if options.rehearse else started.values():
+            for process in processes.values():
+                process.stdout.readline()
+        results |= {name: compare(name, each, options) for name, each in started.items()}
     if options.json:
         options.json.write_text(json.dumps(results, indent=1))
     return not all(each["same"] for each in results.values())

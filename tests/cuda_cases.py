@@ -68,6 +68,10 @@ case(ops.matmul, values(9, 1000), values(1000, 10))
 case(ops.matmul, values(1, 1000).astype("float16"), values(1000, 3).astype("float16"))
 case(ops.matmul, integers(9, 300), integers(300, 11))
 case(ops.matmul, values(9, 20).astype("float64"), values(20, 11).astype("float64"))
+case(ops.matmul, values(7, 2100), values(2100, 9))  # the depth is split
+for tile in (16, 32, 64):  # each batch is just enough for tiles of this size
+    case(ops.matmul, values(32, tile + 1, 19), values(32, 19, tile + 2))
+case(ops.matmul, values(128, 9, 140).astype("float64"), values(128, 140, 10).astype("float64"))
 
 for size, window, groups in [
     ((11, 9), ops.Window((3, 3), (2, 1), (1, 2), (1, 0), (1, 2)), 2),
@@ -97,6 +101,7 @@ case(ops.nonzero, integers(30, 100, low=0, high=2, dtype="float32"))
 case(ops.nonzero, np.zeros(5, bool))
 case(ops.transpose, integers(2, 3, 4, 5, 3, 2, dtype="int8"), axes=(5, 3, 1, 0, 2, 4))
 case(ops.slice_, values(30, 40), starts=(29, 3), steps=(-2, 3), shape=(15, 12))
+case(ops.concat, *[values(9, 40, salt=salt) for salt in range(3)], axis=1)
 case(ops.full, shape=(300,), value=-2, dtype=np.dtype("int16"))
 corners = values(2, 600, 2)
 boxes = np.concatenate([corners, corners + values(2, 600, 2, low=-0.1)], axis=2)

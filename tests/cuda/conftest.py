@@ -12,16 +12,21 @@ from tinyhybrid._core.tensor import PRIMITIVES
 from tinyhybrid._kernels.shortcut import forget_recipes
 from tinyhybrid._ops import random, source
 from tinyhybrid.cuda import _platform
+from tinyhybrid.cuda._libraries import Libraries
 
 REAL = os.environ.get("TINYHYBRID_TEST_CARD") == "1"
 
 
-def forget_gpus():
-    """Leave the process as other tests expect it: with no GPU."""
+def forget_kernels():
     forget_recipes()
-    source._stored_scalar.cache_clear()
     for op in PRIMITIVES.values():
         op.forget_plans()
+
+
+def forget_gpus():
+    """Leave the process as other tests expect it: with no GPU."""
+    forget_kernels()
+    source._stored_scalar.cache_clear()
     cards = [device for device in Device.started() if device.kind == "gpu"]
     for device in cards:
         random._counters.pop(device, None)
@@ -49,6 +54,34 @@ def simulator(gpu):
     if REAL:
         pytest.skip("only the simulator survives this")
     return gpu
+
+
+@pytest.fixture
+def card(gpu):
+    if not REAL:
+        pytest.skip("this needs a real card")
+    return gpu
+
+
+@pytest.fixture
+def restart_libraries(gpu, monkeypatch):
+    """Call it with the variables that the card should have started with."""
+
+    def restart(**variables):
+        for name, value in variables.items():
+            monkeypatch.setenv(name, value)
+        backend = gpu._device.backend
+        monkeypatch.setattr(backend, "libraries", Libraries(backend))
+        forget_kernels()
+        return backend.libraries
+
+    yield restart
+    forget_kernels()
+
+
+@pytest.fixture
+def own_kernels(restart_libraries):
+    restart_libraries(TINYHYBRID_CUDA_LIBRARIES="0")
 
 
 @pytest.fixture

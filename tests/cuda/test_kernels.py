@@ -16,7 +16,7 @@ EXACT = (ops.cast, ops.random.uniform_from)
 
 
 @pytest.mark.parametrize("op, arrays, attrs", CASES, ids=[op.name for op, *_ in CASES])
-def test_a_kernel_agrees_with_numpy(gpu, op, arrays, attrs):
+def test_a_kernel_agrees_with_numpy(gpu, own_kernels, op, arrays, attrs):
     with using(device=gpu._device):
         inputs = tuple(from_numpy(np.array(array), gpu._device) for array in arrays)
         results = [result.numpy() for result in apply_all(op, inputs, attrs)]

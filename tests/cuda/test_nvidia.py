@@ -19,10 +19,12 @@ from tinyhybrid.cuda import _driver, _nvrtc
 from tinyhybrid.cuda._binders import elementwise
 from tinyhybrid.cuda._binders.plan import C_TYPES, kernel_file
 from tinyhybrid.cuda._compile import KERNELS, Source
+from tinyhybrid.cuda._libraries import cublas, cudnn
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the dev extra has these on Linux")
 
 DESCRIBE = """
+#include <cstddef>
 #include <cstdio>
 #include <type_traits>
 template <class T> void describe() {
@@ -30,6 +32,7 @@ template <class T> void describe() {
     if constexpr (std::is_enum_v<T>) printf("i%zu", sizeof(T));
     else if constexpr (!std::is_pointer_v<T>) printf("%c%zu", "ui"[std::is_signed_v<T>], sizeof(T));
     else if constexpr (std::is_void_v<Target> || std::is_class_v<Target>) printf("opaque");
+    else if constexpr (std::is_floating_point_v<Target>) printf("opaque");  // on the card
     else if constexpr (std::is_same_v<Target, char>) printf("text");
     else printf("*"), describe<Target>();
 }
@@ -39,6 +42,7 @@ template <class R, class... T> void show(const char *symbol, R (*)(T...)) {
 #define QUOTED(symbol) #symbol
 #define FUNCTION(name) show(QUOTED(name), (decltype(&name))nullptr);
 #define CONSTANT(name) printf(#name " %d\\n", (int)name);
+#define FIELD(type, name) printf(#name " %zu %zu\\n", offsetof(type, name), sizeof(type));
 """
 
 
@@ -50,22 +54,43 @@ def described(kind):
     return "*" + described(kind._type_)
 
 
-@pytest.mark.parametrize("module, header", [(_driver, "cuda.h"), (_nvrtc, "nvrtc.h")])
-def test_declarations_match_the_header(module, header, tmp_path):
+def headers(name):
+    wheels = [path for entry in sys.path for path in Path(entry).glob(f"nvidia/*/include/{name}")]
+    return list(dict.fromkeys([*wheels, *Path("/usr/local/cuda/include").glob(name)]))
+
+
+HEADERS = {"cuda.h": _driver, "nvrtc.h": _nvrtc, "cublas_v2.h": cublas, "cudnn.h": cudnn}
+
+
+@pytest.mark.parametrize("header", HEADERS)
+def test_declarations_match_the_header(header, tmp_path):
     """The program uses each plain name, so the header's macros choose the versioned symbol."""
-    wheels = [path for entry in sys.path for path in Path(entry).glob(f"nvidia/*/include/{header}")]
-    paths = [*wheels, *Path("/usr/local/cuda/include").glob(header)]
+    module, paths, options = HEADERS[header], headers(header), []
+    if module in (cublas, cudnn):
+        # These include CUDA's own headers, all of which must be of one release.
+        toolkits = [path.parents[1] for path in headers("crt/host_config.h")]
+        if not (paths and toolkits):
+            pytest.skip(f"{header} comes with the cuda-libraries extra, and needs a CUDA toolkit")
+        options = [f"-I{toolkits[-1]}", f"-I{toolkits[-1]}/cccl", "-w"]
     assert paths, f"{header} comes with the dev extra"
-    constants = {k: v for k, v in vars(module).items() if re.match("(CUDA|CU|NVRTC)_", k)}
+    pattern = "(CUDA|CU|NVRTC|CUBLAS|CUDNN)_"
+    constants = {k: v for k, v in vars(module).items() if re.match(pattern, k)}
     lines = [f"FUNCTION({name.removesuffix('_v2')})" for name in module.PROTOTYPES]
     lines += [f"CONSTANT({name})" for name in constants]
     expected = [
-        " ".join([name, "text" if name == "nvrtcGetErrorString" else "i4", *map(described, kinds)])
-        for name, kinds in module.PROTOTYPES.items()
+        " ".join(
+            [name, "text" if re.match("(?!cuGet).*String", name) else "i4", *map(described, k)]
+        )
+        for name, k in module.PROTOTYPES.items()
     ] + [f"{name} {value}" for name, value in constants.items()]
+    for kind in ("Fwd", "BwdData", "BwdFilter") if module is cudnn else ():
+        for name, _ in cudnn.Estimate._fields_:
+            lines.append(f"FIELD(cudnnConvolution{kind}AlgoPerf_t, {name})")
+            offset, size = getattr(cudnn.Estimate, name).offset, ctypes.sizeof(cudnn.Estimate)
+            expected.append(f"{name} {offset} {size}")
     for path in paths:
         program = f'#include "{path}"\n{DESCRIBE}\nint main() {{ {" ".join(lines)} }}'
-        command = ["c++", "-std=c++17", "-x", "c++", "-", "-o", tmp_path / "describe"]
+        command = ["c++", "-std=c++17", *options, "-x", "c++", "-", "-o", tmp_path / "describe"]
         subprocess.run(command, input=program, text=True, check=True)
         assert subprocess.check_output(tmp_path / "describe", text=True).splitlines() == expected
 
@@ -84,7 +109,7 @@ def parameter_sizes(ptx):
     }
 
 
-def test_every_kernel_compiles_and_takes_the_bytes_that_we_pass(gpu, nvrtc):
+def test_every_kernel_compiles_and_takes_the_bytes_that_we_pass(gpu, own_kernels, nvrtc):
     steps = []
     for op, arrays, attrs in CASES:
         inputs, attrs = [Spec(a.shape, a.dtype) for a in arrays], op.defaults | attrs
@@ -100,7 +125,7 @@ def test_every_kernel_compiles_and_takes_the_bytes_that_we_pass(gpu, nvrtc):
         passed = [len(each) if isinstance(each, bytes) else 8 for each in step.arguments]
         assert passed == sizes[step.source][step.name], step.name
     for path in KERNELS.glob("*.cu"):
-        image = nvrtc.compile(kernel_file(path.name, np.dtype("float32"))).image
+        image = nvrtc.compile(kernel_file(path.name, np.dtype("float32"), TILE=16, LOADS=4)).image
         assert image.startswith(b"\x7fELF")
         written = re.findall(r"__global__ void (?:__launch\S+\s+)?(\w+)", path.read_text())
         assert set(written) <= {step.name for step in steps}
@@ -108,13 +133,17 @@ def test_every_kernel_compiles_and_takes_the_bytes_that_we_pass(gpu, nvrtc):
 
 @pytest.mark.parametrize("dtype", list(map(np.dtype, C_TYPES)), ids=str)
 def test_every_elementwise_expression_compiles(nvrtc, dtype):
-    spec = Spec((3,), dtype)
-    writer = elementwise._Writer([spec] * 3, spec)
-    for op in PRIMITIVES.values():
-        if isinstance(op, Elementwise) and dtype.kind in op.takes:
-            writer.store(writer.apply(op, writer.inputs, op.gives or dtype))
-    for number in [-3.5, 1e-40, np.inf, -np.inf, np.nan] if dtype.kind == "f" else [1]:
-        writer.store(elementwise._number(number, dtype))
+    chosen = [op for op in PRIMITIVES.values() if isinstance(op, Elementwise)]
+    chosen = [op for op in chosen if dtype.kind in op.takes]
+    numbers = [-3.5, 1e-40, np.inf, -np.inf, np.nan] if dtype.kind == "f" else [1]
+
+    def compute(writer, loaded):
+        results = [writer.apply(op, loaded, op.gives or dtype) for op in chosen]
+        return results + [elementwise._number(number, dtype) for number in numbers]
+
+    each = (elementwise.access([(3, 1)]),)
+    work = elementwise.Work(3, each * 3, each * (len(chosen) + len(numbers)), compute)
+    writer = elementwise._Writer(work, [dtype] * 3)
     assert nvrtc.compile(writer.source("everything")).image.startswith(b"\x7fELF")
 
 

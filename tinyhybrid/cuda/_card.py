@@ -22,6 +22,7 @@ from . import _driver as cu
 from ._compile import Binary, Compiler, Source
 from ._driver import Driver, Handle
 from ._indices import BadIndices
+from ._libraries import Libraries
 from ._memory import DeviceArray, Pool
 from ._nvrtc import compiler_for
 
@@ -60,6 +61,7 @@ class Card:
         self._in_flight: list[NDArray[Any]] = []
         self._in_flight_bytes = 0
         self.unwanted_graphs: deque[int] = deque()
+        self.libraries = Libraries(self)
         with self:
             self.stream = self._new_stream()
             # Nothing ever runs on this one. Other libraries may use `stream` while we capture.

@@ -6,7 +6,7 @@ import ctypes
 import itertools
 import weakref
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,11 +36,20 @@ class Step(NamedTuple):
     block: tuple[int, int, int]
     arguments: tuple[Argument, ...]
     shared_bytes: int = 0
+    work: Any = None  # if it goes element by element, what `_binders/merge.py` needs to know
+
+
+class Call(NamedTuple):
+    """A step that one of NVIDIA's libraries launches, as `function(stream, *addresses)`."""
+
+    name: str
+    function: Callable[..., None]
+    arguments: tuple[Any, ...]  # operands
 
 
 def moved(
-    steps: Iterable[Step], homes: Sequence[Operand], origin: Origin | None = None
-) -> Iterator[Step]:
+    steps: Iterable[Step | Call], homes: Sequence[Operand], origin: Origin | None = None
+) -> Iterator[Step | Call]:
     """The same steps as part of something larger, in which base `i` lies at `homes[i]`."""
 
     def move(argument: Argument) -> Argument:
@@ -89,6 +98,20 @@ class _Packed:
         self.pointers = (ctypes.c_void_p * len(starts))(*[first + start for start in starts])
         function = card.function(step.source, step.name)
         self.shape = function, *step.grid, *step.block, step.shared_bytes
+        self.driver = card.driver
+
+    def __call__(self, stream: int, bases: Sequence[int]) -> None:
+        for word, base, offset in self.blanks:
+            self.words[word] = bases[base] + offset
+        self.driver.cuLaunchKernel(*self.shape, stream, self.pointers, None)
+
+
+def _launcher(card: Card, step: Step | Call, sites: list[Site]) -> Callable[..., None]:
+    if isinstance(step, Step):
+        return _Packed(card, step, sites)
+    return lambda stream, bases: step.function(
+        stream, *[bases[base] + offset for base, offset, _ in step.arguments]
+    )
 
 
 class Kernels:
@@ -102,7 +125,7 @@ class Kernels:
     def __init__(
         self,
         card: Card,
-        steps: Iterable[Step],
+        steps: Iterable[Step | Call],
         outputs: Sequence[Spec] = (),
         scratch: int = 0,
         as_graph: bool = False,
@@ -111,7 +134,7 @@ class Kernels:
         self._made = [(spec, spec.nbytes) for spec in (*outputs, Spec((scratch,), BYTE))]
         self._as_graph = as_graph and len(self.steps) > 1
         self._checks = any(type(each) is Site for step in self.steps for each in step.arguments)
-        self._packed: list[_Packed] = []
+        self._launchers: list[Callable[..., None]] = []
         self._sites: list[Site] = []  # those that depend on the caller
         self._graphs: dict[tuple[int, ...], int | None] = {}  # None: seen once. The oldest first.
         if self._as_graph:
@@ -126,18 +149,16 @@ class Kernels:
 
     def run(self, bases: list[int]) -> None:
         """Launch with these addresses. Call it inside `with card:`."""
-        card, packed = self.card, self._packed
-        if not packed:  # this compiles, which must not happen during a capture
-            packed = self._packed = [_Packed(card, step, self._sites) for step in self.steps]
+        card = self.card
+        if not self._launchers:  # this compiles, which must not happen during a capture
+            self._launchers = [_launcher(card, step, self._sites) for step in self.steps]
         if self._checks:
             card.bad_indices.possible = True
             bases = bases + [card.bad_indices.number(site) for site in self._sites]
 
         def launch_on(stream: int) -> None:
-            for step in packed:
-                for word, base, offset in step.blanks:
-                    step.words[word] = bases[base] + offset
-                card.driver.cuLaunchKernel(*step.shape, stream, step.pointers, None)
+            for launcher in self._launchers:
+                launcher(stream, bases)
 
         graph = None
         if self._as_graph:
@@ -170,7 +191,7 @@ class Kernels:
         def at(t: int, arrays: Sequence[Operand]) -> list[Operand]:
             return [array._replace(offset=t * array.spec.nbytes) for array in arrays]
 
-        steps: list[Step] = []
+        steps: list[Step | Call] = []
         for turn, t in enumerate(range(layout.length)[:: -1 if layout.reverse else 1]):
             spare = spares[len(states) :] if turn % 2 else spares[: len(states)]
             results = finals if turn == layout.length - 1 else spare

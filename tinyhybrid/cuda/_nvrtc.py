@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ctypes
 import json
-import os
 import sys
 from collections.abc import Iterable, Iterator
 from ctypes import POINTER, byref, c_char_p, c_int, c_size_t, c_void_p
@@ -13,6 +12,7 @@ from typing import Any
 
 from .._core.errors import DeviceError
 from ._compile import Binary, Source, cached, compile_error, kernel_headers
+from ._loading import places
 
 _Strings = POINTER(c_char_p)
 PROTOTYPES: dict[str, list[Any]] = {
@@ -119,19 +119,12 @@ def _strings(texts: Iterable[str]) -> Any:
 
 def installed() -> Iterator[Nvrtc]:
     """Every NVRTC that loads: from NVIDIA's wheels, from a toolkit, then from the system's path."""
-    wheels = [Path(entry, "nvidia", name) for entry in sys.path for name in ("cuda_nvrtc", "cu13")]
-    toolkits = [os.environ.get(name) for name in ("CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX")]
-    roots = [*wheels, *map(Path, filter(None, toolkits)), Path("/usr/local/cuda")]
-    folders = [
-        root / sub for root in roots for sub in ("lib", "lib64", "bin", "bin/x86_64", "bin/x64")
-    ]
     pattern = "nvrtc64_{}0_0.dll" if sys.platform == "win32" else "libnvrtc.so.{}"
     names = [pattern.format(major) for major in (13, 12)]
-    paths = [folder / name for folder in folders for name in names if os.path.exists(folder / name)]
-    for path in dict.fromkeys([*paths, *map(Path, names)]):
+    for path in places("cuda_nvrtc", names):
         try:
             # NVRTC opens this second library by name, and a wheel's folder is on no search path.
-            for builtins in path.parent.glob("*nvrtc-builtins*") if path in paths else ():
+            for builtins in path.parent.glob("*nvrtc-builtins*") if path.parent != Path() else ():
                 if ".alt" not in builtins.name and builtins.suffix != ".a":
                     ctypes.CDLL(str(builtins))
             yield Nvrtc(ctypes.CDLL(str(path)))

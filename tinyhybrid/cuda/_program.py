@@ -10,8 +10,9 @@ from .._core.device import Launch
 from .._core.errors import Error
 from .._core.program import Instruction, Operand, Program
 from .._core.spec import Spec
+from ._binders.merge import merged
 from ._card import Card
-from ._launch import BYTE, Kernels, Step, moved
+from ._launch import BYTE, Call, Kernels, Step, moved
 from ._memory import DeviceArray
 
 
@@ -23,7 +24,11 @@ def load_program(card: Card, program: Program) -> Launch:
     parts: list[Kernels | Instruction] = []
     for kernels, run in itertools.groupby(program.instructions, _is_kernels):
         instructions = list(run)
-        parts += [Kernels(card, _steps(instructions), as_graph=True)] if kernels else instructions
+        if kernels:
+            steps = merged(_steps(instructions), len(program.inputs))
+            parts.append(Kernels(card, steps, as_graph=True))
+        else:
+            parts += instructions
 
     def launch(inputs: Sequence[DeviceArray]) -> tuple[DeviceArray, ...]:
         bases = [*inputs, *map(card.empty, made)]
@@ -40,7 +45,7 @@ def load_program(card: Card, program: Program) -> Launch:
 
 class _WholeProgram(Kernels):
     def __init__(self, card: Card, program: Program) -> None:
-        steps = _steps(program.instructions)
+        steps = merged(_steps(program.instructions), len(program.inputs))
         super().__init__(card, steps, program.outputs, program.arena_bytes, as_graph=True)
         self._written = {out.base for each in program.instructions for out in each.outputs}
 
@@ -58,7 +63,7 @@ def _is_kernels(instruction: Instruction) -> bool:
     return isinstance(instruction.launch, Kernels)
 
 
-def _steps(instructions: Sequence[Instruction]) -> Iterator[Step]:
+def _steps(instructions: Sequence[Instruction]) -> Iterator[Step | Call]:
     for each in instructions:
         launch: Any = each.launch
         homes: Any = [*each.inputs, *each.outputs, each.scratch or Operand(0, 0, Spec((0,), BYTE))]

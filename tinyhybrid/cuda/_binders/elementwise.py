@@ -6,6 +6,7 @@ input, computes in registers, and stores. It loads before it stores, so outputs 
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -21,8 +22,9 @@ from ..._core.spec import FLOAT16, DType, Spec
 from ..._ops import cast, full, fused
 from ..._ops.elementwise import Elementwise
 from .._compile import Source
-from .layout import broadcast_walk, layout
-from .plan import C_TYPES, NoKernel, Plan, kernel
+from .._launch import Step
+from .layout import Walk, broadcast_walk, layout
+from .plan import C_TYPES, NoKernel, Plan, kernel, step
 
 #: Primitives that the compiler does not fuse, but that are one expression all the same.
 _UNFUSED = {"bitwise_and": "a & b", "bitwise_or": "a | b", "bitwise_xor": "a ^ b"}
@@ -37,19 +39,47 @@ class _Value(NamedTuple):
     dtype: DType
 
 
+class Access(NamedTuple):
+    """Which element of an array thread `i` has. Over all threads, they are `first` to `last`."""
+
+    position: str | bytes  # "i", "0", or a packed layout
+    first: int
+    last: int
+
+
+def access(axes: Walk) -> Access:
+    reaches = [(size - 1) * stride for size, stride in axes]
+    packed, straight = layout(axes), layout([(math.prod(size for size, _ in axes), 1)])
+    position = "i" if packed == straight else packed if any(reaches) else "0"
+    return Access(position, sum(min(n, 0) for n in reaches), sum(max(n, 0) for n in reaches))
+
+
+class Work(NamedTuple):
+    """What each of `count` threads does. `compute(writer, loaded)` gives the values to store."""
+
+    count: int  # type: ignore[assignment]
+    reads: tuple[Access, ...]
+    writes: tuple[Access, ...]
+    compute: Callable[[_Writer, Sequence[_Value]], Sequence[_Value]]
+
+
 class _Writer:
     """Builds one kernel's source. It holds no sizes, so other shapes reuse the compiled code."""
 
-    def __init__(self, inputs: Sequence[Spec], result: Spec) -> None:
-        self.layouts: list[bytes] = []  # one for each different way of broadcasting
+    def __init__(self, work: Work, dtypes: Sequence[DType]) -> None:
+        self.layouts: list[bytes] = []  # one for each different way through an array
         self._functions: dict[str, None] = {}
-        self._parameters = [f"const {C_TYPES[x.dtype.name]} *in{i}" for i, x in enumerate(inputs)]
+        self._parameters: list[str] = []
         self._lines: list[str] = []
-        self._stored = 0
-        self.inputs = [
-            self._let(f"in{i}[{self._position(spec, result)}]", spec.dtype)
-            for i, spec in enumerate(inputs)
-        ]
+        loaded = []
+        for i, (read, dtype) in enumerate(zip(work.reads, dtypes, strict=False)):
+            self._parameters.append(f"const {C_TYPES[dtype.name]} *in{i}")
+            loaded.append(self._let(f"in{i}[{self._position(read)}]", dtype))
+        for i, (write, value) in enumerate(
+            zip(work.writes, work.compute(self, loaded), strict=True)
+        ):
+            self._parameters.append(f"{C_TYPES[value.dtype.name]} *out{i}")
+            self._lines.append(f"out{i}[{self._position(write)}] = {value.code};")
 
     def apply(self, op: Any, operands: Sequence[_Value], dtype: DType) -> _Value:
         expression = _expression(op)
@@ -65,11 +95,6 @@ class _Writer:
         header = f"__device__ inline {_register(dtype)} {name}({parameters})"
         self._functions[f"{header} {{ return {expression}; }}"] = None
         return self._let(f"{name}({', '.join(x.code for x in operands)})", dtype)
-
-    def store(self, value: _Value) -> None:
-        self._parameters.append(f"{C_TYPES[value.dtype.name]} *out{self._stored}")
-        self._lines.append(f"out{self._stored}[i] = {value.code};")
-        self._stored += 1
 
     def source(self, name: str) -> Source:
         layouts = [f"Layout layout{i}" for i in range(len(self.layouts))]
@@ -95,13 +120,12 @@ class _Writer:
         self._lines.append(f"{_register(dtype)} {name} = {code};")
         return _Value(name, dtype)
 
-    def _position(self, spec: Spec, result: Spec) -> str:
-        if spec.size in (result.size, 1):
-            return "i" if spec.size == result.size else "0"
-        packed = layout(broadcast_walk(spec.shape, result.shape))
-        if packed not in self.layouts:
-            self.layouts.append(packed)
-        return f"layout{self.layouts.index(packed)}(i)"
+    def _position(self, access: Access) -> str:
+        if isinstance(access.position, str):
+            return access.position
+        if access.position not in self.layouts:
+            self.layouts.append(access.position)
+        return f"layout{self.layouts.index(access.position)}(i)"
 
 
 def _register(dtype: DType) -> str:
@@ -119,52 +143,57 @@ def _number(value: float, dtype: DType) -> _Value:
     return _Value(special, dtype)
 
 
-def _write_fused(body: Graph) -> _Writer:
-    writer = _Writer([tensor.spec for tensor in body.inputs], body.outputs[0].spec)
-    values = dict(zip(body.inputs, writer.inputs, strict=True))
+def _compute_fused(body: Graph, writer: _Writer, loaded: Sequence[_Value]) -> list[_Value]:
+    values = dict(zip(body.inputs, loaded, strict=True))
     for node in body.nodes:
         (result,), operands = node.outputs, [values[tensor] for tensor in node.inputs]
         if node.op is full:
             values[result] = _number(node.attrs["value"], result.dtype)
         else:
             values[result] = writer.apply(node.op, operands, result.dtype)
-    for tensor in body.outputs:
-        writer.store(values[tensor])
-    return writer
+    return [values[tensor] for tensor in body.outputs]
 
 
-def _write_one(op: Any, inputs: Sequence[Spec], result: Spec) -> _Writer:
-    writer = _Writer(inputs, result)
-    writer.store(writer.apply(op, writer.inputs, result.dtype))
-    return writer
+def _work(op: Primitive, specs: Sequence[Spec], body: Graph | None = None) -> Work:
+    """`specs` are those of the inputs and then the outputs. Only a fused node has a body."""
+    result, inputs = specs[-1], len(body.inputs) if body else len(specs) - 1
+    accesses = tuple(access(broadcast_walk(spec.shape, result.shape)) for spec in specs)
+
+    def compute(writer: _Writer, loaded: Sequence[_Value]) -> list[_Value]:
+        if body:
+            return _compute_fused(body, writer, loaded)
+        return [writer.apply(op, loaded, result.dtype)]
+
+    return Work(result.size, accesses[:inputs], accesses[inputs:], compute)
 
 
 def cuda_source(node: GraphNode) -> str | None:
     """The source that a card would run for a fused or an elementwise node. It needs no card."""
+    if node.op is not fused and not isinstance(node.op, Elementwise):
+        return None
+    specs = [*[tensor.spec for tensor in node.inputs], *node.specs]
     try:
-        if node.op is fused:
-            return _write_fused(node.attrs["body"]).source("fused").text
-        if isinstance(node.op, Elementwise):
-            writer = _write_one(node.op, [tensor.spec for tensor in node.inputs], node.specs[0])
-            return writer.source("elementwise").text
+        writer = _Writer(_work(node.op, specs, node.attrs.get("body")), [x.dtype for x in specs])
     except NoKernel:
-        pass
-    return None
+        return None
+    return writer.source("fused" if node.op is fused else "elementwise").text
 
 
-def _launch(plan: Plan, writer: _Writer, name: str, operands: Sequence[Operand]) -> None:
-    count = operands[-1].spec.size
-    plan.launch(writer.source(name), name, count, *operands, *writer.layouts, count)
+def step_for(work: Work, name: str, operands: Sequence[Operand]) -> Step:
+    writer = _Writer(work, [operand.spec.dtype for operand in operands])
+    arguments = *operands, *writer.layouts, work.count
+    return step(writer.source(name), name, work.count, *arguments, work=work)
 
 
 @kernel(fused, takes_half=True)
 def _(plan: Plan, *operands: Operand, body: Graph) -> None:
-    _launch(plan, _write_fused(body), "fused", operands)
+    work = _work(fused, [operand.spec for operand in operands], body)
+    plan.steps.append(step_for(work, "fused", operands))
 
 
 def _one(op: Primitive, plan: Plan, *operands: Operand, **attrs: Any) -> None:
-    *inputs, result = [operand.spec for operand in operands]
-    _launch(plan, _write_one(op, inputs, result), "elementwise", operands)
+    work = _work(op, [operand.spec for operand in operands])
+    plan.steps.append(step_for(work, "elementwise", operands))
 
 
 convert = partial(_one, cast)

@@ -9,10 +9,13 @@ import numpy as np
 
 from ... import _ops as ops
 from ..._core.program import Operand
-from ..._core.spec import DType, Shape, Spec
+from ..._core.spec import FLOAT16, DType, Shape, Spec
 from .._compile import Source
+from .elementwise import Work, access, step_for
 from .layout import Walk, broadcast_walk, layout, walk
 from .plan import Plan, kernel, kernel_file
+
+_MOST_SIDE_BY_SIDE = 8
 
 
 def bits_file(name: str, dtype: DType) -> Source:
@@ -23,8 +26,14 @@ def bits_file(name: str, dtype: DType) -> Source:
 def move(plan: Plan, x: Any, y: Operand, source: Walk = (), target: Walk = ()) -> None:  # type: ignore[assignment]
     """Copy along two walks of equal length. One that is left out goes straight through."""
     count = math.prod(size for size, _ in source or target or walk(y.spec.shape))
-    layouts = [layout(each or [(count, 1)]) for each in (source, target)]
-    plan.launch(bits_file("move.cu", y.spec.dtype), "move", count, x, y, *layouts, count)
+    walks = [each or [(count, 1)] for each in (source, target)]
+    work = Work(count, (access(walks[0]),), (access(walks[1]),), _unchanged)
+    file = bits_file("move.cu", y.spec.dtype)
+    plan.launch(file, "move", count, x, y, *map(layout, walks), count, work=work)
+
+
+def _unchanged(writer: Any, loaded: Any) -> Any:
+    return loaded
 
 
 def fill(plan: Plan, y: Operand, value: float) -> None:
@@ -82,11 +91,20 @@ def _(plan: Plan, x: Operand, part: Operand, y: Operand, *, starts: Shape, steps
 @kernel(ops.concat, takes_half=True)
 def _(plan: Plan, *operands: Operand, axis: int) -> None:
     *parts, y = operands
+    parts, places = [part for part in parts if part.spec.size], []
     starts = [0] * y.spec.ndim
     for part in parts:
-        if part.spec.size:
-            _place(plan, part, y, tuple(starts), (1,) * y.spec.ndim)
+        places.append(_window(y, tuple(starts), (1,) * y.spec.ndim, part.spec.shape))
         starts[axis] += part.spec.shape[axis]
+    alike = len({part.spec for part in parts}) == 1 and y.spec.dtype != FLOAT16
+    if alike and len(parts) <= _MOST_SIDE_BY_SIDE:  # a thread moves one element of each
+        corners, targets = zip(*places, strict=True)
+        reads = (access(walk(parts[0].spec.shape)),) * len(parts)
+        work = Work(parts[0].spec.size, reads, tuple(map(access, targets)), _unchanged)
+        plan.steps.append(step_for(work, "concat", [*parts, *corners]))
+    else:
+        for part, (corner, target) in zip(parts, places, strict=True):
+            move(plan, part, corner, target=target)
 
 
 @kernel(ops.full, takes_half=True)

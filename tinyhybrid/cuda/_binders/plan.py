@@ -16,7 +16,7 @@ from ..._core.spec import FLOAT16, FLOAT32, DType, Spec
 from ..._ops import concat
 from .._card import Card
 from .._compile import KERNELS, Source
-from .._launch import Kernels, Step, aligned
+from .._launch import Call, Kernels, Step, aligned
 
 BLOCK = 256  # as in `common.cuh`
 _MOST_ELEMENTS = 2**31 - 2**24  # positions are `int`, and spare threads count past the end
@@ -47,23 +47,27 @@ class Plan:
 
     def __init__(self, card: Card, scratch_base: int) -> None:
         self.card, self._scratch_base = card, scratch_base
-        self.steps: list[Step] = []
+        self.steps: list[Step | Call] = []
         self.scratch = 0
 
     def temporary(self, spec: Spec) -> Operand:
         offset, self.scratch = self.scratch, self.scratch + aligned(spec.nbytes)
         return Operand(self._scratch_base, offset, spec)
 
-    def launch(
-        self, source: Source, name: str, threads: int, *arguments: Any, parts: int = 1
-    ) -> None:
-        """Start at least `threads` threads, `parts` times. A Python integer becomes an `int`."""
-        packed = tuple(map(_packed, arguments))
-        size = sum(len(each) + 7 & ~7 if isinstance(each, bytes) else 8 for each in packed)
-        if size > _MOST_ARGUMENT_BYTES:
-            raise NoKernel(" for so many operands")
-        grid = -(-threads // BLOCK), parts, 1
-        self.steps.append(Step(source, name, grid, (BLOCK, 1, 1), packed))
+    def launch(self, *launch: Any, parts: int = 1, work: Any = None) -> None:
+        """Add a step. The arguments are those of `step`."""
+        self.steps.append(step(*launch, parts=parts, work=work))
+
+
+def step(
+    source: Source, name: str, threads: int, *arguments: Any, parts: int = 1, work: Any = None
+) -> Step:
+    """Start at least `threads` threads, `parts` times. A Python integer becomes an `int`."""
+    packed = tuple(map(_packed, arguments))
+    size = sum(len(each) + 7 & ~7 if isinstance(each, bytes) else 8 for each in packed)
+    if size > _MOST_ARGUMENT_BYTES:
+        raise NoKernel(" for so many operands")
+    return Step(source, name, (-(-threads // BLOCK), parts, 1), (BLOCK, 1, 1), packed, work=work)
 
 
 def ints(*numbers: int) -> bytes:
@@ -79,11 +83,12 @@ def _packed(argument: Any) -> Any:
 
 
 @functools.cache
-def kernel_file(name: str, dtype: DType) -> Source:
-    """A file of `kernels/` for one element type. The types share its first line."""
+def kernel_file(name: str, dtype: DType, **constants: int) -> Source:
+    """A file of `kernels/` for one element type. The types and constants share its first line."""
     element = C_TYPES[dtype.name]
-    types = f"typedef {element} T; typedef {'double' if dtype.kind == 'f' else element} Total; "
-    return Source(name, types + (KERNELS / name).read_text("utf-8"))
+    front = f"typedef {element} T; typedef {'double' if dtype.kind == 'f' else element} Total; "
+    front += "".join(f"constexpr int {key} = {value}; " for key, value in constants.items())
+    return Source(name, front + (KERNELS / name).read_text("utf-8"))
 
 
 #: `binder(plan, *inputs, *outputs, **attrs)` adds launches to the plan, or raises `NoKernel`.

@@ -7,15 +7,22 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from ... import _ops as ops
+from ..._core.errors import DeviceError
 from ..._core.program import Operand
-from ..._core.spec import Shape
+from ..._core.spec import Shape, Spec
+from .._launch import BYTE, Call
+from .._libraries import cudnn
 from .layout import axis
-from .lines import BUSY, reduce
+from .lines import reduce
 from .plan import BLOCK, NoKernel, Plan, ints, kernel, kernel_file
 
-_TILE, _DEPTH = 64, 16  # as in `product.cuh`
-_THIN = 8  # with fewer rows or columns than this, tiles are not worth it
-_SHORTEST_STRETCH = 128
+_TILES = (64, 32, 16, 8)  # that `product.cuh` can have
+_BLOCKS = 128  # enough to give a large card about one for each of its processors
+_SHORTEST_STRETCH = 1024
+#: Below these many multiplications, our own kernels are as fast as the libraries.
+LEAST_FOR_CUBLAS = 2**24
+LEAST_FOR_CUDNN = 2**22
+_MOST_WORKSPACE = 2**26  # bytes
 
 
 class _Sizes(NamedTuple):
@@ -24,19 +31,41 @@ class _Sizes(NamedTuple):
     columns: int
     depth: int
 
+    def tiles(self, tile: int) -> int:
+        return self.batch * -(-self.rows // tile) * -(-self.columns // tile)
+
+
+class _Split(NamedTuple):
+    tile: int  # 0 for one thread for each result
+    parts: int  # of the depth
+
+
+def _split(sizes: _Sizes) -> _Split:
+    """The largest tiles that are mostly full and still keep the card busy."""
+    narrow, most_parts = min(sizes.rows, sizes.columns), max(1, sizes.depth // _SHORTEST_STRETCH)
+    if narrow < _TILES[-1] and sizes.depth < 128:
+        return _Split(0, 1)
+    for tile in _TILES:
+        if tile < 2 * narrow and sizes.tiles(tile) * most_parts >= _BLOCKS:
+            break
+    return _Split(tile, min(most_parts, max(1, 2 * _BLOCKS // sizes.tiles(tile))))
+
+
+def _loads(file: str, tile: int, spec: Spec) -> int:
+    """More loads at once hide more waiting, but those of a convolution are slow to compile."""
+    return 4 if file == "conv.cu" or tile in (0, 64) else 64 // max(spec.dtype.itemsize, 4)
+
 
 def _product(
     plan: Plan, file: str, name: str, operands: Any, sizes: _Sizes, along_k: Shape, *more: bytes
 ) -> None:
-    (a, b, result), (batch, rows, columns, depth) = operands, sizes
-    tiled = min(rows, columns) >= _THIN
-    tiles = batch * -(-rows // _TILE) * -(-columns // _TILE)
-    threads = tiles * BLOCK if tiled else result.spec.size
-    wanted = max(1, min(BUSY // 2 // threads, depth // _SHORTEST_STRETCH, 1024))
-    stretch = -(-depth // (wanted * _DEPTH)) * _DEPTH
-    parts = -(-depth // stretch)
+    (a, b, result), (tile, parts) = operands, _split(sizes)
+    threads = sizes.tiles(tile) * BLOCK if tile else result.spec.size
+    stretch = -(-sizes.depth // (parts * 32)) * 32
+    parts = -(-sizes.depth // stretch)
     target = plan.temporary(a.spec.with_shape(parts, result.spec.size)) if parts > 1 else result
-    product, source = ints(*sizes, stretch, tiled, *along_k), kernel_file(file, a.spec.dtype)
+    source = kernel_file(file, a.spec.dtype, TILE=tile or 64, LOADS=_loads(file, tile, a.spec))
+    product = ints(*sizes, stretch, bool(tile), *along_k)
     plan.launch(source, name, threads, a, b, target, product, *more, parts=parts)
     if parts > 1:
         reduce("reduce_sum", plan, target, result, axes=(0,))
@@ -44,11 +73,14 @@ def _product(
 
 @kernel(ops.matmul)
 def _(plan: Plan, *operands: Operand, transpose_a: bool, transpose_b: bool) -> None:
-    *batch, rows, columns = operands[2].spec.shape
-    sizes = _Sizes(
-        math.prod(batch), rows, columns, operands[0].spec.shape[-2 if transpose_a else -1]
-    )
-    _product(plan, "matmul.cu", "matmul", operands, sizes, (not transpose_a, transpose_b))
+    a, (*batch, rows, columns) = operands[0].spec, operands[2].spec.shape
+    sizes = _Sizes(math.prod(batch), rows, columns, a.shape[-2 if transpose_a else -1])
+    worth_it = a.dtype.kind == "f" and math.prod(sizes) >= LEAST_FOR_CUBLAS
+    if worth_it and (cublas := plan.card.libraries.cublas):
+        launch = cublas.product(a.dtype, sizes, (transpose_a, transpose_b))
+        plan.steps.append(Call(cublas.name, launch, operands))
+    else:
+        _product(plan, "matmul.cu", "matmul", operands, sizes, (not transpose_a, transpose_b))
 
 
 def _window(window: ops.Window, size: Shape) -> bytes:
@@ -64,7 +96,8 @@ def _window(window: ops.Window, size: Shape) -> bytes:
 
 def _conv(name: str, plan: Plan, *operands: Operand, window: Any, groups: int, **_: Any) -> None:
     roles = {"conv": "xwy", "conv_data_grad": "ywx", "conv_weight_grad": "xyw"}[name]
-    x, w, y = (operands[roles.index(role)].spec.shape for role in "xwy")
+    arrays = dict(zip(roles, operands, strict=True))
+    x, w, y = (arrays[role].spec.shape for role in "xwy")
     filters, channels, taps = w[0] // groups, w[1], math.prod(w[2:])
     inputs, outputs = x[0] * math.prod(x[2:]), y[0] * math.prod(y[2:])
     sizes, along_k = {
@@ -73,7 +106,33 @@ def _conv(name: str, plan: Plan, *operands: Operand, window: Any, groups: int, *
         "conv_weight_grad": ((filters, channels * taps, outputs), (True, True)),
     }[name]
     geometry = _window(window, x[2:]) + ints(groups, channels, filters)
-    _product(plan, "conv.cu", name, operands, _Sizes(groups, *sizes), along_k, geometry)
+    worth_it = groups * math.prod(sizes) >= LEAST_FOR_CUDNN
+    if not (worth_it and _by_cudnn(plan, name, arrays, window, groups)):
+        _product(plan, "conv.cu", name, operands, _Sizes(groups, *sizes), along_k, geometry)
+
+
+def _by_cudnn(plan: Plan, name: str, arrays: dict[str, Operand], window: Any, groups: int) -> bool:
+    """Hand the convolution to cuDNN, if that is there and can do it."""
+    library = plan.card.libraries.cudnn
+    if library is None or window.before != window.after:
+        return False
+    specs = {role: operand.spec for role, operand in arrays.items()}
+    try:
+        with plan.card:
+            convolution = cudnn.Convolution(library, name, specs, window, groups)
+            algorithm = _choose(convolution.algorithms())
+    except DeviceError:  # it has limits of its own on sizes
+        return False
+    if algorithm is not None:
+        workspace = plan.temporary(Spec((algorithm.workspace + cudnn.ALIGNMENT,), BYTE))
+        operands = [arrays[role] for role in cudnn.PASSES[name].described if role in arrays]
+        launch = partial(convolution.launch, algorithm)
+        plan.steps.append(Call(library.name, launch, (*operands, workspace)))
+    return algorithm is not None
+
+
+def _choose(algorithms: Any) -> Any:
+    return next((each for each in algorithms if each.workspace <= _MOST_WORKSPACE), None)
 
 
 def _pool(name: str, plan: Plan, *operands: Operand, window: ops.Window, **_: Any) -> None:

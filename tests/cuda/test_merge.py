@@ -1,0 +1,64 @@
+"""Neighbouring kernels become one, unless a thread would need what another writes."""
+
+import numpy as np
+import pytest
+from samples import values
+
+import tinyhybrid as mx
+from tinyhybrid import gluon
+
+CHANGES = [
+    lambda F, a, b: a * b + 1,
+    lambda F, a, b: F.tanh(a) - b,
+    lambda F, a, b: a.transpose(),
+    lambda F, a, b: F.flip(a, 0),
+    lambda F, a, b: F.broadcast_add(a, F.slice_axis(b, 0, 3, 4)),
+    lambda F, a, b: F.slice_axis(F.concat(a, b, dim=1), 1, 7, 27),
+    lambda F, a, b: F.slice_axis(F.concat(a, b, dim=0), 0, 20, 40) * 2,
+    lambda F, a, b: (a * 9).astype("int32").astype("float32"),
+]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_random_mixture_of_moves_and_arithmetic_equals_the_cpus(gpu, seed):
+    def mixture(F, x):
+        random, made = np.random.default_rng(seed), [x, x + 1]
+        for _ in range(12):
+            a, b = (made[i] for i in random.choice(range(len(made))[-3:], 2))
+            made.append(CHANGES[random.integers(len(CHANGES))](F, a, b))
+        return made[-1], made[-4]
+
+    results = []
+    for ctx in (gpu, mx.cpu()):
+        net = gluon.nn.HybridLambda(mixture)
+        net.hybridize(ctx == gpu)
+        results.append([y.asnumpy() for y in net(mx.nd.array(values(20, 20), ctx=ctx))])
+    np.testing.assert_allclose(*results, rtol=1e-5, atol=1e-5)
+
+
+def test_a_write_waits_for_reads_of_an_argument_that_shares_its_memory(gpu):
+    class Overwrite(gluon.HybridBlock):
+        def forward(self, a, b):
+            flipped = mx.nd.flip(b, 0)
+            a[:] = flipped
+            return flipped
+
+    net, x = Overwrite(), mx.nd.arange(999, ctx=gpu)
+    net.hybridize()
+    assert net(x[:], x[:]).tolist() == x.tolist() == list(range(999))[::-1]
+
+
+def test_a_step_of_an_lstm_is_a_few_kernels(gpu, calls):
+    def kernels(length):
+        net = gluon.rnn.LSTM(8, input_size=8)
+        net.initialize(ctx=gpu)
+        net.hybridize()
+        x = mx.nd.ones((length, 4, 8), ctx=gpu)
+        calls.clear()
+        with mx.autograd.record():
+            y = net(x)
+        y.backward()
+        return calls.count("cuLaunchKernel")
+
+    kernels(3)
+    assert kernels(5) - kernels(4) <= 5  # both ways together
