@@ -1,6 +1,7 @@
 """Everything to run on a real card: the tests, compute-sanitizer, and the benchmark.
 
     python tools/check_gpu.py [--out FOLDER] [--torch-python PYTHON] [--only STEP ...]
+                              [--limit SECONDS]
 
 It installs nothing and needs no network. For a computer that lacks the Python packages, first run
 this on one with a network and the same system and Python, and then copy the whole repository:
@@ -13,8 +14,10 @@ A step that cannot run counts as a failure. Logs and figures go to the folder.
 from __future__ import annotations
 
 import argparse
+import importlib.util
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -23,23 +26,31 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 PACKED = ROOT / "build" / "gpu-packages"
 #: All that these steps import, but for PyTorch. The native CPU kernels are not needed.
-PACKAGES = """numpy pytest platformdirs cloudpickle pillow tqdm anywidget graphviz pygraphviz
-    nvidia-cuda-nvrtc-cu12 nvidia-cuda-runtime-cu12"""
+PACKAGES = """numpy pytest pytest-xdist platformdirs cloudpickle pillow tqdm anywidget graphviz pygraphviz
+    nvidia-cuda-nvrtc-cu12 nvidia-cuda-runtime-cu12 nvidia-cudnn-cu12"""
 HELLO = """
 import tinyhybrid as mx
+from tinyhybrid._kernels import machine
+print("CPU kernels:", machine.LEVELS[machine.level] if machine.native else "NumPy")
 card = mx.gpu(0)._device.backend
 print(card.name, "driver", card.driver.version, "free and total", mx.context.gpu_memory_info(0))
+print("cuBLAS:", bool(card.libraries.cublas), "cuDNN:", bool(card.libraries.cudnn))
 assert (mx.nd.ones(1000, ctx=mx.gpu(0)) * 2).sum().asscalar() == 2000
 """
 
 
 def steps(options: argparse.Namespace) -> dict[str, list[str]]:
     python, toolkit = sys.executable, os.environ.get("CUDA_HOME", "/usr/local/cuda")
-    pytest = [python, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
+    pytest = [python, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--tb=short"]
+    if importlib.util.find_spec("xdist") or PACKED.exists():
+        pytest += ["-n", str(min(os.cpu_count() or 1, 14))]
     sanitizer = shutil.which("compute-sanitizer") or f"{toolkit}/bin/compute-sanitizer"
     # We ask the driver for things that it may refuse, and check every status ourselves.
     checking = [sanitizer, "--error-exitcode", "1", "--report-api-errors", "no", "--tool"]
-    kernels = [*pytest, "tests/cuda/test_kernels.py", "tests/cuda/test_training.py"]
+    kernels = [
+        *pytest,
+        *[f"tests/cuda/test_{name}.py" for name in ("kernels", "merge", "training")],
+    ]
     benchmark = [python, "benchmarks/gpu.py", "--torch-python", options.torch_python]
     return {
         "hello": [python, "-c", HELLO],
@@ -49,7 +60,7 @@ def steps(options: argparse.Namespace) -> dict[str, list[str]]:
     }
 
 
-def run(command: list[str], log: Path) -> str:
+def run(command: list[str], log: Path, limit: float) -> str:
     folders = [str(ROOT), *[str(PACKED)] * PACKED.exists(), os.environ.get("PYTHONPATH", "")]
     environment = os.environ | {
         "PYTHONPATH": os.pathsep.join(filter(None, folders)),
@@ -58,11 +69,20 @@ def run(command: list[str], log: Path) -> str:
     }
     try:
         with log.open("w") as file:
-            done = subprocess.run(command, cwd=ROOT, env=environment, stdout=file, stderr=file)
+            process = subprocess.Popen(
+                command, cwd=ROOT, env=environment, stdout=file, stderr=file, start_new_session=True
+            )
     except OSError as error:
         return f"DID NOT RUN: {error}"
+    try:
+        verdict = "FAILED" if process.wait(limit) else "passed"
+    except subprocess.TimeoutExpired:
+        verdict = f"STOPPED after {limit:g} s"
+    finally:
+        if process.returncode is None:  # and its workers, where the system has a way
+            os.killpg(process.pid, signal.SIGKILL) if os.name == "posix" else process.kill()
     print(*log.read_text(errors="replace").splitlines()[-10:], sep="\n")
-    return "FAILED" if done.returncode else "passed"
+    return verdict
 
 
 def main() -> int:
@@ -70,6 +90,7 @@ def main() -> int:
     parser.add_argument("--out", type=lambda text: Path(text).resolve(), default="build/gpu-check")
     parser.add_argument("--torch-python", default=sys.executable, help="a Python with PyTorch")
     parser.add_argument("--only", nargs="+", default=[], metavar="STEP")
+    parser.add_argument("--limit", type=float, default=1800, help="seconds for each step")
     parser.add_argument("--pack", action="store_true", help=f"fetch packages into {PACKED}")
     options = parser.parse_args()
     if options.pack:
@@ -82,7 +103,7 @@ def main() -> int:
     verdicts = dict.fromkeys(options.only or commands, "DID NOT RUN")
     for name in verdicts:
         print(f"== {name}, at {time.strftime('%X')}", flush=True)
-        verdicts[name] = run(commands[name], options.out / f"{name}.log")
+        verdicts[name] = run(commands[name], options.out / f"{name}.log", options.limit)
         if name == "hello" and verdicts[name] != "passed":
             break
     summary = "".join(f"{name:11}{verdict}\n" for name, verdict in verdicts.items())

@@ -1,6 +1,8 @@
 """cuBLAS and cuDNN give what NumPy gives. Most of this needs a card, with both installed."""
 
+import ctypes
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -14,6 +16,7 @@ from tinyhybrid._core.spec import Spec
 from tinyhybrid.cuda import _libraries, _loading
 from tinyhybrid.cuda._binders import product
 from tinyhybrid.cuda._launch import Call, Kernels
+from tinyhybrid.cuda._libraries import cublas
 
 
 def convolutions(shape, filters, kernel, stride=1, pad=0, dilation=1, groups=1, dtype="float32"):
@@ -97,6 +100,29 @@ def test_tf32_is_used_only_when_asked_for(card, restart_libraries, op, arrays, a
         return np.linalg.norm(backend.download(result) - expected) / np.linalg.norm(expected)
 
     assert error(TINYHYBRID_TF32="") < 1e-5 < error(TINYHYBRID_TF32="1") < 1e-2
+
+
+@pytest.mark.parametrize("transposed", [(a, b) for a in (False, True) for b in (False, True)])
+def test_cublas_is_asked_for_the_right_product(monkeypatch, transposed):
+    """With no card: `gemm` does in the host's memory what the BLAS standard says."""
+
+    def matrices(start, leading, stride, way, count, rows, columns):
+        numbers = np.ctypeslib.as_array((ctypes.c_float * (count * stride)).from_address(start))
+        strides = (stride, leading, 1) if way == cublas.CUBLAS_OP_T else (stride, 1, leading)
+        return np.ndarray((count, rows, columns), "float32", numbers, 0, [4 * n for n in strides])
+
+    def gemm(handle, way_a, way_b, m, n, k, alpha, *rest):
+        a, b, beta, c, count = rest[:3], rest[3:6], rest[6], rest[7:10], rest[10]
+        result = matrices(*c, cublas.CUBLAS_OP_N, count, m, n)
+        product = matrices(*a, way_a, count, m, k) @ matrices(*b, way_b, count, k, n)
+        result[:] = alpha._obj.value * product + beta._obj.value * result
+
+    monkeypatch.setattr(cublas, "declared", lambda *_: mock.Mock(cublasSgemmStridedBatched=gemm))
+    a, b, c = values(2, 3, 5), values(2, 5, 4), np.ones((2, 3, 4), "float32")
+    stored = [x.swapaxes(1, 2).copy() if t else x for x, t in zip((a, b), transposed, strict=True)]
+    launch = cublas.Cublas(None, mock.Mock(), False).product(a.dtype, (2, 3, 4, 5), transposed)
+    launch(1, *[x.ctypes.data for x in (*stored, c)])
+    np.testing.assert_allclose(c, a @ b, atol=1e-5)
 
 
 def test_what_a_library_cannot_do_is_left_to_our_kernels(card, at_any_size):

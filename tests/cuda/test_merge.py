@@ -62,3 +62,20 @@ def test_a_step_of_an_lstm_is_a_few_kernels(gpu, calls):
 
     kernels(3)
     assert kernels(5) - kernels(4) <= 5  # both ways together
+
+
+def test_an_update_of_many_small_parameters_is_one_kernel(gpu, calls):
+    sizes = [1, 31, 32, 33, 300, 7]
+    parameters = [gluon.Parameter(f"p{n}", shape=(n,), init=mx.init.One()) for n in sizes]
+    for each in parameters:
+        each.initialize(ctx=gpu)
+    trainer = gluon.Trainer(parameters, "sgd", {"learning_rate": 0.5})
+    for _ in range(3):
+        with mx.autograd.record():
+            loss = sum(each.data().sum() * each.shape[0] for each in parameters)
+        loss.backward()
+        mx.nd.waitall()
+        calls.clear()
+        trainer.step(1)
+    assert calls.count("cuLaunchKernel") == 1 and "cuGraphLaunch" not in calls
+    assert [each.data().tolist() for each in parameters] == [[1 - 1.5 * n] * n for n in sizes]

@@ -143,7 +143,7 @@ def test_every_elementwise_expression_compiles(nvrtc, dtype):
 
     each = (elementwise.access([(3, 1)]),)
     work = elementwise.Work(3, each * 3, each * (len(chosen) + len(numbers)), compute)
-    writer = elementwise._Writer(work, [dtype] * 3)
+    writer = elementwise.Writer(work, [dtype] * 3)
     assert nvrtc.compile(writer.source("everything")).image.startswith(b"\x7fELF")
 
 

@@ -41,6 +41,34 @@ def test_overlapping_views_are_copied_as_a_whole(gpu):
     assert x.tolist() == [0, 0, 1, 2, 3, 4]
 
 
+def test_copies_keep_their_order(gpu):
+    arrays = [mx.nd.full((300 + i // 6,), i, ctx=gpu) for i in range(12)]
+    expected = list(range(12))
+    for source, target in [
+        (0, 1),
+        (2, 3),
+        (6, 7),
+        (4, 5),
+        (1, 2),
+        (3, 0),
+        (8, 7),
+        (9, 10),
+        (10, 11),
+    ]:
+        arrays[source].copyto(arrays[target])
+        expected[target] = expected[source]
+    arrays[9] += 50
+    expected[9] += 50
+    assert [set(each.tolist()) for each in arrays] == [{value} for value in expected]
+
+
+def test_a_copy_into_an_array_that_was_lent_starts_at_once(gpu, calls):
+    x, y = mx.nd.zeros(4, ctx=gpu), mx.nd.ones(4, ctx=gpu)
+    assert x.__cuda_array_interface__
+    y.copyto(x)
+    assert calls[-1] == "cuMemcpyDtoDAsync_v2"
+
+
 def test_the_same_seed_draws_what_the_cpu_draws(gpu):
     mx.random.seed(5)
     draws = [mx.nd.random.uniform(shape=(300,), ctx=ctx).tolist() for ctx in (gpu, mx.cpu())]

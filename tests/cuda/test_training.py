@@ -80,8 +80,9 @@ def test_a_settled_step_is_a_few_graphs_with_no_wait_and_no_allocation(gpu, call
         step()
     calls.clear()
     step()
-    assert calls.count("cuGraphLaunch") == 5  # the net and the loss, both ways, and the update
-    assert calls.count("cuLaunchKernel") <= 1  # the ones that the backward pass starts from
+    # The net and the loss, both ways, the copies of the gradients, and the update.
+    assert calls.count("cuGraphLaunch") + calls.count("cuLaunchKernel") <= 6
+    assert "cuMemcpyDtoDAsync_v2" not in calls
     assert not {"cuStreamSynchronize", "cuMemAlloc_v2", "cuStreamBeginCapture_v2"} & set(calls)
 
 

@@ -34,7 +34,7 @@ def schedule(graph: Graph, device: Device, in_place: bool = False) -> Program:
 
 class _Schedule:
     def __init__(self, graph: Graph, device: Device, in_place: bool) -> None:
-        self.graph, self.device = graph, device
+        self.graph, self.device, self.in_place = graph, device, in_place
         self.steps: list[GraphNode] = []  # the nodes that need a kernel
         self.views: dict[Tensor, tuple[Tensor, int]] = {}  # view: (owner, offset in bytes)
         self.last_use: dict[Tensor, int] = {}  # owner: the last step that needs its memory
@@ -60,7 +60,7 @@ class _Schedule:
         instructions = tuple(self._instruction(*each) for each in enumerate(self.steps))
         inputs = tuple(tensor.spec for tensor in self.graph.inputs)
         outputs = tuple(tensor.spec for tensor in self.graph.outputs)
-        return Program(inputs, outputs, self.arena.size, instructions)
+        return Program(inputs, outputs, self.arena.size, instructions, not self.in_place)
 
     def _owner(self, tensor: Tensor) -> tuple[Tensor, int]:
         return self.views.get(tensor) or (tensor, 0)

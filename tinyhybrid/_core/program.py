@@ -36,3 +36,4 @@ class Program:
     outputs: tuple[Spec, ...]
     arena_bytes: int
     instructions: tuple[Instruction, ...]
+    inputs_may_overlap: bool = True

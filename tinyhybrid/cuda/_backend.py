@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from collections.abc import Sequence
 from typing import Any
@@ -14,6 +15,8 @@ from .._core.spec import Spec
 from . import _platform
 from ._binders import NoKernel, bind_kernels
 from ._card import Card
+from ._copies import Copies
+from ._driver import Driver
 from ._memory import DeviceArray
 from ._program import load_program
 
@@ -26,8 +29,26 @@ class HostFallbackWarning(UserWarning):
 
 class CudaBackend(Card):
     def __init__(self, device: Device) -> None:
-        super().__init__(_platform.driver(), device.index)
+        self._copies = Copies(self)
         self._warned: set[Primitive] = set()
+        super().__init__(_platform.driver(), device.index)
+
+    def __enter__(self) -> Driver:
+        driver = super().__enter__()
+        try:
+            if self._copies.waiting:
+                self._copies.launch()
+        except BaseException:
+            self.__exit__()
+            raise
+        return driver
+
+    def write(self, target: DeviceArray, source: DeviceArray) -> None:
+        if self._process == os.getpid():
+            with self._lock:
+                if self._copies.add(target, source):
+                    return
+        super().write(target, source)
 
     def view(self, storage: DeviceArray, offset: int, spec: Spec) -> DeviceArray:
         address = storage.address + offset * storage.dtype.itemsize
@@ -61,6 +82,9 @@ class CudaBackend(Card):
 
     def array_interface(self, storage: DeviceArray) -> dict[str, Any]:
         """Version 3 of the CUDA Array Interface. The consumer waits for our stream."""
+        with self:
+            if storage.block:
+                storage.block.lent = True
         return {
             "version": 3,
             "shape": storage.shape,

@@ -128,8 +128,11 @@ class Card:
             return
         if abs(target.address - source.address) < nbytes:  # a copy must not overlap itself
             source = self.copy(source)
-        with self as driver:
-            driver.cuMemcpyDtoDAsync_v2(target.address, source.address, nbytes, self.stream)
+        with self:
+            self.copy_bytes(target.address, source.address, nbytes)
+
+    def copy_bytes(self, target: int, source: int, nbytes: int) -> None:
+        self.driver.cuMemcpyDtoDAsync_v2(target, source, nbytes, self.stream)
 
     def copy(self, source: DeviceArray) -> DeviceArray:
         target = self.empty(Spec(source.shape, source.dtype))

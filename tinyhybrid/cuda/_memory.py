@@ -22,10 +22,11 @@ class Block:
     whatever the next owner launches runs later.
     """
 
-    __slots__ = ("_returned", "address", "size")
+    __slots__ = ("_returned", "address", "lent", "size")
 
     def __init__(self, address: int, size: int, returned: deque[tuple[int, int]]) -> None:
         self.address, self.size, self._returned = address, size, returned
+        self.lent = False  # may another library be using it?
 
     def __del__(self) -> None:  # on any thread and at any moment, so it takes no lock
         self._returned.append((self.size, self.address))

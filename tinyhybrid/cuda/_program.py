@@ -25,8 +25,7 @@ def load_program(card: Card, program: Program) -> Launch:
     for kernels, run in itertools.groupby(program.instructions, _is_kernels):
         instructions = list(run)
         if kernels:
-            steps = merged(_steps(instructions), len(program.inputs))
-            parts.append(Kernels(card, steps, as_graph=True))
+            parts.append(Kernels(card, _merged(program, instructions), as_graph=True))
         else:
             parts += instructions
 
@@ -45,7 +44,7 @@ def load_program(card: Card, program: Program) -> Launch:
 
 class _WholeProgram(Kernels):
     def __init__(self, card: Card, program: Program) -> None:
-        steps = merged(_steps(program.instructions), len(program.inputs))
+        steps = _merged(program, program.instructions)
         super().__init__(card, steps, program.outputs, program.arena_bytes, as_graph=True)
         self._written = {out.base for each in program.instructions for out in each.outputs}
 
@@ -61,6 +60,10 @@ class _WholeProgram(Kernels):
 
 def _is_kernels(instruction: Instruction) -> bool:
     return isinstance(instruction.launch, Kernels)
+
+
+def _merged(program: Program, instructions: Sequence[Instruction]) -> Iterator[Step | Call]:
+    return merged(_steps(instructions), len(program.inputs) if program.inputs_may_overlap else 0)
 
 
 def _steps(instructions: Sequence[Instruction]) -> Iterator[Step | Call]:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -60,26 +60,26 @@ class Work(NamedTuple):
     count: int  # type: ignore[assignment]
     reads: tuple[Access, ...]
     writes: tuple[Access, ...]
-    compute: Callable[[_Writer, Sequence[_Value]], Sequence[_Value]]
+    compute: Callable[[Writer, Sequence[_Value]], Sequence[_Value]]
 
 
-class _Writer:
+class Writer:
     """Builds one kernel's source. It holds no sizes, so other shapes reuse the compiled code."""
 
     def __init__(self, work: Work, dtypes: Sequence[DType]) -> None:
         self.layouts: list[bytes] = []  # one for each different way through an array
-        self._functions: dict[str, None] = {}
-        self._parameters: list[str] = []
-        self._lines: list[str] = []
+        self.functions: dict[str, None] = {}
+        self._arrays: list[str] = []
+        self.lines: list[str] = []
         loaded = []
         for i, (read, dtype) in enumerate(zip(work.reads, dtypes, strict=False)):
-            self._parameters.append(f"const {C_TYPES[dtype.name]} *in{i}")
+            self._arrays.append(f"const {C_TYPES[dtype.name]} *in{i}")
             loaded.append(self._let(f"in{i}[{self._position(read)}]", dtype))
         for i, (write, value) in enumerate(
             zip(work.writes, work.compute(self, loaded), strict=True)
         ):
-            self._parameters.append(f"{C_TYPES[value.dtype.name]} *out{i}")
-            self._lines.append(f"out{i}[{self._position(write)}] = {value.code};")
+            self._arrays.append(f"{C_TYPES[value.dtype.name]} *out{i}")
+            self.lines.append(f"out{i}[{self._position(write)}] = {value.code};")
 
     def apply(self, op: Any, operands: Sequence[_Value], dtype: DType) -> _Value:
         expression = _expression(op)
@@ -93,31 +93,21 @@ class _Writer:
             f"{_register(x.dtype)} {letter}" for x, letter in zip(operands, "abc", strict=False)
         )
         header = f"__device__ inline {_register(dtype)} {name}({parameters})"
-        self._functions[f"{header} {{ return {expression}; }}"] = None
+        self.functions[f"{header} {{ return {expression}; }}"] = None
         return self._let(f"{name}({', '.join(x.code for x in operands)})", dtype)
 
-    def source(self, name: str) -> Source:
+    @property
+    def parameters(self) -> list[str]:
         layouts = [f"Layout layout{i}" for i in range(len(self.layouts))]
-        parameters = ", ".join([*self._parameters, *layouts, "int count"])
-        divides = any(
-            re.search(r"floor_(divide|remainder)\(|integer_pow", f) for f in self._functions
-        )
-        body = ["int i = thread_number();", "if (i >= count) return;", *self._lines]
-        lines = [
-            '#include "common.cuh"',
-            *['#include "division.cuh"'] * divides,
-            "",
-            *self._functions,
-            "",
-            f'extern "C" __global__ void {name}({parameters}) {{',
-            *[f"    {line}" for line in body],
-            "}\n",
-        ]
-        return Source(f"{name}.cu", "\n".join(lines))
+        return [*self._arrays, *layouts, "int count"]
+
+    def source(self, name: str) -> Source:
+        body = ["int i = thread_number();", "if (i >= count) return;", *self.lines]
+        return kernel_source(name, self.functions, self.parameters, body)
 
     def _let(self, code: str, dtype: DType) -> _Value:
-        name = f"v{len(self._lines)}"
-        self._lines.append(f"{_register(dtype)} {name} = {code};")
+        name = f"v{len(self.lines)}"
+        self.lines.append(f"{_register(dtype)} {name} = {code};")
         return _Value(name, dtype)
 
     def _position(self, access: Access) -> str:
@@ -126,6 +116,19 @@ class _Writer:
         if access.position not in self.layouts:
             self.layouts.append(access.position)
         return f"layout{self.layouts.index(access.position)}(i)"
+
+
+def definition(header: str, parameters: Iterable[str], body: Iterable[str]) -> str:
+    return "\n".join([f"{header}({', '.join(parameters)}) {{", *[f"    {x}" for x in body], "}\n"])
+
+
+def kernel_source(
+    name: str, functions: Collection[str], parameters: Iterable[str], body: Iterable[str]
+) -> Source:
+    divides = any(re.search(r"floor_(divide|remainder)\(|integer_pow", f) for f in functions)
+    includes = ['#include "common.cuh"', *['#include "division.cuh"'] * divides]
+    whole = definition(f'extern "C" __global__ void {name}', parameters, body)
+    return Source(f"{name}.cu", "\n".join([*includes, "", *functions, "", whole]))
 
 
 def _register(dtype: DType) -> str:
@@ -143,7 +146,7 @@ def _number(value: float, dtype: DType) -> _Value:
     return _Value(special, dtype)
 
 
-def _compute_fused(body: Graph, writer: _Writer, loaded: Sequence[_Value]) -> list[_Value]:
+def _compute_fused(body: Graph, writer: Writer, loaded: Sequence[_Value]) -> list[_Value]:
     values = dict(zip(body.inputs, loaded, strict=True))
     for node in body.nodes:
         (result,), operands = node.outputs, [values[tensor] for tensor in node.inputs]
@@ -159,7 +162,7 @@ def _work(op: Primitive, specs: Sequence[Spec], body: Graph | None = None) -> Wo
     result, inputs = specs[-1], len(body.inputs) if body else len(specs) - 1
     accesses = tuple(access(broadcast_walk(spec.shape, result.shape)) for spec in specs)
 
-    def compute(writer: _Writer, loaded: Sequence[_Value]) -> list[_Value]:
+    def compute(writer: Writer, loaded: Sequence[_Value]) -> list[_Value]:
         if body:
             return _compute_fused(body, writer, loaded)
         return [writer.apply(op, loaded, result.dtype)]
@@ -173,14 +176,14 @@ def cuda_source(node: GraphNode) -> str | None:
         return None
     specs = [*[tensor.spec for tensor in node.inputs], *node.specs]
     try:
-        writer = _Writer(_work(node.op, specs, node.attrs.get("body")), [x.dtype for x in specs])
+        writer = Writer(_work(node.op, specs, node.attrs.get("body")), [x.dtype for x in specs])
     except NoKernel:
         return None
     return writer.source("fused" if node.op is fused else "elementwise").text
 
 
 def step_for(work: Work, name: str, operands: Sequence[Operand]) -> Step:
-    writer = _Writer(work, [operand.spec.dtype for operand in operands])
+    writer = Writer(work, [operand.spec.dtype for operand in operands])
     arguments = *operands, *writer.layouts, work.count
     return step(writer.source(name), name, work.count, *arguments, work=work)
 
