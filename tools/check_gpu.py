@@ -26,8 +26,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 PACKED = ROOT / "build" / "gpu-packages"
 #: All that these steps import, but for PyTorch. The native CPU kernels are not needed.
-PACKAGES = """numpy pytest pytest-xdist platformdirs cloudpickle pillow tqdm anywidget graphviz pygraphviz
-    nvidia-cuda-nvrtc-cu12 nvidia-cuda-runtime-cu12 nvidia-cudnn-cu12"""
+PACKAGES = """numpy pytest pytest-xdist platformdirs cloudpickle pillow tqdm anywidget graphviz
+    pygraphviz nvidia-cuda-nvrtc-cu12 nvidia-cuda-runtime-cu12 nvidia-cudnn-cu12"""
 HELLO = """
 import tinyhybrid as mx
 from tinyhybrid._kernels import machine
@@ -65,6 +65,7 @@ def run(command: list[str], log: Path, limit: float) -> str:
     environment = os.environ | {
         "PYTHONPATH": os.pathsep.join(filter(None, folders)),
         "TINYHYBRID_CUDA": "",
+        "TINYHYBRID_CUDA_LIBRARIES": os.environ.get("TINYHYBRID_CUDA_LIBRARIES", "1"),
         "TINYHYBRID_TEST_CARD": "1",
     }
     try:

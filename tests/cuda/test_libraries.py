@@ -50,7 +50,8 @@ VARIED = [
 
 
 @pytest.fixture
-def at_any_size(monkeypatch):
+def at_any_size(restart_libraries, monkeypatch):
+    restart_libraries(TINYHYBRID_CUDA_LIBRARIES="1")
     monkeypatch.setattr(product, "LEAST_FOR_CUBLAS", 0)
     monkeypatch.setattr(product, "LEAST_FOR_CUDNN", 0)
 
@@ -94,7 +95,7 @@ def test_a_library_agrees_with_numpy_and_repeats_in_a_graph(
 @pytest.mark.parametrize("op, arrays, attrs", LARGE[:2], ids=["cuBLAS", "cuDNN"])
 def test_tf32_is_used_only_when_asked_for(card, restart_libraries, op, arrays, attrs):
     def error(**variables):
-        restart_libraries(**variables)
+        restart_libraries(TINYHYBRID_CUDA_LIBRARIES="1", **variables)
         backend, expected = card._device.backend, exact(op, arrays, attrs)
         (result,) = bound(card, op, arrays, attrs)[0](list(map(backend.upload, arrays)))
         return np.linalg.norm(backend.download(result) - expected) / np.linalg.norm(expected)
