@@ -1,6 +1,8 @@
 // One scene of a graph: its picture, folding, zoom, selection and moving by keyboard.
 import { fill, h, scrollTo } from "./view.js";
 
+const LEAST_READABLE_ZOOM = 0.7;
+
 export class Canvas {
   /** `onPick(id)` is told of clicks, and `onDraw()` of each new picture. */
   constructor(view, onPick, onDraw = () => {}) {
@@ -99,15 +101,21 @@ export class Canvas {
     Object.assign(this.svg.style, { width: `${width * this.zoom}px`, height: `${height * this.zoom}px` });
   }
 
-  /** All of it, or back to full size. */
-  fit() {
+  /** The zooms that would show all of the picture, and all of its width. */
+  fittingZooms() {
     const { width, height } = this.svg.viewBox.baseVal;
-    const whole = Math.min((this.pane.clientWidth - 18) / width, (this.pane.clientHeight - 18) / height, 1);
-    this.setZoom(this.zoom === 1 ? whole : 1);
+    const across = Math.min((this.pane.clientWidth - 18) / width, 1);
+    return [Math.min((this.pane.clientHeight - 8) / height, across), across];
   }
 
-  /** A wide picture opens on its first box, not on an empty corner. */
+  /** All of it, or back to full size. */
+  fit() {
+    this.setZoom(this.zoom === 1 ? this.fittingZooms()[0] : 1);
+  }
+
+  /** A picture that nearly fits opens whole. A wider one opens on its first box, not on an empty corner. */
   centre() {
+    if (this.zoom === 1) this.setZoom(this.fittingZooms().find((zoom) => zoom >= LEAST_READABLE_ZOOM) ?? 1);
     const first = this.svg.querySelector(".box:is(.failed, .fused, .removed, .added)") ?? this.svg.querySelector(".box");
     if (!first) return;
     const { x, width } = first.getBBox();

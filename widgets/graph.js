@@ -100,8 +100,9 @@ class Inspector {
       index < 0 ? canvas.pane : h(".th-half", h(".th-muted", i ? "after" : "before"), canvas.pane)));
     this.panes.classList.toggle("th-own-ops", stages[0] === "backward");
     this.canvas = canvases.at(-1);
+    this.describe(this.canvas.scene.boxes[this.canvas.current]);
+    this.breadcrumbs(); // with the side panel, it sets how much room the pictures have
     canvases.forEach((canvas) => canvas.centre());
-    this.describe();
     await this.decorate();
   }
 

@@ -221,3 +221,13 @@ def test_the_picture_survives_saving_a_new_kernel_and_nbconvert(lab):
     assert '<img alt="SmallResNet: ' in HTMLExporter().from_filename(notebook.path)[0]
     with lab.open(notebook.path) as reopened:
         expect(reopened.cell(1).get_by_alt_text("SmallResNet: ")).to_be_visible()
+
+
+def test_a_picture_that_nearly_fits_opens_whole(notebook):
+    chain = "sequence(*[nn.Dense(2 + i) for i in range(8)])"
+    view = notebook.view(f"w.graph(ready({chain}), (1, 4))")
+    pane = view.locator(".th-canvas")
+    pane.scroll_into_view_if_needed()
+    drawn = "pane => pane.firstChild.clientHeight < pane.firstChild.viewBox.baseVal.height - 1"
+    notebook.page.wait_for_function(drawn, arg=pane.element_handle())
+    assert pane.evaluate("pane => pane.scrollHeight <= pane.clientHeight + 1")

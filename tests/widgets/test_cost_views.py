@@ -8,6 +8,7 @@ from view_models import Recurrent, SmallResNet, data, ready
 from tinyhybrid import autograd, nd
 from tinyhybrid import widgets as w
 from tinyhybrid._core.observe import Observer, observing
+from tinyhybrid._kernels import machine
 from tinyhybrid.gluon import nn
 
 
@@ -116,3 +117,13 @@ def test_the_verdict_follows_from_the_numbers(hybrid, spread, overhead, words):
     profile.totals, profile.spread = {"eager": 10, "hybrid": hybrid}, {"eager": spread, "hybrid": 0}
     profile.overhead = {"eager": 6, "hybrid": overhead}
     assert words in profile._judge()
+
+
+def test_the_text_that_a_notebook_stores_of_a_plan_is_the_same_on_any_number_of_cores(monkeypatch):
+    def plan(threads):
+        monkeypatch.setattr(machine, "threads", threads)
+        return w.memory(ready(nn.Dense(64, in_units=64)), (4096, 64), training=False)
+
+    few, many = plan(machine.threads), plan(machine.threads + 8)
+    assert few.peak < many.peak and str(few) != str(many)
+    assert repr(few) == repr(many) and "1.05 MB" in repr(few)

@@ -466,6 +466,9 @@ def test_several_networks_are_overlaid():
     report = w.gradients(nets, data(4, 8), against=[])
     assert report.verdict == "Gradient flow: sigmoid vanishing; tanh steady."
     assert len(report.networks["tanh"].flow.depth) == 14
+    _, first, second = str(report).splitlines()
+    assert first.startswith("sigmoid: 14 layers, ") and "vanishing (0, …, " in first
+    assert second == "tanh: 14 layers, steady."
 
 
 @pytest.mark.parametrize(

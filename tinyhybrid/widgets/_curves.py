@@ -37,7 +37,7 @@ def thinned(values: Array, most: int) -> Array:
 
 def draw(log: Any) -> Drawing:
     """Of a `TrainingLog`."""
-    width = _WHOLE - (_HEIGHT + 24) * (log._boundary is not None)
+    width = _WHOLE - (_HEIGHT + 24 if log._boundary is not None else 32)  # or a strip's number
     count = len(log.history["step"])
     span = max(count, log._steps or 0, 1)
     series = {
@@ -143,8 +143,9 @@ def _strips(
     shares = np.log(np.array(list(rows.values())).clip(min=low) / low) / (math.log(high / low) or 1)
     markup += heat_map(shares, CIVIDIS, (_LEFT, y, max(used, 2), 13 * len(rows)))
     for name, row in rows.items():
-        words = label(_LEFT - 6, y + 10, shortened(name, 12), "end")
-        words += label(_LEFT + width - 3, y + 10, number_text(row[-1]), "end", "halo")
+        caption = f"layer {name}" if name.isdigit() else shortened(name, 12)
+        words = label(_LEFT - 6, y + 10, caption, "end")
+        words += label(_LEFT + width + 5, y + 10, number_text(row[-1]), style="")
         markup += element("g", element("title", escape(name)) + words, data_layer=name)
         y += 13
     return markup, y

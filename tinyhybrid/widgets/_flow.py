@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from . import _svg
 from ._diagram import title_of
 from ._run import Run, Step
-from ._text import number_text, shortened
+from ._text import counted, number_text, shortened
 from ._values import norm
 
 _RANGE = 1e4  # a gradient this many times smaller or larger than at the end is flagged
@@ -37,6 +37,21 @@ class Flow:
         """What is amiss, by node."""
         points = [*self.depth, *[point for each in self.time.values() for point in each[::-1]]]
         return {point.id: point.flag for point in points if point.flag}
+
+    def summary(self) -> str:
+        """A sentence for the layers, and one for each loop."""
+        sentences = [_summary(self.depth, "layer")] * bool(self.depth)
+        sentences += [f"In {name}, {_summary(each, 'step')}" for name, each in self.time.items()]
+        return " ".join(sentences) or "no layer learns."
+
+
+def _summary(points: list[Point], unit: str) -> str:
+    found = []
+    for flag in dict.fromkeys(point.flag for point in points if point.flag):
+        labels = [point.label for point in points if point.flag == flag]
+        which = ", ".join(labels if len(labels) < 4 else [labels[0], "…", labels[-1]])
+        found.append(f"{len(labels)} {flag} ({which})")
+    return f"{counted(len(points), unit)}, {' and '.join(found) or 'steady'}."
 
 
 def grad_norm(step: Step) -> float | None:
@@ -118,6 +133,10 @@ def chart(series: dict[str, list[Point]], axis: str) -> _svg.Drawing:
     for index in range(0, len(longest), max(math.ceil(len(longest) * widest / width), 1)):
         label = shortened(longest[index].label, 16), "small"
         parts.append(text(place(index, 0)[0], top + height + 32, label, text_anchor="middle"))
+    caption = "layer, from input to output" if axis == "depth" else axis
+    parts.append(
+        text(left + width / 2, top + height + 48, (caption, "small"), text_anchor="middle")
+    )
     for number, (name, points) in enumerate(series.items()):
         colour, places = (
             _COLOURS[number % len(_COLOURS)],
@@ -154,7 +173,7 @@ def chart(series: dict[str, list[Point]], axis: str) -> _svg.Drawing:
         )
         parts += [text(x + 24, y, (shortened(name, 24), "")), text(x + 24, y + 14, (flags, "fail"))]
     return _svg.Drawing(
-        "".join(parts), left + width + 210, max(top + height + 38, 34.0 * len(series) + top)
+        "".join(parts), left + width + 210, max(top + height + 54, 34.0 * len(series) + top)
     )
 
 

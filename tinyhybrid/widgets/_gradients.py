@@ -244,6 +244,8 @@ class GradientReport(Report):
         return name, "" if name.partition("#")[0].endswith(kind) else kind
 
     def _lines(self) -> list[str]:
+        if not self._columns:
+            return self._flow_lines() + self._notes()
         names = self._ordered()
         rows = [
             ["", " ".join(self._name(n)), *[c.status for c in self.rows[n].values()]] for n in names
@@ -252,6 +254,10 @@ class GradientReport(Report):
         more = [f"{len(names) - _MOST_ROWS} more rows are in .rows."] * (len(names) > _MOST_ROWS)
         flags = [f"{name}: {flag}" for name, flag in list(self.flow.flags.items())[:10]]
         return table + more + self._notes() + flags
+
+    def _flow_lines(self) -> list[str]:
+        reports = self.networks or {self._model.name: self}
+        return [f"{name}: {each.flow.summary()}" for name, each in reports.items() if each.rows]
 
     def _shares(self) -> dict[str, float]:
         """The length of each row's bar, on a logarithmic scale."""

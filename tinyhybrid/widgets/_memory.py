@@ -79,6 +79,19 @@ class MemoryPlan(Report):
             changes[each.last + 1] -= each.nbytes
         return list(accumulate(changes))[:-1]
 
+    def __repr__(self) -> str:
+        """Without scratch, which grows with the cores: a notebook's text is the same anywhere."""
+        values = replace(self, buffers=[b for b in self.buffers if b.kind != "scratch"], notes=[])
+        if not values.buffers:
+            return str(self)
+        title = (
+            f"Values of {self._model.name}, to {'train' if self._model.training else 'predict'}:"
+        )
+        return "\n".join([title, *values._lines()])
+
+    def _ipython_display_(self) -> None:
+        self._show(repr(self))
+
     def _lines(self) -> list[str]:
         rows = []
         for kind, meaning in _MEANINGS.items():

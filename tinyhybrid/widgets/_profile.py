@@ -38,6 +38,7 @@ class Profile(Report):
     compile_seconds: float | None = None
     notes: list[str] = field(default_factory=list)
     error: Failure | None = None
+    _quartiles: dict[str, tuple[float, float]] = field(default_factory=dict)
     _model: Any = None
     _script: ClassVar[str] = "profile"
 
@@ -129,7 +130,7 @@ class Profile(Report):
         return _svg.stacked(notes, self._lanes(), _svg.table(cells, right=range(1, 5)))
 
     def _lanes(self) -> _svg.Drawing:
-        longest = max(total + self.spread[mode] / 2 for mode, total in self.totals.items())
+        longest = max(high for _, high in self._quartiles.values())
         scale, bottom = _WIDTH / longest, 24 + 2 * (_LANE + 10)
         phases = dict.fromkeys(row.phase for row in self.rows)
         entries = [(phase, f"{phase} kernels") for phase in phases]
@@ -151,9 +152,9 @@ class Profile(Report):
                     drawn = x
             rest = x, y, max(end - x, 0), _LANE
             markup += rectangle(*rest, "overhead") + hatched(*rest)
-            spread = self.spread[mode] * scale
-            markup += line(max(end - spread / 2, _LEFT), y + _LANE / 2, spread, 0, "whisker")
-            markup += label(end + spread / 2 + 6, y + 19, seconds_text(total), style="halo")
+            low, high = (_LEFT + each * scale for each in self._quartiles[mode])
+            markup += line(low, y + _LANE / 2, high - low, 0, "whisker")
+            markup += label(high + 6, y + 19, seconds_text(total), style="halo")
         return chart(markup, _LEFT + _WIDTH + 64, bottom + 18)
 
     def _payload(self) -> dict[str, Any]:
@@ -205,6 +206,7 @@ def profile(
         low, median, high = map(float, np.percentile(seconds, [25, 50, 75]))
         kernels = sum(row.seconds for row in report.rows if row.mode == mode)
         report.totals[mode], report.spread[mode] = median, high - low
+        report._quartiles[mode] = low, high
         report.overhead[mode] = max(median - kernels, 0.0)
     report.speedup = report.totals["eager"] / report.totals["hybrid"]
     report.compile_seconds = max(first - report.totals["hybrid"], 0.0)

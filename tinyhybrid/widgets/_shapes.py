@@ -127,7 +127,7 @@ class ShapeTrace(Report):
         if None in given:
             return f"{model.name} has inputs of unknown shape: w.shapes(symbol, (8, 3, 32, 32))."
         results = [self._sizes.outputs[model.of[t.node].id][t.index] for t in model.graph.outputs]
-        first, last = (shortened(", ".join(map(shape_text, each)), 70) for each in (given, results))
+        first, last = (shortened(" and ".join(map(shape_text, e)), 70) for e in (given, results))
         count = counted(len(model.nodes.ops()), "op")
         doubts = [row.id for row in self.rows if row.warning]
         fit = f"The shapes fit, but look at {doubts[0]}" if doubts else "All shapes fit"

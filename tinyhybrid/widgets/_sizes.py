@@ -249,7 +249,8 @@ def _reduced(node: Node, inputs: list[Sizes], shape: Sequence[int]) -> Sizes | N
         axes = set(range(len(data))) - axes
     if len(shape) != len(data):
         return [size for axis, size in enumerate(data) if axis not in axes]
-    one = Size(1, node.id, f"{op_title(node.op)} over this axis, with keepdims")
+    kept = ", with keepdims" if settings.get("keepdims") else ""  # `nd` has no scalars
+    one = Size(1, node.id, f"{op_title(node.op)} over this axis{kept}")
     return [one if axis in axes else size for axis, size in enumerate(data)]
 
 
