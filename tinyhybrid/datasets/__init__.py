@@ -69,7 +69,7 @@ def penguins() -> tuple[np.ndarray, np.ndarray]:
 def digits() -> tuple[np.ndarray, np.ndarray]:
     """Handwritten digits: images (1797, 1, 8, 8) with values from 0 to 1, and labels (1797,).
 
-    The data is by E. Alpaydin and C. Kaynak, under CC BY 4.0.
+    The data is by E. Alpaydin (1998), as scikit-learn ships it. See CREDITS.md.
     """
     table = np.loadtxt(_FOLDER / "digits.csv.gz", np.float32, delimiter=",")
     return table[:, :64].reshape(-1, 1, 8, 8) / 16, table[:, 64].astype(np.int32)
