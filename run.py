@@ -56,7 +56,7 @@ def call(*arguments: str) -> int:
 
 def main(command: str = "", *rest: str) -> int:
     if command == "tour":
-        install("")
+        install("[course]")
         as_root = ["--allow-root"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
         # It serves the whole clone, so that the lessons' links to the source open.
         first_page = "--LabApp.default_url=/lab/tree/notebooks/00-tour.ipynb"
