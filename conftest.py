@@ -1,11 +1,13 @@
 """How notebooks are compared: by their text, since pictures depend on the machine."""
 
 import os
+import sys
 from unittest import mock
 
 import pytest
 
 _PICTURES = ("text/html", "image/svg+xml", "application/vnd.jupyter.widget-view+json")
+_SIMULATED = sys.platform == "linux" and os.environ.get("TINYHYBRID_TEST_CARD") != "1"
 
 
 def pytest_collectstart(collector):
@@ -20,5 +22,10 @@ def pytest_runtest_setup(item):
     """A notebook's kernel starts here. It may use weights that it has, but never downloads any."""
     if item.path.suffix != ".ipynb":
         return (yield)
-    with mock.patch.dict(os.environ, HF_HUB_OFFLINE="1"):
+    settings = {"HF_HUB_OFFLINE": "1"}
+    if item.path.stem == "13-kernels" and _SIMULATED:
+        settings["TINYHYBRID_CUDA"] = "simulator"  # even beside a card, as in tests/cuda
+    if not _SIMULATED and "simulator-output" in item.cell.metadata.get("tags", ()):
+        item.options["check"] = False  # it still runs, and says what it ran on instead
+    with mock.patch.dict(os.environ, settings):
         return (yield)

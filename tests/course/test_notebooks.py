@@ -47,3 +47,25 @@ def test_the_folded_solutions_pass_when_a_student_pastes_them(path, tmp_path, mo
     assert (submission.run, submission.errors) == ("finished", [])
     assert [result for result in submission.results.values() if not result] == []
     assert set(submission.results) == set(checked_in(path)) != set()
+
+
+@each_lesson
+def test_every_output_is_compared(path):
+    assert not re.search("nbval[-_](ignore|skip)", path.read_text("utf-8"), re.IGNORECASE)
+
+
+@each_lesson
+def test_the_source_that_a_lesson_points_to_is_there(path):
+    last = nbformat.read(path, as_version=4).cells[-1].source
+    links = re.findall(r"\[([^\]]+)\]\(([^)]+)\)", last)
+    assert not any("`" in words for words, _ in links)  # JupyterLab would not colour it as a link
+    texts = {target: (path.parent / target).read_text("utf-8") for _, target in links}
+    source = "".join(text for target, text in texts.items() if not target.endswith(".ipynb"))
+    names = {part for name in re.findall(r"`([\w.]+)`", last) for part in name.split(".")}
+    assert source and [name for name in names if not re.search(rf"\b{name}\b", source)] == []
+
+
+@each_lesson
+def test_the_index_and_the_syllabus_list_a_lesson(path):
+    for page in ("notebooks/index.ipynb", "docs/teaching.md"):
+        assert f"{path.name})" in (ROOT / page).read_text("utf-8")

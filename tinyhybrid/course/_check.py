@@ -59,7 +59,9 @@ def check(name: str, *attempt: Any) -> Result:
     try:
         result = Result(name, "passed", judge(*tried(attempt)) or "")
     except NotTried:
-        result = Result(name, "not tried", "Fill in each `...`, and return any result.")
+        result = Result(
+            name, "not tried", "Replace each `...`. A function must `return` its answer."
+        )
     except Mistake as mistake:
         result = Result(name, "failed", str(mistake))
     except Exception as error:
