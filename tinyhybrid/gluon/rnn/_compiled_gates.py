@@ -19,7 +19,7 @@ class _Gates(HybridBlock):
         self.known: set[Any] = set()  # the kinds of step that have run
         self.hybridize()
 
-    def hybrid_forward(self, F: Any, i2h: Any, h2h: Any, *states: Any) -> Any:  # type: ignore[override]
+    def hybrid_forward(self, F: Any, i2h: Any, h2h: Any, *states: Any) -> Any:
         return self._cell()._advance(F, i2h, h2h, list(states))  # type: ignore[union-attr]
 
 
