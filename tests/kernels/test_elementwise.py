@@ -95,6 +95,21 @@ def test_functions_are_right_to_four_units_in_the_last_place(name):
     assert_within_ulps(PRIMITIVES[name], floats_of_every_size())
 
 
+@pytest.mark.parametrize("op", [ops.exp, ops.sigmoid])
+def test_the_short_cut_for_modest_numbers_gives_the_same_bits(op):
+    x = np.random.default_rng(0).uniform(-63.9, 63.9, (400, 100)).astype("float32")
+    assert_within_ulps(op, x)
+    mixed = x.copy()
+    mixed[:, 0] = 100
+    np.testing.assert_array_equal(native(op, mixed)[0][:, 1:], native(op, x)[0][:, 1:])
+
+
+@pytest.mark.parametrize("width", [1, 2, 16, 128, 1024, 2048])
+def test_a_bias_reaches_every_tile(width):
+    rng = np.random.default_rng(0)
+    check(ops.add, random_array(rng, (150_001 // width, width)), random_array(rng, width))
+
+
 @pytest.mark.parametrize("name", EXACT)
 def test_simple_functions_are_exact(name):
     check(PRIMITIVES[name], floats_of_every_size())

@@ -44,6 +44,15 @@ def test_large_planes_and_windows(shape, window):
     check_pooling(np.random.default_rng(1), shape, window)
 
 
+@pytest.mark.parametrize("spoil", [lambda rng, array: array, with_non_finite], ids=["", "nan"])
+def test_halving_planes_of_any_size(spoil):
+    rng = np.random.default_rng(2)
+    for _ in range(40):
+        check_pooling(
+            rng, tuple(rng.integers([1, 1, 2, 6], [3, 4, 9, 40]).tolist()), square(2, 2), spoil
+        )
+
+
 def test_a_tie_goes_to_the_first_position():
     x, y = np.ones((1, 1, 2, 2), "float32"), np.ones((1, 1, 1, 1), "float32")
     (dx,) = native(ops.unpool, 5 * y, x, y, window=square(2))

@@ -15,6 +15,7 @@ kernels = files(
   'kernels/layer_norm.c',
   'kernels/patches.c',
   'kernels/pool.c',
+  'kernels/pool_halves.c',
   'kernels/random.c',
   'kernels/reduce.c',
   'kernels/shape.c',

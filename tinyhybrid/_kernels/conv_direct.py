@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from .._core.spec import Shape
 from .._ops.window import Window
+from . import machine
 from .linalg import (
     BLOCK_COLUMNS,
     BLOCK_DEPTH,
@@ -19,6 +20,7 @@ from .linalg import (
     round_up,
     scratch_bytes,
 )
+from .patches import lanes
 from .registry import Call
 
 #: The three passes, named as their kernels are.
@@ -66,11 +68,12 @@ def direct(name: str, c: Conv) -> Call | None:
     rows, filters = even_block(c.depth, BLOCK_DEPTH), even_block(c.filters, 512, TILE_ROWS)
     task_images = task_rows = task_columns = shared = 0
     if name == FORWARD:
-        columns = min(columns, 128)
+        # Neither cut changes the rounding. Each block of filters unfolds the input again.
+        columns = even_block(all_columns, 128, 2 * lanes())
         blocks = c.groups * ceil_div(all_columns, columns)
-        if blocks < ENOUGH_TASKS:  # each block of filters unfolds the input again
-            share = c.filters // ceil_div(ENOUGH_TASKS, blocks)
-            filters = even_block(c.filters, min(max(share, 128), 512), TILE_ROWS)
+        if blocks < 3 * machine.threads:
+            shares = machine.threads // math.gcd(blocks, machine.threads)
+            filters = even_block(c.filters, min(max(ceil_div(c.filters, shares), 64), 512), 2)
     elif name == DATA_GRAD:
         task_images, filters = even_block(c.batch, BLOCK_COLUMNS // c.pixels), c.filters
         columns = even_block(task_images * c.pixels, BLOCK_COLUMNS, WIDEST_TILE)

@@ -55,7 +55,8 @@ def _cut(products: int, m: int, n: int, packs_a: bool, most_tasks: int) -> tuple
     """The rows and columns of a task: enough tasks to share out evenly, and little packing."""
     threads = machine.threads
     wanted = min(2 * threads, most_tasks)
-    tallest, widest = ceil_div(m, 1024), ceil_div(n, 512)  # so that a task is never long
+    # A task is never long, so that a thread that falls behind holds up little.
+    tallest, widest = ceil_div(m, 1024), ceil_div(n, 512 if m > TILE_ROWS else 4096)
 
     def cycles(block: tuple[int, int]) -> float:
         """For each step of the depth. A task packs b again, and reads or packs a again."""

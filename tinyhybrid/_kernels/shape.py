@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -114,6 +115,10 @@ def _(x: Spec, part: Spec, *, starts: Shape, steps: Shape) -> Call:
 
 @kernel(ops.concat)
 def _(*parts: Spec, axis: int) -> Call:
+    rows = math.prod(parts[0].shape[:axis])
+    runs = [part.nbytes // rows for part in parts]
+    if min(runs) >= 16 and sum(runs) <= 4 * _TILE_ELEMENTS:  # write each row in one go
+        return Call("join_rows", [rows, sum(runs), len(runs), *runs])
     strides = _whole(ops.concat.spec_rule(*parts, axis=axis).shape).strides
     moves, start = [], 0
     for part in parts:

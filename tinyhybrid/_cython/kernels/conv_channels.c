@@ -7,6 +7,7 @@ typedef struct { Conv conv; Patches patches; i64 task_pieces, shared_scratch; } 
 typedef struct { const Plan *plan; float *x, *w, *y, *scratch; } Job;
 
 enum { FILTERS = 4, TAPS = 3 }; /* a tile of weights, or of their gradients, in registers */
+enum { PIXELS = 64 };           /* whose windows stay in the first-level cache together */
 
 /* A task has LANES channels of one group, in some pieces. A piece is one patch of one image. */
 typedef struct {
@@ -52,15 +53,16 @@ INLINE i64 filter_at(const Work *w, i64 filter) {
 }
 
 /* The taps of a tile lie `apart`, so that one pixel seldom waits for the sums of the last. */
-INLINE void spread(int taps, const Work *w, i64 filter, i64 tap, i64 apart) {
+INLINE void spread(int taps, const Work *w, i64 filter, i64 tap, i64 apart, Span pixels) {
     vec weight[TAPS][FILTERS], *met[TAPS];
     UNROLL for (int t = 0; t < taps; t++, tap += apart) {
         met[t] = w->in + w->p->taps[tap];
         UNROLL for (int f = 0; f < FILTERS; f++)
             weight[t][f] = w->taps[(filter + f) * w->p->tap_count + tap];
     }
-    const float *dy = w->out + filter;
-    const i64 *corner = w->p->corners, *end = corner + w->p->out.pixels, width = w->width;
+    const float *dy = w->out + pixels.start * w->width + filter;
+    const i64 *corner = w->p->corners + pixels.start, *end = corner + pixels.count;
+    const i64 width = w->width;
     for (; corner < end; corner++, dy += width) {
         i64 at = *corner;
         vec sum[TAPS];
@@ -80,9 +82,12 @@ static void data_grad_task(const void *job, i64 index, int worker) {
     for (i64 piece = w.pieces.start; piece < w.pieces.start + w.pieces.count; piece++) {
         load_dy(&w, piece);
         memset(w.in, 0, w.p->in.pixels * sizeof(vec));
-        for (i64 f = 0; f < filters; f += FILTERS) {
-            for (i64 t = 0; t < apart; t++) spread(TAPS, &w, f, t, apart);
-            for (i64 t = TAPS * apart; t < taps; t++) spread(1, &w, f, t, 0);
+        for (i64 first = 0; first < w.p->out.pixels; first += PIXELS) {
+            Span pixels = {first, MIN(PIXELS, w.p->out.pixels - first)};
+            for (i64 f = 0; f < filters; f += FILTERS) {
+                for (i64 t = 0; t < apart; t++) spread(TAPS, &w, f, t, apart, pixels);
+                for (i64 t = TAPS * apart; t < taps; t++) spread(1, &w, f, t, 0, pixels);
+            }
         }
         store_patch(w.p, &w.p->in, piece % w.p->count, x_planes(&w, piece), (float *)w.in, LANES);
     }

@@ -75,6 +75,21 @@ static void forward_task(const void *job, i64 index, int worker) {
     }
 }
 
+/* Add the shares of `count` neighbouring pixels of dy to all that their windows met. */
+enum { SPREAD = 8 };
+INLINE void spread(int count, const Work *w, i64 first) {
+    vec dy[SPREAD], *window[SPREAD];
+    UNROLL for (int i = 0; i < count; i++)
+        dy[i] = w->out[first + i], window[i] = w->in + w->p.corners[first + i];
+    const i64 *taps = w->p.taps, tap_count = w->p.tap_count;
+    const vec *weights = w->taps;
+    for (i64 t = 0; t < tap_count; t++) {
+        vec weight = weights[t];
+        i64 at = taps[t];
+        UNROLL for (int i = 0; i < count; i++) window[i][at] += weight * dy[i];
+    }
+}
+
 static void data_grad_task(const void *job, i64 index, int worker) {
     const Work w = work_of(job, index, worker);
     const Patches *p = &w.job->plan->patches;
@@ -82,11 +97,9 @@ static void data_grad_task(const void *job, i64 index, int worker) {
     for (i64 image = 0; image < w.images.count; image++) {
         load(&w, w.job->y, &p->out, image, w.out);
         memset(w.in, 0, w.p.in.pixels * sizeof(vec));
-        for (i64 t = 0; t < w.p.tap_count; t++) {
-            vec *met = w.in + w.p.taps[t], weight = w.taps[t];
-            for (i64 pixel = 0; pixel < w.p.out.pixels; pixel++)
-                met[w.p.corners[pixel]] += weight * w.out[pixel];
-        }
+        i64 pixel = 0;
+        for (; pixel + SPREAD <= w.p.out.pixels; pixel += SPREAD) spread(SPREAD, &w, pixel);
+        for (; pixel < w.p.out.pixels; pixel++) spread(1, &w, pixel);
         store(&w, w.job->x, &p->in, image, w.in);
     }
 }

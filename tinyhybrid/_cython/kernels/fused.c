@@ -84,6 +84,11 @@ static char *input_tile(char *tile, char *data, const Input *input, const Axis *
     return tile;
 }
 
+/* As a bias is, if a whole number of rows fill a tile. */
+INLINE int same_in_every_tile(const Input *input, const Axis *axes, i64 tile) {
+    return input->axes == 2 && axes[0].stride && tile % axes[0].size == 0;
+}
+
 static void run_tiles(const void *shared, i64 task, int worker) {
     const Job *job = shared;
     const Program *program = job->program;
@@ -108,8 +113,9 @@ static void run_tiles(const void *shared, i64 task, int worker) {
     for (i64 start = begin; start < end; start += tile) {
         i64 count = MIN(tile, end - start), padded = ceil_div(count, LANES) * LANES;
         for (const Input *in = inputs; in < inputs + program->inputs; in++)
-            registers[in->reg] = input_tile(storage[in->reg], job->operands[in->operand], in,
-                                            axes + in->first_axis, start, count);
+            if (start == begin || !same_in_every_tile(in, axes + in->first_axis, tile))
+                registers[in->reg] = input_tile(storage[in->reg], job->operands[in->operand], in,
+                                                axes + in->first_axis, start, count);
         for (const Output *out = outputs; out < outputs + program->outputs; out++) {
             char *home = job->operands[out->operand] + start * out->item;
             registers[out->reg] = out->direct && count == padded ? home : storage[out->reg];

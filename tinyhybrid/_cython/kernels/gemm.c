@@ -186,14 +186,18 @@ static void multiply(int few_rows, const Product *c, const Matrix *a, const Matr
     }
     int small = depth * b->row <= 4096; /* b fits the first-level cache as it is */
     /* Unpacked rows are read side by side, and the processor can follow only some at once. */
-    i64 block = few_rows && b->column == 1 && !small ? 16 : BLOCK_DEPTH;
+    int streams = few_rows && b->column == 1 && !small && b->row > 64;
+    i64 block = streams ? 8 : BLOCK_DEPTH;
     if (depth > block) block = round_up(ceil_div(depth, ceil_div(depth, block)), 4); /* even */
     float *rows_scratch = scratch + GEMM_SCRATCH - MOST_TILES * (TILE_ROWS * BLOCK_DEPTH + 16);
 
     i64 width = round_up(ceil_div(c->n, ceil_div(c->n, BLOCK_COLUMNS)), TILE_COLUMNS);
-    for (i64 j = 0; j < c->n; j += width)
+    if (streams) width = c->n;
+    for (i64 j = 0, n; j < c->n; j += n) {
+        n = MIN(width, c->n - j);
+        if (few_rows && b->column == 1 && n > LANES) n -= n % LANES; /* pack only the ragged end */
         for (i64 k = 0; k < depth; k += block) {
-            i64 count = MIN(block, depth - k), n = MIN(width, c->n - j);
+            i64 count = MIN(block, depth - k);
             Product part = {c->at + j, c->row, c->m, n, c->add || k};
             Matrix left = {a->at + k * a->column, a->row, a->column};
             Matrix right = {b->at + k * b->row + j * b->column, b->row, b->column};
@@ -204,6 +208,7 @@ static void multiply(int few_rows, const Product *c, const Matrix *a, const Matr
                 multiply_transposed(part, left, &panels, count, rows_scratch);
             else multiply_panels(&part, &left, &panels, count);
         }
+    }
 }
 
 void gemm(const Product *c, const Matrix *a, const Matrix *b, i64 depth, float *scratch) {

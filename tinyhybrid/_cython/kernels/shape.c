@@ -102,3 +102,25 @@ KERNEL(strided_copy) {
     }
     return DONE;
 }
+
+/* Concatenation of short runs. A copy for each input would visit every cache line many times. */
+typedef struct { i64 rows, row_bytes, parts, bytes[]; } Join;
+typedef struct { const Join *join; char *const *operands; } JoinJob;
+
+static void join_some_rows(const void *shared, i64 begin, i64 end) {
+    const JoinJob *job = shared;
+    const Join *join = job->join;
+    char *to = job->operands[join->parts] + begin * join->row_bytes;
+    for (i64 row = begin; row < end; row++)
+        for (i64 part = 0; part < join->parts; part++) {
+            i64 bytes = join->bytes[part];
+            copy_bytes(to, job->operands[part] + row * bytes, bytes);
+            to += bytes;
+        }
+}
+
+KERNEL(join_rows) {
+    const Join *join = (const Join *)params;
+    parallel_ranges(join->rows, join->row_bytes / 4, join_some_rows, &(JoinJob){join, operands});
+    return DONE;
+}
