@@ -54,7 +54,6 @@ def scratch_bytes(shared: int, per_worker: int) -> int:
 def _cut(products: int, m: int, n: int, packs_a: bool, most_tasks: int) -> tuple[int, int]:
     """The rows and columns of a task: enough tasks to share out evenly, and little packing."""
     threads = machine.threads
-    wanted = min(2 * threads, most_tasks)
     # A task is never long, so that a thread that falls behind holds up little.
     tallest, widest = ceil_div(m, 1024), ceil_div(n, 512 if m > TILE_ROWS else 4096)
 
@@ -64,9 +63,9 @@ def _cut(products: int, m: int, n: int, packs_a: bool, most_tasks: int) -> tuple
         tasks = products * ceil_div(m, rows) * ceil_div(n, columns)
         reading = rows * ceil_div(columns, BLOCK_COLUMNS) * (0.6 if packs_a else 0.15)
         each = rows * columns / 16 + 0.5 * columns + reading
-        return each * ceil_div(tasks, threads) * (1.1 if tasks < wanted else 1)
+        return each * (ceil_div(tasks, threads) + 0.1)  # some of the last one is spent waiting
 
-    most_cuts = ceil_div(2 * wanted, products * tallest * widest)
+    most_cuts = ceil_div(min(4 * threads, most_tasks), products * tallest * widest)
     cuts = [1 << power for power in range(max(most_cuts, 1).bit_length())]
     blocks = [
         (round_up(ceil_div(m, tallest * down), 2), round_up(ceil_div(n, widest * across), 16))
