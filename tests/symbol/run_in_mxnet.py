@@ -2,9 +2,12 @@
 
 import json
 import os
+import signal
 import sys
 from pathlib import Path
 
+os.environ["MXNET_ENGINE_TYPE"] = "NaiveEngine"  # so that an error belongs to its own graph
+os.environ["DMLC_LOG_STACK_TRACE_DEPTH"] = "0"
 import mxnet as mx
 import numpy as np
 
@@ -21,12 +24,25 @@ def run(prefix):
         np.savez(f"{prefix}-out.npz", *[each.asnumpy() for each in outputs])
 
 
-for path in sorted(Path(sys.argv[1]).glob("*-symbol.json")):
-    prefix = str(path)[: -len("-symbol.json")]
-    if os.fork() == 0:  # MXNet may crash
+def run_each(prefixes):
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+    for prefix in prefixes:
+        report = Path(f"{prefix}-error.txt")
+        report.write_text("MXNet crashed or hung")
+        signal.alarm(60)
         try:
             run(prefix)
         except Exception as error:
-            Path(f"{prefix}-error.txt").write_text(str(error))
+            report.write_text(str(error))
+        else:
+            report.unlink()
+
+
+left = sorted(str(path)[: -len("-symbol.json")] for path in Path(sys.argv[1]).glob("*-symbol.json"))
+while left:
+    if os.fork() == 0:  # MXNet may crash
+        run_each(left[:100])
         os._exit(0)
     os.wait()
+    while left and any(Path(left[0] + end).exists() for end in ("-error.txt", "-out.npz")):
+        left.pop(0)

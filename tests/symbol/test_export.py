@@ -2,14 +2,17 @@ import copy
 import json
 import os
 import pickle
+import re
 import subprocess
 from pathlib import Path
 
+import exports_in_mxnet as exports
 import numpy as np
 import pytest
 
 import tinyhybrid as mx
 from tinyhybrid import gluon, nd, sym
+from tinyhybrid._formats.symbol_mending import _RULES
 from tinyhybrid.gluon import nn
 
 
@@ -130,11 +133,40 @@ def test_exports_run_in_real_mxnet(tmp_path):
         assert_same(np.load(tmp_path / f"{case}-out.npz").values(), outputs)
 
 
-def test_a_loop_that_mxnet_would_refuse_is_announced(tmp_path):
-    net = Net(lambda f, x: nd.contrib.foreach(lambda row, s: (row, f(s) + row.sum()), x, x)[1])
+@pytest.mark.skipif("MXNET_PYTHON" not in os.environ, reason="set MXNET_PYTHON to MXNet 1.9.1's")
+def test_every_operators_export_is_equal_in_real_mxnet_or_refused(tmp_path):
+    cases = [*exports.operator_cases(), *exports.expression_cases()]
+    # MXNet has ways of its own with NaN, and fails when a mask selects nothing.
+    cases = [case for case in cases if not re.search("holes|empty|v > 99", case[0])]
+    verdicts = exports.compare(cases, ["float32"], tmp_path)
+    assert {
+        key: text for key, text in verdicts.items() if not re.match("equal|refused", text)
+    } == {}
+    assert list(verdicts.values()).count("equal") > 0.75 * len(verdicts)
+
+
+def test_what_is_rewritten_for_mxnet_gives_the_same_here(tmp_path):
+    cases = [*exports.expression_cases(exports.EXPRESSIONS)]
+    cases += [case for case in exports.operator_cases() if case[0].split("/")[0] in _RULES]
+    compared = 0
+    for name, net, kind, arrays, _ in cases:
+        try:
+            expected = exports.outputs_of(net, kind, arrays)
+            net.export(tmp_path / "net")
+        except mx.MXNetError:
+            continue
+        names = [f"data{k}" for k in range(len(arrays))] if len(arrays) > 1 else ["data"]
+        got = exports.outputs_of(imported(tmp_path / "net", names), kind, arrays)
+        assert exports.difference(got, expected, "random" in name, "16" in name) == "", name
+        compared += 1
+    assert compared > 0.6 * len(cases)
+
+
+def test_an_empty_array_is_announced(tmp_path):
+    net = Net(lambda f, x: x.prod(axis=0))
     net.initialize()
-    net(mx.np.ones((2, 4)))
-    with pytest.warns(UserWarning, match="no axes"):
+    net(mx.np.ones((0, 4)))
+    with pytest.warns(UserWarning, match="empty array"):
         net.export(tmp_path / "net")
 
 
@@ -149,6 +181,9 @@ def overwriting(dense, x):
         (lambda f, x: mx.np.sinc(x), r"(?s)_npi_sinc.*MXNet has no such.*test_export.py"),
         (lambda f, x: x * float(x.sum()), "cannot be written as a graph"),
         (overwriting, "overwrite"),
+        (lambda f, x: x.sum(where=x > 0), r"(?s)no argument where.*test_export.py"),
+        (lambda f, x: x.astype("int32") @ x.T.astype("int32"), r"(?s)for int32.*astype"),
+        (lambda f, x: x[5:], "slices that are empty"),
     ],
 )
 def test_what_cannot_be_exported_is_named_and_nothing_is_written(body, message, tmp_path):

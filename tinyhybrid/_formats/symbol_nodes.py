@@ -121,12 +121,15 @@ def closed(inputs: Sequence[Tensor], heads: Sequence[Tensor]) -> Graph:
     return Graph(tuple(inputs), nodes, tuple(heads))
 
 
-def copied(heads: Sequence[Tensor], replacements: Mapping[Tensor, Tensor]) -> Tensors:
+def copied(
+    heads: Sequence[Tensor], replacements: Mapping[Tensor, Tensor], keep_specs: bool = False
+) -> Tensors:
     """The same computation in new nodes, with some variables replaced. The others are kept."""
     values = dict(replacements)
     for node in walk(heads):
         if not is_variable(node):
             copy = with_inputs(node, [values.get(tensor, tensor) for tensor in node.inputs])
+            copy.specs = node.specs if keep_specs else copy.specs
             values.update(zip(node.outputs, copy.outputs, strict=True))
     return tuple(values.get(head, head) for head in heads)
 

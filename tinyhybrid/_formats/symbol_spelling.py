@@ -76,7 +76,7 @@ def _spells(*names: str) -> Callable[[Any], Any]:
     return register
 
 
-def _is_typed(node: GraphNode) -> bool:
+def is_typed(node: GraphNode) -> bool:
     return all(tensor.spec is not UNKNOWN for tensor in node.inputs)
 
 
@@ -84,12 +84,12 @@ def _is_typed(node: GraphNode) -> bool:
 def _index(add: Add, node: GraphNode, x: Value, *arrays: Value, key: Any, legacy: bool) -> Value:
     whole = (None, None, None)
     if ... in key:
-        spare = node.inputs[0].ndim + 1 - len(key) + key.count(None) if _is_typed(node) else 0
-        if key[-1] is not ... and not _is_typed(node):
+        spare = node.inputs[0].ndim + 1 - len(key) + key.count(None) if is_typed(node) else 0
+        if key[-1] is not ... and not is_typed(node):
             return None
         key = (*key[: key.index(...)], *[whole] * spare, *key[key.index(...) + 1 :])
     if arrays:
-        return _gather(add, node, x, arrays, key) if _is_typed(node) else None
+        return _gather(add, node, x, arrays, key) if is_typed(node) else None
     axes = [item for item in key if item is not None]
     windows = [(i, i + 1 or None, None) if isinstance(i, int) else i for i in axes]
     if any(window != whole for window in windows):
@@ -121,7 +121,7 @@ def _gather(add: Add, node: GraphNode, x: Value, arrays: Sequence[Value], key: A
 
 @_spells("_moveaxis", "_npi_rollaxis", "_npi_matrix_transpose")
 def _reorder(add: Add, node: GraphNode, x: Value, **attrs: Any) -> Value:
-    if not _is_typed(node):
+    if not is_typed(node):
         return None
     spec = node.inputs[0].spec
     distinct = spec.with_shape(*range(2, 2 + spec.ndim))
@@ -136,7 +136,7 @@ def _ravel(add: Add, node: GraphNode, x: Value, order: str = "C") -> Value:
 
 @_spells("_np_split", "_np_array_split", "_np_hsplit", "_np_vsplit", "_np_dsplit")
 def _split(add: Add, node: GraphNode, x: Value, **attrs: Any) -> list[Value] | None:
-    if not _is_typed(node):
+    if not is_typed(node):
         return None
     shape = node.inputs[0].shape
     axis = attrs.get("axis", {"h": min(1, len(shape) - 1), "d": 2}.get(node.op.name[4], 0))
@@ -165,20 +165,24 @@ def _reshape(add: Add, node: GraphNode, x: Value, *, newshape: Any, order: str) 
 def _concatenate(
     add: Add, node: GraphNode, *parts: Value, axis: Any, dtype: Any = None, dim: Any = None
 ) -> Value:
-    if dtype is not None or (_is_typed(node) and len({x.dtype for x in node.inputs}) > 1):
+    if dtype is not None or (is_typed(node) and len({x.dtype for x in node.inputs}) > 1):
         parts = tuple(
             add("Cast", x, dtype=node.specs[0].dtype if dtype is None else dtype) for x in parts
         )
-    return add("_npi_concatenate", *parts, axis=axis if dim is None else dim, num_args=len(parts))
+    axis = axis if dim is None else dim
+    parts = tuple(
+        along(add, x, axis)[0] for x in parts
+    )  # MXNet would flatten x for all its readers
+    return add("_npi_concatenate", *parts, axis=axis or 0, num_args=len(parts))
 
 
-def _along(add: Add, x: Value, axis: int | None) -> tuple[Value, int]:
+def along(add: Add, x: Value, axis: int | None) -> tuple[Value, int]:
     return (add("_np_reshape", x, newshape=(-1,)), 0) if axis is None else (x, axis)
 
 
 @_spells("_np_sort", "_np_argsort")
 def _sort(add: Add, node: GraphNode, x: Value, *, axis: Any, descending: bool, **_: Any) -> Value:
-    x, axis = _along(add, x, axis)
+    x, axis = along(add, x, axis)
     positions = {"dtype": "int64"} if node.op.name == "_np_argsort" else {}
     return add(node.op.name[4:], x, axis=axis, is_ascend=not descending, **positions)
 
@@ -187,7 +191,7 @@ def _sort(add: Add, node: GraphNode, x: Value, *, axis: Any, descending: bool, *
 def _repeat(add: Add, node: GraphNode, x: Value, *, repeats: Any, axis: Any) -> Value:
     if not isinstance(repeats, int):
         return None
-    x, axis = _along(add, x, axis)
+    x, axis = along(add, x, axis)
     return add("repeat", x, repeats=repeats, axis=axis)
 
 
@@ -198,7 +202,7 @@ def _flip(add: Add, node: GraphNode, x: Value) -> Value:
 
 @_spells("_npi_outer", "_npi_vdot")
 def _product_of_flattened(add: Add, node: GraphNode, *pair: Value) -> Value:
-    vectors = [_along(add, x, None)[0] for x in pair]
+    vectors = [along(add, x, None)[0] for x in pair]
     return add("_npi_tensordot_int_axes", *vectors, axes=int(node.op.name == "_npi_vdot"))
 
 
@@ -227,7 +231,7 @@ def _full(add: Add, node: GraphNode, *arrays: Value, shape: Any, dtype: Any, **_
 
 @_spells("_npi_full_like")
 def _full_like(add: Add, node: GraphNode, x: Value, *arrays: Value, **_: Any) -> Value:
-    if not (arrays and _is_typed(node)):
+    if not (arrays and is_typed(node)):
         return None
     return _full(add, node, *arrays, shape=node.specs[0].shape, dtype=node.specs[0].dtype)
 
@@ -247,14 +251,14 @@ def _clip(add: Add, node: GraphNode, x: Value, *arrays: Value, a_min: Any, a_max
 
 @_spells("_npi_number_beside")
 def _number(add: Add, node: GraphNode, x: Value, *, number: float) -> Value:
-    if not _is_typed(node):
+    if not is_typed(node):
         return None
     return add("_npi_full", shape=(), value=number, dtype=node.specs[0].dtype)
 
 
 @_spells("_label_like")
 def _label_like(add: Add, node: GraphNode, label: Value, pred: Value) -> Value:
-    if _is_typed(node):
+    if is_typed(node):
         label = add("Cast", label, dtype=node.specs[0].dtype)
     return add("reshape_like", label, pred)
 
@@ -278,7 +282,7 @@ def _weighted(
     average: bool = True,
 ) -> Value:
     if weights:
-        if not _is_typed(node) or node.inputs[-1].ndim != node.inputs[0].ndim:
+        if not is_typed(node) or node.inputs[-1].ndim != node.inputs[0].ndim:
             return None
         loss = add("broadcast_mul", loss, weights[0])
     if average:
@@ -290,7 +294,7 @@ def _weighted(
 def _expand(add: Add, node: GraphNode, x: Value, *, axis: Any) -> Value:
     axes = axis if isinstance(axis, tuple) else (axis,)
     if len(axes) > 1 and min(axes) < 0:
-        if not _is_typed(node):
+        if not is_typed(node):
             return None
         axes = tuple(each % node.specs[0].ndim for each in axes)
     for each in sorted(axes):
@@ -308,7 +312,7 @@ def _logical(add: Add, node: GraphNode, *operands: Value) -> Value:
 def _masked_softmax(
     add: Add, node: GraphNode, x: Value, mask: Value, *, axis: int, temperature: Any, **_: Any
 ) -> Value:
-    if not _is_typed(node):
+    if not is_typed(node):
         return None
     dtype, heat = node.specs[0].dtype, temperature or 1
     kept = add("broadcast_add", add("Cast", mask, dtype=dtype), add("zeros_like", x))

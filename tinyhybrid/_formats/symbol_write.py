@@ -6,7 +6,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from .._core.errors import UnsupportedError, warn
+from .._core.errors import UnsupportedError
 from .._core.graph import Graph
 from .._core.node import GraphNode
 from .._core.state import using
@@ -14,8 +14,12 @@ from .._core.tensor import Tensor
 from .._mxops import Operator
 from . import symbol_nodes as nodes
 from .symbol_control import CONTROL, bodies_of, write_control
+from .symbol_loops import write_loop
+from .symbol_mending import Unequal
+from .symbol_portable import write_equal
 from .symbol_spelling import BROADCASTING, USER_NOTE, mxnet_operators, spell
 
+_HINT = "Pass portable=False for files that only tinyhybrid can run."
 _SAME_SHAPE = {broadcasting: strict for strict, broadcasting in BROADCASTING.items()}
 
 
@@ -27,7 +31,7 @@ class _Value(NamedTuple):
 
 def to_json(heads: Sequence[Tensor], portable: bool = False, numpy: bool = False) -> str:
     """With `portable`, an operator that MXNet could not run is an error."""
-    writer = _Writer(portable)
+    writer = _Writer(portable, numpy)
     document = writer.document(writer.write(heads))
     document["attrs"] = {"mxnet_version": ["int", 10901]}
     if not portable:  # it may hold operators that are ours alone
@@ -40,8 +44,10 @@ def to_json(heads: Sequence[Tensor], portable: bool = False, numpy: bool = False
 
 
 class _Writer:
-    def __init__(self, portable: bool, names: Mapping[Tensor, str] | None = None) -> None:
-        self.portable, self.names = portable, names or {}
+    def __init__(
+        self, portable: bool, numpy: bool, names: Mapping[Tensor, str] | None = None
+    ) -> None:
+        self.portable, self.numpy, self.names = portable, numpy, names or {}
         self.entries: list[dict[str, Any]] = []
         self.values: dict[Tensor, _Value] = {}
 
@@ -69,21 +75,39 @@ class _Writer:
             return [self._add("null", self.names.get(node.outputs[0], name), (), node.notes)]
         inputs, start = [self.values[tensor] for tensor in node.inputs], len(self.entries)
         notes = {k if nodes.is_dunder(k) else f"{USER_NOTE}{k}__": v for k, v in node.notes.items()}
-        op = node.op.name
+        for body, _ in bodies_of(node):
+            refuse_writes(body)
 
         def add(op: str, *inputs: _Value, **settings: Any) -> _Value:
             return self._add(op, f"{name}_{len(self.entries) - start}", inputs, settings)
 
-        if op in CONTROL:
-            first = self._write_control(node, name, inputs, notes)
-        elif (spelled := spell(node, inputs, add)) is not None:
-            if len(spelled) == 1 and spelled[0].node >= start:
-                self.entries[spelled[0].node]["name"] = name
-            return spelled
-        else:
+        def all_from(node: GraphNode, first: _Value) -> list[_Value]:
+            return [first._replace(output=index) for index in range(len(node.specs))]
+
+        def write(node: GraphNode, inputs: Sequence[_Value]) -> list[_Value]:
+            if node.op.name in CONTROL:
+                return all_from(node, self._write_control(node, name, inputs, notes))
+            if (spelled := spell(node, inputs, add)) is not None:
+                return spelled
+            op = node.op.name
             op = _SAME_SHAPE.get(op, op) if nodes.INFIX in notes else op
-            first = self._add(op, name, inputs, {**self._settings(node), **notes})
-        return [first._replace(output=index) for index in range(len(node.specs))]
+            return all_from(node, self._add(op, name, inputs, {**self._settings(node), **notes}))
+
+        is_plain = isinstance(node.op, Operator) and not (node.op.opaque or node.op.name in CONTROL)
+        try:
+            if self.portable and node.op.name in ("_foreach", "_while_loop"):
+                outputs = write_loop(node, inputs, add, write)
+            elif self.portable and is_plain:
+                outputs = write_equal(node, inputs, add, write, self.numpy)
+            else:
+                outputs = write(node, inputs)
+        except Unequal as error:
+            reason, *hint = error.args
+            raise _refusal(node, reason, " ".join([*hint, _HINT])) from None
+        is_named = any(entry["name"] == name for entry in self.entries[start:])
+        if len(outputs) == 1 and outputs[0].node >= start and not is_named:
+            self.entries[outputs[0].node]["name"] = name
+        return outputs
 
     def _settings(self, node: GraphNode) -> dict[str, Any]:
         op, theirs = node.op, mxnet_operators().get(node.op.name)
@@ -110,19 +134,17 @@ class _Writer:
     ) -> _Value:
         subgraphs: list[Any] = []
         is_cond = node.op.name == "_cond"
-        if self.portable and not is_cond and _holds_scalars(node):
-            warn(
-                "MXNet 1.9.1 cannot infer shapes in a loop that holds arrays with no axes, so it "
-                "may refuse this graph. Use keepdims=True there, or pass portable=False."
-            )
-        if is_cond and node.inputs[0].spec.dtype == bool:  # MXNet only takes a float32 condition
+        if is_cond and self.portable:
+            arms = zip(*[graph.outputs for graph, _ in bodies_of(node)], strict=True)
+            if any(a.spec.known and b.spec.known and a.spec != b.spec for a, b in arms):
+                raise Unequal("MXNet needs the same shapes and dtypes from both branches")
+        if is_cond and node.inputs[0].spec.dtype != "float32":  # the only kind that MXNet takes
             settings = {"dtype": "float32", nodes.COPY: True}
             inputs = [self._add("Cast", f"{name}_condition", inputs[:1], settings), *inputs[1:]]
 
         def write(graph: Graph, required: Sequence[int]) -> list[int]:
-            refuse_writes(graph)
             names = {tensor: f"{name}_in{number}" for number, tensor in enumerate(graph.inputs)}
-            inner = _Writer(self.portable, names)
+            inner = _Writer(self.portable, self.numpy, names)
             heads: list[_Value] = []
             for head in inner.write(graph.outputs):
                 if head in heads or inner.entries[head.node]["op"] == "null":
@@ -147,13 +169,6 @@ class _Writer:
         return self._add("_copy", label, [value], {nodes.COPY: True}, **more)
 
 
-def _holds_scalars(node: GraphNode) -> bool:
-    graphs = [graph for graph, _ in bodies_of(node)]
-    specs = [x.spec for graph in graphs for x in graph.inputs]
-    specs += [spec for graph in graphs for inner in graph.nodes for spec in inner.specs]
-    return any(spec.known and not spec.shape for spec in specs)
-
-
 def refuse_writes(graph: Graph) -> None:
     """A write has no output, so the walk from a graph's outputs would silently miss it."""
     for node in graph.nodes:
@@ -162,9 +177,7 @@ def refuse_writes(graph: Graph) -> None:
             raise _refusal(node, "a graph's file cannot overwrite an array", hint)
 
 
-def _refusal(node: GraphNode, reason: str, hint: str | None = None) -> UnsupportedError:
-    if hint is None:
-        hint = "Pass portable=False for files that only tinyhybrid can run."
+def _refusal(node: GraphNode, reason: str, hint: str = _HINT) -> UnsupportedError:
     with using(origin=node.origin):
         error = UnsupportedError(f"cannot be saved: {reason}", hint)
     error.blame(node.op.name, ())

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from typing import TYPE_CHECKING, Any
 
-from .._core.errors import ArgumentError, Error, TraceError
+from .._core.errors import ArgumentError, Error, TraceError, warn
 from .._core.graph import Graph
 from .._core.state import using
 from .._core.trace import placeholder
@@ -14,6 +14,7 @@ from .._formats import symbol_nodes as nodes
 from .._formats.arrays import save_arrays
 from .._formats.atomic import atomic_write, expand
 from .._formats.symbol_nodes import node_of
+from .._formats.symbol_portable import shapes_in
 from .._formats.symbol_write import refuse_writes, to_json
 from .._frontend.handle import Handle
 from .._frontend.modes import modes
@@ -33,9 +34,12 @@ def export(block: HybridBlock, path: Any, epoch: int, portable: bool) -> Any:
     if type(epoch) is bool or not hasattr(epoch, "__index__") or epoch < 0:
         raise ArgumentError(f"the epoch must be a whole number, not {epoch!r}")
     graph, arrays = graph_of(block)
-    has_scalars = any(spec.known and not spec.shape for node in graph.nodes for spec in node.specs)
-    numpy = modes.np_shape or has_scalars or any(not (t.shape and t.size) for t in arrays.values())
+    shapes = shapes_in(Graph.between(graph.inputs, graph.outputs))
+    has_empty = any(0 in shape for shape in shapes)
+    numpy = modes.np_shape or has_empty or () in shapes  # the only mode in which MXNet has those
     text = to_json(graph.outputs, portable, numpy)
+    if portable and has_empty:  # the graph may well be right for other inputs
+        warn("the latest call had an empty array. MXNet 1.9.1 often fails on those, or is wrong.")
     if path is None:
         return from_json(text), {
             key: default_kind()._wrap(t.detached()) for key, t in arrays.items()

@@ -122,6 +122,7 @@ def box_nms(
     """
     if data.ndim < 2:
         raise ShapeError(f"needs a row for each detection, but the shape is {data.shape}")
+    ops.checks.floating(data.spec)
     count, width = data.shape[-2:]
     if not (0 <= coord_start <= width - 4 and 0 <= score_index < width and id_index < width):
         raise ArgumentError(f"coord_start, score_index or id_index is outside rows of {width}")
