@@ -23,6 +23,7 @@ from .._core.state import state, using
 from .._core.tensor import Tensor
 from .._kernels.machine import native
 from .._ops import random, unshared
+from .collector import without_collecting
 from .pipeline import finish, lower, simplify
 from .schedule import schedule
 
@@ -34,6 +35,7 @@ def compiling(device: Device) -> AbstractContextManager[None]:
     return using(device=device, recording=False, trace=None)
 
 
+@without_collecting
 def load(graph: Graph, device: Device, in_place: bool = False) -> Launch:
     """Take a simplified graph of primitives the rest of the way, to one launch."""
     with compiling(device):
@@ -148,6 +150,7 @@ class _RecordedCall:
         self.kept += [tensor for tensor in self._graphs[every_head].saved if tensor not in at_hand]
         self.forward = load(replace(graph, outputs=(*graph.outputs, *self.kept)), device)
 
+    @without_collecting
     def _differentiate(self, flowing: tuple[bool, ...]) -> Backward:
         with compiling(self.device):
             half = backward_graph(self.graph, self.wanted, flowing)

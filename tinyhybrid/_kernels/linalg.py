@@ -17,7 +17,7 @@ TILE_ROWS = 6
 WIDEST_TILE = 32
 PANEL_WIDTH = 16  # as in `gemm_panels.c`
 
-#: Work is cut by its shape alone, so that sums round alike however many threads there are.
+#: Sums are cut by their shape alone, so that they round alike however many threads there are.
 ENOUGH_TASKS = 8
 SMALLEST_TASK = 1 << 18  # multiplications
 

@@ -8,6 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from .._compiler.call import Executable
+from .._compiler.collector import without_collecting
 from .._compiler.function import compile_graph, remember
 from .._core.apply import check_same_device
 from .._core.assign import assign
@@ -158,6 +159,7 @@ class TraceCache:
             self.repeat = entry.shortcut(args)
         return result
 
+    @without_collecting
     def _build(self, block: HybridBlock, structure: Any, arrays: Sequence[Handle]) -> Traced:
         entry, device = Traced(), arrays[0]._tensor.device if arrays else state.device
         for array in arrays:
