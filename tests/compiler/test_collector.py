@@ -23,7 +23,8 @@ def test_the_collector_is_left_as_it_was(enabled, fails):
     (gc.enable if enabled else gc.disable)()
     try:
         if fails:
-            pytest.raises(KeyboardInterrupt, net, mx.nd.ones(2))
+            with pytest.raises(KeyboardInterrupt):
+                net(mx.nd.ones(2))
         else:
             net(mx.nd.ones(2))
         assert seen == [False] and gc.isenabled() == enabled

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from recorded_calls import forward_and_backward
 
 import tinyhybrid as mx
 from tinyhybrid import _ops as ops
@@ -22,12 +23,7 @@ def results(width, hybrid):
     shapes = (6, 5, width), (5, width), (width, width)
     arrays = [mx.nd.array(rng.normal(0, 0.2, shape)) for shape in shapes]
     net = Recurrence()
-    net.hybridize(hybrid)
-    for array in arrays:
-        array.attach_grad()
-    with mx.autograd.record():
-        y = net(*arrays)
-    y.backward()
+    y = forward_and_backward(net, arrays, hybrid)
     arrays[2] *= 0.5  # the next call must not see the old weights
     return [each.asnumpy() for each in (y, net(*arrays), *[array.grad for array in arrays])]
 

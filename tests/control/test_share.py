@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from recorded_calls import forward_and_backward
 
 import tinyhybrid as mx
 from tinyhybrid._control.loop import loop
@@ -46,12 +47,7 @@ def results(change, hybrid=True):
     shapes = (5, BATCH, WIDTH), (BATCH, WIDTH), (WIDTH, WIDTH), (WIDTH,), (BATCH, WIDTH)
     arrays = [mx.nd.array(rng.normal(0, 0.1, shape)) for shape in shapes]
     net = Recurrence(change)
-    net.hybridize(hybrid)
-    for array in arrays:
-        array.attach_grad()
-    with mx.autograd.record():
-        y = net(*arrays)
-    y.backward()
+    y = forward_and_backward(net, arrays, hybrid)
     return [each.asnumpy() for each in (y, *[array.grad for array in arrays])]
 
 

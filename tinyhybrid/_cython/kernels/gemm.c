@@ -119,6 +119,10 @@ static Panels pack_panels(Matrix b, i64 depth, i64 n, float *to) {
         prefetch(b.at + AHEAD * b.row, n);
         for (; j + LANES <= (uint64_t)n; j += LANES) AT(PLACE(j)) = AT(b.at + j);
         if (j == (uint64_t)n) continue;
+        if ((depth - 1 - k) * b.row >= LANES) { /* a whole vector can be read without harm */
+            AT(PLACE(j)) = only(lane_index() < (int)(n - j), AT(b.at + j));
+            continue;
+        }
         AT(PLACE(j)) = (vec){0};
         UNROLL for (int lane = 0; lane < LANES - 1; lane++)
             if (j + lane < (uint64_t)n) PLACE(j)[lane] = b.at[j + lane];
