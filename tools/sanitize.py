@@ -31,7 +31,12 @@ MODES = {
     "thread": (
         "thread",
         "libtsan.so",
-        ["tests/kernels/test_threads.py", "tests/kernels/test_conv_threads.py", *_UNCOUNTED],
+        [
+            "tests/kernels/test_threads.py",
+            "tests/kernels/test_conv_threads.py",
+            "tests/control/test_share.py",
+            *_UNCOUNTED,
+        ],
     ),
 }
 OPTIONS = {

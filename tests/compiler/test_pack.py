@@ -43,7 +43,7 @@ def packed(monkeypatch):
     return seen
 
 
-@pytest.mark.parametrize("width, programs", [(16, 3), (48, 3), (20, 0)])
+@pytest.mark.parametrize("width, programs", [(16, 3), (48, 3), (20, 0), (70, 3)])
 def test_a_packed_loop_agrees_with_eager_code(width, programs, packed):
     for got, wanted in zip(results(width, True), results(width, False), strict=True):
         np.testing.assert_allclose(got, wanted, rtol=1e-4, atol=1e-5)

@@ -10,7 +10,7 @@ from recorded_calls import forward_and_backward
 import tinyhybrid as mx
 from tinyhybrid._control.loop import loop
 
-BATCH, WIDTH = 48, 96
+BATCH, WIDTH = 48, 90
 #: What a step does to its next state, and whether that leaves the rows apart.
 STEPS = {
     "gates": (lambda F, h, other: F.concat(*F.split(h, 2)[::-1]) * F.sigmoid(h), True),

@@ -9,11 +9,12 @@ from .._compiler.pipeline import FINISH, Pass
 from .._core.apply import apply_all
 from .._core.graph import Graph, Tensors, reapply
 from .._core.node import GraphNode
-from .._core.spec import FLOAT32
+from .._core.op import Op
+from .._core.spec import FLOAT32, Shape
 from .._core.state import state
 from .._core.tensor import Tensor
 from .._core.trace import rewrite, trace_function
-from .._kernels.linalg import PANEL_WIDTH
+from .._kernels.linalg import PANEL_WIDTH, round_up
 from .loop import loop
 
 _FEWEST_STEPS = 4  # with fewer, packing costs more than it saves
@@ -33,7 +34,8 @@ def pack_loop_weights(graph: Graph) -> Graph:
 
         def inner_rule(inner: GraphNode, operands: Tensors) -> Sequence[Tensor]:
             if inner in panels:
-                return (ops.matmul_panels(operands[0], panels[inner]),)
+                product, shape = ops.matmul_panels(operands[0], panels[inner]), inner.specs[0].shape
+                return (product if product.shape == shape else _corner(ops.slice_, product, shape),)
             return reapply(inner, operands)
 
         specs = [tensor.spec for tensor in body.inputs]
@@ -44,7 +46,7 @@ def pack_loop_weights(graph: Graph) -> Graph:
 
 
 def _products(node: GraphNode) -> list[GraphNode]:
-    """Those in a loop whose right side is the same at every step, and fills whole panels."""
+    """Those in a loop whose right side is the same at every step, and nearly fills its panels."""
     if node.op is not loop or node.attrs["layout"].length < _FEWEST_STEPS:
         return []
     body = node.attrs["body"]
@@ -54,12 +56,23 @@ def _products(node: GraphNode) -> list[GraphNode]:
         for each in body.nodes
         if each.op is ops.matmul and each.inputs[1] in constants and not each.attrs["transpose_a"]
         if each.specs[0].dtype == FLOAT32 and each.specs[0].ndim == 2 and each.inputs[1].size
-        if each.specs[0].shape[1] % PANEL_WIDTH == 0
+        if each.specs[0].shape[1] % PANEL_WIDTH == 0 or each.specs[0].shape[1] > 4 * PANEL_WIDTH
     ]
 
 
+def _corner(op: Op, x: Tensor, shape: Shape) -> Tensor:
+    return op(x, starts=(0, 0), steps=(1, 1), shape=shape)
+
+
 def _in_panels(b: Tensor, transposed: bool) -> Tensor:
+    """Zeros fill the last panel."""
     rows, columns = b.shape
+    if transposed:
+        rows = round_up(rows, PANEL_WIDTH)
+    else:
+        columns = round_up(columns, PANEL_WIDTH)
+    if b.shape != (rows, columns):
+        b = _corner(ops.unslice, b, (rows, columns))
     if transposed:
         cut = ops.reshape(b, shape=(rows // PANEL_WIDTH, PANEL_WIDTH, columns))
         return ops.transpose(cut, axes=(0, 2, 1))
