@@ -7,7 +7,7 @@ import warnings
 from collections import Counter
 
 import numpy
-from random_programs import Net, array
+from random_programs import Net, array, is_float
 
 import tinyhybrid as mx
 from tinyhybrid._compiler.pipeline import passes_off
@@ -66,10 +66,6 @@ def check_step(weights, values, program):
         got = {i: w.data().asnumpy() for i, (w, _) in enumerate(pairs)}
         assert_agree(program, "after a step", got, expected)
         tally["steps of a trainer"] += 1
-
-
-def is_float(x):
-    return numpy.dtype(x.dtype).kind == "f"
 
 
 def assert_agree(program, way, got, expected, dtypes=True):

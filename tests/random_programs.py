@@ -122,6 +122,10 @@ def is_write(line):
     return not line.partition(" = ")[0].isidentifier()
 
 
+def is_float(x):
+    return numpy.dtype(x.dtype).kind == "f"
+
+
 def array(api, values):
     return getattr(mx, api).array(values, dtype=values.dtype)
 
@@ -177,7 +181,8 @@ def grow(api, inputs, steps, seed, only_floats=False):
     """Try each step, with a few choices of operands, and keep those that work."""
     program = Program(api, inputs, [], [], seed)
     net, values = Net(program), [array(api, each) for each in program.values(0)]
-    net.dense.weight.set_data(values[-2])
+    for weight, value in zip(net.weights(), values[-3:], strict=True):
+        weight.set_data(value)
     names = ["w", *[f"x{number}" for number in range(len(inputs))]]
     scope = {**net.names(), **dict(zip(names, [values[-3], *values], strict=False))}
     dtypes = WIDE if only_floats else DTYPES[7:]
@@ -190,7 +195,10 @@ def grow(api, inputs, steps, seed, only_floats=False):
         for _ in range(4):
             fields = {key: choose(names + names[-2:] * 2) for key in "abc"}
             fields.update(i=choose([0, -1, 1]), j=choose([0, -1]), n=choose([0, 1, 2, 3]))
-            line = template.format(**fields, t=choose(dtypes), z=choose([0, 1]))
+            fields.update(t=choose(dtypes), z=choose([0, 1]))
+            if "{t}" in template and "float" not in fields["t"] and is_float(scope[fields["a"]]):
+                fields["a"] = f"({fields['a']} + 0.0137)"  # or one rounding turns a 1 into a 0
+            line = template.format(**fields)
             target = fields["a"] if writes else f"v{len(names)}"
             line = line if writes else f"{target} = {line}"
             try:

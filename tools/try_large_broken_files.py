@@ -81,7 +81,9 @@ def long_directory(count: int) -> bytes:
 
 
 def with_header(header: Any) -> bytes:
-    text = (header if isinstance(header, str) else json.dumps(header, separators=",:")).encode()
+    text = (
+        header if isinstance(header, str) else json.dumps(header, separators=(",", ":"))
+    ).encode()
     return struct.pack("<Q", len(text)) + text
 
 
@@ -91,7 +93,7 @@ def tensor(begin: int, size: int) -> dict[str, Any]:
 
 def graph(nodes: Iterable[dict[str, Any]], output: int = 9) -> bytes:
     """By default, the output is one that the last node lacks."""
-    entries = [{"op": "null", "name": "x", "inputs": []}]
+    entries: list[Any] = [{"op": "null", "name": "x", "inputs": []}]
     entries += [{"name": "n", "inputs": [[0, 0]], **node} for node in nodes]
     return json.dumps({"nodes": entries, "heads": [[len(entries) - 1, output]]}).encode()
 
