@@ -113,9 +113,14 @@ export class Canvas {
     this.setZoom(this.zoom === 1 ? this.fittingZooms()[0] : 1);
   }
 
-  /** A picture that nearly fits opens whole. A wider one opens on its first box, not on an empty corner. */
-  centre() {
-    if (this.zoom === 1) this.setZoom(this.fittingZooms().find((zoom) => zoom >= LEAST_READABLE_ZOOM) ?? 1);
+  /** A picture that nearly fits opens whole. */
+  openingZoom() {
+    return this.zoom === 1 ? (this.fittingZooms().find((zoom) => zoom >= LEAST_READABLE_ZOOM) ?? 1) : this.zoom;
+  }
+
+  /** A wide picture opens on its first box, not on an empty corner. */
+  centre(zoom = this.openingZoom()) {
+    this.setZoom(zoom);
     const first = this.svg.querySelector(".box:is(.failed, .fused, .removed, .added)") ?? this.svg.querySelector(".box");
     if (!first) return;
     const { x, width } = first.getBBox();

@@ -102,7 +102,8 @@ class Inspector {
     this.canvas = canvases.at(-1);
     this.describe(this.canvas.scene.boxes[this.canvas.current]);
     this.breadcrumbs(); // with the side panel, it sets how much room the pictures have
-    canvases.forEach((canvas) => canvas.centre());
+    const zoom = Math.min(...canvases.map((canvas) => canvas.openingZoom()));
+    canvases.forEach((canvas) => canvas.centre(zoom));
     await this.decorate();
   }
 

@@ -43,6 +43,7 @@ def test_the_folded_solutions_pass_when_a_student_pastes_them(path, tmp_path, mo
             cells.insert(-1, nbformat.v4.new_code_cell(found[1]))  # before the cell that checks
     nbformat.write(nbformat.v4.new_notebook(cells=cells), tmp_path / path.name)
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     submission = grade(tmp_path / path.name, path.name, seconds=600)
     assert (submission.run, submission.errors) == ("finished", [])
     assert [result for result in submission.results.values() if not result] == []

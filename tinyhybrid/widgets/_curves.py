@@ -145,7 +145,7 @@ def _strips(
     for name, row in rows.items():
         caption = f"layer {name}" if name.isdigit() else shortened(name, 12)
         words = label(_LEFT - 6, y + 10, caption, "end")
-        words += label(_LEFT + width + 5, y + 10, number_text(row[-1]), style="")
+        words += label(_LEFT + used + 7, y + 10, number_text(row[-1]), style="")
         markup += element("g", element("title", escape(name)) + words, data_layer=name)
         y += 13
     return markup, y
