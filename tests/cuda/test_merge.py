@@ -6,16 +6,22 @@ from samples import values
 
 import tinyhybrid as mx
 from tinyhybrid import gluon
+from tinyhybrid._core.program import Operand
+from tinyhybrid._core.spec import Spec
+from tinyhybrid.cuda._binders.merge import merged
+from tinyhybrid.cuda._binders.move import move
+from tinyhybrid.cuda._binders.plan import Plan
 
+#: Each keeps whole numbers whole and small, so that nothing is rounded.
 CHANGES = [
-    lambda F, a, b: a * b + 1,
-    lambda F, a, b: F.tanh(a) - b,
+    lambda F, a, b: (a * b + 1) % 101,
+    lambda F, a, b: F.abs(a) - b,
     lambda F, a, b: a.transpose(),
     lambda F, a, b: F.flip(a, 0),
     lambda F, a, b: F.broadcast_add(a, F.slice_axis(b, 0, 3, 4)),
     lambda F, a, b: F.slice_axis(F.concat(a, b, dim=1), 1, 7, 27),
     lambda F, a, b: F.slice_axis(F.concat(a, b, dim=0), 0, 20, 40) * 2,
-    lambda F, a, b: (a * 9).astype("int32").astype("float32"),
+    lambda F, a, b: (a / 2).astype("int32").astype("float32"),
 ]
 
 
@@ -32,20 +38,16 @@ def test_a_random_mixture_of_moves_and_arithmetic_equals_the_cpus(gpu, seed):
     for ctx in (gpu, mx.cpu()):
         net = gluon.nn.HybridLambda(mixture)
         net.hybridize(ctx == gpu)
-        results.append([y.asnumpy() for y in net(mx.nd.array(values(20, 20), ctx=ctx))])
-    np.testing.assert_allclose(*results, rtol=1e-5, atol=1e-5)
+        results.append([y.asnumpy() for y in net(mx.nd.array(values(20, 20) * 50 // 1, ctx=ctx))])
+    np.testing.assert_array_equal(*results)
 
 
-def test_a_write_waits_for_reads_of_an_argument_that_shares_its_memory(gpu):
-    class Overwrite(gluon.HybridBlock):
-        def forward(self, a, b):
-            flipped = mx.nd.flip(b, 0)
-            a[:] = flipped
-            return flipped
-
-    net, x = Overwrite(), mx.nd.arange(999, ctx=gpu)
-    net.hybridize()
-    assert net(x[:], x[:]).tolist() == x.tolist() == list(range(999))[::-1]
+def test_a_write_waits_for_reads_of_an_argument_that_may_share_its_memory():
+    plan, (read, written, result) = Plan(None, 3), [Operand(i, 0, Spec((9, 9))) for i in range(3)]
+    move(plan, read, result, [(9, 1), (9, 9)])  # a transpose
+    move(plan, result, written)
+    assert [step.name for step in merged(plan.steps, inputs=2)] == ["move", "move"]
+    assert [step.name for step in merged(plan.steps, inputs=0)] == ["merged"]
 
 
 def test_a_step_of_an_lstm_is_a_few_kernels(gpu, calls):
