@@ -52,13 +52,13 @@ def observe(net, weights, program, round_number, record):
         grad = numpy.zeros_like(values[number - 3]) if weight is None else weight.grad().asnumpy()
         seen[f"gradient of weight {number}"] = grad
     if program.seed % 5 == 0 and round_number == 1:
-        check_step(weights, values[-3:], program)
+        check_step(weights, program)
     return seen
 
 
-def check_step(weights, values, program):
+def check_step(weights, program):
     """The trainer sees the gradients that `backward` has just left."""
-    pairs = [(w, x) for w, x in zip(weights, values, strict=True) if w is not None]
+    pairs = [(w, w.data().asnumpy()) for w in weights if w is not None]
     expected = {i: x - w.grad().asnumpy() / 8 for i, (w, x) in enumerate(pairs)}
     if pairs:
         trainer = mx.gluon.Trainer([w for w, _ in pairs], "sgd", {"learning_rate": 0.25})
