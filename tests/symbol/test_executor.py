@@ -104,6 +104,16 @@ def test_bad_bindings(mistake, message):
         mistake(A * B)
 
 
+def test_a_range_takes_its_length_from_the_data():
+    x = sym.var("x")
+    steps = sym.arange(2, step=0.1, infer_range=True)
+    net = sym.load_json(sym.elemwise_add(x, steps).tojson())
+    for size in (1, 3):
+        assert net.eval(x=nd.ones(size))[0].tolist() == pytest.approx([3, 3.1, 3.2][:size])
+    with pytest.raises(mx.MXNetError, match="nothing decides"):
+        steps.eval()
+
+
 def test_a_published_rnn_starts_from_zeros_of_any_batch_size():
     start = sym.zeros((1, 0, 3))
     net = sym.RNN(A, B, start, start, state_size=3, num_layers=1, mode="lstm")

@@ -236,6 +236,13 @@ def test_a_wrong_input_name_suggests_the_right_one(tmp_path):
         imported(tmp_path / "net", "image")
 
 
+def test_a_checkpoints_label_is_explained(tmp_path):
+    net = sym.SoftmaxOutput(sym.var("data") * sym.var("w"), name="softmax")
+    mx.model.save_checkpoint(tmp_path / "net", 0, net, {"w": nd.ones(1)}, {})
+    with pytest.raises(mx.MXNetError, match=r"(?s)missing 'softmax_label'.*input_names"):
+        imported(tmp_path / "net")
+
+
 def test_a_symbol_block_shares_parameters_or_defers_its_own():
     net, data, x = nn.HybridSequential(), sym.var("data"), nd.ones((2, 3))
     net.add(nn.Dense(5), nn.Dense(2))

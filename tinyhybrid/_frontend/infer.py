@@ -49,6 +49,8 @@ def open_shape(node: GraphNode) -> Partial:
     """For a node such as `zeros((2, 0, 200))`, its shape with the gaps. Else None."""
     if node.op.name in _SOURCES and min(node.attrs["shape"], default=1) <= 0:
         return partial_shape(node.attrs["shape"])
+    if node.attrs.get("infer_range") and node.attrs.get("stop") is None:
+        return (None,)
     return None
 
 

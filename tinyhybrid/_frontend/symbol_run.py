@@ -57,7 +57,9 @@ class Runner:
             if is_variable(node):
                 continue
             attrs = node.attrs
-            if open_shape(node) is not None:
+            if open_shape(node) is not None and node.op.name == "_arange":
+                attrs = _range_of_length(node, *solver.shapes[node.outputs[0]] or [None])
+            elif open_shape(node) is not None:
                 found = zip(solver.shapes[node.outputs[0]] or (), attrs["shape"], strict=True)
                 attrs = {**attrs, "shape": tuple(old if new is None else new for new, old in found)}
                 if min(attrs["shape"]) < 0:
@@ -68,6 +70,14 @@ class Runner:
             copy = with_inputs(node, [values.get(each, each) for each in node.inputs], attrs)
             values.update(zip(node.outputs, copy.outputs, strict=True))
         return closed(self.variables, [values.get(head, head) for head in self.layout.heads])
+
+
+def _range_of_length(node: GraphNode, length: int | None) -> Any:
+    attrs = {**node.op.defaults, **node.attrs}
+    if length is None:
+        return attrs
+    steps = length // max(1, attrs["repeat"]) - 0.5  # half a step short, for fear of rounding
+    return {**attrs, "stop": attrs["start"] + steps * attrs["step"]}
 
 
 def _keeping_names(node: GraphNode, inputs: Tensors) -> Tensors:

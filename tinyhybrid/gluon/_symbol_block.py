@@ -80,6 +80,11 @@ class SymbolBlock(HybridBlock):
             if unfed and (unknown := sorted(set(names) - set(graph.list_inputs()))):
                 hint = f"Its inputs seem to be {briefly(unfed)}."
                 raise ArgumentError(f"{symbol_file} has no input {briefly(unknown)}", hint)
+            if unfed and not allow_missing and all(name.endswith("label") for name in unfed):
+                raise _saving.LoadError(
+                    f"cannot load {label}: it is missing {briefly(unfed)}",
+                    hint="A label is an input. Add it to input_names; to predict, feed it zeros.",
+                )
             options = _saving.Options(ctx, device, allow_missing, ignore_extra, True, "saved")
             _saving.load(block._reg_params, saved, label, options)
         return block

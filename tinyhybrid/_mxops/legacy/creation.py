@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from typing import Literal
 
 from ... import _ops as ops
 from ..._core.errors import ArgumentError, ShapeError
@@ -62,10 +61,15 @@ def arange(
     stop: Number | None = None,
     step: Number = 1,
     repeat: int = 1,
-    infer_range: Literal[False, "False", "0", None, "None"] = False,
+    infer_range: bool | None = False,
     dtype: DType = FLOAT32,
 ) -> Tensor:
-    """Numbers from `start` up to but not including `stop`, each `repeat` times."""
+    """Numbers from `start` up to but not including `stop`, each `repeat` times.
+
+    In a symbol, `infer_range` leaves `stop` to the operators that use the result.
+    """
+    if infer_range and stop is None:
+        raise ArgumentError("nothing decides where the range stops", "Use contrib.arange_like.")
     start, stop = (0, start) if stop is None else (start, stop)
     if step == 0 or not math.isfinite((stop - start) / step):
         raise ArgumentError(f"steps of {step} never get from {start} to {stop}")
