@@ -366,11 +366,11 @@ class CosineEmbeddingLoss(Loss):
     def hybrid_forward(
         self, F: Any, input1: Any, input2: Any, label: Any, sample_weight: Any = None
     ) -> Any:
-        def dot(a: Any, b: Any) -> Any:
-            return F.reshape(F.sum(a * b, axis=-1), shape=(-1, 1))
+        def direction(x: Any) -> Any:
+            return F.L2Normalization(F.reshape(x, shape=(-1, 0), reverse=True), eps=_TINY**2)
 
-        x, y = _label_like(input1, input2), input2
-        cosine = dot(x, y) / (F.sqrt(dot(x, x) + _TINY**2) * F.sqrt(dot(y, y) + _TINY**2))
+        product = direction(_label_like(input1, input2)) * direction(input2)
+        cosine = F.sum(product, axis=1, keepdims=True)
         alike = _label_like(label, cosine) == 1
         loss = F.where(alike, 1 - cosine, F.relu(cosine - self._margin))
         if isinstance(input1, ndarray):

@@ -87,12 +87,19 @@ def argmax_channel(data: Tensor) -> Tensor:
     return ops.astype(ops.argmax(data, axis=1), data.dtype)
 
 
+def magnitude(x: Tensor, axes: Shape, keepdims: bool = True) -> Tensor:
+    """A constant to divide by, after which powers of `x` neither overflow nor vanish."""
+    if x.size == 0:
+        return ops.scalar_like(x, 1)
+    largest = ops.stop_gradient(ops.max_(ops.absolute(x), axes=axes, keepdims=keepdims))
+    return choose((largest > 0) & (largest < math.inf), largest, 1)
+
+
 def euclidean_length(x: Tensor, axes: Shape, keepdims: bool) -> Tensor:
     """Scaled, so that squares neither overflow nor vanish. Its slope at the origin is 0."""
     if x.size == 0:
         return ops.sum_(x, axes=axes, keepdims=keepdims)
-    largest = ops.stop_gradient(ops.max_(ops.absolute(x), axes=axes, keepdims=keepdims))
-    scale = choose((largest > 0) & (largest < math.inf), largest, 1)
+    scale = magnitude(x, axes, keepdims)
     scaled = x / ops.unreduced(scale, x, axes)
     squares = ops.sum_(scaled * scaled, axes=axes, keepdims=keepdims)
     moved = is_nonzero(squares)

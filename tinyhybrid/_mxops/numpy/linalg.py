@@ -15,7 +15,7 @@ from ..._core.tensor import Tensor
 from ..._ops.checks import broadcast_shapes, normalize_axes
 from ..._ops.factor import complement, diagonal_numbers, mirrored, transposed
 from ..attrs import Axes, Number
-from ..legacy.reductions import euclidean_length
+from ..legacy.reductions import euclidean_length, magnitude
 from ..registry import operator
 from .arithmetic import as_bool, as_float, is_number, promote, replaced
 from .creation import eye
@@ -210,8 +210,10 @@ def _vector_norm(x: Tensor, ord: Number, axes: tuple[int, ...]) -> Tensor:
         return (ops.max_ if ord > 0 else ops.min_)(ops.absolute(x), axes=axes)
     if ord == 1:
         return ops.sum_(ops.absolute(x), axes=axes)
-    total = ops.sum_(ops.absolute(x) ** ord, axes=axes)
-    return replaced(is_number(total, 0), 0, replaced(is_number(total, 0), 1, total) ** (1 / ord))
+    scale = magnitude(x, axes) if ord > 1 else ops.scalar_like(x, 1)
+    total = ops.sum_(ops.absolute(x / scale) ** ord, axes=axes, keepdims=True)
+    root = replaced(is_number(total, 0), 0, replaced(is_number(total, 0), 1, total) ** (1 / ord))
+    return ops.reshaped(root * scale, ops.reduced_shape(x.shape, axes, keepdims=False))
 
 
 def _matrix_norm(x: Tensor, ord: Any) -> Tensor:

@@ -13,6 +13,7 @@ from ..._core.spec import FLOAT16, FLOAT32, INT64
 from ..._core.tensor import Tensor
 from ..._ops.checks import normalize_axes, normalize_axis
 from ..attrs import Axes, DType, Number, Shape
+from ..legacy.reductions import magnitude
 from ..registry import operator
 from .arithmetic import as_bool, as_float, beside, is_nan, promote, replaced, safe_sqrt
 from .define import Indices, numpy_op, outputs
@@ -125,8 +126,12 @@ def std(
 ) -> Tensor:
     """The standard deviation: the square root of `var`."""
     a, dtype = _precise(a, dtype)
-    variance = var.function(a, where, axis=axis, ddof=ddof, keepdims=keepdims)
-    return ops.astype(safe_sqrt(variance), dtype)
+    axes = normalize_axes(axis, a.ndim)
+    gaps = _masked(a - mean.function(a, where, axis=axes, keepdims=True), where, 0)
+    scale = magnitude(gaps, axes)
+    spread = safe_sqrt(var.function(gaps / scale, where, axis=axes, ddof=ddof, keepdims=True))
+    result = ops.reshaped(spread * scale, ops.reduced_shape(a.shape, axes, keepdims))
+    return ops.astype(result, dtype)
 
 
 def _define_extreme(name: str, word: str, reduce: Any, combine: Any, locate: Any) -> Any:

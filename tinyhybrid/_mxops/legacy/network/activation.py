@@ -81,7 +81,7 @@ def leaky_relu(
     if act_type == "selu":
         return _elu(data, _SELU_SCALE * _SELU_ALPHA, above=data * _SELU_SCALE)
     if act_type == "gelu":
-        return data * (ops.erf(data * math.sqrt(0.5)) + 1) * 0.5
+        return data * ((ops.erf(data * math.sqrt(0.5)) + 1) * 0.5)
     slopes: Tensor | float = slope if gamma is None else _slopes(gamma, data.shape)
     if act_type == "rrelu":
         share = ops.random.uniform(data.shape, data.dtype) if state.training else 0.5

@@ -14,6 +14,7 @@ from ...._core.state import state, using
 from ...._core.tensor import Tensor
 from ...attrs import Shape
 from ...registry import operator
+from ..reductions import magnitude
 from .layout import check_axes
 
 _MOVING = ("moving_mean", "moving_var")
@@ -214,7 +215,11 @@ def l2_normalization(
     if not axes and mode != "instance":
         raise ShapeError(f"the input {data.shape} has no {mode} axis to normalise over")
     (x,) = _widened(data)
-    return ops.astype(x / ops.sqrt(ops.sum_(x * x, axes=axes, keepdims=True) + eps), data.dtype)
+    ops.checks.floating(x.spec)
+    scale = ops.maximum(magnitude(x, axes), ops.scalar_like(x, math.sqrt(max(eps, 0))))
+    x = x / scale
+    squares = ops.sum_(x * x, axes=axes, keepdims=True) + eps / scale / scale
+    return ops.astype(x / ops.sqrt(squares), data.dtype)
 
 
 @operator("LRN")

@@ -15,11 +15,26 @@ from ...attrs import DType
 from ...registry import Operator, operator
 
 
-def _scores(data: Tensor, temperature: float | None, dtype: DType | None) -> Tensor:
+def _scores(
+    data: Tensor,
+    temperature: float | None,
+    dtype: DType | None,
+    axis: int,
+    mask: Tensor | None = None,
+) -> Tensor:
     if temperature == 0:
         raise ArgumentError("the temperature cannot be 0")
-    data = data if dtype is None else ops.astype(data, dtype)
-    return data if temperature in (None, 1) else data / temperature
+    x = data if dtype is None else ops.astype(data, dtype)
+    if temperature is not None and 0 < temperature < 1 and x.size:  # the quotient could overflow
+        shown = x if mask is None else _hidden(x, mask)
+        x = shown - ops.stop_gradient(ops.max_(shown, axes=(axis,), keepdims=True))
+    return x if temperature in (None, 1) else x / temperature
+
+
+def _hidden(x: Tensor, mask: Tensor) -> Tensor:
+    """Hidden scores become the lowest finite number: with -inf, a hidden line would be NaN."""
+    ops.checks.floating(x.spec)
+    return ops.where(mask, x, ops.scalar_like(x, float(np.finfo(x.dtype).min)))
 
 
 def _within(length: Tensor, data: Tensor, axis: int) -> Tensor:
@@ -36,10 +51,7 @@ def _within(length: Tensor, data: Tensor, axis: int) -> Tensor:
 
 
 def _masked(x: Tensor, mask: Tensor, axis: int, log: bool) -> Tensor:
-    """Hidden scores become the lowest finite number: with -inf, a hidden line would be NaN."""
-    ops.checks.floating(x.spec)
-    x = ops.where(mask, x, ops.scalar_like(x, float(np.finfo(x.dtype).min)))
-    y = (ops.log_softmax if log else ops.softmax)(x, axis=axis)
+    y = (ops.log_softmax if log else ops.softmax)(_hidden(x, mask), axis=axis)
     return ops.where(mask, y, ops.scalar_like(y, -math.inf if log else 0))
 
 
@@ -57,10 +69,10 @@ def softmax(
 
     With `length`, only that many positions of each line take part, and the others give 0.
     """
-    x, axis = _scores(data, temperature, dtype), ops.checks.normalize_axis(axis, data.ndim)
-    if length is None:
-        return ops.softmax(x, axis=axis)
-    return _masked(x, _within(length, x, axis), axis, log=False)
+    axis = ops.checks.normalize_axis(axis, data.ndim)
+    mask = None if length is None else _within(length, data, axis)
+    x = _scores(data, temperature, dtype, axis, mask)
+    return ops.softmax(x, axis=axis) if mask is None else _masked(x, mask, axis, log=False)
 
 
 def _define_plain(name: str, doc: str, log: bool) -> None:
@@ -74,8 +86,10 @@ def _define_plain(name: str, doc: str, log: bool) -> None:
     ) -> Tensor:
         if use_length:
             raise ArgumentError("only softmax takes lengths", hint="Use masked_log_softmax.")
-        x, axis = _scores(data, temperature, dtype), ops.checks.normalize_axis(axis, data.ndim)
-        return ops.log_softmax(x, axis=axis) if log else ops.softmax(-x, axis=axis)
+        axis = ops.checks.normalize_axis(axis, data.ndim)
+        data = data if dtype is None else ops.astype(data, dtype)
+        x = _scores(data if log else -data, temperature, None, axis)
+        return (ops.log_softmax if log else ops.softmax)(x, axis=axis)
 
     plain.__doc__ = doc
     Operator(name, plain, [f"_npx_{name}"])
@@ -92,8 +106,8 @@ def _define_masked(name: str, doc: str, log: bool) -> None:
     ) -> Tensor:
         if ops.checks.broadcast_shapes(mask.shape, data.shape) != data.shape:
             raise ShapeError(f"the mask {mask.shape} does not fit the scores {data.shape}")
-        x, axis = _scores(data, temperature, None), ops.checks.normalize_axis(axis, data.ndim)
-        return _masked(x, ops.astype(mask, BOOL), axis, log)
+        axis, mask = ops.checks.normalize_axis(axis, data.ndim), ops.astype(mask, BOOL)
+        return _masked(_scores(data, temperature, None, axis, mask), mask, axis, log)
 
     masked.__doc__ = f"{doc}\n\nThe result is computed stably whatever `normalize` says."
     Operator(name, masked, [f"_npx_{name}"])
