@@ -93,6 +93,7 @@ def test_winograd_differs_only_by_rounding(draw, use_form):
         ((9, 70, 8, 8), 530, square(3, 2, 1)),
         ((1, 300, 7, 7), 270, square(1)),
         ((3, 20, 17, 19), 33, square(1)),
+        ((3, 40, 23, 25), 13, square(1)),
         ((40, 20, 3, 3), 33, square(1)),
         ((5, 40, 9, 9), 50, square(1, 2)),
         ((4, 3, 20, 20), 17, square(20)),

@@ -19,7 +19,7 @@ from .conv_forms import (
     winograd_suits,
     winograd_tiles,
 )
-from .linalg import TILE_ROWS, Strides, product, round_up, summed_products
+from .linalg import TILE_ROWS, Strides, cycling, product, round_up, summed_products
 from .patches import in_three_axes, lanes
 from .registry import Call, all_float32, kernel
 
@@ -67,7 +67,7 @@ def _best_form(name: str, c: Conv) -> Callable[[str, Conv], Call | None] | None:
     if winograd_suits(c) and _winograd_pays(name, c):
         return winograd
     costs = {None: _direct_cost(name, c), batch_in_lanes: _batch_in_lanes_cost(name, c)}
-    if name != FORWARD and c.filters <= 64:
+    if name != FORWARD and c.filters <= 48:
         costs[channels_in_lanes] = _channels_in_lanes_cost(name, c)
     if c.taps > 1 and (opposite := turned_pass(name, c)):
         costs[turned] = 1.1 * _direct_cost(*opposite) + 40 * c.depth * c.filters
@@ -139,13 +139,14 @@ def _as_product(name: str, c: Conv) -> Call | None:
         if single:
             rows = Strides(0, c.pixels, 1)
             return product(1, c.filters, c.channels, c.pixels, rows, rows.transposed(), True)
-        thin = (few_filters or c.channels == 1) and c.batch * c.weights <= _MOST_PARTIAL_SUMS
-        return summed_products(c.batch, c.groups, c.filters, c.channels, c.pixels) if thin else None
-    if c.groups > 1 and c.batch > 1:
-        return None
+        thin = few_filters or c.channels == 1 or (c.filters <= 32 and c.pixels >= 512)
+        if not thin or c.batch * c.weights > _MOST_PARTIAL_SUMS:
+            return None
+        return summed_products(c.batch, c.groups, c.filters, c.channels, c.pixels)
     w = Strides(c.filters * c.channels if c.groups > 1 else 0, c.channels, 1)
     m, depth = c.filters, c.channels
     if name == DATA_GRAD:
         w, m, depth = w.transposed(), depth, m
     images = Strides(depth * c.pixels, c.pixels, 1)
-    return product(c.batch * c.groups, m, c.pixels, depth, w, images, swapped=True)
+    call = product(c.batch * c.groups, m, c.pixels, depth, w, images, swapped=True)
+    return cycling(call, c.groups) if c.groups > 1 else call

@@ -90,6 +90,11 @@ def product(
     return _in_parts(batch, m, n, depth, part, (*a, part * a.column), (*b, part * b.row), swapped)
 
 
+def cycling(call: Call, count: int) -> Call:
+    """The same products, where `a` has only `count` matrices and they take turns."""
+    return call._replace(params=[*call.params[:-1], count])
+
+
 def summed_products(count: int, batch: int, m: int, n: int, depth: int) -> Call:
     """The sum of `a @ b.T` along the first axis, where `a` is the second operand.
 
@@ -110,7 +115,7 @@ def _in_parts(
     rows, columns = _cut(batch * ceil_div(depth, part), m, n, a[2] != 1, most_tasks)
     partial_sums = ceil_div(depth, part) * batch * m * n if part < depth else 0
     params = [batch, m, n, depth, *a, *b, min(rows, m), min(columns, n), min(part, depth)]
-    params.append(int(swapped))
+    params += [int(swapped), batch]
     return Call("matmul", params, scratch_bytes(partial_sums, GEMM_SCRATCH))
 
 

@@ -225,6 +225,7 @@ typedef struct {
     Strides a, b;
     i64 block_m, block_n, block_depth; /* what one task takes */
     i64 swapped;                       /* whether a is the second operand */
+    i64 a_count;                       /* a starts again after so many matrices */
 } Matmul;
 typedef struct { const Matmul *plan; const float *a, *b; float *c, *scratch; } MatmulJob;
 
@@ -238,7 +239,7 @@ static void matmul_block(const void *job, i64 index, int worker) {
     const Matmul *p = o->plan;
     Span j = next_span(&index, p->n, p->block_n), i = next_span(&index, p->m, p->block_m);
     i64 item = next_digit(&index, p->batch), part = index, k = part * p->block_depth;
-    Matrix a = corner_of(o->a, p->a, item, part, i.start, 0);
+    Matrix a = corner_of(o->a, p->a, item % p->a_count, part, i.start, 0);
     Matrix b = corner_of(o->b, p->b, item, part, 0, j.start);
     float *c = o->c + ((part * p->batch + item) * p->m + i.start) * p->n + j.start;
     multiply(p->m <= TILE_ROWS, &(Product){c, p->n, i.count, j.count, 0}, &a, &b,
