@@ -183,8 +183,10 @@ class Notebook:
 
     def printed(self, expression):
         """What Python says to an expression."""
-        output = self.add(f"print({expression})").locator(".jp-OutputArea-output")
-        return output.inner_text().strip()
+        self.add(f"print({expression})")
+        # From the model, since JupyterLab puts the text on the page some frames later.
+        outputs = self.page.evaluate(f"{_PANEL}.content.widgets.at(-1).model.outputs.toJSON()")
+        return "".join("".join(each["text"]) for each in outputs).strip()
 
     def set_theme(self, name):
         """ "Light" or "Dark"."""
