@@ -171,7 +171,9 @@ class Block:
         """Make `block` a child without giving it an attribute. By default children are numbered."""
         if not isinstance(block, Block):
             raise ArgumentError(f"a child must be a Block, not {block!r}")
-        self._children[str(len(self._children)) if name is None else name] = block
+        key = str(len(self._children)) if name is None else name
+        self._children[key] = block
+        block._naming.key = block._naming.key or key
         self._watchers.note_change(f"{self.name} got another child")
 
     def apply(self: Self, fn: Callable[[Block], Any]) -> Self:

@@ -25,6 +25,8 @@ _OUR_PACKAGE = __name__.partition(".")[0] + "."
 class Naming:
     """A block's prefix and own parameters. It is also the scope in which its children are named."""
 
+    key = ""  # under which the block first became a child, to save a search among its siblings
+
     def __init__(self, hint: str, prefix: str | None, shared: Mapping[str, Any] | None) -> None:
         parent: Naming | None = modes.block_scope
         #: Has this block been named in Gluon 1's ways?
@@ -67,6 +69,8 @@ def walk(root: Block) -> Iterator[tuple[str, Block]]:
 
 def path_to(block: Block, root: Block) -> str | None:
     """The shortest path, if any. It has several parts for a call such as `self.stages[0](x)`."""
+    if root._children.get(block._naming.key) is block:
+        return block._naming.key
     level = [("", root)]
     while level:
         level = [(f"{path}.{k}", child) for path, b in level for k, child in b._children.items()]
