@@ -230,6 +230,12 @@ def _broadcast_like(add: Add, node: GraphNode, x: Value, like: Value, **attrs: A
     return add("broadcast_like", x, like)
 
 
+@_mends("_npi_percentile")
+def _percentile(add: Add, node: GraphNode, *inputs: Value, **_: Any) -> None:
+    if is_typed(node) and node.inputs[0].dtype == "float16":
+        raise Unequal("MXNet's operator turns float16 into float32")
+
+
 @_mends("_npi_rint")
 def _rint(add: Add, node: GraphNode, x: Value) -> Value:
     """MXNet's rounds halves down."""

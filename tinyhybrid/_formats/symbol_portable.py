@@ -34,7 +34,7 @@ _LEGACY_SCALARS = """
     _square_sum _weighted_loss _class_loss topk SliceChannel _split_v2
     """.split()  # noqa: SIM905
 #: Other operators get booleans as floats. With these, that would change the result.
-_NO_DETOUR = ("clip", "GridGenerator", "_rmod_scalar", "_npi_diff")
+_NO_DETOUR = ("clip", "_npi_clip", "GridGenerator", "_rmod_scalar", "_npi_diff")
 _CONVERT = "Convert its inputs with .astype('float32')."
 
 
@@ -92,13 +92,14 @@ def _dtypes_for_mxnet(node: GraphNode) -> list[DType]:
             dtypes[0] = result.dtype
         elif dtypes[0] == BOOL or not _holds(dtypes[0], number):
             dtypes[0] = INT64 if _holds(INT64, number) else FLOAT64
-    if BOOL in [x.dtype for x in node.inputs] and name in _NO_DETOUR:
+    is_fortran = name == "_np_reshape" and node.attrs.get("order", "C") != "C"
+    if BOOL in [x.dtype for x in node.inputs] and (name in _NO_DETOUR or is_fortran):
         raise Unequal("MXNet's operator does not take booleans", _CONVERT)
     if result.known and any("bool" in each for each in faulty):
         dtypes = [FLOAT32 if dtype == BOOL else dtype for dtype in dtypes]
-    if signature(dtypes) in faulty:
-        reason = f"MXNet's operator fails or gives other numbers for {signature(dtypes)}"
-        raise Unequal(reason, _CONVERT)
+    for each in signature(dtypes), signature([x.dtype for x in node.inputs]):
+        if each in faulty and "bool" not in each:
+            raise Unequal(f"MXNet's operator fails or gives other numbers for {each}", _CONVERT)
     return dtypes
 
 
