@@ -328,7 +328,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description="Time tinyhybrid and PyTorch on a GPU.")
     parser.add_argument("workloads", nargs="*", help=f"any of {', '.join(WORKLOADS)}")
     parser.add_argument("--torch-python", default=sys.executable, help="a Python with PyTorch")
-    parser.add_argument("--seconds", type=float, default=2, help="for each timing")
+    parser.add_argument("--seconds", type=float, default=1, help="for each timing")
     parser.add_argument("--json", type=Path, help="where to write the figures")
     parser.add_argument("--rehearse", action="store_true", help="compare results, time nothing")
     parser.add_argument("--as", dest="framework", help=argparse.SUPPRESS)
