@@ -197,3 +197,13 @@ def test_constant_symbols_take_their_dtype_by_position():
     total = mx.sym.zeros(2, "int32") + mx.sym.ones(2, "int32") + mx.sym.full(2, 3, "int32")
     (result,) = total.eval()
     assert (result.dtype, result.tolist()) == (np.int32, [4, 4])
+
+
+def test_an_overlap_exactly_at_the_threshold_is_decided_as_in_mxnet():
+    rows = nd.array([[0, 2, 0, 0, 5, 1], [0, 1, 0, 0, 1, 1]])
+    assert nd.contrib.box_nms(rows, overlap_thresh=0.2).tolist() == rows.tolist()
+    scores, anchors = nd.array([[[0, 0], [0.9, 0.8]]]), nd.array([[[0, 0, 10, 1], [0, 0, 7, 1]]])
+    found = nd.contrib.MultiBoxDetection(
+        scores, nd.zeros((1, 8)), anchors, clip=False, nms_threshold=0.7
+    )
+    assert found[0, :, 0].tolist() == [0, -1]

@@ -54,6 +54,11 @@ def converted(boxes: Tensor, given: str, wanted: str) -> Tensor:
     return join(a - b / 2, a + b / 2) if wanted == "corner" else join((a + b) / 2, b - a)
 
 
+def rounded_like(boxes: Tensor, threshold: float) -> float:
+    """So that an overlap of one fifth is equal to a threshold of 0.2, in any dtype."""
+    return float(boxes.dtype.type(max(-1, min(threshold, 2))))
+
+
 def overlap(a: Tensor, b: Tensor) -> Tensor:
     """Intersection over union, for corner boxes that broadcast together."""
 
@@ -136,7 +141,7 @@ def box_nms(
     boxes = columns(rows, coord_start, 4)
     groups = ops.zeros_like(order) if force_suppress or id_index < 0 else column(rows, id_index)
     corners, valid = converted(boxes, in_format, "corner"), ops.take_along(valid, order, axis=1)
-    kept = suppress(corners, groups, valid, threshold=overlap_thresh)
+    kept = suppress(corners, groups, valid, threshold=rounded_like(data, overlap_thresh))
     if in_format != out_format:
         boxes = converted(boxes, in_format, out_format)
         rows = ops.update_slice(rows, boxes, starts=(0, 0, coord_start), steps=(1, 1, 1))

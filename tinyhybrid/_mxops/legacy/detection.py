@@ -24,6 +24,7 @@ from .boxes import (
     offset_by,
     offsets_from,
     overlap,
+    rounded_like,
     rows_at,
 )
 from .rules import as_index, choose, clamp, flat, has_axes, is_equal, positions
@@ -153,7 +154,8 @@ def multibox_detection(
         ids = column(rows, 0)
         entered = (ids >= 0) & (ops.iota(size=count) < (nms_topk if nms_topk > 0 else count))
         groups = ops.zeros_like(ids) if force_suppress else ids
-        just_below = math.nextafter(nms_threshold, 0)  # here, an overlap at the threshold loses
+        # Here, an overlap at the threshold loses.
+        just_below = math.nextafter(rounded_like(rows, nms_threshold), 0)
         kept = suppress(columns(rows, 2, 4), groups, entered, threshold=just_below)
         rows = join(as_column(choose(kept, ids, -1)), columns(rows, 1, 5))
     return ops.stop_gradient(rows)
