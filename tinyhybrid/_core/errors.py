@@ -7,9 +7,10 @@ from collections.abc import Sequence
 
 from .origin import Origin, current_origin, user_stack_level
 from .spec import Spec
+from .tracebacks import UsersMistake, shorten_when_uncaught
 
 
-class Error(RuntimeError):
+class Error(RuntimeError, UsersMistake):
     """A mistake in a program. The raiser gives the facts, and `apply` adds the operator."""
 
     def __init__(self, message: str = "", hint: str = "") -> None:
@@ -19,6 +20,7 @@ class Error(RuntimeError):
         self.op = ""
         self.inputs: tuple[Spec, ...] = ()
         self.explanation = ""  # how it came to this, further up in a network
+        shorten_when_uncaught()
 
     def blame(self, op: str, inputs: Sequence[Spec]) -> None:
         """Name the operator. The outermost one, which is the one the user called, speaks last."""

@@ -76,9 +76,14 @@ def user_stack_level() -> int:
     return level
 
 
+def is_ours(filename: str) -> bool:
+    """Is this file part of the package? Cython's frames name theirs as the build saw them."""
+    return filename.startswith(_PACKAGE) or "tinyhybrid/_cython/" in filename.replace("\\", "/")
+
+
 def _user_frame() -> FrameType:
     frame = sys._getframe(1)
-    while frame.f_back is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+    while frame.f_back is not None and is_ours(frame.f_code.co_filename):
         frame = frame.f_back
     return frame
 

@@ -11,6 +11,7 @@ from .._core.errors import ArgumentError, ShapeError, warn
 from .._core.hooks import VIEWS
 from .._core.origin import BlockFrame
 from .._core.state import state
+from .._core.tracebacks import shorten
 from .._formats.atomic import PathLike
 from .._frontend.handle import Handle
 from .._frontend.legacy import NDArray
@@ -56,6 +57,7 @@ class Block:
     """
 
     _kind: Any = None  # the class of the arrays that it was last called with
+    _traces: Any = None  # what `HybridBlock.hybridize` keeps
     _last_inputs: Any = None  # the class and Spec of each, for drawing it later
     #: A method that turns the saved NumPy arrays under this block's path, by name, into a dict
     #: with its own names. For layers that other frameworks store differently.
@@ -76,6 +78,10 @@ class Block:
         raise NotImplementedError(f"{type(self).__name__} must define forward")
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """Run `forward`, with the hooks around it."""
+        repeat = self._traces and self._traces.repeat
+        if repeat and not kwargs and (result := repeat.run(self, args)) is not NotImplemented:
+            return result  # a hybridized call just like the one before
         outer = state.blocks
         try:
             state.blocks = self, outer
@@ -94,9 +100,11 @@ class Block:
             for observer in state.observers:
                 observer.block(self, args, result)
             return result
-        except ShapeError as error:
-            if outer is None and state.trace is None and not kwargs:
-                VIEWS["explain"](self, args, error)
+        except BaseException as error:
+            if outer is None:
+                if isinstance(error, ShapeError) and state.trace is None and not kwargs:
+                    VIEWS["explain"](self, args, error)
+                shorten(error)
             raise
         finally:
             state.blocks = outer

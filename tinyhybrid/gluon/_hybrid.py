@@ -12,7 +12,6 @@ from .._core.tree import flatten
 from .._frontend.handle import Handle
 from .._frontend.legacy import NDArray
 from .._frontend.symbol import Symbol
-from .._kernels.machine import native
 from . import _naming, _symbolic
 from ._block import Block
 from ._trace_cache import TraceCache
@@ -38,8 +37,6 @@ class HybridBlock(Block):
     """
 
     _traces: TraceCache | None = None  # None unless hybridized
-    if native:  # a call just like the one before goes straight to its compiled program
-        __call__ = native.on_blocks(Block.__call__, Handle)
 
     def hybridize(self, active: bool = True, **options: Any) -> None:
         """Compile this block at its next call, or with `active=False` go back to running eagerly.

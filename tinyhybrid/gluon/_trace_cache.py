@@ -117,7 +117,7 @@ class Traced:
             return None  # another such argument could be a view of what is overwritten
         call = self.run.shortcut(tuple([array._tensor for array in args]), self.captured)
         rebuild = None if self.structure == LEAF else partial(unflatten, self.structure)
-        return call and native.RepeatedBlockCall(call, self, args, rebuild)
+        return call and native.RepeatedBlockCall(call, self, args, rebuild, Handle)
 
 
 class TraceCache:

@@ -69,14 +69,16 @@ cdef class RepeatedBlockCall:
     cdef object traced, rebuild, training
     cdef tuple like, kinds
     cdef bint outermost
+    cdef Py_ssize_t tensor_slot
 
-    def __init__(self, RepeatedCall call, traced, args, rebuild):
+    def __init__(self, RepeatedCall call, traced, args, rebuild, handle_class):
         """`rebuild` nests a list of results. It is None if the result is one array."""
         self.call, self.traced, self.rebuild, self.kinds = call, traced, rebuild, tuple(traced.kinds)
+        self.tensor_slot = slot_offset(handle_class._tensor)
         self.like = tuple([(type(x), x._tensor.spec, x._tensor.device) for x in args])
         self.training, self.outermost = state.training, not state.blocks or not state.blocks[1]
 
-    cdef run(self, block, tuple args, Py_ssize_t TENSOR):
+    def run(self, block, tuple args):
         """The result, or NotImplemented if the ordinary way has something to do."""
         cdef dict settings = state.__dict__
         cdef list tensors = [], outputs
@@ -92,7 +94,7 @@ cdef class RepeatedBlockCall:
             kind, spec, device = <tuple>self.like[i]
             if type(args[i]) is not kind:
                 return NotImplemented
-            tensor = get_slot(args[i], TENSOR)
+            tensor = get_slot(args[i], self.tensor_slot)
             if type(tensor) is not Tensor or get_slot(tensor, DATA) is None \
                     or get_slot(tensor, DEVICE) is not device \
                     or not PyObject_RichCompareBool(get_slot(tensor, SPEC), spec, Py_EQ):
@@ -103,21 +105,6 @@ cdef class RepeatedBlockCall:
             return NotImplemented
         for i in range(len(outputs)):
             handle = new_instance(self.kinds[i])
-            set_slot(handle, TENSOR, outputs[i])
+            set_slot(handle, self.tensor_slot, outputs[i])
             outputs[i] = handle
         return outputs[0] if self.rebuild is None else self.rebuild(outputs)
-
-
-def on_blocks(ordinary, handle_class):
-    """A faster `ordinary(block, *args, **kwargs)`, which first tries `block._traces.repeat`."""
-    cdef Py_ssize_t TENSOR = slot_offset(handle_class._tensor)
-
-    def __call__(self, /, *args, **kwargs):
-        repeat = None if kwargs or self._traces is None else self._traces.repeat
-        if type(repeat) is RepeatedBlockCall:
-            result = (<RepeatedBlockCall>repeat).run(self, args, TENSOR)
-            if result is not NotImplemented:
-                return result
-        return ordinary(self, *args, **kwargs)
-
-    return __call__
