@@ -17,6 +17,12 @@ FINDINGS = {
     "writing an input after an operator that had nothing to do": Program(
         "nd", FLOATS, ["u = F.squeeze(x0)", "x0[0] = 7", "v = u + x0"], ["u", "v"]
     ),
+    "writing an input after a reshape of it, both after a mask": Program(
+        "np",
+        [((1,), "float32"), ((2, 3), "int64")],
+        ["u = x0[x0 > 0].sum() * x1", "v = x1.reshape(-1)", "x1[0] = 7"],
+        ["v"],
+    ),
     "writing what a branch passed through": Program(
         "nd",
         FLOATS,

@@ -16,8 +16,8 @@ from .._core.apply import record
 from .._core.assign import refuse_recorded_write
 from .._core.device import Device, Launch, Storage
 from .._core.errors import BoundsError
-from .._core.graph import Graph, Tensors
-from .._core.node import ancestors, tick
+from .._core.graph import Graph, Tensors, reapply
+from .._core.node import GraphNode, ancestors, tick
 from .._core.op import Primitive
 from .._core.state import state, using
 from .._core.tensor import Tensor
@@ -44,7 +44,14 @@ def load(graph: Graph, device: Device, in_place: bool = False) -> Launch:
 
 def interpret(graph: Graph, inputs: Sequence[Tensor]) -> Tensors:
     """Run a graph operator by operator. As after a compiled call, no result shares memory."""
-    return unshared(graph.evaluate(inputs), inputs)
+    return unshared(graph.evaluate(inputs, run_node), inputs)
+
+
+def run_node(node: GraphNode, inputs: Tensors) -> Tensors:
+    """Only a view may share an input's memory, since a later node may overwrite that input."""
+    outputs = reapply(node, inputs)
+    is_view = getattr(node.op, "is_view", isinstance(node.op, Primitive))
+    return outputs if is_view else unshared(outputs, inputs)
 
 
 class Executable:

@@ -9,13 +9,13 @@ from typing import Any
 
 from .._core.apply import check_same_device
 from .._core.device import Device
-from .._core.graph import Graph, Tensors, reapply
+from .._core.graph import Graph, Tensors
 from .._core.node import GraphNode
 from .._core.spec import UNKNOWN, Spec
 from .._core.state import state, using
 from .._core.tensor import Tensor
 from .._core.trace import trace_function
-from .call import Executable, compiling, interpret
+from .call import Executable, compiling, interpret, run_node
 
 _MOST_VERSIONS = 32
 
@@ -100,7 +100,7 @@ class _Stage:
         """Returns the inputs of `rest`."""
         values = dict(zip(self.symbols, inputs + self.before(inputs), strict=True))
         with using(origin=self.node.origin, training=bool(self.node.training)):
-            results = reapply(self.node, tuple(values[tensor] for tensor in self.node.inputs))
+            results = run_node(self.node, tuple(values[tensor] for tensor in self.node.inputs))
         return (*values.values(), *results)
 
 
