@@ -1,5 +1,5 @@
 """What `Symbol.bind` and `Symbol.simple_bind` return."""
 
-from ._frontend.executor import Executor
+from ._frontend.symbol.executor import Executor
 
 __all__ = ["Executor"]

@@ -10,7 +10,7 @@ import numpy as np
 from ._core.errors import ArgumentError, ShapeError
 from ._formats.atomic import expand
 from ._frontend.symbol import symbol_of
-from ._frontend.symbol_outline import outline
+from ._frontend.symbol.outline import outline
 from .gluon import HybridBlock
 
 __all__ = ["SummaryWriter"]

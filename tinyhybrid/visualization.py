@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ._core.errors import ArgumentError
-from ._frontend.symbol_outline import Row, outline
+from ._frontend.symbol.outline import Row, outline
 
 __all__ = ["plot_network", "print_summary"]
 

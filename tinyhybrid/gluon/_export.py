@@ -20,7 +20,7 @@ from .._frontend.handle import Handle
 from .._frontend.modes import modes
 from .._frontend.numpy_array import default_kind
 from .._frontend.symbol import from_json
-from .._frontend.symbol_graph import Layout, name_hint
+from .._frontend.symbol.graph import Layout, name_hint
 from . import _naming
 from ._symbolic import hints_for
 from ._trace_cache import Traced

@@ -13,10 +13,10 @@ from .._core.tree import flatten, unflatten
 from .._formats import symbol_nodes as nodes
 from .._formats.symbol_nodes import node_of
 from .._frontend.handle import Handle
-from .._frontend.infer import Solver
 from .._frontend.symbol import Symbol, is_free
-from .._frontend.symbol_graph import briefly, names_of
-from .._frontend.symbol_run import Runner
+from .._frontend.symbol.graph import briefly, names_of
+from .._frontend.symbol.run import Runner
+from .._frontend.symbol.solver import Solver
 from . import _saving
 from ._hybrid import HybridBlock
 from ._parameter import Parameter

@@ -20,14 +20,14 @@ from .._core.tree import flatten, unflatten
 from .._formats import symbol_nodes as nodes
 from .._formats.symbol_nodes import INFIX, PATH, node_of
 from .._frontend.handle import Handle
-from .._frontend.infer import Solver
 from .._frontend.legacy import NDArray
 from .._frontend.modes import modes
 from .._frontend.names import Prefix
 from .._frontend.numpy_array import ndarray
 from .._frontend.symbol import Symbol, TracedSymbol, is_free
-from .._frontend.symbol_functions import as_symbol, group
-from .._frontend.symbol_graph import OpenTrace
+from .._frontend.symbol.functions import as_symbol, group
+from .._frontend.symbol.graph import OpenTrace
+from .._frontend.symbol.solver import Solver
 from . import _naming
 
 if TYPE_CHECKING:

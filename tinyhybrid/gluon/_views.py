@@ -11,7 +11,7 @@ from .._core.graph import Graph
 from .._core.node import GraphNode
 from .._core.tensor import Tensor
 from .._formats.symbol_control import bodies_of
-from .._frontend.symbol_graph import updated_by
+from .._frontend.symbol.graph import updated_by
 
 _PASS_THROUGH = ("Reshape", "BlockGrad", "stop_gradient")  # which their methods do not copy
 

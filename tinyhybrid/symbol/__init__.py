@@ -12,10 +12,10 @@ from .._frontend.symbol import Symbol
 from .._frontend.symbol import from_json as fromjson
 from .._frontend.symbol import symbol_kind as _symbol_kind
 from .._frontend.symbol import symbol_of as _symbol_of
-from .._frontend.symbol_functions import for_symbols as _for_symbols
-from .._frontend.symbol_functions import group as Group
-from .._frontend.symbol_functions import mirror as _mirror
-from .._frontend.symbol_functions import var
+from .._frontend.symbol.functions import for_symbols as _for_symbols
+from .._frontend.symbol.functions import group as Group
+from .._frontend.symbol.functions import mirror as _mirror
+from .._frontend.symbol.functions import var
 from . import _internal, contrib, image, numpy, numpy_extension, random, sparse
 
 Variable, load_json = var, fromjson

@@ -1,6 +1,6 @@
 """`mx.nd.contrib` for symbols."""
 
-from .._frontend.symbol_functions import mirror as _mirror
+from .._frontend.symbol.functions import mirror as _mirror
 from ..ndarray import contrib as _source
 
 _mirror(globals(), _source)

@@ -1,6 +1,6 @@
 """`mx.np` for symbols."""
 
 from .. import numpy as _source
-from .._frontend.symbol_functions import mirror as _mirror
+from .._frontend.symbol.functions import mirror as _mirror
 
 _mirror(globals(), _source)

@@ -1,6 +1,6 @@
 """`mx.nd.random` for symbols."""
 
-from .._frontend.symbol_functions import mirror as _mirror
+from .._frontend.symbol.functions import mirror as _mirror
 from ..ndarray import random as _source
 
 _mirror(globals(), _source)

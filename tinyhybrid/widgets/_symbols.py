@@ -21,10 +21,10 @@ from .._core.state import state, using
 from .._core.tensor import Tensor, from_numpy
 from .._core.trace import Trace
 from .._formats.symbol_nodes import PATH, node_of
-from .._frontend.infer import Solver
 from .._frontend.symbol import Symbol
-from .._frontend.symbol_graph import Layout
-from .._frontend.symbol_run import Runner
+from .._frontend.symbol.graph import Layout
+from .._frontend.symbol.run import Runner
+from .._frontend.symbol.solver import Solver
 from . import _arguments
 from ._look import copied, draws_so_far
 from ._model import Model, failure_at

@@ -8,7 +8,7 @@ from typing import Any
 from ..._core.errors import ArgumentError
 from ..._core.state import state
 from ..._frontend.handle import Handle
-from ..._frontend.symbol_graph import OpenTrace
+from ..._frontend.symbol.graph import OpenTrace
 from ._cell import HybridRecurrentCell, RecurrentCell, checked_states, shape_arguments
 from ._containers import BidirectionalCell, checked_cell, pass_shape
 from ._sequences import Steps

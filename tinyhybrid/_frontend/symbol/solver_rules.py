@@ -10,12 +10,12 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
-from .._core.errors import Error
-from .._core.node import GraphNode
-from .._core.spec import FLOAT32, UNKNOWN, DType, Shape, Spec
-from .._core.state import using
-from .._core.trace import Trace
-from .._formats.symbol_nodes import input_names
+from ..._core.errors import Error
+from ..._core.node import GraphNode
+from ..._core.spec import FLOAT32, UNKNOWN, DType, Shape, Spec
+from ..._core.state import using
+from ..._core.trace import Trace
+from ..._formats.symbol_nodes import input_names
 
 #: A size is None where it is unknown, and the whole shape is None if even the rank is.
 Partial = tuple[int | None, ...] | None

@@ -7,20 +7,21 @@ from collections.abc import Callable, Mapping
 from types import ModuleType
 from typing import Any
 
-from .._core.errors import ArgumentError
-from .._core.state import state
-from .._core.tree import flatten, unflatten
-from .._formats import symbol_nodes as nodes
-from .._mxops.attrs import to_dtype
-from .binder import bind
-from .handle import Handle
-from .legacy import NDArray
-from .modes import modes
-from .names import AttrScope, checked_notes, current_names, current_notes
-from .numpy_array import ndarray
-from .old_names import no_such_function
-from .symbol import NumpySymbol, Symbol, TracedSymbol, is_free, symbol_kind, symbol_of
-from .symbol_graph import OpenTrace, building_symbols, refuse_values
+from ..._core.errors import ArgumentError
+from ..._core.state import state
+from ..._core.tree import flatten, unflatten
+from ..._formats import symbol_nodes as nodes
+from ..._mxops.attrs import to_dtype
+from ..binder import bind
+from ..handle import Handle
+from ..legacy import NDArray
+from ..modes import modes
+from ..names import AttrScope, checked_notes, current_names, current_notes
+from ..numpy_array import ndarray
+from ..old_names import no_such_function
+from .graph import OpenTrace, building_symbols, refuse_values
+from .handle import NumpySymbol, Symbol, symbol_of
+from .traced import TracedSymbol, is_free, symbol_kind
 
 _LIKE_INFIX = {"maximum", "minimum", "hypot", "power"}  # for shape inference, as `a + b` is
 

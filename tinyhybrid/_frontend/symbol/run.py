@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .._compiler.function import Function, remember
-from .._core.errors import ShapeError
-from .._core.graph import Graph, Tensors, reapply
-from .._core.node import GraphNode
-from .._core.spec import UNKNOWN, Spec
-from .._core.state import state, using
-from .._core.tensor import Tensor
-from .._formats.symbol_nodes import closed, input_names, is_variable, with_inputs
-from .infer import Solver, open_shape
-from .symbol_graph import Layout, output_name
+from ..._compiler.function import Function, remember
+from ..._core.errors import ShapeError
+from ..._core.graph import Graph, Tensors, reapply
+from ..._core.node import GraphNode
+from ..._core.spec import UNKNOWN, Spec
+from ..._core.state import state, using
+from ..._core.tensor import Tensor
+from ..._formats.symbol_nodes import closed, input_names, is_variable, with_inputs
+from .graph import Layout, output_name
+from .solver import Solver, open_shape
 
 
 class Runner:

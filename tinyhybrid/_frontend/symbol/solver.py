@@ -8,17 +8,17 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from .._core.errors import ArgumentError, DTypeError, Error, ShapeError
-from .._core.graph import Graph
-from .._core.node import GraphNode
-from .._core.spec import FLOAT16, FLOAT32, UNKNOWN, DType, Spec
-from .._core.state import using
-from .._core.tensor import Tensor
-from .._formats.symbol_control import bodies_of
-from .._formats.symbol_nodes import DTYPES, INFIX, is_variable, node_of
-from .._mxops.attrs import converter_for
-from .._mxops.legacy.network.recurrent import joined_parameters
-from .infer_rules import (
+from ..._core.errors import ArgumentError, DTypeError, Error, ShapeError
+from ..._core.graph import Graph
+from ..._core.node import GraphNode
+from ..._core.spec import FLOAT16, FLOAT32, UNKNOWN, DType, Spec
+from ..._core.state import using
+from ..._core.tensor import Tensor
+from ..._formats.symbol_control import bodies_of
+from ..._formats.symbol_nodes import DTYPES, INFIX, is_variable, node_of
+from ..._mxops.attrs import converter_for
+from ..._mxops.legacy.network.recurrent import joined_parameters
+from .solver_rules import (
     Experiments,
     Partial,
     custom_shapes,

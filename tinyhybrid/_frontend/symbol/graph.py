@@ -5,21 +5,21 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .._core.apply import apply_all
-from .._core.errors import ArgumentError, Error, TraceError
-from .._core.graph import Graph, Tensors
-from .._core.node import GraphNode
-from .._core.op import Attrs, Op
-from .._core.spec import UNKNOWN
-from .._core.state import state
-from .._core.tensor import Tensor
-from .._core.trace import Trace
-from .._formats import symbol_nodes as nodes
-from .._formats.symbol_control import bodies_of
-from .._formats.symbol_nodes import is_variable, node_of, walk
-from .._mxops import Operator
-from .modes import modes
-from .names import current_names, current_notes
+from ..._core.apply import apply_all
+from ..._core.errors import ArgumentError, Error, TraceError
+from ..._core.graph import Graph, Tensors
+from ..._core.node import GraphNode
+from ..._core.op import Attrs, Op
+from ..._core.spec import UNKNOWN
+from ..._core.state import state
+from ..._core.tensor import Tensor
+from ..._core.trace import Trace
+from ..._formats import symbol_nodes as nodes
+from ..._formats.symbol_control import bodies_of
+from ..._formats.symbol_nodes import is_variable, node_of, walk
+from ..._mxops import Operator
+from ..modes import modes
+from ..names import current_names, current_notes
 
 
 class OpenTrace(Trace):
@@ -111,6 +111,14 @@ def output_name(tensor: Tensor) -> str:
     if isinstance(node.op, Operator):
         return f"{name_of(node)}_{node.op.output_names(node.attrs)[tensor.index]}"
     return f"{name_of(node)}_output{tensor.index if len(node.specs) > 1 else ''}"
+
+
+def attributes_of(node: GraphNode) -> dict[str, str]:
+    """Its settings and its notes, as text."""
+    found = {key: nodes.text_of(value) for key, value in node.attrs.items()}
+    found.update((k, v) for k, v in node.notes.items() if k not in (nodes.INFIX, nodes.PATH))
+    found.update((k, found[f"__{k}__"]) for k in nodes.PLAIN_NOTES if f"__{k}__" in found)
+    return found
 
 
 def updated_by(order: Sequence[GraphNode]) -> set[Tensor]:

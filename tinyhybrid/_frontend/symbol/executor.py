@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from .. import _ops as ops
-from .._autodiff import tape
-from .._core.assign import overwrite
-from .._core.errors import (
+from ... import _ops as ops
+from ..._autodiff import tape
+from ..._core.assign import overwrite
+from ..._core.errors import (
     ArgumentError,
     AutogradError,
     DeviceError,
@@ -16,20 +16,20 @@ from .._core.errors import (
     UnsupportedError,
     warn,
 )
-from .._core.node import ancestors
-from .._core.spec import UNKNOWN, Spec
-from .._core.state import using
-from .._core.tensor import Tensor
-from .._formats.symbol_nodes import STYPES, node_of
-from .context import Context, context_of, device_of
-from .convert import tensor_from
-from .infer import Solver
-from .legacy import NDArray
-from .numpy_array import default_kind
-from .symbol import Symbol
-from .symbol_graph import Layout, briefly, look_up, names_of, spellings
-from .symbol_inference import solve_shapes
-from .symbol_run import Runner
+from ..._core.node import ancestors
+from ..._core.spec import UNKNOWN, Spec
+from ..._core.state import using
+from ..._core.tensor import Tensor
+from ..._formats.symbol_nodes import STYPES, node_of
+from ..context import Context, context_of, device_of
+from ..convert import tensor_from
+from ..legacy import NDArray
+from ..numpy_array import default_kind
+from .graph import Layout, briefly, look_up, names_of, spellings
+from .handle import Symbol
+from .inference import solve_shapes
+from .run import Runner
+from .solver import Solver
 
 
 class Executor:

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from .._core.errors import ArgumentError, warn
-from .._core.spec import DType
-from .._core.tensor import Tensor
-from .._mxops.attrs import to_dtype
-from .infer import Solver, partial_shape
-from .infer_rules import Partial, is_complete
-from .modes import modes
-from .symbol_graph import Layout, briefly, names_of
+from ..._core.errors import ArgumentError, warn
+from ..._core.spec import DType
+from ..._core.tensor import Tensor
+from ..._mxops.attrs import to_dtype
+from ..modes import modes
+from .graph import Layout, briefly, names_of
+from .solver import Solver, partial_shape
+from .solver_rules import Partial, is_complete
 
 
 def solve_shapes(

@@ -8,12 +8,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from .._core.errors import ArgumentError, ShapeError
-from .._core.spec import UNKNOWN, Spec
-from .._formats.symbol_nodes import is_variable, text_of
-from .symbol import Symbol, is_free
-from .symbol_graph import briefly, names_of
-from .symbol_inference import solve_shapes
+from ..._core.errors import ArgumentError, ShapeError
+from ..._core.spec import UNKNOWN, Spec
+from ..._formats.symbol_nodes import is_variable, text_of
+from .graph import briefly, names_of
+from .handle import Symbol
+from .inference import solve_shapes
+from .traced import is_free
 
 _WEIGHTS = ("weight", "bias", "gamma", "beta", "parameters", "rnn_param", "_mean", "_var")
 

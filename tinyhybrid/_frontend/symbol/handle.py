@@ -5,24 +5,31 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from .._core.errors import ArgumentError, BoundsError, TraceError, UnsupportedError
-from .._core.graph import Tensors
-from .._core.hooks import VIEWS
-from .._core.node import GraphNode
-from .._core.op import Attrs
-from .._core.tensor import Tensor
-from .._formats import symbol_nodes as nodes
-from .._formats.symbol_nodes import is_variable, node_of
-from .._mxops import Operator
-from . import symbol_inference
-from .array import Array
-from .handle import Handle
-from .indexing import get_item
-from .legacy import LegacyDialect, NDArray
-from .modes import modes
-from .names import checked_notes, current_names
-from .numpy_array import ndarray
-from .symbol_graph import Layout, briefly, building_symbols, extend, name_of, names_of, output_name
+from ..._core.errors import ArgumentError, BoundsError, TraceError, UnsupportedError
+from ..._core.graph import Tensors
+from ..._core.hooks import VIEWS
+from ..._core.node import GraphNode
+from ..._core.op import Attrs
+from ..._core.tensor import Tensor
+from ..._formats import symbol_nodes as nodes
+from ..._formats.symbol_nodes import is_variable, node_of
+from ..._mxops import Operator
+from ..array import Array
+from ..handle import Handle
+from ..legacy import LegacyDialect
+from ..modes import modes
+from ..names import checked_notes, current_names
+from ..numpy_array import ndarray
+from . import inference
+from .graph import (
+    Layout,
+    attributes_of,
+    briefly,
+    extend,
+    name_of,
+    names_of,
+    output_name,
+)
 
 if TYPE_CHECKING:
     from .executor import Executor
@@ -193,11 +200,11 @@ class Symbol(LegacyDialect):
         """The attributes of its own node, as text."""
         if recursive:
             raise UnsupportedError("list_attr is not recursive", hint="Use attr_dict().")
-        return _attributes(self._node) if self._node else {}
+        return attributes_of(self._node) if self._node else {}
 
     def attr_dict(self) -> dict[str, dict[str, str]]:
         """The attributes of every node that has some, by the node's name."""
-        return {node.name: found for node in self._layout.nodes if (found := _attributes(node))}
+        return {node.name: found for node in self._layout.nodes if (found := attributes_of(node))}
 
     def _set_attr(self, **kwargs: str) -> None:
         if self._node is None:
@@ -208,7 +215,7 @@ class Symbol(LegacyDialect):
         """The graph as text, one node a line."""
         lines = [f"Symbol Outputs: {', '.join(self.list_outputs())}"]
         for node in self._layout.nodes:
-            words = [*map(output_name, node.inputs), *map("=".join, _attributes(node).items())]
+            words = [*map(output_name, node.inputs), *map("=".join, attributes_of(node).items())]
             kind = "Variable" if is_variable(node) else node.op.name
             lines.append(f"{node.name} = {kind}({', '.join(words)})")
         return "\n".join(lines) + "\n"
@@ -228,22 +235,22 @@ class Symbol(LegacyDialect):
 
         They are given by position or by name. If too few are, the result is three Nones.
         """
-        return symbol_inference.infer_shape(self._layout, args, kwargs, partial=False)
+        return inference.infer_shape(self._layout, args, kwargs, partial=False)
 
     def infer_shape_partial(self, *args: Any, **kwargs: Any) -> Any:
         """As `infer_shape`, leaving `()` for an unknown shape and 0 for an unknown size.
 
         In NumPy mode those are None and -1.
         """
-        return symbol_inference.infer_shape(self._layout, args, kwargs, partial=True)
+        return inference.infer_shape(self._layout, args, kwargs, partial=True)
 
     def infer_type(self, *args: Any, **kwargs: Any) -> Any:
         """As `infer_shape`, for dtypes."""
-        return symbol_inference.infer_type(self._layout, args, kwargs, partial=False)
+        return inference.infer_type(self._layout, args, kwargs, partial=False)
 
     def infer_type_partial(self, *args: Any, **kwargs: Any) -> Any:
         """As `infer_type`, leaving None for an unknown dtype."""
-        return symbol_inference.infer_type(self._layout, args, kwargs, partial=True)
+        return inference.infer_type(self._layout, args, kwargs, partial=True)
 
     # Composing and copying
 
@@ -272,13 +279,13 @@ class Symbol(LegacyDialect):
 
     def tojson(self, remove_amp_cast: bool = True) -> str:
         """The graph in MXNet's JSON format."""
-        from .._formats.symbol_write import to_json
+        from ..._formats.symbol_write import to_json
 
         return to_json(self._layout.heads)
 
     def save(self, fname: Any, remove_amp_cast: bool = True) -> None:
         """Write `tojson()` to a file, which is replaced whole or not at all."""
-        from .._formats.atomic import atomic_write
+        from ..._formats.atomic import atomic_write
 
         text = self.tojson()
         with atomic_write(fname) as file:
@@ -364,33 +371,6 @@ class NumpySymbol(ndarray, Symbol):  # type: ignore[misc]
     as_nd_ndarray, as_np_ndarray = Symbol.as_nd_ndarray, Symbol.as_np_ndarray
 
 
-class TracedSymbol(Array, Symbol):  # type: ignore[misc]
-    """What `hybrid_forward` is given while its block is being hybridized.
-
-    Hybridizing must not change a result, so this symbol acts as an `NDArray` would: it has a
-    shape, and `x[0]` is its first row. Asking for its numbers makes the block run eagerly.
-    """
-
-    __slots__ = ()
-    __hash__ = Handle.__hash__
-    _call: Any = classmethod(Handle._call.__func__)  # type: ignore[attr-defined]
-    asscalar, as_np_ndarray = NDArray.asscalar, NDArray.as_np_ndarray
-
-    def as_nd_ndarray(self) -> Any:
-        return self
-
-    def __getattr__(self, name: str) -> Any:
-        if name == "_tensor" or not hasattr(NDArray, name):
-            raise AttributeError(f"an array has no attribute {name!r}")
-        return getattr(NDArray._wrap(self._tensor), name)
-
-    def __getitem__(self, index: Any) -> Any:
-        return get_item(self, index, legacy=True)
-
-    def __repr__(self) -> str:
-        return f"<Symbol {node_of(self._tensor).name or self._tensor.spec}>"
-
-
 def symbol_of(heads: Sequence[Tensor]) -> Symbol:
     if len(heads) == 1:
         return Symbol._wrap(heads[0])
@@ -401,26 +381,6 @@ def symbol_of(heads: Sequence[Tensor]) -> Symbol:
 
 def from_json(text: str | bytes) -> Symbol:
     """The symbol that `tojson` described. Stored pickles name this function."""
-    from .._formats.symbol_read import from_json
+    from ..._formats.symbol_read import from_json
 
     return symbol_of(from_json(text))
-
-
-def is_free(value: Any) -> bool:
-    """Is this a symbol that was built by hand, rather than one that stands for an array?"""
-    return isinstance(value, Symbol) and not isinstance(value, TracedSymbol)
-
-
-def symbol_kind(inputs: list[Any]) -> type[Handle]:
-    """The class that a function of `mx.sym` returns."""
-    for each in inputs:
-        if each is not None:
-            return type(each)
-    return Symbol if building_symbols() else TracedSymbol
-
-
-def _attributes(node: GraphNode) -> dict[str, str]:
-    found = {key: nodes.text_of(value) for key, value in node.attrs.items()}
-    found.update((k, v) for k, v in node.notes.items() if k not in (nodes.INFIX, nodes.PATH))
-    found.update((k, found[f"__{k}__"]) for k in nodes.PLAIN_NOTES if f"__{k}__" in found)
-    return found
