@@ -84,7 +84,7 @@ def _install_kernel(options: argparse.Namespace) -> None:
 _COMMANDS = [_add_run, add_lab, add_grade, _add_install_kernel]
 
 
-def main(arguments: Sequence[str] | None = None) -> int | None:
+def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "tinyhybrid", epilog="`run` may be left out: tinyhybrid train.py --epochs 3"
     )
@@ -92,8 +92,14 @@ def main(arguments: Sequence[str] | None = None) -> int | None:
     commands = parser.add_subparsers(required=True, metavar="command")
     for add in _COMMANDS:
         add(commands)
+    parser.set_defaults(commands=list(commands.choices))
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int | None:
+    parser = _parser()
     words = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
-    if words[0] not in (*commands.choices, "-h", "--help", "--version"):
+    if words[0] not in (*parser.get_default("commands"), "-h", "--help", "--version"):
         words.insert(0, "run")
     options = parser.parse_args(words)
     return options.action(options)
