@@ -63,7 +63,8 @@ cdef class Launch:
 
     def __init__(self, size_t kernel, cnp.ndarray params, inputs, outputs, scratch=0, keep=()):
         self.kernel, self.params_address = kernel, <size_t>cnp.PyArray_DATA(params)
-        self.inputs, self.outputs, self.scratch = tuple(inputs), tuple(outputs), checked_size(scratch)
+        self.inputs, self.outputs = tuple(inputs), tuple(outputs)
+        self.scratch = checked_size(scratch)
         self.keep = params, keep  # whatever `params` points to
         self.nbytes = <size_t *>malloc((len(self.inputs) + len(self.outputs) + 1) * sizeof(size_t))
         if self.nbytes == NULL:

@@ -33,7 +33,8 @@ cdef class BackwardPass:
             settings["recording"] = False
             self.walk(nodes, heads, head_grads, retain, settings)
         finally:
-            settings["recording"], settings["origin"], settings["device"] = recording, origin, device
+            settings["recording"], settings["origin"] = recording, origin
+            settings["device"] = device
         return True
 
     cdef walk(self, list nodes, heads, head_grads, bint retain, dict settings):

@@ -36,7 +36,7 @@ cdef class RepeatedCall:
         if recording != (self.wanted is not None):
             return None
         if recording and self.unused:
-            inputs = tuple([inputs[i].detached() if i in self.unused else inputs[i] for i in range(given)])
+            inputs = tuple([x.detached() if i in self.unused else x for i, x in enumerate(inputs)])
         for i in range(given if recording else 0):
             if (get_slot(inputs[i], NODE) is not None) != (self.wanted[i] is True):
                 return None
@@ -73,7 +73,8 @@ cdef class RepeatedBlockCall:
 
     def __init__(self, RepeatedCall call, traced, args, rebuild, handle_class):
         """`rebuild` nests a list of results. It is None if the result is one array."""
-        self.call, self.traced, self.rebuild, self.kinds = call, traced, rebuild, tuple(traced.kinds)
+        self.call, self.traced, self.rebuild = call, traced, rebuild
+        self.kinds = tuple(traced.kinds)
         self.tensor_slot = slot_offset(handle_class._tensor)
         self.like = tuple([(type(x), x._tensor.spec, x._tensor.device) for x in args])
         self.training, self.outermost = state.training, not state.blocks or not state.blocks[1]

@@ -38,7 +38,8 @@ def describe_core(tensor_class, node_class, leaf_class, thread_state, next_tick,
     global ACCUMULATES, FRESH, GRAD
     Tensor, TapeNode, Leaf = tensor_class, node_class, leaf_class
     state, tick, FAILURE = thread_state, next_tick, failure
-    SPEC, DEVICE, DATA, WRITTEN, NODE, INDEX = offsets(Tensor, "spec device data written node index")
+    SPEC, DEVICE, DATA, WRITTEN, NODE, INDEX = offsets(
+        Tensor, "spec device data written node index")
     OP, INPUTS, ATTRS, SPECS, NODE_DEVICE, ORIGIN, TIME, FREED_AT, RESULTS = offsets(
         TapeNode, "op inputs attrs specs device origin time freed_at results")
     ACCUMULATES, FRESH, GRAD = offsets(Leaf, "accumulates fresh grad")

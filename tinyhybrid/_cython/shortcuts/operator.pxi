@@ -47,7 +47,7 @@ cdef class Step:
 
 @cython.final
 cdef class Recipe:
-    """What one kind of call does. Its values are the inputs, the constants, and the steps' outputs."""
+    """One kind of call. Its values are the inputs, the constants, and the steps' outputs."""
     cdef tuple constants, steps, results
 
     def __init__(self, tuple constants, tuple steps, tuple results):
@@ -126,7 +126,7 @@ cdef class Shortcut:
         return apply
 
     def on_handles(self, ordinary, handle_class):
-        """A faster `ordinary(kind, op, handles, attrs, name)`, which wraps its results as `kind`."""
+        """A faster `ordinary(kind, op, handles, attrs, name)`, whose results are of `kind`."""
         cdef Py_ssize_t TENSOR = slot_offset(handle_class._tensor)
 
         def call(kind, op, handles, attrs, name=None):
@@ -175,13 +175,15 @@ cdef class Shortcut:
             if type(a) is not Tensor or type(b) is not Tensor:
                 return ordinary(left, right)
             if known is None or generation != self.generation or not known.takes(a, b):
-                key = (op, False, settings.get("training", False), a.spec, a.device, b.spec, b.device)
+                training = settings.get("training", False)
+                key = (op, False, training, a.spec, a.device, b.spec, b.device)
                 step, generation = only_step(self.recipes.get(key)), self.generation
                 return ordinary(left, right)
             arrays = [get_slot(a, DATA), get_slot(b, DATA)]
             (<Launch>known.launch).add_outputs_and_run(arrays)
             handle = new_instance(type(left))
-            set_slot(handle, TENSOR, new_tensor(known.specs[0], known.device, arrays[2], [0], None, 0))
+            result = new_tensor(known.specs[0], known.device, arrays[2], [0], None, 0)
+            set_slot(handle, TENSOR, result)
             return handle
 
         return method
