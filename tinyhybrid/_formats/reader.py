@@ -98,8 +98,13 @@ def no_collections() -> Iterator[None]:
             gc.enable()
 
 
+def count_values(text: bytes) -> int:
+    """At least as many as a piece of JSON has."""
+    return sum(text.count(mark) for mark in (b",", b"[", b"{"))
+
+
 def parse_json(data: bytes) -> Any:
-    if sum(data.count(mark) for mark in (b",", b"[", b"{")) > MOST_VALUES:
+    if count_values(data) > MOST_VALUES:
         raise FormatError(f"its JSON has more than {MOST_VALUES:,} values, which is the limit")
     try:
         with no_collections():

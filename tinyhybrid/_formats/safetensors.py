@@ -13,11 +13,13 @@ from numpy.typing import NDArray
 
 from .._core.errors import ArgumentError
 from .reader import (
+    MOST_VALUES,
     FormatError,
     Reader,
     check_count,
     check_room,
     check_shape,
+    count_values,
     little_endian_bytes,
     parse_json,
 )
@@ -80,6 +82,7 @@ def write(file: IO[bytes], arrays: Mapping[str, NDArray[Any]]) -> None:
     text = json.dumps(header, separators=(",", ":")).encode()
     text += b" " * (-len(text) % 8)
     check_room(len(arrays), MOST_TENSORS, "arrays")
+    check_room(count_values(text), MOST_VALUES, "values in its header")
     check_room(len(text), _LONGEST_HEADER, "bytes of header")
     file.write(struct.pack("<Q", len(text)) + text)
     for name in widest_first:
