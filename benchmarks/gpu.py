@@ -339,7 +339,8 @@ def main() -> int:
         name, seconds = options.workloads[0], options.seconds
         print(json.dumps(measure(options.framework, name, seconds, options.rehearse)))
         return 0
-    results, names = {}, options.workloads or list(WORKLOADS)
+    results: dict[str, Any] = {}
+    names = options.workloads or list(WORKLOADS)
     together = max(1, (os.cpu_count() or 1) // 2)  # starting takes longer than timing does
     for first in range(0, len(names), together):
         started = {name: start(name, options) for name in names[first : first + together]}
