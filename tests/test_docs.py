@@ -1,5 +1,6 @@
 """Every Python example in the manual runs. Those of one page share a process, in order."""
 
+import ctypes
 import importlib.util
 import os
 import re
@@ -49,3 +50,19 @@ def test_links_lead_somewhere(path):
         if anchor:
             titles = re.findall(r"^#+ (.*)", linked.read_text("utf-8"), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles]
+
+
+@pytest.mark.skipif(sys.platform != "linux" or not shutil.which("cc"), reason="needs cc on Linux")
+def test_the_example_of_a_kernel_runs(tmp_path):
+    (source,) = re.findall(
+        r"^```c\n(.*?)^```", (ROOT / "docs/contributing.md").read_text(), re.S | re.M
+    )
+    source += "Kernel found; void register_kernel(const char *n, int l, Kernel k) { found = k; }"
+    (tmp_path / "cube.c").write_text(source)
+    options = ["-shared", "-fPIC", "-DLEVEL=0", f"-I{ROOT}/tinyhybrid/_cython/kernels"]
+    subprocess.run(["cc", *options, "cube.c", "-o", "cube.so"], cwd=tmp_path, check=True)
+    address = ctypes.c_void_p.in_dll(ctypes.CDLL(str(tmp_path / "cube.so")), "found").value
+    x, y = (ctypes.c_float * 2)(2, -3), (ctypes.c_float * 2)()
+    operands = (ctypes.c_void_p * 2)(ctypes.addressof(x), ctypes.addressof(y))
+    kernel = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)(address)
+    assert kernel(operands, (ctypes.c_int64 * 1)(2)) == 0 and list(y) == [8, -27]
