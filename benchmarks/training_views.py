@@ -10,34 +10,48 @@ from tinyhybrid import autograd, gluon
 from tinyhybrid import widgets as w
 
 
-def monitor_cost(width, batch, steps):
-    """All the time that the worker spends outside `step`, against the time inside."""
+def monitor_cost(width, batch, steps, rounds=7):
+    """Whole runs, watched and not, by turns. The quickest of each kind counts."""
     net, x = gluon.nn.HybridSequential(), mx.nd.random.uniform(shape=(batch, width))
     net.add(*[gluon.nn.Dense(width, activation="tanh") for _ in range(3)])
     net.initialize()
     net.hybridize()
-    trainer, times = gluon.Trainer(net.collect_params(), "sgd"), []
+    trainer = gluon.Trainer(net.collect_params(), "sgd", {"learning_rate": 1e-5})
 
     def step():
-        start = time.thread_time()
         with autograd.record():
             loss = (net(x) ** 2).mean(axis=1)
         loss.backward()
         trainer.step(batch)
-        times.append((start, time.thread_time()))
         return loss
 
+    def unwatched():
+        for _ in range(steps):
+            step()
+
+    def monitored():
+        log = w.monitor(net)
+        log.widget.send = lambda *message: None
+        for _ in range(steps):
+            log.log(loss=step())
+
+    def steered():
+        run = w.train(step, net, trainer, steps, paused=True)
+        run.widget.send = lambda *message: None
+        run.resume()
+        run.wait()
+
     step()
-    times.clear()
-    run = w.train(step, net, trainer, steps, paused=True)
-    run.widget.send = lambda *message: None
-    run.step()  # the first picture imports what it needs
-    times.clear()
-    run.resume()
-    run.wait()
-    inside = sum(end - start for start, end in times)
-    share = (times[-1][1] - times[0][0]) / inside - 1
-    print(f"monitor: {share:.1%} of a step of {inside / len(times) * 1e3:.2f} ms")
+    times = {unwatched: [], monitored: [], steered: []}
+    for _ in range(rounds):
+        for loop, seconds in times.items():
+            start = time.process_time()
+            loop()
+            seconds.append((time.process_time() - start) / steps)
+    plain, *watched = map(min, times.values())
+    for name, seconds in zip(["w.monitor", "w.train"], watched, strict=True):
+        extra = f"{(seconds - plain) * 1e6:.1f} us, or {seconds / plain - 1:.1%}"
+        print(f"{name}: {extra} of a step of {plain * 1e3:.3f} ms")
 
 
 def measure(name, view):
@@ -47,7 +61,8 @@ def measure(name, view):
 
 
 if __name__ == "__main__":
-    monitor_cost(16, 32, 10_000)
+    monitor_cost(16, 32, 20_000)
+    monitor_cost(96, 64, 5000)
     monitor_cost(256, 128, 1000)
     huge = np.random.default_rng(0).random((10_000, 10_000), "float32")
     measure("tensor, 100 M elements", lambda: w.tensor(huge))

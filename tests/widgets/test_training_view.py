@@ -8,6 +8,7 @@ from view_models import Net, data, ready
 import tinyhybrid as mx
 from tinyhybrid import autograd, gluon, nd
 from tinyhybrid import widgets as w
+from tinyhybrid._autodiff import tape
 from tinyhybrid.gluon import nn
 from tinyhybrid.widgets._curves import thinned
 
@@ -166,3 +167,35 @@ def test_a_long_curve_keeps_its_spikes():
     values[[123_456, 999_999]] = 9, -9
     kept = thinned(values, 2000)
     assert len(kept) <= 2000 and {0, 123_456, 999_999, 1_000_002} <= set(kept)
+
+
+def test_watching_leaves_the_native_shortcuts_on(monkeypatch):
+    step, net, trainer = lesson()
+    net.hybridize()
+    for _ in range(3):
+        step()
+    live = w.graph(net, X, training=True, live=True)
+    monkeypatch.setattr(type(net._traces), "call", lambda *_: pytest.fail("a slow call"))
+    monkeypatch.setattr(tape, "_recorded_history", lambda *_: pytest.fail("a slow backward pass"))
+    run = w.train(step, net, trainer, steps=3)
+    run.wait()
+    run.check()
+    assert run.history["step"] == [1, 2, 3] and live.retraces == []
+
+
+def test_a_nan_is_traced_on_the_shortcuts_too():
+    _, net, trainer = lesson(Net(lambda n, x: n.a(x) + nd.log(x + 5), a=nn.Dense(2)))
+    net.hybridize()
+    inputs = iter([X] * 5 + [X - 10])
+
+    def spoilt_at_last():
+        with autograd.record():
+            loss = net(next(inputs))
+        loss.backward()
+        trainer.step(len(X))
+        return loss
+
+    run = w.train(spoilt_at_last, net, trainer)
+    run.wait()
+    assert "NaN at step 6: it starts in log (test_training" in run.verdict
+    run.stop()

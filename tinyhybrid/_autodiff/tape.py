@@ -41,11 +41,11 @@ def backward(
     heads: Sequence[Tensor], head_grads: Sequence[Tensor | None], retain: bool = False
 ) -> None:
     """Give every leaf behind `heads` its gradient. A missing head gradient means ones."""
+    if state.before_backward is not None:
+        state.before_backward(heads)
     if shortcut is not None and shortcut(heads, head_grads, retain):
         return
     nodes = _recorded_history(heads)
-    if state.before_backward is not None:
-        state.before_backward(heads)
     leaves = [(node, 0) for node in nodes if type(node) is Leaf]
     recording = state.recording
     try:

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from .._core.errors import ArgumentError, ShapeError, warn
 from .._core.hooks import VIEWS
 from .._core.origin import BlockFrame
-from .._core.state import state
+from .._core.state import state, using
 from .._core.tracebacks import shorten
 from .._formats.atomic import PathLike
 from .._frontend.handle import Handle
@@ -81,6 +81,10 @@ class Block:
         """Run `forward`, with the hooks around it."""
         repeat = self._traces and self._traces.repeat
         if repeat and not kwargs and (result := repeat.run(self, args)) is not NotImplemented:
+            if self._forward_hooks:
+                with using(blocks=(self, state.blocks)):
+                    for hook in self._forward_hooks:
+                        hook(self, args, result)
             return result  # a hybridized call just like the one before
         outer = state.blocks
         try:

@@ -155,7 +155,7 @@ class TraceCache:
             return block._run_python(args, kwargs)
         self.latest = entry
         result = entry(arrays)
-        if args and arrays is args and not (block._forward_hooks or block._forward_pre_hooks):
+        if args and arrays is args and not block._forward_pre_hooks:
             self.repeat = entry.shortcut(args)
         return result
 

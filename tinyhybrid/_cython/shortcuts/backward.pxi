@@ -21,7 +21,7 @@ cdef class BackwardPass:
     def __call__(self, heads, head_grads, bint retain):
         """Returns False, having done nothing, if the ordinary way has something to say."""
         cdef dict settings = state.__dict__
-        if not is_plain(settings) or settings.get("before_backward") is not None:
+        if not is_plain(settings):
             return False
         cdef list nodes = history(heads)
         if nodes is None:

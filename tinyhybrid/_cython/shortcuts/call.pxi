@@ -88,7 +88,7 @@ cdef class RepeatedBlockCall:
             len(args) != len(self.like) or not is_plain(settings) or self.traced.stale
             or settings.get("training", False) is not self.training
             or (settings.get("blocks") is None) != self.outermost
-            or block._forward_pre_hooks or block._forward_hooks or block._kind is not type(args[0])
+            or block._forward_pre_hooks or block._kind is not type(args[0])
         ):
             return NotImplemented
         for i in range(len(args)):
