@@ -12,7 +12,7 @@ import pytest
 import tinyhybrid as mx
 from tinyhybrid import widgets
 from tinyhybrid.cuda._backend import HostFallbackWarning
-from tinyhybrid.widgets._passes import generated_source
+from tinyhybrid.widgets._graph.passes import generated_source
 
 
 def python(code, **environment):

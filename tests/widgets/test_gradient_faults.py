@@ -11,7 +11,7 @@ from tinyhybrid._core.graph import reapply
 from tinyhybrid._core.tensor import PRIMITIVES
 from tinyhybrid._core.trace import rewrite
 from tinyhybrid.gluon import nn
-from tinyhybrid.widgets import _checks
+from tinyhybrid.widgets._gradients import checks
 
 MATRIX = data(4, 4, seed=3)
 LABELS = nd.array([0, 2, 1, 2])
@@ -420,14 +420,14 @@ def test_a_wrong_kernel_on_another_device_is_blamed(monkeypatch):
 
 
 def test_rows_past_the_time_limit_say_that_they_were_not_checked(monkeypatch):
-    monkeypatch.setattr(_checks, "SECONDS", -1)
+    monkeypatch.setattr(checks, "SECONDS", -1)
     report = checked(around(nn.Activation("relu")), against="numeric")
     assert set(statuses(report).values()) == {"not checked"}
     assert "agree" not in report.verdict and "not checked" in str(report)
 
 
 def test_an_operator_of_the_users_is_checked_however_late_it_is(monkeypatch):
-    monkeypatch.setattr(_checks, "SECONDS", -1)
+    monkeypatch.setattr(checks, "SECONDS", -1)
     assert checked(around(cube(factor=6))).first_divergence.node == "middle/Custom"
 
 

@@ -9,7 +9,9 @@ import tinyhybrid as mx
 from tinyhybrid import autograd, gluon, nd
 from tinyhybrid import widgets as w
 from tinyhybrid.gluon import nn
-from tinyhybrid.widgets import _layout, _live, _values
+from tinyhybrid.widgets._diagram import layout
+from tinyhybrid.widgets._graph import live
+from tinyhybrid.widgets._network import values
 
 
 def perceptron():
@@ -73,7 +75,7 @@ def test_values_follow_the_parameters_and_are_recomputed_when_too_large_to_keep(
     report = w.graph(net, x)
     before = report.value("out")
     net.out.bias.set_data(nd.ones(2))
-    monkeypatch.setattr(_values, "MOST_BYTES", 0)
+    monkeypatch.setattr(values, "MOST_BYTES", 0)
     np.testing.assert_allclose(report.value("out"), before + 1, rtol=1e-6)
     assert report._values._steps is None
 
@@ -83,7 +85,7 @@ def test_values_recomputed_from_checkpoints_are_the_same_and_change_nothing(monk
     net(x)
     whole, thinned = (w.graph(net, x, training=True) for _ in range(2))
     expected = {name: whole.value(name) for name in whole.nodes if "running" not in name}
-    monkeypatch.setattr(_values, "MOST_BYTES", 5000)
+    monkeypatch.setattr(values, "MOST_BYTES", 5000)
     for name, value in expected.items():
         np.testing.assert_array_equal(thinned.value(name), value)
     assert (
@@ -297,8 +299,8 @@ def test_a_live_view_says_why_the_block_was_retraced_until_it_is_closed():
 
 
 def test_a_live_view_takes_new_values_and_does_not_disturb_training(monkeypatch):
-    monkeypatch.setattr(_live, "_PAUSE", 0)
-    monkeypatch.setattr(_live, "_SHARE", np.inf)
+    monkeypatch.setattr(live, "_PAUSE", 0)
+    monkeypatch.setattr(live, "_SHARE", np.inf)
 
     def trained(watched):
         net = ready(sequence(nn.Dense(4), nn.BatchNorm(), nn.Dropout(0.5), nn.Dense(1)))
@@ -320,8 +322,8 @@ def test_a_live_view_takes_new_values_and_does_not_disturb_training(monkeypatch)
 
 
 def test_a_live_view_returns_to_a_cached_trace_and_replaces_an_earlier_one(monkeypatch):
-    monkeypatch.setattr(_live, "_PAUSE", 0)
-    monkeypatch.setattr(_live, "_SHARE", np.inf)
+    monkeypatch.setattr(live, "_PAUSE", 0)
+    monkeypatch.setattr(live, "_SHARE", np.inf)
     net = perceptron()
     net.hybridize()
     earlier, report = w.graph(net, live=True), w.graph(net, live=True)
@@ -347,11 +349,11 @@ def test_dot_holds_every_node_and_edge():
 
 
 def test_without_graphviz_the_boxes_stand_in_a_column(monkeypatch):
-    monkeypatch.setattr(_layout, "_run_graphviz", lambda source: None)
+    monkeypatch.setattr(layout, "_run_graphviz", lambda source: None)
     assert w.graph(SmallResNet(), (2, 3, 8, 8))._picture().count('class="box') > 8
 
 
 def test_long_edges_are_kept_from_graphviz_but_still_drawn():
     edges = [(i, i + 1) for i in range(199)] + [(i, 199 - i) for i in range(90)]
-    assert len(_layout._affordable(edges)) < 240
-    assert _layout.layout([(40, 20)] * 200, range(200), edges).curves.keys() == set(edges)
+    assert len(layout._affordable(edges)) < 240
+    assert layout.layout([(40, 20)] * 200, range(200), edges).curves.keys() == set(edges)

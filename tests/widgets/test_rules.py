@@ -18,8 +18,8 @@ import tinyhybrid as mx
 from tinyhybrid import autograd, nd
 from tinyhybrid import widgets as w
 from tinyhybrid.gluon import nn
-from tinyhybrid.widgets import _values
-from tinyhybrid.widgets._assets import script
+from tinyhybrid.widgets._drawing import arrays
+from tinyhybrid.widgets._drawing.assets import script
 
 every_view = pytest.mark.parametrize("view", [w.graph, w.shapes, w.gradients])
 HOSTILE = "<script>alert(1)</script> \"q\" 'r' \\N 卷积&"
@@ -265,7 +265,7 @@ def test_a_bug_in_a_view_is_one_line_and_a_folded_traceback(monkeypatch):
 def test_a_large_array_is_pooled_and_sampled_but_keeps_spikes_and_nan():
     array = np.zeros((1500, 1500), "float32")
     array[700, 3], array[9, 1400] = -9, np.nan
-    found = _values.summary(array)
+    found = arrays.summary(array)
     assert found["pooled"] and found["sampled"] and found["nan"] == 1
     assert found["tile"].size <= 256 * 256 and np.nanmin(found["tile"]) == -9
     assert np.isnan(found["tile"]).sum() == 1

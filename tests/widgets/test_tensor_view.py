@@ -5,7 +5,7 @@ from view_models import data
 import tinyhybrid as mx
 from tinyhybrid import nd
 from tinyhybrid import widgets as w
-from tinyhybrid.widgets._page import packed
+from tinyhybrid.widgets._reports.page import packed
 
 
 def test_statistics_are_numpys_of_the_finite_values():

@@ -11,7 +11,7 @@ from view_models import Net, SmallResNet, data, ready, sequence
 from tinyhybrid import autograd, nd
 from tinyhybrid import widgets as w
 from tinyhybrid.gluon import nn
-from tinyhybrid.widgets._assets import script
+from tinyhybrid.widgets._drawing.assets import script
 
 PROFILE = partial(w.profile, training=True, repeats=1)
 of_networks = pytest.mark.parametrize("view", [w.backward, w.memory, PROFILE])

@@ -10,7 +10,7 @@ from tinyhybrid import autograd, gluon, nd
 from tinyhybrid import widgets as w
 from tinyhybrid._autodiff import tape
 from tinyhybrid.gluon import nn
-from tinyhybrid.widgets._curves import thinned
+from tinyhybrid.widgets._training.curves import thinned
 
 X = data(16, 2)
 Y = X[:, 0] > 0

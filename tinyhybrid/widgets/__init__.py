@@ -4,16 +4,16 @@ Each call returns a report. In a notebook it is drawn; anywhere else, print it o
 Looking changes nothing: parameters, gradients, running statistics and random state are kept.
 """
 
-from ._backward import BackwardTrace, backward
-from ._gradients import GradientReport, gradients
-from ._graph import GraphReport, graph
-from ._memory import MemoryPlan, memory
-from ._monitor import TrainingLog, monitor
-from ._profile import Profile, profile
-from ._report import Report
-from ._shapes import ShapeTrace, shapes
-from ._tensor import TensorReport, tensor
-from ._training import train
+from ._backward.view import BackwardTrace, backward
+from ._gradients.view import GradientReport, gradients
+from ._graph.view import GraphReport, graph
+from ._memory.view import MemoryPlan, memory
+from ._profile.view import Profile, profile
+from ._reports.report import Report
+from ._shapes.view import ShapeTrace, shapes
+from ._tensor.view import TensorReport, tensor
+from ._training.monitor import TrainingLog, monitor
+from ._training.steering import train
 
 __all__ = [
     "BackwardTrace",

@@ -8,9 +8,9 @@ from typing import Any
 
 from .._core.errors import ShapeError
 from .._core.state import state
-from ._graph import graph
-from ._model import capture
-from ._shapes import ShapeTrace
+from ._graph.view import graph
+from ._network.capture import capture
+from ._shapes.view import ShapeTrace
 
 
 def display(subject: Any) -> None:

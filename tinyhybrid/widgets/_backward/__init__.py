@@ -1,0 +1,1 @@
+"""`w.backward`: the backward stepper."""

@@ -1,0 +1,1 @@
+"""Text, SVG and charts. Nothing here knows about networks."""

@@ -1,0 +1,1 @@
+"""`w.gradients`: the gradient check."""

@@ -1,0 +1,384 @@
+"""The gradient comparison: one eager backward pass, checked in several independent ways."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ..._core.errors import ArgumentError, Error
+from ..._frontend.context import Context, device_of
+from ..._frontend.handle import Handle
+from .._drawing import svg
+from .._drawing.text import aligned, counted, number_text, op_title, shortened
+from .._network.capture import examine
+from .._network.failure import Failure
+from .._network.look import borrowed, quietly
+from .._network.model import Model, named_parameters
+from .._network.nodes import failure_at, title_of
+from .._network.run import Run
+from .._reports.report import Report, Selection
+from .checks import Check, Supplied, backward_order
+from .comparison import Comparison, Divergence
+from .engines import Against, python_differs
+from .finite import Numeric
+from .flow import Flow, flow_of, grad_norm
+from .flow_chart import flow_chart
+
+_MOST_ROWS = 40
+_TITLES = {"hybrid": "hybridized", "numeric": "finite differences", "supplied": "your gradients"}
+_GLYPHS = {"ok": "✓", "fail": "✗", "inherited": "↳", "inconclusive": "?", "rounding": "≈"}
+
+
+def gradients(
+    net: Any,
+    *inputs: Any,
+    y: Any = None,
+    loss: Any = None,
+    against: Any = ("hybrid", "numeric"),
+    training: bool = True,
+) -> GradientReport:
+    """Check a network's gradients, and name the first operator whose backward pass is wrong.
+
+    Parameters
+    ----------
+    net
+        As for `graph`; or a dict of networks, to overlay their gradient flow.
+    inputs, y, loss
+        The gradients are those of `loss(net(x), y).backward()`. With no loss they are those of a
+        fixed random projection of the output, since a plain sum would hide errors.
+    against
+        Any of: "hybrid"; "numeric", for finite differences in float64; a device; and a dict of
+        gradients that you worked out, by the name of a parameter, an input or a node.
+    training
+        The mode of Dropout and BatchNorm. All runs draw the same random numbers.
+    """
+    columns = _columns(against)
+    if isinstance(net, Mapping):
+        if not net:
+            raise ArgumentError("the dict of networks is empty")
+        options = {"y": y, "loss": loss, "against": against, "training": training}
+        return _overlaid({str(k): gradients(each, *inputs, **options) for k, each in net.items()})
+    report = GradientReport(_selection=Selection.of(net), _columns=list(columns))
+    with borrowed(net, loss), quietly():
+        report._examine(examine(net, inputs, y=y, loss=loss, training=training), columns)
+    report.verdict = report._verdict()
+    return report
+
+
+def _columns(against: Any) -> dict[str, Any]:
+    columns = {}
+    for each in against if isinstance(against, (list, tuple)) else [against]:
+        if isinstance(each, Mapping):
+            name = "supplied"
+        elif isinstance(each, Context) or (isinstance(each, str) and each in ("hybrid", "numeric")):
+            name = str(each)
+        else:
+            raise ArgumentError(
+                f'against takes "hybrid", "numeric", a device or a dict, not {each!r:.60}'
+            )
+        if name in columns:
+            raise ArgumentError(f"against names {name} twice")
+        columns[name] = each
+    return columns
+
+
+@dataclass(repr=False, eq=False)
+class GradientReport(Report):
+    """`rows[name][against]` has `status`, `max_abs`, `max_rel` and `worst_index`.
+
+    The row of an operator is about its own backward pass, run alone. That of a parameter or an
+    input is about its gradient in the whole network.
+    """
+
+    ok: bool = True
+    rows: dict[str, dict[str, Comparison]] = field(default_factory=dict)
+    norms: dict[str, float | None] = field(default_factory=dict)  # of each row's eager gradient
+    first_divergence: Divergence | None = None
+    flow: Flow = field(default_factory=Flow)
+    error: Failure | None = None
+    networks: dict[str, GradientReport] = field(default_factory=dict)  # if several were given
+    _columns: list[str] = field(default_factory=list)
+    _script: ClassVar[str] = "gradients"
+
+    def _examine(self, model: Model, columns: dict[str, Any]) -> None:
+        self._model, self._not_finite = model, ""
+        self.error, self.ok = model.error, False
+        if model.error is not None or not model.graph.inputs or None in model.arguments:
+            return
+        run = Run(model, projected=model.loss is None)
+        if run.failure is not None:
+            self.error = failure_at(model.nodes[run.failure[0]], run.failure[1])
+            return
+        self._not_finite = _first_not_finite(run)
+        checks = [self._check(name, given, run) for name, given in columns.items()]
+        steps = {step.id: step for step in run.steps}
+        for name in backward_order(model):
+            learns = model.nodes[name].op == "parameter" and steps[name].outputs[0].node
+            if learns or any(name in check.cells for check in checks):
+                absent = Comparison("not checked")
+                self.rows[name] = {check.name: check.cells.get(name, absent) for check in checks}
+                self.norms[name] = grad_norm(steps[name])
+        found = [check.divergence for check in checks if check.divergence]
+        self.first_divergence = min(found, key=lambda each: each.phase != "forward", default=None)
+        self.ok = not found and not self._not_finite
+        used = set(map(id, model.parameters.values()))
+        unused = [
+            n for n, p in named_parameters(model) if id(p) not in used and p.grad_req != "null"
+        ]
+        self.flow = flow_of(run, unused)
+
+    def _check(self, name: str, given: Any, run: Run) -> Check:
+        if name == "supplied":
+            check: Any = Supplied(name, run, self._named_arrays(given, run))
+        elif name == "numeric":
+            check = Numeric(name, run)
+        else:
+            check = Against(name, run, None if name == "hybrid" else _device(given))
+        try:
+            if isinstance(given, Context):
+                device_of(given).backend.synchronize()
+            if name == "hybrid" and run.model.eager_only:
+                raise Error("its code reads a value, so hybridize() leaves it eager")
+            if name == "hybrid" and (node := python_differs(run)):
+                note = "its Python code computes something else when it is traced"
+                check.blame(node, "forward", note)
+                check.cells[node] = Comparison("fail", note=note)
+            else:
+                check.check()
+        except Error as error:
+            steps = [*check.entries, *check.operators()]
+            check.cells = {step.id: Comparison("skipped", note=error.message) for step in steps}
+        return check
+
+    def _named_arrays(self, given: Mapping[Any, Any], run: Run) -> dict[str, Any]:
+        model, found, ran = run.model, {}, {step.id for step in run.steps}
+        aliases: dict[Any, str] = {p.name: name for name, p in model.parameters.items()}
+        aliases |= {p: name for name, p in model.parameters.items()}
+        for key, value in given.items():
+            name = key if key in model.nodes else model.nodes[aliases.get(key, key)].id
+            array = value._tensor.numpy() if isinstance(value, Handle) else np.asarray(value)
+            if array.dtype.kind not in "fiu":
+                raise ArgumentError(f"the gradient of {name} must be an array, not {value!r:.60}")
+            if name not in ran:
+                raise ArgumentError(f"{name} does not run for this input, so it has no gradient")
+            found[name] = array
+        return found
+
+    def _verdict(self) -> str:
+        model, first = self._model, self.first_divergence
+        if self.error is not None:
+            where = title_of(model.nodes[self.error.node])
+            return f"{model.name} stops at {where}: {self.error.message.rstrip('.')}."
+        if not model.graph.inputs or None in model.arguments:
+            return "No input seen yet: w.gradients(net, x, y, loss=...)."
+        if first is not None:
+            node = model.nodes[first.node]
+            kind = op_title(node.op) + (
+                f' "{node.attrs["op_type"]}"' if "op_type" in node.attrs else ""
+            )
+            place = f", {first.source.place}" if first.source else ""
+            what = {"forward": "value to differ", "backward": "wrong backward"}[first.phase]
+            what = "wrong gradient" if first.against == "supplied" else what
+            title = _TITLES.get(first.against, first.against)
+            return f"Eager and {title} disagree. First {what}: {title_of(node)} ({kind}){place}."
+        if self._not_finite:
+            return f"NaN or infinity first appears in {self._not_finite}."
+        agreed = [
+            c for c in self._columns if any(row[c].status == "ok" for row in self.rows.values())
+        ]
+        flags = list(dict.fromkeys(self.flow.flags.values()))
+        but = f", but some layers are {' or '.join(flags)}" if flags else ""
+        but = but.replace("layers are vanishing", "vanish").replace(
+            "layers are exploding", "explode"
+        )
+        if not agreed:
+            return (
+                f"{model.name}: {counted(len(self.rows), 'gradient')} found and none compared{but}."
+            )
+        others = " and ".join(_TITLES.get(name, name) for name in agreed)
+        return f"{model.name}: eager gradients agree with {others}{but}."
+
+    def _status(self) -> str:
+        if not self.ok:
+            return "fail" if self.rows or self.error or self.networks else ""
+        statuses = {cell.status for row in self.rows.values() for cell in row.values()}
+        return "ok" if "ok" in statuses and not self.flow.flags else "warn"
+
+    def _resolve(self, name: str) -> str:
+        return self._model.nodes[name].id
+
+    def _notes(self) -> list[str]:
+        """What was not settled, so that a tick never promises more than was checked."""
+        notes = list(self._model.notes)
+        if self.error is not None:
+            notes += filter(None, [str(self.error.source or ""), self.error.hint])
+        if self.first_divergence is not None and self.first_divergence.note:
+            notes.append(f"There, {self.first_divergence.note}.")
+        for column in self._columns:
+            cells, title = [row[column] for row in self.rows.values()], _TITLES.get(column, column)
+            notes += [
+                f"Skipped {title}: {c.note.rstrip('.')}." for c in cells if c.status == "skipped"
+            ][:1]
+            for status in ("not checked", "inconclusive", "rounding") * (column != "supplied"):
+                if count := sum(cell.status == status for cell in cells):
+                    notes.append(
+                        f"{title.capitalize()}: {count} of {len(cells)} rows {_UNSETTLED[status]}."
+                    )
+        return notes
+
+    def _ordered(self) -> list[str]:
+        """Backward order; in a long table, failures first."""
+        if len(self.rows) <= _MOST_ROWS:
+            return list(self.rows)
+        return sorted(
+            self.rows, key=lambda n: all(c.status != "fail" for c in self.rows[n].values())
+        )
+
+    def _name(self, name: str) -> tuple[str, str]:
+        node = self._model.nodes[name]
+        if not node.is_op:
+            return name, "input" if node.op == "input" else ""
+        kind = str(node.attrs.get("act_type", node.attrs.get("op_type", op_title(node.op))))
+        layer = next((frame.title for frame in node._frames if frame.role == "layer"), "")
+        name = node._title or layer or name
+        return name, "" if name.partition("#")[0].endswith(kind) else kind
+
+    def _lines(self) -> list[str]:
+        if not self._columns:
+            return self._flow_lines() + self._notes()
+        names = self._ordered()
+        rows = [
+            ["", " ".join(self._name(n)), *[c.status for c in self.rows[n].values()]] for n in names
+        ]
+        table = aligned([["", "", *self._columns], *rows[:_MOST_ROWS]]) if rows else []
+        more = [f"{len(names) - _MOST_ROWS} more rows are in .rows."] * (len(names) > _MOST_ROWS)
+        flags = [f"{name}: {flag}" for name, flag in list(self.flow.flags.items())[:10]]
+        return table + more + self._notes() + flags
+
+    def _flow_lines(self) -> list[str]:
+        reports = self.networks or {self._model.name: self}
+        return [f"{name}: {each.flow.summary()}" for name, each in reports.items() if each.rows]
+
+    def _shares(self) -> dict[str, float]:
+        """The length of each row's bar, on a logarithmic scale."""
+        logs = {
+            n: math.log10(size) for n, size in self.norms.items() if size and math.isfinite(size)
+        }
+        low, high = min(logs.values(), default=0) - 1, max(logs.values(), default=0)
+        return {name: (value - low) / (high - low) for name, value in logs.items()}
+
+    def _charts(self) -> list[svg.Drawing]:
+        reports = self.networks or {self._model.name: self}
+        depth = {name: each.flow.depth for name, each in reports.items() if each.flow.depth}
+        time = {
+            f"{name} {key}" if self.networks else key: points
+            for name, each in reports.items()
+            for key, points in list(each.flow.time.items())[:4]
+        }
+        return [
+            flow_chart(each, axis) for each, axis in ((depth, "depth"), (time, "time step")) if each
+        ]
+
+    def _draw(self) -> svg.Drawing:
+        notes = svg.paragraph("\n".join(self._notes()), "muted")
+        if self.networks or not self._columns or not self.rows:
+            return svg.stacked(notes, *self._charts())
+        head = ["backward, from the top", "norm", *[_TITLES.get(c, c) for c in self._columns]]
+        table: list[Any] = [[[(words, "muted")] for words in head]]
+        for name in self._ordered()[:_MOST_ROWS]:
+            title, kind = self._name(name)
+            cells = [[(_cell_text(cell), cell.status)] for cell in self.rows[name].values()]
+            first = [(shortened(title, 44), "name"), (f"  {kind}", "muted")]
+            table.append([first, [(number_text(self.norms[name]), "")], *cells])
+        more = len(self.rows) - _MOST_ROWS
+        rest = svg.paragraph(f"and {more} more rows" if more > 0 else "", "muted")
+        return svg.stacked(notes, svg.table(table), rest)
+
+    def _payload(self) -> dict[str, Any]:
+        shares, nodes = self._shares(), self._model.nodes
+        rows = [
+            {
+                "id": name,
+                "name": self._name(name),
+                "is_op": nodes[name].is_op,
+                "norm": number_text(self.norms[name]),
+                "share": round(shares.get(name, 0), 2),
+                "source": (s := nodes[name].source) and [s.place, s.code],
+                "cells": [[c.status, _cell_text(c), c.note] for c in self.rows[name].values()],
+            }
+            for name in self._ordered()
+        ]
+        first = self.first_divergence
+        return {
+            "notes": self._notes(),
+            "columns": [[name, _TITLES.get(name, name)] for name in self._columns],
+            "rows": rows,
+            "first": first
+            and [first.node, first.against, self._on_detail(first.node, first.against)],
+            "charts": [each.svg() for each in self._charts()],
+            "flow_first": self.ok and bool(self.networks or self.flow.flags or not self._columns),
+        }
+
+    def _on_detail(self, id: str, against: str) -> dict[str, Any]:
+        cell = self.rows[id][against]
+        points = None if cell._points is None else cell._points.tolist()
+        return {"index": cell.worst_index, "worst": cell._worst, "points": points}
+
+
+_UNSETTLED = {
+    "not checked": "were not checked within the time limit",
+    "inconclusive": "are inconclusive",
+    "rounding": "differ by accumulated rounding, though every operator agrees on its own",
+}
+
+
+def _cell_text(cell: Comparison) -> str:
+    if cell.status in ("ok", "fail") and cell.max_rel is not None:
+        return f"{_GLYPHS[cell.status]} {f'{cell.max_rel:.0e}' if cell.max_rel else '0'}"
+    return f"{_GLYPHS.get(cell.status, '')} {cell.status}".strip()
+
+
+def _device(context: Context) -> Any:
+    try:
+        return device_of(context)
+    except Error:  # the column is skipped, with this reason
+        return None
+
+
+def _first_not_finite(run: Run) -> str:
+    """Where NaN or infinity arises, if any of it reaches the result or a gradient."""
+
+    def spoiled(tensors: Sequence[Any]) -> bool:
+        return any(t is not None and not np.isfinite(t.numpy()).all() for t in tensors)
+
+    entries = run.steps[: len(run.arguments)]
+    if spoiled(run.outputs):
+        nans = [s for s in run.steps if any(np.isnan(t.numpy()).any() for t in s.outputs)]
+        step = (nans or [step for step in run.steps if spoiled(step.outputs)])[0]
+        return f"the value of {step.id}"
+    if any(spoiled(step.grads) for step in entries):
+        grads = {t: g for step in run.steps for t, g in zip(step.outputs, step.grads, strict=True)}
+        for step in reversed(run.steps):
+            if spoiled([grads.get(tensor) for tensor in step.inputs]) and not step.node.attrs.get(
+                "body"
+            ):
+                return f"the backward pass of {step.id}"
+    return ""
+
+
+def _overlaid(reports: dict[str, GradientReport]) -> GradientReport:
+    """The first network that fails, or else the first, with the flow of them all."""
+    name = next((name for name, report in reports.items() if not report.ok), next(iter(reports)))
+    overlay = GradientReport()
+    vars(overlay).update(vars(reports[name]), networks=reports)
+    found = [
+        f"{key} {' and '.join(dict.fromkeys(report.flow.flags.values())) or 'steady'}"
+        for key, report in reports.items()
+    ]
+    healthy = f"Gradient flow: {'; '.join(found)}."
+    overlay.verdict = healthy if overlay.ok else f"{name}: {overlay.verdict}"
+    return overlay

@@ -1,0 +1,1 @@
+"""`w.graph`: the graph inspector."""

@@ -1,0 +1,1 @@
+"""`w.memory`: the memory plan."""

@@ -1,0 +1,113 @@
+"""Reading buffers off the programs that the compiler makes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import TYPE_CHECKING, Any
+
+from ..._compiler.arena import _rounded
+from ..._compiler.call import Executable
+from ..._compiler.function import _Stage
+from ..._core.observe import Observer, observing
+from ..._core.program import Instruction, Program
+from .._drawing.text import op_title
+from .._network import programs
+from .._network.model import Model
+
+if TYPE_CHECKING:
+    from .view import MemoryPlan
+
+
+@dataclass(eq=False)
+class Buffer:
+    """A value that step `first` writes, and that is needed until step `last`."""
+
+    node: str
+    offset: int
+    nbytes: int
+    first: int
+    last: int
+    kind: str  # "temporary", "scratch", "saved", "gradient" or "output"
+    shape: tuple[int, ...] = ()
+
+
+class Reader(Observer):
+    """Fills in a plan from the programs that the compiler makes."""
+
+    def __init__(self, plan: MemoryPlan, model: Model) -> None:
+        self.plan, self.model, self._nodes = plan, model, programs.by_origin(model)
+
+    def program(self, program: Program) -> None:
+        self._latest = program  # those of loop bodies come before that of the whole
+
+    def read(self) -> None:
+        plan, model = self.plan, self.model
+        executable = programs.compiled(model.graph, model.arguments, model)
+        if isinstance(executable, _Stage):
+            name = op_title(executable.node.op.name)
+            plan.notes.append(f"From {name} on, memory is sized at run time, and is not shown.")
+            executable = executable.before
+        if not isinstance(executable, Executable):
+            plan.notes.append("Sparse arrays are sized at run time, so nothing is planned.")
+            return
+        with observing(self):
+            call = model.training and programs.recorded(executable, programs.learning(model))
+            if not call:
+                _ = executable._forward_only
+            outputs = len(executable.specs)
+            kinds = ["output"] * outputs + ["saved"] * (len(self._latest.outputs) - outputs)
+            held, floor = self._add(kinds, 0)
+            if call:
+                plan.backward_from = len(plan.steps)
+                call._prepare(programs.flowing(executable))
+                seeds = self._seeds(executable, floor)
+                floor += sum(_rounded(each.nbytes) for each in seeds)
+                held += seeds + self._add(["gradient"] * len(self._latest.outputs), floor)[0]
+        for each in held:  # the tape keeps what it saved until the whole backward pass is done
+            each.last = len(plan.steps) - 1
+
+    def _seeds(self, executable: Executable, floor: int) -> list[Buffer]:
+        """The gradients of the outputs, which the backward pass starts from."""
+        seeds, step = [], len(self.plan.steps) - (not self._latest.instructions)
+        for spec in [each for each in executable.specs if each.dtype.kind == "f" and step >= 0]:
+            seeds.append(Buffer("output", floor, spec.nbytes, step, step, "gradient", spec.shape))
+            floor += _rounded(spec.nbytes)
+        self.plan.buffers += seeds
+        return seeds
+
+    def _add(self, kinds: list[str], floor: int) -> tuple[list[Buffer], int]:
+        """Lay the latest program out above `floor`. Returns its outputs, and where they end."""
+        plan, program = self.plan, self._latest
+        sizes = [_rounded(spec.nbytes) for spec in program.outputs]
+        starts = list(accumulate(sizes, initial=floor))  # of each output, and then of the arena
+        plan.peak = max(plan.peak, starts[-1] + program.arena_bytes)
+        owners: dict[Any, Buffer] = {}
+        before = len(plan.buffers)
+        for step, each in enumerate(program.instructions, len(plan.steps)):
+            name = self._name(each)
+            for tensor in each.node.inputs:
+                while (
+                    tensor not in owners and tensor.node and tensor.node.inputs and _views(tensor)
+                ):
+                    tensor = tensor.node.inputs[0]
+                if tensor in owners:
+                    owners[tensor].last = step
+            written = [*zip(each.node.outputs, each.outputs, strict=True), (None, each.scratch)]
+            for result, operand in written:
+                if operand is not None and (base := operand.base - len(program.inputs)) >= 0:
+                    kind = [*kinds, "scratch" if result is None else "temporary"][base]
+                    spec, offset = operand.spec, starts[base] + operand.offset
+                    owners[result] = Buffer(name, offset, spec.nbytes, step, step, kind, spec.shape)
+                    plan.buffers.append(owners[result])
+        return [each for each in plan.buffers[before:] if each.kind in kinds], starts[-1]
+
+    def _name(self, instruction: Instruction) -> str:
+        node, kernel = self._nodes.get(instruction.node.origin), instruction.node.op.name
+        self.plan.steps.append(f"{node.id}: {kernel}" if node else kernel)
+        return node.id if node else kernel
+
+
+def _views(tensor: Any) -> bool:
+    node = tensor.node
+    return node.op.offset_of_view([each.spec for each in node.inputs], node.attrs) is not None

@@ -1,0 +1,54 @@
+"""A model compiled as `hybridize()` would compile it, for the memory plan and the profile."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from ..._compiler.call import Executable, _RecordedCall
+from ..._compiler.function import _compile, retrace
+from ..._core.graph import Graph
+from ..._core.origin import Origin
+from ..._core.tensor import Tensor
+from .model import Model
+from .nodes import Node
+
+
+def compiled(graph: Graph, inputs: Sequence[Tensor], model: Model) -> Any:
+    """An `Executable`, or the first stage of a graph that has to be cut."""
+    return _compile(retrace(graph, [each.spec for each in inputs], model.device), model.device)
+
+
+def learning(model: Model) -> list[bool]:
+    """Which inputs get a gradient: the parameters, or the data if there are none."""
+    kinds = [model.of[symbol.node].op for symbol in model.graph.inputs]
+    pairs = list(zip(kinds, model.arguments, strict=True))
+    wanted = [kind == "parameter" and tensor.on_tape for kind, tensor in pairs]
+    return wanted if any(wanted) else [k == "input" and t.dtype.kind == "f" for k, t in pairs]
+
+
+def recorded(executable: Executable, wanted: Sequence[bool]) -> _RecordedCall | None:
+    """The two halves of a call while recording, or None if no gradient would flow."""
+    flags = [want and i not in executable.unused for i, want in enumerate(wanted)]
+    if not any(flags) or not any(flowing(executable)):
+        return None
+    flags += [False] * len(executable.captured)
+    return _RecordedCall(executable.graph, executable.device, tuple(flags))
+
+
+def flowing(executable: Executable) -> tuple[bool, ...]:
+    return tuple(spec.dtype.kind == "f" for spec in executable.specs)
+
+
+def by_origin(model: Model) -> dict[Origin | None, Node]:
+    """All that the compiler derives from a node keeps that node's origin."""
+    return {node._node.origin: node for node in model.nodes.ops() if node._node}
+
+
+def obstacle(model: Model, call: str) -> str:
+    """Why the model cannot be compiled and run, if it cannot."""
+    if model.error is not None:
+        return f"{model.name} fails at {model.error.node}: {model.error.message}"
+    if not model.graph.inputs or not all(each.spec.known for each in model.graph.inputs):
+        return f"No input seen yet: {call}(net, x)."
+    return ""

@@ -1,0 +1,1 @@
+"""`w.profile`: eager and hybridized time."""

@@ -1,0 +1,216 @@
+"""The profile's measurements: whole calls left alone, and then each kernel on its own."""
+
+from __future__ import annotations
+
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from ..._autodiff.reverse import gradients
+from ..._autodiff.tape import Leaf
+from ..._compiler import pipeline
+from ..._compiler.call import Executable, compiling
+from ..._compiler.function import _Stage
+from ..._core.assign import assign, overwrite
+from ..._core.graph import Tensors
+from ..._core.node import ancestors
+from ..._core.observe import Observer, observing
+from ..._core.op import Primitive
+from ..._core.state import state, using
+from ..._core.tree import flatten, unflatten
+from ..._frontend.handle import Handle
+from ..._ops import full, fused
+from ...gluon import Block, HybridBlock, _naming
+from .._network import programs
+from .._network.look import copied
+from .._network.model import Model
+from .._network.run import leaf
+
+_BUDGET, _FEWEST, _MOST = 0.6, 3, 200  # seconds for all the timed calls; calls in each mode
+_SHORT = 3e-4  # seconds
+
+
+@dataclass
+class Row:
+    """The time in the kernels of one node, in one call of the network."""
+
+    node: str
+    mode: str  # "eager" or "hybrid"
+    phase: str  # "forward" or "backward"
+    calls: int = 0  # kernels launched
+    seconds: float = 0.0
+    fused: list[str] = field(default_factory=list)  # other nodes whose work these kernels do
+
+
+class _Wrapped(HybridBlock):
+    """Lets a function be hybridized."""
+
+    def __init__(self, function: Any) -> None:
+        super().__init__(prefix="")
+        self._function = function
+
+    def forward(self, *inputs: Any) -> Any:
+        return self._function(*inputs)
+
+
+def _timed(model: Model, function: Callable[[], Any]) -> float:
+    start = time.perf_counter()
+    function()
+    model.device.backend.synchronize()
+    return time.perf_counter() - start
+
+
+def _ones(tensors: Tensors) -> list[Any]:
+    return [
+        full(shape=each.shape, value=1, dtype=each.dtype) if each.dtype.kind == "f" else None
+        for each in tensors
+    ]
+
+
+def _go_back(outputs: Tensors) -> None:
+    """A backward pass that stores no gradient."""
+    with using(recording=False):
+        nodes = ancestors(outputs)
+        leaves = [(node, 0) for node in nodes if type(node) is Leaf]
+        gradients(nodes, outputs, _ones(outputs), leaves)
+
+
+@contextmanager
+def _statistics_kept(model: Model) -> Iterator[None]:
+    """Put back what a call writes in place. Operators do so only to what does not learn."""
+    written = {node.inputs[0] for node in model.graph.nodes if node.op is assign}
+    pairs = zip(model.graph.inputs, model.arguments, strict=True)
+    exposed = [each for symbol, each in pairs if symbol in written or not each.on_tape]
+    kept = [(each, copied(each), each.written[0]) for each in exposed]
+    try:
+        yield
+    finally:
+        for tensor, value, when in kept:
+            if tensor.written[0] != when:
+                overwrite(tensor, value)
+                tensor.written[0] = when
+
+
+def time_calls(model: Model, repeats: int | None) -> tuple[dict[str, list[float]], float]:
+    """Seconds for each call in each mode, and for the first hybridized one. Use in `borrowed`.
+
+    The modes take turns, so that a busy moment on the machine slows both.
+    """
+    subject = model.subject if isinstance(model.subject, Block) else _Wrapped(model.subject)
+    timed, roots = replace(model, subject=subject), [subject, model.loss]
+    blocks = [b for root in roots if isinstance(root, Block) for _, b in _naming.walk(root)]
+    arrays, structure = flatten((model.inputs, model.labels), Handle)
+    given = zip(arrays, programs.learning(model), strict=False)
+    inputs = unflatten(structure, [type(x)._wrap(leaf(copied(x._tensor), w)) for x, w in given])
+    for root in roots:
+        if isinstance(root, Block):
+            root.hybridize()
+    caches = {"eager": [None] * len(blocks), "hybrid": [vars(b).get("_traces") for b in blocks]}
+
+    def call() -> None:
+        outputs = timed.call(*inputs)
+        if model.training:
+            _go_back(tuple(each._tensor for each in outputs))
+
+    def once(mode: str) -> float:
+        for block, cache in zip(blocks, caches[mode], strict=True):
+            vars(block)["_traces"] = cache
+        return _timed(model, call)
+
+    with _statistics_kept(model), using(recording=model.training, training=model.training):
+        slowest, first = once("eager"), once("hybrid")
+        for _ in range(2 if slowest < _BUDGET / 4 else 0):  # eager code learns its shortcuts
+            slowest = once("eager") + once("hybrid")
+        count = repeats or min(max(int(_BUDGET / slowest), _FEWEST), _MOST)
+        turns = [[once(mode) for mode in caches] for _ in range(count)]
+    return {mode: [turn[i] for turn in turns] for i, mode in enumerate(caches)}, first
+
+
+class Kernels(Observer):
+    """Times each kernel as it is seen.
+
+    A short one is launched again, with a clock around nothing else. A long one is timed where
+    it runs, since a second launch would find its operands in the cache.
+    """
+
+    def __init__(self, model: Model) -> None:
+        self.model, self._nodes = model, programs.by_origin(model)
+        self.rows: dict[tuple[str, str, str], Row] = {}
+        self._begin("eager", "forward")
+
+    def _begin(self, mode: str, phase: str) -> None:
+        self._now, self._since = (mode, phase), time.perf_counter()
+
+    def op(self, op: Any, inputs: Any, attrs: Any, outputs: Any) -> None:
+        self.model.device.backend.synchronize()
+        elapsed = time.perf_counter() - self._since
+        dense = all(each.spec.stype == "default" for each in inputs)
+        if type(op).run is Primitive.run and not op.opaque and dense:
+            self._time(op, inputs, attrs, elapsed)
+        self._since = time.perf_counter()
+
+    def _time(self, op: Any, inputs: Any, attrs: Any, elapsed: float) -> None:
+        launch = op.plan(inputs, attrs, self.model.device)[0]
+        if isinstance(launch, int) or state.origin not in self._nodes:  # a view moves nothing
+            return
+        name, data = self._nodes[state.origin].id, [each.data for each in inputs]
+        with using(observers=()):
+            seconds = [_timed(self.model, lambda: launch(data))]
+            while len(seconds) < 5 and min(seconds) < _SHORT:
+                seconds.append(_timed(self.model, lambda: launch(data)))
+        row = self.rows.setdefault((name, *self._now), Row(name, *self._now))
+        row.calls += 1
+        row.seconds += statistics.median(seconds) if min(seconds) < _SHORT else elapsed
+        for member in attrs["body"].nodes if op is fused else ():
+            other = self._nodes.get(member.origin)
+            if member.inputs and other is not None and other.id not in (name, *row.fused):
+                row.fused.append(other.id)
+
+    def measure(self) -> list[Row]:
+        model = self.model
+        with _statistics_kept(model), using(training=model.training, device=model.device):
+            pairs = zip(model.arguments, programs.learning(model), strict=True)
+            inputs = tuple(leaf(each, model.training and want) for each, want in pairs)
+            with observing(self), using(recording=model.training):
+                self._begin("eager", "forward")
+                outputs = model.graph.evaluate(inputs)
+                self._begin("eager", "backward")
+                if model.training:
+                    _go_back(outputs)
+            del outputs
+            if not model.eager_only:
+                self._stages(inputs)
+        return list(self.rows.values())
+
+    def _stages(self, inputs: Tensors) -> None:
+        version = programs.compiled(self.model.graph, inputs, self.model)
+        while isinstance(version, _Stage):
+            self._compiled(version.before, inputs)
+            with using(recording=self.model.training):
+                inputs = version.advance(inputs)
+            version = programs.compiled(version.rest.graph, inputs, self.model)
+        if isinstance(version, Executable):
+            self._compiled(version, inputs)
+
+    def _compiled(self, executable: Executable, inputs: Tensors) -> None:
+        """Go through the very graphs that become the programs."""
+        call = programs.recorded(executable, [each.on_tape for each in inputs])
+        graph, inputs = executable.graph, inputs + executable.captured
+        wanted = (*graph.outputs, *(call.kept if call else ()))
+        results = self._evaluate("forward", replace(graph, outputs=wanted), inputs)
+        if call:
+            half = call._graphs[programs.flowing(executable)]
+            values = dict(zip((*graph.inputs, *wanted), (*inputs, *results), strict=False))
+            seeds = [each for each in _ones(results[: len(graph.outputs)]) if each is not None]
+            self._evaluate("backward", half.graph, (*seeds, *[values[t] for t in half.saved]))
+
+    def _evaluate(self, phase: str, graph: Any, inputs: Tensors) -> Tensors:
+        with compiling(self.model.device):
+            graph = pipeline.finish(graph)
+            graph.evaluate(inputs)  # choosing kernels is not part of their time
+            with observing(self):
+                self._begin("hybrid", phase)
+                return graph.evaluate(inputs)

@@ -1,0 +1,224 @@
+"""The profile: where the time of a call goes, eagerly and hybridized."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ..._core.errors import ArgumentError
+from .._drawing import svg
+from .._drawing.charts import chart, hatched, label, legend, line, rectangle, seconds_text, ticks
+from .._drawing.text import TIMES, aligned, counted, op_title, shortened
+from .._network import programs
+from .._network.capture import examine
+from .._network.failure import Failure
+from .._network.look import borrowed, quietly
+from .._reports.report import Report, Selection
+from .timing import Kernels, Row, time_calls
+
+_LEFT, _WIDTH, _LANE = 90, 620, 30
+_TITLES = {"eager": "eager", "hybrid": "hybridized"}
+_GROUPS = ("node", "block", "op")
+
+
+@dataclass(repr=False, eq=False)
+class Profile(Report):
+    """`totals`, `spread` and `overhead` are seconds for one call, by mode: "eager" or "hybrid".
+
+    `totals` are medians of calls that nothing watched, and `spread` their interquartile ranges.
+    `rows` time each kernel alone, and `overhead` is what they leave of the total.
+    """
+
+    rows: list[Row] = field(default_factory=list)
+    totals: dict[str, float] = field(default_factory=dict)
+    spread: dict[str, float] = field(default_factory=dict)
+    overhead: dict[str, float] = field(default_factory=dict)
+    speedup: float | None = None
+    compile_seconds: float | None = None
+    notes: list[str] = field(default_factory=list)
+    error: Failure | None = None
+    _quartiles: dict[str, tuple[float, float]] = field(default_factory=dict)
+    _model: Any = None
+    _script: ClassVar[str] = "profile"
+
+    def _resolve(self, name: str) -> str:
+        return self._model.nodes[name].id
+
+    def _launches(self, mode: str) -> int:
+        return sum(row.calls for row in self.rows if row.mode == mode)
+
+    def _judge(self) -> str:
+        eager, hybrid = self.totals["eager"], self.totals["hybrid"]
+        times = f"{seconds_text(eager)} eager, {seconds_text(hybrid)} hybridized"
+        gain = eager - hybrid
+        if self._model.eager_only or abs(gain) <= max(*self.spread.values(), 0.02 * eager):
+            return f"{self._model.name}: no clear difference ({times})."
+        if gain < 0:
+            return f"{self._model.name} is {hybrid / eager:.2f}{TIMES} slower hybridized ({times})."
+        if self.overhead["eager"] - self.overhead["hybrid"] > gain / 2:
+            cause = "less Python between the kernels"
+        else:
+            cause = f"less time in kernels ({self._launches('eager')} → {self._launches('hybrid')})"
+        speedup = f"{eager / hybrid:.2f}{TIMES}"
+        return f"{self._model.name} is {speedup} faster hybridized ({times}), mostly from {cause}."
+
+    def _table(self, group: str) -> list[dict[str, Any]]:
+        """Slowest first. What takes under 1% in both modes is merged."""
+        entries: dict[str, dict[str, Any]] = {}
+
+        def add(name: str, rows: list[Row]) -> None:
+            entry = entries.setdefault(name, {"name": name, "rows": []})
+            entry["rows"] += rows
+            for mode in _TITLES:
+                own = [row for row in entry["rows"] if row.mode == mode]
+                entry[mode] = sum(row.seconds for row in own), sum(row.calls for row in own)
+
+        named: dict[str, list[Row]] = {}
+        for row in self.rows:
+            node = self._model.nodes[row.node]
+            block = ".".join(node.block.split(".")[:2]) or self._model.name
+            name = {"node": node.id, "block": block, "op": op_title(node.op)}[group]
+            named.setdefault(name, []).append(row)
+        small = [name for name, rows in named.items() if self._is_small(rows)]
+        small = small if len(small) > 1 else []
+        merged = [row for name in small for row in named.pop(name)]
+        for name, rows in sorted(named.items(), key=lambda item: -sum(r.seconds for r in item[1])):
+            add(name, rows)
+        if merged:
+            add(f"{len(small)} more, under 1% each", merged)
+        for entry in entries.values():
+            entry["nodes"] = list(dict.fromkeys(row.node for row in entry.pop("rows")))
+        return list(entries.values())
+
+    def _is_small(self, rows: list[Row]) -> bool:
+        return all(
+            sum(row.seconds for row in rows if row.mode == mode) < total / 100
+            for mode, total in self.totals.items()
+        )
+
+    def _cells(self, most: int) -> list[list[str]]:
+        table = self._table("node" if len(self._model.nodes.ops()) < 100 else "op")
+        rows = [["", "eager", "kernels", "hybridized", "kernels"]]
+        for entry in table[:most]:
+            pairs = [(seconds_text(entry[mode][0]), str(entry[mode][1])) for mode in _TITLES]
+            rows.append([shortened(entry["name"], 48), *pairs[0], *pairs[1]])
+        eager, hybrid = map(seconds_text, self.overhead.values())
+        return [*rows, ["Python overhead", eager, "", hybrid, ""]]
+
+    def _lines(self) -> list[str]:
+        return aligned(self._cells(10)) + self.notes if self.totals else []
+
+    def __repr__(self) -> str:
+        """Without timings, so that a notebook's text is the same on every run."""
+        if not self.totals:
+            return self.verdict
+        eager, hybrid = counted(self._launches("eager"), "kernel"), self._launches("hybrid")
+        return f"Profile of {self._model.name}: {eager} eager, {hybrid} hybridized."
+
+    def _ipython_display_(self) -> None:
+        self._show(repr(self))
+
+    def _draw(self) -> svg.Drawing:
+        if not self.totals:
+            return svg.Drawing("", 0, 0)
+        cells = [
+            [[(words, "" if number else "muted")] for words in row]
+            for number, row in enumerate(self._cells(10))
+        ]
+        notes = svg.paragraph("\n".join(self.notes), "muted")
+        return svg.stacked(notes, self._lanes(), svg.table(cells, right=range(1, 5)))
+
+    def _lanes(self) -> svg.Drawing:
+        longest = max(high for _, high in self._quartiles.values())
+        scale, bottom = _WIDTH / longest, 24 + 2 * (_LANE + 10)
+        phases = dict.fromkeys(row.phase for row in self.rows)
+        entries = [(phase, f"{phase} kernels") for phase in phases]
+        markup = legend(_LEFT, 12, [*entries, ("overhead hatched", "Python overhead")])
+        for tick in ticks(0, longest, 6):
+            markup += line(_LEFT + tick * scale, 20, 0, bottom - 20)
+            markup += label(_LEFT + tick * scale, bottom + 13, seconds_text(tick), "middle")
+        for lane, (mode, total) in enumerate(self.totals.items()):
+            x, y, end = float(_LEFT), 26 + lane * (_LANE + 10), _LEFT + total * scale
+            rows = [(number, row) for number, row in enumerate(self.rows) if row.mode == mode]
+            fit = total / max(sum(row.seconds for _, row in rows), total)  # timed apart, so noisy
+            markup += label(_LEFT - 8, y + 19, _TITLES[mode], "end", "name")
+            drawn = x
+            for number, row in rows:
+                x += row.seconds * fit * scale
+                if x - drawn >= 0.5:  # a sliver joins the next one
+                    style = f"kernel {row.phase}" + " thin" * (x - drawn < 3)
+                    markup += rectangle(drawn, y, x - drawn, _LANE, style, data_row=number)
+                    drawn = x
+            rest = x, y, max(end - x, 0), _LANE
+            markup += rectangle(*rest, "overhead") + hatched(*rest)
+            low, high = (_LEFT + each * scale for each in self._quartiles[mode])
+            markup += line(low, y + _LANE / 2, high - low, 0, "whisker")
+            markup += label(high + 6, y + 19, seconds_text(total), style="halo")
+        return chart(markup, _LEFT + _WIDTH + 64, bottom + 18)
+
+    def _payload(self) -> dict[str, Any]:
+        if not self.totals:
+            return {}
+        return {
+            "svg": self._lanes().svg(),
+            "notes": self.notes,
+            "rows": [[r.node, r.mode, r.phase, r.calls, r.seconds, r.fused] for r in self.rows],
+            "tables": {group: self._table(group) for group in _GROUPS},
+            "group": "node" if len(self._model.nodes.ops()) < 100 else "op",
+            "overhead": self.overhead,
+        }
+
+
+def profile(
+    net: Any,
+    *inputs: Any,
+    y: Any = None,
+    loss: Any = None,
+    training: bool = False,
+    repeats: int | None = None,
+) -> Profile:
+    """Time a block or a function, eagerly and hybridized. With `training`, backward too.
+
+    `repeats` is the number of timed calls in each mode: by default, about half a second's worth.
+    """
+    if repeats is not None and (type(repeats) is not int or repeats < 1):
+        raise ArgumentError(f"repeats must be a whole number from 1 up, not {repeats!r}")
+    if not callable(net) or hasattr(net, "_tensor"):
+        raise ArgumentError(f"expected a block or a function to time, not {net!r:.60}")
+    with borrowed(net, loss), quietly():
+        model = examine(net, inputs, y=y, loss=loss, training=training)
+        report = Profile(error=model.error, _model=model, _selection=Selection.of(net))
+        report.verdict = programs.obstacle(model, "w.profile")
+        if report.verdict:
+            return report
+        try:
+            wall, own = time.perf_counter(), time.process_time()
+            samples, first = time_calls(model, repeats)
+            share = (time.process_time() - own) / (time.perf_counter() - wall)
+            report.rows = Kernels(model).measure()
+        except Exception as error:  # tracing reads no values, so it can pass where a run fails
+            message = getattr(error, "message", f"{type(error).__name__}: {error}")
+            report.error = Failure(model.name, message, None, "", error)
+            report.verdict = f"{model.name} fails when it runs: {message}"
+            return report
+    for mode, seconds in samples.items():
+        low, median, high = map(float, np.percentile(seconds, [25, 50, 75]))
+        kernels = sum(row.seconds for row in report.rows if row.mode == mode)
+        report.totals[mode], report.spread[mode] = median, high - low
+        report._quartiles[mode] = low, high
+        report.overhead[mode] = max(median - kernels, 0.0)
+    report.speedup = report.totals["eager"] / report.totals["hybrid"]
+    report.compile_seconds = max(first - report.totals["hybrid"], 0.0)
+    report.verdict = report._judge()
+    report.notes = [
+        f"Medians of {counted(len(samples['eager']), 'call')}; a whisker spans the middle half. "
+        f"Compiling took another {seconds_text(report.compile_seconds)}, once.",
+        *["Other programs were using the processor, so these times are rough."]
+        * (share < 0.8 and model.device.kind == "cpu"),
+        *["Its code reads a value, so hybridize() leaves it eager."] * model.eager_only,
+        *model.notes,
+    ]
+    return report

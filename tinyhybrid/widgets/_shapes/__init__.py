@@ -1,0 +1,1 @@
+"""`w.shapes`: the shape trace."""

@@ -1,0 +1,1 @@
+"""`w.tensor`: the tensor viewer."""

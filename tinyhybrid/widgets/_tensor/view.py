@@ -1,0 +1,174 @@
+"""The tensor viewer: statistics, heat maps and a histogram of one array, or of two."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from ..._core.errors import ArgumentError, BoundsError
+from ..._core.sparse import is_sparse, parts
+from ..._frontend.handle import Handle
+from .._drawing import svg
+from .._drawing.arrays import MOST_BYTES, Array, pooled, statistics
+from .._drawing.text import counted, number_text, shape_text
+from .._network.arguments import as_numpy
+from .._reports.report import Report
+from .sheet import SIDE, Sheet
+
+
+class Histogram(NamedTuple):
+    """Of the finite values. There is one more edge than there are counts."""
+
+    counts: Array
+    edges: Array
+
+
+@dataclass(repr=False, eq=False)
+class TensorReport(Report):
+    """`stats` has mean, std, min, max, zeros (a share), nan and inf (counts), and sampled.
+
+    With two arrays, the fields describe the first; `other` and `difference` are reports too.
+    """
+
+    shape: tuple[int, ...]
+    dtype: str
+    stats: dict[str, Any]
+    histogram: Histogram
+    other: TensorReport | None = None
+    difference: TensorReport | None = None
+    notes: list[str] = field(default_factory=list)
+    _array: Any = None
+    _stored_rows: Any = None  # of a row-sparse array
+    _script: ClassVar[str] = "tensor"
+
+    def tile(self, index: Any = ()) -> Array:
+        """`array[index]` in two axes, pooled by largest magnitude to at most 256 by 256.
+
+        Leading axes that `index` leaves over are taken at 0.
+        """
+        try:
+            part = np.asarray(self._array[index])
+            part = np.atleast_2d(part[(0,) * max(part.ndim - 2, 0)])
+        except (IndexError, TypeError) as error:
+            raise BoundsError(f"cannot take {index!r} from {self.shape}: {error}") from None
+        return np.array(pooled(pooled(part, 0, SIDE), 1, SIDE))
+
+    def _status(self) -> str:
+        both = [each.stats for each in (self, self.other) if each]
+        return "warn" if any(stats["nan"] or stats["inf"] for stats in both) else ""
+
+    def _summary(self) -> str:
+        stats, words = self.stats, []
+        if not self._array.size:
+            return "empty"
+        if not self._array.ndim:
+            return str(self._array)
+        if stats["mean"] is not None:
+            mean, std, low, high = (number_text(stats[k]) for k in ("mean", "std", "min", "max"))
+            words = [f"mean {mean}, std {std}, from {low} to {high}, {stats['zeros']:.0%} zeros"]
+        kinds = {"nan": "NaN", "inf": "infinite"}
+        return ", ".join(words + [f"{stats[k]:,} {name}" for k, name in kinds.items() if stats[k]])
+
+    def _named(self) -> dict[str, TensorReport]:
+        if self.other is None or self.difference is None:
+            return {"": self}
+        return {"a": self, "b": self.other, "a \N{MINUS SIGN} b": self.difference}
+
+    def _lines(self) -> list[str]:
+        named = self._named().items()
+        return [f"{name}: {each._summary()}." for name, each in named if name] + self.notes
+
+    def _draw(self) -> svg.Drawing:
+        sheet = Sheet(self._named())
+        words = svg.paragraph("\n".join([*self._lines(), sheet.caption()]), "muted")
+        return svg.stacked(words, sheet.draw())
+
+    def _payload(self) -> dict[str, Any]:
+        return {"shape": self.shape, "notes": self._lines(), "sheet": self._on_sheet()}
+
+    def _on_sheet(self, **choices: Any) -> dict[str, Any]:
+        return Sheet(self._named(), **choices).content()
+
+    def _on_cell(self, array: str, ranges: list[list[int]]) -> str:
+        """The exact value in a cell. A pooled cell stands for its largest magnitude."""
+        part = np.asarray(self._named()[array]._array[tuple(slice(*each) for each in ranges)])
+        offsets = _largest_at(part)
+        index = [start + offset for (start, _), offset in zip(ranges, offsets, strict=True)]
+        pooling = f", the largest of {part.size:,}" if part.size > 1 else ""
+        return f"{array}{index} = {part[offsets]!s}{pooling}"
+
+
+def tensor(a: Any, b: Any = None) -> TensorReport:
+    """Show an array. With `b`, show both on one scale, and their difference.
+
+    Each may be an array of any kind, a Parameter, a number or a nested list.
+    """
+    report = _describe(a)
+    kind = f"{shape_text(report.shape)} {report.dtype}"
+    if b is None:
+        report.verdict = f"{kind}: {report._summary()}."
+        return report
+    report.other = other = _describe(b)
+    first, second = report._array, other._array
+    if first.shape != second.shape:
+        raise ArgumentError(
+            f"only arrays of one shape can be compared, not {first.shape} and {second.shape}"
+        )
+    same = (first == second) | ((first != first) & (second != second))  # NaN matches NaN
+    with np.errstate(all="ignore"):
+        wide = np.result_type(first, second, np.float32)
+        difference = np.where(same, 0, np.subtract(first, second, dtype=wide))
+    report.difference = _describe(difference)
+    if differing := same.size - int(np.count_nonzero(same)):
+        worst = _largest_at(difference)
+        report.verdict = (
+            f"{kind}: {differing:,} of {counted(same.size, 'value')} differ, most at "
+            f"{list(worst)}: {first[worst]!s} against {second[worst]!s}."
+        )
+    else:
+        report.verdict = f"{kind}: the two arrays are equal."
+    return report
+
+
+def _largest_at(array: Array) -> tuple[int, ...]:
+    sizes = np.abs(array if array.dtype.kind == "f" else array.astype(float))
+    return tuple(map(int, np.unravel_index(np.argmax(sizes), array.shape)))
+
+
+def _describe(value: Any) -> TensorReport:
+    notes, stored_rows = [], None
+    if isinstance(value, Handle) and is_sparse(value._tensor):
+        stored, spec = parts(value._tensor), value._tensor.spec
+        if stored.indptr is None:
+            notes.append(f"Row-sparse: {len(stored.indices):,} of {spec.shape[0]:,} rows stored.")
+            stored_rows = stored.indices
+        else:
+            notes.append(f"CSR: {stored.values.size:,} of {spec.size:,} values stored.")
+        if spec.nbytes > MOST_BYTES:
+            notes.append(f"{shape_text(spec.shape)} is too large, so this is just what is stored.")
+            value, stored_rows = stored.values, None
+    array = as_numpy(value, "what w.tensor shows")
+    if array.nbytes <= MOST_BYTES:
+        array = array.copy()
+    else:
+        notes.append("It is too large to copy, so the heat map follows later changes to it.")
+    with np.errstate(all="ignore"):
+        found = statistics(array)
+    counts = np.array(found.pop("histogram", []), int)
+    stats: dict[str, Any] = dict.fromkeys(["mean", "std", "min", "max", "zeros"]) | found
+    if stats["sampled"]:
+        notes.append("The mean, std, zeros and histogram are those of a sample.")
+    low, high = (stats["min"], stats["max"]) if counts.size else (0, 0)
+    shares = np.linspace(0, 1, counts.size + 1)
+    histogram = Histogram(counts, low * (1 - shares) + high * shares)
+    if stats["sampled"] and counts.size:  # a sample would miss a spike
+        finite = np.isfinite(array) if stats["nan"] or stats["inf"] else True
+        stats["min"] = min(low, float(array.min(where=finite, initial=array.dtype.type(low))))
+        stats["max"] = max(high, float(array.max(where=finite, initial=array.dtype.type(high))))
+    for key in ("mean", "std"):
+        stats[key] = None if stats[key] is None else float(stats[key])
+    return TensorReport(
+        array.shape, str(array.dtype), stats, histogram, None, None, notes, array, stored_rows
+    )

@@ -1,0 +1,1 @@
+"""`w.monitor` and `w.train`: the training monitor."""

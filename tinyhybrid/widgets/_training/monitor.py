@@ -1,0 +1,262 @@
+"""The training monitor's record and charts. `_training` adds the loop that can be steered."""
+
+from __future__ import annotations
+
+import math
+import sys
+import threading
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ..._core.errors import ArgumentError, Error
+from ...gluon import Block
+from .._drawing import svg
+from .._drawing.text import counted, number_text
+from .._network.arguments import as_numpy
+from .._network.failure import Failure
+from .._reports.report import Report, Selection
+from . import curves
+from .probes import Boundary, Layers
+
+_TEXT = "Training monitor"  # a notebook's text must not depend on when it was drawn
+_SHARE, _MOST_SAMPLES = 0.015, 1000  # of the time, for measuring layers and again for drawing
+
+
+@dataclass(frozen=True)
+class Event:
+    """Something that happened after `step` steps."""
+
+    step: int
+    kind: str  # "pause", "resume", "step", "stop", "lr", "nan" or "error"
+    text: str
+    value: float | None = None  # the new learning rate
+
+
+@dataclass(repr=False, eq=False)
+class TrainingLog(Report):
+    """`history` has a list for "step", "loss" and all else that was logged, with an item a step.
+
+    `layers[name]` has lists for "step", "grad_norm" and "update", measured now and then.
+    `state` is "running", "paused", "stopped", "finished" or "failed".
+    """
+
+    history: dict[str, list[Any]] = field(default_factory=lambda: {"step": [], "loss": []})
+    layers: dict[str, dict[str, list[Any]]] = field(default_factory=dict)
+    events: list[Event] = field(default_factory=list)
+    state: str = "running"
+    error: Failure | None = None
+    _script: ClassVar[str] = "monitor"
+
+    def _watch(self, net: Any, boundary: Any) -> None:
+        if not isinstance(net, Block):
+            raise ArgumentError(f"net must be a block, not {net!r:.60}")
+        self._selection, self._layers = Selection.of(net), Layers(net)
+        self._boundary = None if boundary is None else Boundary(net, boundary)
+        self._steps: int | None = None
+        self._trouble = self._note = ""
+        self._measure_at = self._earned_at = self._draw_at = 0.0
+        self._stride = 1
+        self._shown_in: str | None = None
+        self._awaits_cell = False
+        self._drawing = threading.RLock()
+        self._layers.remember()
+        self.verdict = self._judge()
+
+    def log(self, loss: Any = None, **others: Any) -> None:
+        """Add a step, after `trainer.step`. Arrays are averaged: `m.log(loss=l, accuracy=a)`."""
+        if self.state != "running":
+            raise Error("this monitor has been stopped", hint="Make another: w.monitor(net).")
+        values = others if loss is None else {"loss": loss, **others}
+        if not values or "step" in values:
+            raise ArgumentError("log takes named values, such as loss=...; it counts steps itself")
+        self._record({name: as_number(value, name) for name, value in values.items()})
+        last = self.history["loss"][-1]
+        if last is not None and not math.isfinite(last) and not self._trouble:
+            self._report_nan("")
+        self.verdict = self._judge()
+        if self._widget is not None and not self._awaits_cell and (shell := _notebook()):
+            self._awaits_cell = True
+            shell.events.register("post_run_cell", self._cell_ended)
+
+    def _cell_ended(self, _: Any) -> None:
+        self._awaits_cell = False
+        _notebook().events.unregister("post_run_cell", self._cell_ended)
+        self._publish(at_rest=True)
+
+    def stop(self) -> None:
+        """Take no more steps."""
+        self.state = "stopped"
+        self._publish(at_rest=True)
+
+    def _no_controls(self, *_: Any) -> None:
+        """Only a run that `w.train` started can be steered."""
+        raise Error("w.monitor only watches your loop", hint="To steer it, use w.train.")
+
+    pause = resume = step = set_lr = wait = _no_controls
+
+    def _record(self, values: Mapping[str, float]) -> None:
+        history, count = self.history, len(self.history["step"])
+        if values.keys() - history.keys():
+            history.update({name: [None] * count for name in values if name not in history})
+        for name, column in history.items():
+            if name != "step":
+                column.append(values.get(name))
+        history["step"].append(count + 1)  # last, since another thread may be drawing
+        now = time.perf_counter()
+        if now >= self._measure_at:  # on a busy machine, less work was done than the clock says
+            self._measure_at = now + self._earned_at - time.process_time()
+        due = now >= self._measure_at and count % self._stride == 0
+        if self._layers.before is not None or due or count + 2 == self._steps:
+            start = time.thread_time()  # which, unlike the clock, leaves out other programs
+            if self._layers.before is not None:
+                self._measure(count + 1)
+            if due or count + 2 == self._steps:
+                self._layers.remember()
+            pause = (time.thread_time() - start) / _SHARE
+            self._earned_at = max(self._earned_at, time.process_time()) + pause
+        if now >= self._draw_at and self._widget is not None:
+            self._publish()
+
+    def _measure(self, step: int) -> None:
+        for name, (gradient, update) in self._layers.measure().items():
+            own = self.layers.get(name, {"step": [], "grad_norm": [], "update": []})
+            own["grad_norm"].append(gradient)
+            own["update"].append(update)
+            own["step"].append(step)
+            self.layers[name] = own
+        if any(len(own["step"]) > _MOST_SAMPLES for own in self.layers.values()):
+            self._stride = max(step // (_MOST_SAMPLES // 2), 1)
+            for name, own in self.layers.items():
+                self.layers[name] = {key: values[::2] for key, values in own.items()}
+
+    def _add_event(self, kind: str, text: str, value: float | None = None) -> None:
+        self.events.append(Event(len(self.history["step"]), kind, text, value))
+
+    def _report_nan(self, finding: str) -> None:
+        kind = "NaN" if math.isnan(self.history["loss"][-1]) else "infinite"
+        self._trouble = f"The loss became {kind} at step {len(self.history['step']):,}"
+        self._trouble += f": {finding}." if finding else "."
+        self._add_event("nan", self._trouble)
+
+    def _judge(self) -> str:
+        count, losses = len(self.history["step"]), self.history["loss"]
+        if self.error is not None:
+            return f"Step {count + 1:,} failed: {self.error.message}"
+        if self._trouble:
+            return self._trouble
+        if self._steps is None:
+            words = f"{counted(count, 'step')} logged"
+        elif self.state == "finished":
+            words = f"Finished {counted(count, 'step')}"
+        else:
+            words = f"{self.state.capitalize()} at step {count:,} of {self._steps:,}"
+        if count and losses[0] is not None and losses[count - 1] is not None:
+            return f"{words}: loss {number_text(losses[0])} → {number_text(losses[count - 1])}."
+        return f"{words}." if count or self._steps else "Nothing logged yet: m.log(loss=...)."
+
+    def _status(self) -> str:
+        return "fail" if self.error or self._trouble else "ok" * (self.state == "finished")
+
+    def _notes(self) -> list[str]:
+        found = [str(self.error.source or ""), self.error.hint] if self.error else []
+        return list(filter(None, [*found, self._note]))
+
+    def _lines(self) -> list[str]:
+        return [f"  step {each.step}: {each.text}" for each in self.events[-10:]] + self._notes()
+
+    def _draw(self) -> svg.Drawing:
+        notes = svg.paragraph("\n".join(self._notes()), "muted")
+        return svg.stacked(notes, curves.draw(self))
+
+    def _controls(self) -> dict[str, Any] | None:
+        return None
+
+    def _payload(self) -> dict[str, Any]:
+        return {
+            "verdict": self.verdict,
+            "status": self._status(),
+            "notes": self._notes(),
+            "state": self.state,
+            "controls": self._controls(),
+            "svg": curves.draw(self).svg(),
+        }
+
+    def _on_catch_up(self) -> None:
+        with self._drawing:
+            self._widget.push("latest", self._payload())
+
+    def _publish(self, at_rest: bool = False) -> None:
+        """Redraw, in the thread that trains. At rest, the picture that is saved is renewed too."""
+        with self._drawing:
+            now, start = time.perf_counter(), time.thread_time()
+            if self._boundary is not None and self.history["step"]:
+                try:
+                    self._boundary.update()
+                except Exception as error:  # the training itself may well be fine
+                    self._boundary, reason = None, getattr(error, "message", error)
+                    self._note = f"There is no decision map, since net(X) failed: {reason}"
+            self.verdict = self._judge()
+            if (widget := self._widget) is not None:
+                widget.push("latest", self._payload())
+                if at_rest:
+                    self._refresh_picture()
+            held_up = min((time.perf_counter() - now) / _SHARE, 2)  # longer on a busy machine
+            self._draw_at = now + max(0.1, held_up, (time.thread_time() - start) / _SHARE)
+
+    def _changes(self) -> bool:
+        return True
+
+    def _refresh_picture(self) -> None:
+        widget = self._widget
+        for output in filter(None, widget.picture_outputs):
+            html = self._static_output(widget.picture_class)
+            output.update({"text/plain": _TEXT, "text/html": html}, raw=True)
+
+    def _ipython_display_(self) -> None:
+        """It shows itself as it starts, so as that cell's last line it need not again."""
+        cell = _request()
+        if cell is None or cell != self._shown_in:
+            self._shown_in = cell
+            self._show(_TEXT)
+
+
+def _notebook() -> Any:
+    """The IPython shell, if it has a page to draw on."""
+    ipython = sys.modules.get("IPython")
+    shell = ipython and ipython.get_ipython()
+    return shell if hasattr(shell, "kernel") else None
+
+
+def _request() -> str | None:
+    """Tells one run of a cell from the next."""
+    return (shell := _notebook()) and shell.get_parent().get("header", {}).get("msg_id")
+
+
+def as_number(value: Any, name: str) -> float:
+    if type(value) is float:
+        return value
+    array = as_numpy(value, name)
+    if array.size == 1:
+        return float(array.item())
+    if not array.size:
+        raise ArgumentError(f"{name} is an empty array, so it has no mean")
+    if array.size <= 256:  # for so few, Python is quicker
+        return sum(array.ravel().tolist()) / array.size
+    with np.errstate(all="ignore"):
+        return float(np.add.reduce(array, None, float)) / array.size
+
+
+def monitor(net: Any, *, boundary: Any = None) -> TrainingLog:
+    """Charts for a loop of your own, which calls `.log(loss=...)` after each step.
+
+    `boundary=(X, y)` adds a map of the classes that `net` predicts for 2-D points.
+    """
+    log = TrainingLog()
+    log._watch(net, boundary)
+    if _notebook():
+        log._ipython_display_()
+    return log
