@@ -15,6 +15,7 @@ import numpy as np
 
 from ._core.errors import ArgumentError, ShapeError
 from ._core.state import using
+from ._frontend.checks import one_of
 from ._ops import random
 
 __all__ = [
@@ -170,12 +171,6 @@ def create(name: str | Initializer, *args: Any, **kwargs: Any) -> Initializer:
     return _REGISTRY[name.lower()](*args, **kwargs)
 
 
-def _choice(name: str, value: str, *choices: str) -> str:
-    if value not in choices:
-        raise ArgumentError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
-    return value
-
-
 def _draw(array: Any, scale: float, uniform: bool) -> None:
     """Fill evenly from `-scale` to `scale`, or normally with that standard deviation."""
     with using(device=array._tensor.device):
@@ -259,8 +254,8 @@ class Xavier(Initializer):
         self, rnd_type: str = "uniform", factor_type: str = "avg", magnitude: float = 3
     ) -> None:
         super().__init__(rnd_type=rnd_type, factor_type=factor_type, magnitude=magnitude)
-        self.rnd_type = _choice("rnd_type", rnd_type, "uniform", "gaussian")
-        self.factor_type = _choice("factor_type", factor_type, "avg", "in", "out")
+        self.rnd_type = one_of("rnd_type", rnd_type, "uniform", "gaussian")
+        self.factor_type = one_of("factor_type", factor_type, "avg", "in", "out")
         self.magnitude = float(magnitude)
 
     def _init_weight(self, name: str, array: Any) -> None:
@@ -286,7 +281,7 @@ class Orthogonal(Initializer):
 
     def __init__(self, scale: float = 1.414, rand_type: str = "uniform") -> None:
         super().__init__(scale=scale, rand_type=rand_type)
-        self.scale, self.rand_type = scale, _choice("rand_type", rand_type, "uniform", "normal")
+        self.scale, self.rand_type = scale, one_of("rand_type", rand_type, "uniform", "normal")
 
     def _init_weight(self, name: str, array: Any) -> None:
         _needs_axes(self, name, array, 1)

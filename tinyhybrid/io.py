@@ -15,6 +15,7 @@ from ._core.spec import FLOAT32
 from ._core.tensor import from_numpy
 from ._formats.atomic import PathLike, expand
 from ._formats.reader import FormatError
+from ._frontend.checks import count, one_of
 from ._frontend.convert import tensor_from
 from ._frontend.legacy import NDArray
 from ._ops.sparse import read_rows
@@ -145,13 +146,8 @@ class NDArrayIter(DataIter):
         label_name: str = "softmax_label",
         layout: str = "NCHW",
     ) -> None:
-        super().__init__(batch_size)
-        if last_batch_handle not in ("pad", "discard", "roll_over"):
-            raise ArgumentError(
-                f"last_batch_handle is 'pad', 'discard' or 'roll_over', not {last_batch_handle!r}"
-            )
-        if batch_size < 1:
-            raise ArgumentError(f"batch_size must be at least 1, not {batch_size}")
+        super().__init__(count("batch_size", batch_size))
+        one_of("last_batch_handle", last_batch_handle, "pad", "discard", "roll_over")
         self.data, self.label = _named(data, data_name), _named(label, label_name)
         lengths = {name: len(array) for name, array in self.data + self.label}
         if not self.data or len(set(lengths.values())) != 1:

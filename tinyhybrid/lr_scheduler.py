@@ -5,9 +5,11 @@ from __future__ import annotations
 import bisect
 import itertools
 import math
+import numbers
 from collections.abc import Sequence
 
 from ._core.errors import ArgumentError
+from ._frontend.checks import one_of
 
 __all__ = [
     "CosineScheduler",
@@ -34,8 +36,7 @@ class LRScheduler:
     ) -> None:
         if warmup_steps < 0 or warmup_begin_lr > base_lr:
             raise ArgumentError("warmup needs warmup_steps >= 0, and warmup_begin_lr <= base_lr")
-        if warmup_mode not in ("linear", "constant"):
-            raise ArgumentError(f"warmup_mode must be 'linear' or 'constant', not {warmup_mode!r}")
+        one_of("warmup_mode", warmup_mode, "linear", "constant")
         self.base_lr, self.warmup_steps = base_lr, warmup_steps
         self.warmup_begin_lr, self.warmup_mode = warmup_begin_lr, warmup_mode
 
@@ -90,6 +91,11 @@ class MultiFactorScheduler(LRScheduler):
         warmup_mode: str = "linear",
     ) -> None:
         super().__init__(base_lr, warmup_steps, warmup_begin_lr, warmup_mode)
+        if isinstance(step, numbers.Real):
+            raise ArgumentError(
+                f"step must be a list of update counts, not {step}",
+                hint="FactorScheduler lowers the rate at a fixed interval.",
+            )
         if factor > 1 or any(a >= b for a, b in itertools.pairwise([0, *step])):
             raise ArgumentError("step must be rising counts from 1 up, and factor at most 1")
         self.step, self.factor = list(step), factor

@@ -17,6 +17,7 @@ from ._core.errors import ArgumentError
 from ._formats import pictures
 from ._formats.atomic import PathLike, atomic_write, expand
 from ._formats.reader import FormatError, Reader, naming
+from ._frontend.checks import one_of
 
 __all__ = [
     "IRHeader",
@@ -43,8 +44,7 @@ class MXRecordIO:
 
     def __init__(self, uri: PathLike, flag: str) -> None:
         self.is_open = False
-        if flag not in ("r", "w"):
-            raise ArgumentError(f"flag must be 'r' or 'w', not {flag!r}")
+        one_of("flag", flag, "r", "w")
         self.uri, self.flag, self.writable = expand(uri), flag, flag == "w"
         self.open()
 

@@ -16,6 +16,7 @@ from .._core.spec import Shape
 from .._core.state import state, using
 from .._core.tensor import Tensor, from_numpy
 from .._frontend.array import attach_leaf
+from .._frontend.checks import one_of
 from .._frontend.context import Context, context_of, device_of
 from .._frontend.convert import tensor_from
 from .._frontend.modes import modes
@@ -150,8 +151,7 @@ class Parameter:
 
     @grad_req.setter
     def grad_req(self, request: str) -> None:
-        if request not in ("write", "add", "null"):
-            raise ArgumentError(f"grad_req must be 'write', 'add' or 'null', not {request!r}")
+        one_of("grad_req", request, "write", "add", "null")
         request = request if self._differentiable else "null"
         if request != self._grad_req:
             self._grad_req = request

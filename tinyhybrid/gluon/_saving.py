@@ -10,11 +10,12 @@ import numpy as np
 
 from .._core.assign import overwrite
 from .._core.device import CPU, Device
-from .._core.errors import ArgumentError, Error, TraceError, warn
+from .._core.errors import Error, TraceError, warn
 from .._core.state import state, using
 from .._core.tensor import Tensor, from_numpy
 from .._formats.arrays import load_arrays, save_arrays
 from .._formats.atomic import PathLike, expand
+from .._frontend.checks import one_of
 from .._frontend.convert import tensor_from
 from .._frontend.modes import modes
 from ._parameter import Parameter, devices_of
@@ -103,8 +104,7 @@ def _translated(blocks: Iterable[tuple[str, Block]], saved: Saved) -> Saved:
 def load(names: Names, saved: Saved, label: str, options: Options) -> None:
     if state.trace is not None:
         raise TraceError("loading parameters cannot be part of a traced graph")
-    if options.dtype_source not in ("current", "saved"):
-        raise ArgumentError(f"dtype_source is 'current' or 'saved', not {options.dtype_source!r}")
+    one_of("dtype_source", options.dtype_source, "current", "saved")
     chosen = _match(names, saved, label, options)
     anywhere = options.ctx is None and options.device is None
     devices = devices_of(options.ctx, options.device)

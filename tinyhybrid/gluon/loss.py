@@ -12,6 +12,7 @@ from typing import Any
 
 from .._core.errors import ArgumentError
 from .._frontend.binder import bind
+from .._frontend.checks import one_of
 from .._frontend.legacy import kind_of_first
 from .._frontend.numpy_array import ndarray
 from .._mxops import OPERATORS
@@ -56,12 +57,6 @@ def _apply_weighting(F: Any, loss: Any, weight: Any = None, sample_weight: Any =
 
 def _softplus(F: Any, x: Any) -> Any:
     return F.Activation(x, act_type="softrelu")
-
-
-def _choice(name: str, value: str, *choices: str) -> str:
-    if value not in choices:
-        raise ArgumentError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}")
-    return value
 
 
 class Loss(HybridBlock):
@@ -236,8 +231,8 @@ class CTCLoss(Loss):
         weight: float | None = None,
         **kwargs: Any,
     ) -> None:
-        self._layout = _choice("layout", layout, "NTC", "TNC")
-        self._label_layout = _choice("label_layout", label_layout, "NT", "TN")
+        self._layout = one_of("layout", layout, "NTC", "TNC")
+        self._label_layout = one_of("label_layout", label_layout, "NT", "TN")
         super().__init__(weight, label_layout.index("N"), **kwargs)
 
     def hybrid_forward(
@@ -307,7 +302,7 @@ class LogisticLoss(Loss):
         **kwargs: Any,
     ) -> None:
         super().__init__(weight, batch_axis, **kwargs)
-        self._label_format = _choice("label_format", label_format, "signed", "binary")
+        self._label_format = one_of("label_format", label_format, "signed", "binary")
 
     def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None) -> Any:
         label = _label_like(label, pred)

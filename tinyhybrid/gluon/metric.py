@@ -6,6 +6,7 @@ import math
 from typing import Any
 
 from .. import metric as _first
+from .._frontend.checks import one_of
 from ..metric import (
     PCC,
     Accuracy,
@@ -77,8 +78,8 @@ class Fbeta(_classification.FScore):
         threshold: Any = 0.5,
         average: str | None = "micro",
     ) -> None:
-        _base.one_of("class_type", class_type, "binary", "multiclass", "multilabel")
-        _base.one_of("average", average, "micro", "macro", None)
+        one_of("class_type", class_type, "binary", "multiclass", "multilabel")
+        one_of("average", average, "micro", "macro", None)
         settings = {"class_type": class_type, "threshold": threshold, "average": average}
         super().__init__(name, output_names, label_names, beta=beta, **settings)
 

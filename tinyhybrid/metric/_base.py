@@ -172,12 +172,6 @@ class Pooled(Averaged):
             self.global_sum_metric = self._score(self._global) * self.global_num_inst
 
 
-def one_of(name: str, value: Any, *choices: Any) -> Any:
-    if value not in choices:
-        raise ArgumentError(f"{name} must be one of {choices}, not {value!r}")
-    return value
-
-
 class Registry:
     """Metric classes by name. `mx.metric` and `gluon.metric` each have one."""
 

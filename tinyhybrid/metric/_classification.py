@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from .._core.errors import ArgumentError, BoundsError, ShapeError
-from ._base import Averaged, Names, Pooled, one_of, registry
+from .._frontend.checks import one_of
+from ._base import Averaged, Names, Pooled, registry
 
 
 def class_numbers(label: Any, classes: float = 2**24) -> Any:

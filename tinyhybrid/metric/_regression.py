@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from .._core.errors import ShapeError
-from ._base import Averaged, Names, Pooled, one_of, registry
+from .._frontend.checks import one_of
+from ._base import Averaged, Names, Pooled, registry
 
 
 def _matched(label: Any, pred: Any) -> tuple[Any, Any]:

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from .. import _ops as ops
-from .._core.errors import ArgumentError
 from .._core.tensor import Tensor
+from .._frontend.checks import one_of
 from ._base import Optimizer, register
 
 Tensors = Sequence[Tensor]
@@ -167,8 +167,7 @@ class LBSGD(SGD):
         **kwargs: Any,
     ) -> None:
         super().__init__(momentum, False, multi_precision=multi_precision, **kwargs)
-        if warmup_strategy not in self._POWERS:
-            raise ArgumentError(f"warmup_strategy must be one of {', '.join(self._POWERS)}")
+        one_of("warmup_strategy", warmup_strategy, *self._POWERS)
         self.warmup_strategy, self.warmup_epochs = warmup_strategy, warmup_epochs
         self.batch_scale, self.updates_per_epoch = batch_scale, updates_per_epoch
         self.begin_epoch, self.num_epochs = begin_epoch, num_epochs

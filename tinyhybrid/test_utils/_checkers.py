@@ -10,6 +10,7 @@ import numpy as np
 
 from .. import autograd, ndarray
 from .._core.errors import ArgumentError, DTypeError, warn
+from .._frontend.checks import one_of
 from .._frontend.legacy import NDArray
 from ._compare import (
     assert_almost_equal,
@@ -307,8 +308,7 @@ def check_speed(
     **kwargs: Any,
 ) -> float:
     """The mean seconds for a "forward" pass, or for a "whole" one with `backward`."""
-    if typ not in ("whole", "forward"):
-        raise ArgumentError(f"typ must be 'whole' or 'forward', not {typ!r}")
+    one_of("typ", typ, "whole", "forward")
     shapes = {name: value.shape for name, value in (location or {}).items()}
     executor = sym.simple_bind(ctx, grad_req or "write", **shapes, **kwargs)
     noise = {name: np.random.normal(size=x.shape) for name, x in executor.arg_dict.items()}

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from .. import ndarray
-from .._core.errors import ArgumentError, UnsupportedError
+from .._core.errors import UnsupportedError
+from .._frontend.checks import one_of
 from ._compare import to_numpy
 
 Generator = Callable[[int], Any]  # gives that many samples
@@ -100,8 +101,7 @@ def rand_sparse_ndarray(
 
     A row's columns are always kept in order, so `shuffle_csr_indices` changes nothing.
     """
-    if stype not in ("row_sparse", "csr"):
-        raise ArgumentError(f"stype must be 'row_sparse' or 'csr', not {stype!r}")
+    one_of("stype", stype, "row_sparse", "csr")
     if distribution not in (None, "uniform", "powerlaw"):
         raise UnsupportedError(f"there is no distribution {distribution!r}")
     density = np.random.rand() if density is None else density

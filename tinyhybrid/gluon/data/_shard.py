@@ -7,8 +7,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..._core.errors import ArgumentError
+from ..._frontend.checks import count, one_of
 from ..._parallel import ranks
-from .sampler import Sampler, _count
+from .sampler import Sampler
 
 
 class ShardSampler(Sampler):
@@ -41,14 +42,13 @@ class ShardSampler(Sampler):
         seed: int = 0,
         remainder: str = "discard",
     ) -> None:
-        if remainder not in ("discard", "pad"):
-            raise ArgumentError(f"remainder must be 'discard' or 'pad', not {remainder!r}")
+        one_of("remainder", remainder, "discard", "pad")
         if num_parts is None and part_index is None:
             world = ranks.join()
             num_parts, part_index = world.size, world.rank
-        self._length, self._seed = _count("length", length), _count("seed", seed)
-        self._parts = _count("num_parts", num_parts, 1)
-        self._part = _count("part_index", part_index)
+        self._length, self._seed = count("length", length, least=0), count("seed", seed, least=0)
+        self._parts = count("num_parts", num_parts)
+        self._part = count("part_index", part_index, least=0)
         if self._part >= self._parts:
             raise ArgumentError(f"part_index must be below {num_parts}, not {part_index}")
         self._shuffle, self._pad, self.epoch = shuffle, remainder == "pad", 0
@@ -58,7 +58,7 @@ class ShardSampler(Sampler):
     def __iter__(self) -> Iterator[int]:
         order = np.arange(self._length)
         if self._shuffle:
-            np.random.default_rng([self._seed, _count("epoch", self.epoch)]).shuffle(order)
+            np.random.default_rng([self._seed, count("epoch", self.epoch, least=0)]).shuffle(order)
         self.epoch += 1
         return iter(np.resize(order, len(self) * self._parts)[self._part :: self._parts].tolist())
 

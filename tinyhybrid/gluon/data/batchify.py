@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from ..._core.errors import ArgumentError, ShapeError
+from ..._frontend.checks import count
 from ._stacking import as_batch, columns_of, default_batchify_fn, values_of
-from .sampler import _count
 
 __all__ = ["Append", "AsList", "Group", "Pad", "Stack"]
 
@@ -41,7 +41,7 @@ class Pad:
         use_shared_mem: bool = False,
     ) -> None:
         self._value, self._dtype = val or 0, dtype
-        self._multiple = 1 if round_to is None else _count("round_to", round_to, 1)
+        self._multiple = 1 if round_to is None else count("round_to", round_to)
 
     def __call__(self, data: Sequence[Any]) -> Any:
         arrays = list(map(values_of, data))

@@ -10,12 +10,13 @@ import numpy as np
 
 from ..._core.errors import ArgumentError
 from ..._core.state import state
+from ..._frontend.checks import count
 from ..._frontend.context import Context
 from ..._frontend.legacy import NDArray
 from ._stacking import default_batchify_fn
 from .batchify import Stack
 from .dataset import _gatherer_of
-from .sampler import BatchSampler, RandomSampler, SequentialSampler, _count
+from .sampler import BatchSampler, RandomSampler, SequentialSampler
 
 __all__ = ["DataLoader", "default_batchify_fn", "default_mp_batchify_fn"]
 
@@ -93,8 +94,9 @@ class DataLoader:
             raise ArgumentError(f"timeout must be a positive number of seconds, not {timeout}")
         self._dataset, self._batch_sampler = dataset, batch_sampler
         self._batchify_fn = default_batchify_fn if batchify_fn is None else batchify_fn
-        self._num_workers = _count("num_workers", num_workers)
-        self._prefetch = 2 * num_workers if prefetch is None else _count("prefetch", prefetch)
+        self._num_workers = count("num_workers", num_workers, least=0)
+        prefetch = 2 * self._num_workers if prefetch is None else prefetch
+        self._prefetch = count("prefetch", prefetch, least=0)
         self._thread_pool, self._timeout, self._auto_reload = thread_pool, timeout, auto_reload
         self._pinned = Context("cpu_pinned", pin_device_id) if pin_memory else None
         self._idle_workers: list[Any] = []  # kept between epochs if they are slow to start

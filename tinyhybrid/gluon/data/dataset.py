@@ -16,11 +16,12 @@ from ..._core.errors import ArgumentError, Error
 from ..._core.spec import Spec
 from ..._core.tensor import Tensor
 from ..._formats.atomic import PathLike, expand
+from ..._frontend import checks
 from ..._frontend.legacy import NDArray
 from ..._frontend.modes import modes
 from ...recordio import MXIndexedRecordIO
 from ._stacking import as_batch
-from .sampler import FilterSampler, Sampler, _count
+from .sampler import FilterSampler, Sampler
 
 __all__ = ["ArrayDataset", "Dataset", "RecordFileDataset", "SimpleDataset"]
 
@@ -61,11 +62,13 @@ class Dataset:
 
     def take(self, count: int | None) -> Dataset:
         """The first `count` samples, or with None all of them."""
-        return _Subset(self, range(len(self))[: None if count is None else _count("count", count)])
+        end = None if count is None else checks.count("count", count)
+        return _Subset(self, range(len(self))[:end])
 
     def shard(self, num_shards: int, index: int) -> Dataset:
         """One of `num_shards` consecutive parts, whose lengths differ by at most one."""
-        if _count("index", index) >= _count("num_shards", num_shards, 1):
+        num_shards, index = checks.count("num_shards", num_shards), checks.count("index", index, 0)
+        if index >= num_shards:
             raise _InvalidError(f"there is no shard {index} among {num_shards}")
         size, longer = divmod(len(self), num_shards)
         start = size * index + min(index, longer)

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import itertools
-import numbers
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from ..._core.errors import ArgumentError
+from ..._frontend.checks import count, one_of
 
 __all__ = [
     "BatchSampler",
@@ -19,12 +19,6 @@ __all__ = [
     "Sampler",
     "SequentialSampler",
 ]
-
-
-def _count(name: str, value: Any, least: int = 0) -> int:
-    if not isinstance(value, numbers.Integral) or value < least:
-        raise ArgumentError(f"{name} must be an integer of at least {least}, not {value!r:.80}")
-    return int(value)
 
 
 class Sampler:
@@ -45,7 +39,7 @@ class SequentialSampler(Sampler):
     """`length` indices in order, from `start`."""
 
     def __init__(self, length: int, start: int = 0) -> None:
-        self._length, self._start = _count("length", length), _count("start", start)
+        self._length, self._start = count("length", length, least=0), count("start", start, least=0)
 
     def __iter__(self) -> Iterator[int]:
         return iter(range(self._start, self._start + self._length))
@@ -58,7 +52,7 @@ class RandomSampler(Sampler):
     """The indices below `length`, in a new order each time. `numpy.random.seed` fixes it."""
 
     def __init__(self, length: int) -> None:
-        self._length = _count("length", length)
+        self._length = count("length", length, least=0)
 
     def __iter__(self) -> Iterator[int]:
         return iter(np.random.permutation(self._length).tolist())
@@ -84,7 +78,8 @@ class IntervalSampler(Sampler):
     """0, interval, 2 * interval and so on; then, with `rollover`, the same from 1, from 2, ..."""
 
     def __init__(self, length: int, interval: int, rollover: bool = True) -> None:
-        if _count("interval", interval, 1) > _count("length", length):
+        length, interval = count("length", length, least=0), count("interval", interval)
+        if interval > length:
             raise ArgumentError(f"the interval {interval} is more than the length {length}")
         self._runs = [range(i, length, interval) for i in range(interval if rollover else 1)]
 
@@ -103,12 +98,9 @@ class BatchSampler(Sampler):
     """
 
     def __init__(self, sampler: Any, batch_size: int, last_batch: str = "keep") -> None:
-        if last_batch not in ("keep", "discard", "rollover"):
-            raise ArgumentError(
-                f"last_batch must be 'keep', 'discard' or 'rollover', not {last_batch!r}"
-            )
-        self._sampler, self._last_batch = sampler, last_batch
-        self._batch_size = _count("batch_size", batch_size, 1)
+        self._sampler = sampler
+        self._last_batch = one_of("last_batch", last_batch, "keep", "discard", "rollover")
+        self._batch_size = count("batch_size", batch_size)
         self._left_over: list[Any] = []
 
     def __iter__(self) -> Iterator[list[Any]]:

@@ -5,10 +5,9 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from ..._core.errors import ArgumentError
+from ..._frontend.checks import count, probability, size_or_unknown
 from ..block import HybridBlock
 from ._activations import activation_of
-from ._arguments import count, size_or_unknown
 
 
 class Dense(HybridBlock):
@@ -109,10 +108,8 @@ class Dropout(HybridBlock):
     """
 
     def __init__(self, rate: float, axes: Any = (), **kwargs: Any) -> None:
-        if not 0 <= rate <= 1:
-            raise ArgumentError(f"the rate is a probability, from 0 to 1, not {rate}")
         super().__init__(**kwargs)
-        self._rate, self._axes = rate, axes
+        self._rate, self._axes = probability("the rate", rate), axes
 
     def hybrid_forward(self, F: Any, x: Any) -> Any:
         return F.Dropout(x, p=self._rate, axes=self._axes, name="fwd")

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..._frontend.checks import counts
 from ..._mxops.legacy.network.layout import CHANNELS_FIRST, is_channels_last
 from ..block import HybridBlock
-from ._arguments import counts
 
 
 class _Pooling(HybridBlock):

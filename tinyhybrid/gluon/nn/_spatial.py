@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from ..._frontend.checks import counts
 from ..block import HybridBlock
-from ._arguments import counts
 
 
 class ReflectionPad2D(HybridBlock):

@@ -12,11 +12,11 @@ from typing import Any
 from ... import ndarray
 from ..._core.apply import apply_all
 from ..._core.errors import ArgumentError, ShapeError
+from ..._frontend.checks import count, one_of, size_or_unknown
 from ..._mxops.attrs import to_dtype
 from ..._mxops.legacy.network.recurrent import Stack, rnn_by_parts
 from .._saving import LoadError
 from ..block import HybridBlock
-from ..nn._arguments import count, size_or_unknown
 from ._cell import checked_states, first_states
 from ._sequences import zeros_maker
 
@@ -58,8 +58,7 @@ class RecurrentLayer(HybridBlock):
         use_sequence_length: bool = False,
         **kwargs: Any,
     ) -> None:
-        if layout not in ("TNC", "NTC"):
-            raise ArgumentError(f"the layout must be 'TNC' or 'NTC', not {layout!r}")
+        one_of("the layout", layout, "TNC", "NTC")
         self._hidden_size = count("hidden_size", sizes[0])
         self._num_layers = count("num_layers", sizes[1])
         self._layout, self._dtype = layout, to_dtype(dtype).name
@@ -194,8 +193,7 @@ class RNN(RecurrentLayer):
         dtype: Any = "float32",
         **kwargs: Any,
     ) -> None:
-        if activation not in ("relu", "tanh"):
-            raise ArgumentError(f"the activation must be 'relu' or 'tanh', not {activation!r}")
+        one_of("the activation", activation, "relu", "tanh")
         weights = i2h_weight_initializer, h2h_weight_initializer
         inits = *weights, i2h_bias_initializer, h2h_bias_initializer
         mode, sizes = f"rnn_{activation}", (hidden_size, num_layers, input_size)

@@ -7,17 +7,12 @@ from typing import Any
 
 from ..._core.errors import ArgumentError
 from ..._core.state import state
+from ..._frontend.checks import probability
 from ..._frontend.handle import Handle
 from ..._frontend.symbol.graph import OpenTrace
 from ._cell import HybridRecurrentCell, RecurrentCell, checked_states, shape_arguments
 from ._containers import BidirectionalCell, checked_cell, pass_shape
 from ._sequences import Steps
-
-
-def probability(name: str, value: Any) -> float:
-    if not isinstance(value, (int, float)) or not 0 <= value <= 1:
-        raise ArgumentError(f"{name} is a probability, from 0 to 1, not {value!r}")
-    return value
 
 
 class DropoutCell(HybridRecurrentCell):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from ...._core.errors import ArgumentError
+from ...._frontend.checks import one_of
 from ... import nn
 from ...block import Block, HybridBlock
 from ...contrib.nn import HybridConcurrent
@@ -48,9 +48,7 @@ class Classifier(HybridBlock):
 
 
 def choose(table: dict[Any, Any], key: Any, what: str) -> Any:
-    if key not in table:
-        raise ArgumentError(f"{what} must be one of {', '.join(map(str, table))}, not {key!r}")
-    return table[key]
+    return table[one_of(what, key, *table)]
 
 
 def finish(

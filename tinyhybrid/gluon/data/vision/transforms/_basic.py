@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from ....._core.errors import ArgumentError
+from ....._frontend.checks import probability
 from ....._frontend.handle import Handle
 from ....._mxops import OPERATORS
 from ...._block import Block
@@ -114,12 +115,6 @@ class HybridCompose(_Chain, HybridSequential):
     """A `Compose` of hybrid transforms, which can be compiled or be part of a network."""
 
 
-def probability(p: float) -> float:
-    if not 0 <= p <= 1:
-        raise ArgumentError(f"a probability is from 0 to 1, not {p}")
-    return p
-
-
 class RandomApply(Block):
     """With probability `p`, apply a transform or a list of them."""
 
@@ -127,7 +122,7 @@ class RandomApply(Block):
         super().__init__()
         is_list = isinstance(transforms, (list, tuple))
         self.transforms = Compose(transforms) if is_list else as_block(transforms)
-        self.p = probability(p)
+        self.p = probability("p", p)
 
     def forward(self, *args: Any) -> Any:
         if random.random() < self.p:
@@ -142,7 +137,7 @@ class HybridRandomApply(HybridBlock):
         super().__init__()
         is_list = isinstance(transforms, (list, tuple))
         self.transforms = HybridCompose(transforms) if is_list else as_block(transforms)
-        self.p = probability(p)
+        self.p = probability("p", p)
 
     def hybrid_forward(self, F: Any, x: Handle, *args: Any) -> Any:
         y = x._call(OPERATORS["_image__either"], (self.transforms(x), x), {"p": self.p})

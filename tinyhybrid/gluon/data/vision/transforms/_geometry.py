@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numbers
 import random
 from typing import Any
 
@@ -9,10 +10,11 @@ import numpy as np
 
 from ..... import image
 from ....._core.errors import ArgumentError
+from ....._frontend.checks import probability
 from .....image._functions import as_size, like
 from ...._block import Block
 from ...._hybrid import HybridBlock
-from ._basic import OperatorTransform, is_as_shipped, probability
+from ._basic import OperatorTransform, is_as_shipped
 
 
 class _OfImage(Block):
@@ -47,14 +49,15 @@ class RandomCrop(_OfImage):
     ) -> None:
         super().__init__()
         self._size, self._interpolation, self._pad_value = as_size(size), interpolation, pad_value
-        self._pad = ((pad, pad), (pad, pad), (0, 0)) if isinstance(pad, int) else pad
+        self._pad = ((pad, pad), (pad, pad)) if isinstance(pad, numbers.Integral) else pad
 
     def _change(self, x: Any) -> Any:
         if self._pad is not None:
             widths = np.reshape(self._pad, (-1, 2)).tolist()
-            widths = (
-                [[0, 0]] * (x.ndim - 3) + [*widths, [0, 0]][:3] if len(widths) in (2, 3) else widths
-            )
+            if len(widths) == 2:  # for the height and the width only
+                widths.append([0, 0])
+            if len(widths) == 3:  # for one image, where `x` may be a batch
+                widths = [[0, 0]] * (x.ndim - 3) + widths
             x = like(x, np.pad(x.asnumpy(), widths, constant_values=self._pad_value))
         return image.random_crop(x, self._size, self._interpolation)[0]
 
@@ -103,14 +106,14 @@ class RandomFlipLeftRight(OperatorTransform):
     """Mirror the image with probability `p`."""
 
     def __init__(self, p: float = 0.5) -> None:
-        super().__init__("_image_random_flip_left_right", p=probability(p))
+        super().__init__("_image_random_flip_left_right", p=probability("p", p))
 
 
 class RandomFlipTopBottom(OperatorTransform):
     """Turn the image upside down with probability `p`."""
 
     def __init__(self, p: float = 0.5) -> None:
-        super().__init__("_image_random_flip_top_bottom", p=probability(p))
+        super().__init__("_image_random_flip_top_bottom", p=probability("p", p))
 
 
 class Rotate(_OfImage):
@@ -139,7 +142,8 @@ class RandomRotation(_OfImage):
         super().__init__()
         if np.shape(angle_limits) != (2,) or not angle_limits[0] < angle_limits[1]:
             raise ArgumentError(f"angle_limits must be (lowest, highest), not {angle_limits}")
-        self._settings, self._p = (angle_limits, zoom_in, zoom_out), probability(rotate_with_proba)
+        self._settings = angle_limits, zoom_in, zoom_out
+        self._p = probability("rotate_with_proba", rotate_with_proba)
 
     def _change(self, x: Any) -> Any:
         return image.random_rotate(x, *self._settings) if random.random() < self._p else x

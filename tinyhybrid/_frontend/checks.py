@@ -1,19 +1,19 @@
-"""Checks of a layer's arguments, so that a mistake is reported on the line that builds it."""
+"""Checks of arguments, so that a mistake is reported on the line that makes it."""
 
 from __future__ import annotations
 
 import numbers
 from typing import Any
 
-from ..._core.errors import ArgumentError
-from ..._core.spec import Shape
+from .._core.errors import ArgumentError
+from .._core.spec import Shape
 
 
 def count(name: str, value: Any, least: int = 1) -> int:
     """A whole number, no less than `least`."""
     whole = isinstance(value, numbers.Real) and float(value).is_integer()
     if not whole or value < least:
-        raise ArgumentError(f"{name} must be an integer of at least {least}, not {value!r}")
+        raise ArgumentError(f"{name} must be an integer of at least {least}, not {value!r:.80}")
     return int(value)
 
 
@@ -28,3 +28,18 @@ def counts(name: str, value: Any, rank: int, least: int = 1) -> Shape:
     if len(values) != rank:
         raise ArgumentError(f"{name} must be one integer, or {rank} of them, not {value!r}")
     return tuple(count(name, each, least) for each in values)
+
+
+def probability(name: str, value: Any) -> float:
+    """A number from 0 to 1."""
+    if not isinstance(value, numbers.Real) or not 0 <= float(value) <= 1:
+        raise ArgumentError(f"{name} is a probability, from 0 to 1, not {value!r:.80}")
+    return value if type(value) is int else float(value)
+
+
+def one_of(name: str, value: Any, *choices: Any) -> Any:
+    """One of two or more choices."""
+    if value not in choices:
+        *others, last = map(repr, choices)
+        raise ArgumentError(f"{name} must be {', '.join(others)} or {last}, not {value!r:.80}")
+    return value
