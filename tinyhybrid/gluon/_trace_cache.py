@@ -25,7 +25,7 @@ from .._frontend.modes import modes
 from .._frontend.symbol import TracedSymbol
 from .._kernels.machine import native
 from . import _naming
-from ._views import updated_inputs
+from ._stale_views import updated_inputs
 from ._watch import first_call_lock
 
 if TYPE_CHECKING:

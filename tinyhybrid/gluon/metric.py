@@ -20,12 +20,12 @@ from ..metric import (
     NegativeLogLikelihood,
     TopKAccuracy,
     Torch,
-    _base,
     _classification,
     check_label_shapes,
     np,
 )
 from ..metric._base import Names
+from ..metric._registry import Registry, registry
 
 __all__ = [
     "F1",
@@ -56,7 +56,7 @@ __all__ = [
     "register",
 ]
 
-_registry = _base.Registry(fallback=_base.registry)
+_registry = Registry(fallback=registry)
 alias, create, register = _registry.alias, _registry.create, _registry.register
 
 

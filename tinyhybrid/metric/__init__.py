@@ -5,16 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from . import _base
-from ._base import (
-    Caffe,
-    CompositeEvalMetric,
-    CustomMetric,
-    EvalMetric,
-    Loss,
-    Torch,
-    check_label_shapes,
-)
+from ._base import CustomMetric, EvalMetric, check_label_shapes
 from ._classification import (
     F1,
     MCC,
@@ -26,6 +17,9 @@ from ._classification import (
     Perplexity,
     TopKAccuracy,
 )
+from ._losses import Caffe, Loss, Torch
+from ._registry import CompositeEvalMetric
+from ._registry import registry as _known
 from ._regression import (
     MAE,
     MSE,
@@ -64,7 +58,7 @@ __all__ = [
     "register",
 ]
 
-alias, create, register = _base.registry.alias, _base.registry.create, _base.registry.register
+alias, create, register = _known.alias, _known.create, _known.register
 
 
 def np(

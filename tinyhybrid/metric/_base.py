@@ -1,8 +1,7 @@
-"""What all metrics share: running totals, selection by name, and creation from a name."""
+"""What all metrics share: running totals, and the selection of arrays by name."""
 
 from __future__ import annotations
 
-import json
 import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -19,17 +18,17 @@ def check_label_shapes(labels: Any, preds: Any, wrap: bool = False, shape: bool 
     sizes = [each.shape if shape else len(each) for each in (labels, preds)]
     if sizes[0] != sizes[1]:
         raise ShapeError(f"the labels ({sizes[0]}) do not match the predictions ({sizes[1]})")
-    return (_listed(labels), _listed(preds)) if wrap else (labels, preds)
+    return (listed(labels), listed(preds)) if wrap else (labels, preds)
 
 
-def _listed(arrays: Any) -> list[Any]:
+def listed(arrays: Any) -> list[Any]:
     return [arrays] if hasattr(arrays, "shape") else list(arrays)
 
 
 def numbers_of(arrays: Any) -> list[Any]:
     """One array or a list of them, as a list of NumPy arrays."""
     return [
-        each.asnumpy() if hasattr(each, "asnumpy") else np.asarray(each) for each in _listed(arrays)
+        each.asnumpy() if hasattr(each, "asnumpy") else np.asarray(each) for each in listed(arrays)
     ]
 
 
@@ -172,120 +171,6 @@ class Pooled(Averaged):
             self.global_sum_metric = self._score(self._global) * self.global_num_inst
 
 
-class Registry:
-    """Metric classes by name. `mx.metric` and `gluon.metric` each have one."""
-
-    def __init__(self, fallback: Registry | None = None) -> None:
-        self._classes: dict[str, type[EvalMetric]] = {}
-        self._fallback = fallback
-
-    def register(self, klass: Any, name: str | None = None) -> Any:
-        """Let `create` find a class by `name`, or by its own. This works as a decorator."""
-        if not (isinstance(klass, type) and issubclass(klass, EvalMetric)):
-            raise ArgumentError(f"only a subclass of EvalMetric can be registered, not {klass!r}")
-        self._classes[(name or klass.__name__).lower()] = klass
-        return klass
-
-    def alias(self, *aliases: str) -> Callable[[Any], Any]:
-        """A decorator that registers a class under its own name and under others."""
-
-        def decorate(klass: Any) -> Any:
-            for name in (None, *aliases):
-                self.register(klass, name)
-            return klass
-
-        return decorate
-
-    def create(self, metric: Any, *args: Any, **kwargs: Any) -> EvalMetric:
-        """Make a metric from a name, a `function(label, pred)`, a config, or a list of those."""
-        if isinstance(metric, str) and metric.startswith(("{", "[")):
-            metric = json.loads(metric)
-            if isinstance(metric, list) and len(metric) == 2 and isinstance(metric[1], dict):
-                metric = {"metric": metric[0], **metric[1]}
-        if isinstance(metric, Mapping):
-            return self.create(**{**metric, **kwargs})
-        if isinstance(metric, (list, tuple)):
-            return CompositeEvalMetric([self.create(each, *args, **kwargs) for each in metric])
-        if isinstance(metric, EvalMetric):
-            if args or kwargs:
-                raise ArgumentError(f"{metric.name} exists already, so it takes no settings")
-            return metric
-        if callable(metric) and not isinstance(metric, type):
-            return CustomMetric(metric, *args, **kwargs)
-        classes = {**(self._fallback._classes if self._fallback else {}), **self._classes}
-        found = metric if isinstance(metric, type) else classes.get(str(metric).lower())
-        if found is None:
-            raise ArgumentError(
-                f"there is no metric {metric!r}", f"Use {', '.join(sorted(classes))}."
-            )
-        if found is CompositeEvalMetric and kwargs.get("metrics"):
-            kwargs["metrics"] = list(map(self.create, kwargs["metrics"]))
-        return found(*args, **kwargs)
-
-
-registry = Registry()
-
-
-@registry.alias("composite")
-class CompositeEvalMetric(EvalMetric):
-    """Several metrics that are updated together. `get` gives a list of names and one of values."""
-
-    def __init__(
-        self,
-        metrics: Any = None,
-        name: str = "composite",
-        output_names: Names = None,
-        label_names: Names = None,
-    ) -> None:
-        self.metrics: list[EvalMetric] = []
-        super().__init__(name, output_names, label_names)
-        for metric in metrics or ():
-            self.add(metric)
-
-    def add(self, metric: Any) -> None:
-        """Add a metric, or anything that `create` takes."""
-        self.metrics.append(registry.create(metric))
-
-    def get_metric(self, index: int) -> EvalMetric:
-        """One of the metrics, by position."""
-        if not -len(self.metrics) <= index < len(self.metrics):
-            raise ArgumentError(f"there is no metric {index} among {len(self.metrics)}")
-        return self.metrics[index]
-
-    def update(self, labels: Any, preds: Any) -> None:
-        for metric in self.metrics:
-            metric.update(labels, preds)
-
-    def update_dict(self, label: Mapping[str, Any], pred: Mapping[str, Any]) -> None:
-        label, pred = (
-            {key: value for key, value in arrays.items() if names is None or key in names}
-            for arrays, names in ((label, self.label_names), (pred, self.output_names))
-        )
-        for metric in self.metrics:
-            metric.update_dict(label, pred)
-
-    def reset(self) -> None:
-        for metric in self.metrics:
-            metric.reset()
-
-    def reset_local(self) -> None:
-        for metric in self.metrics:
-            metric.reset_local()
-
-    def get(self) -> tuple[Any, Any]:
-        return _unzipped([pair for each in self.metrics for pair in each.get_name_value()])
-
-    def get_global(self) -> tuple[Any, Any]:
-        return _unzipped([pair for each in self.metrics for pair in each.get_global_name_value()])
-
-    def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "metrics": [each.get_config() for each in self.metrics]}
-
-
-def _unzipped(pairs: list[tuple[str, Any]]) -> tuple[list[str], list[Any]]:
-    return [name for name, _ in pairs], [value for _, value in pairs]
-
-
 class CustomMetric(Averaged):
     """The average of `feval(label, pred)` on NumPy arrays. It returns a value or (total, count)."""
 
@@ -303,8 +188,8 @@ class CustomMetric(Averaged):
         self._feval, self._allow_extra_outputs = feval, allow_extra_outputs
 
     def update(self, labels: Any, preds: Any) -> None:
-        used = len(_listed(labels)) if self._allow_extra_outputs else None
-        super().update(labels, _listed(preds)[:used])
+        used = len(listed(labels)) if self._allow_extra_outputs else None
+        super().update(labels, listed(preds)[:used])
 
     def _measure(self, label: Any, pred: Any) -> tuple[Any, ...]:
         result = self._feval(label, pred)
@@ -312,33 +197,3 @@ class CustomMetric(Averaged):
 
     def get_config(self) -> dict[str, Any]:
         raise NotImplementedError("a CustomMetric holds a function, so it has no config")
-
-
-@registry.register
-class Loss(Averaged):
-    """The mean of all the values that it is given: `update(None, losses)`."""
-
-    def __init__(
-        self, name: str = "loss", output_names: Names = None, label_names: Names = None
-    ) -> None:
-        super().__init__(name, output_names, label_names)
-
-    def update(self, labels: Any, preds: Any) -> None:
-        for losses in numbers_of(preds):
-            self._add(losses.sum(dtype=np.float64), losses.size)
-
-
-@registry.register
-class Torch(Loss):
-    """`Loss`, under another name."""
-
-    def __init__(self, name: str = "torch", *args: Any, **kwargs: Any) -> None:
-        super().__init__(name, *args, **kwargs)
-
-
-@registry.register
-class Caffe(Loss):
-    """`Loss`, under another name."""
-
-    def __init__(self, name: str = "caffe", *args: Any, **kwargs: Any) -> None:
-        super().__init__(name, *args, **kwargs)

@@ -9,7 +9,8 @@ import numpy as np
 
 from .._core.errors import ShapeError
 from .._frontend.checks import one_of
-from ._base import Averaged, Names, Pooled, registry
+from ._base import Averaged, Names, Pooled
+from ._registry import registry
 
 
 def _matched(label: Any, pred: Any) -> tuple[Any, Any]:

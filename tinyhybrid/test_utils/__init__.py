@@ -14,17 +14,6 @@ from ..context import Context, current_context
 from ..ndarray import array
 from ..symbol import Symbol
 from ..util import use_np
-from ._checkers import (
-    check_consistency,
-    check_gluon_hybridize_consistency,
-    check_numeric_gradient,
-    check_speed,
-    check_symbolic_backward,
-    check_symbolic_forward,
-    compare_optimizer,
-    numeric_grad,
-    simple_forward,
-)
 from ._compare import (
     almost_equal,
     assert_allclose,
@@ -47,6 +36,7 @@ from ._compare import (
     same_array,
     same_symbol_structure,
 )
+from ._consistency import check_consistency, check_gluon_hybridize_consistency, compare_optimizer
 from ._helpers import (
     DummyIter,
     collapse_sum_like,
@@ -84,6 +74,14 @@ from ._random import (
     random_uniform_arrays,
     var_check,
     verify_generator,
+)
+from ._symbols import (
+    check_numeric_gradient,
+    check_speed,
+    check_symbolic_backward,
+    check_symbolic_forward,
+    numeric_grad,
+    simple_forward,
 )
 
 default_device, set_default_device = default_context, set_default_context

@@ -1,0 +1,45 @@
+"""Losses. Each gives one number for each example: its mean over all the other axes.
+
+Most take `(pred, label, sample_weight=None)`. `sample_weight` multiplies the losses before they
+are averaged: give it shape (batch, 1) to weigh whole examples.
+"""
+
+from . import _base
+from ._base import Loss
+from ._classification import (
+    CTCLoss,
+    HingeLoss,
+    KLDivLoss,
+    LogisticLoss,
+    SigmoidBinaryCrossEntropyLoss,
+    SoftmaxCrossEntropyLoss,
+    SquaredHingeLoss,
+)
+from ._regression import HuberLoss, L1Loss, L2Loss, PoissonNLLLoss
+from ._similarity import CosineEmbeddingLoss, SDMLLoss, TripletLoss
+
+__all__ = [
+    "CTCLoss",
+    "CosineEmbeddingLoss",
+    "HingeLoss",
+    "HuberLoss",
+    "KLDivLoss",
+    "L1Loss",
+    "L2Loss",
+    "LogisticLoss",
+    "Loss",
+    "PoissonNLLLoss",
+    "SDMLLoss",
+    "SigmoidBCELoss",
+    "SigmoidBinaryCrossEntropyLoss",
+    "SoftmaxCELoss",
+    "SoftmaxCrossEntropyLoss",
+    "SquaredHingeLoss",
+    "TripletLoss",
+]
+
+SigmoidBCELoss = SigmoidBinaryCrossEntropyLoss
+SoftmaxCELoss = SoftmaxCrossEntropyLoss
+
+# Losses that were written for MXNet import these two.
+_apply_weighting, _reshape_like = _base.apply_weighting, _base.reshape_like

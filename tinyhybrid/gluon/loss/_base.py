@@ -1,0 +1,79 @@
+"""What all losses share: weights, and the mean over each example."""
+
+from __future__ import annotations
+
+import numbers
+from typing import Any
+
+from ..._core.errors import ArgumentError
+from ..._frontend.binder import bind
+from ..._frontend.legacy import kind_of_first
+from ..._mxops import OPERATORS
+from ..block import HybridBlock
+
+TINY = 1e-12  # keeps logarithms and quotients finite
+
+
+def _operator(name: str) -> Any:
+    return bind(OPERATORS[name], name, kind_of_first)
+
+
+label_like = _operator("_label_like")
+weighted_loss = _operator("_weighted_loss")
+class_loss = _operator("_class_loss")
+
+
+def reshape_like(F: Any, x: Any, y: Any) -> Any:
+    """`x` in the shape of `y`."""
+    return label_like(x, y)
+
+
+def apply_weighting(F: Any, loss: Any, weight: Any = None, sample_weight: Any = None) -> Any:
+    """`loss * weight * sample_weight`, with no mean taken."""
+    weight = 1 if weight is None else weight
+    return weighted_loss(loss, sample_weight, weight=weight, average=False)
+
+
+def softplus(F: Any, x: Any) -> Any:
+    return F.Activation(x, act_type="softrelu")
+
+
+class Loss(HybridBlock):
+    """The base class of losses.
+
+    Parameters
+    ----------
+    weight : float or None
+        A factor on the whole loss.
+    batch_axis : int
+        The axis that runs over the examples.
+    """
+
+    def __init__(self, weight: float | None = None, batch_axis: int = 0, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self._weight, self._batch_axis = weight, batch_axis
+
+    def _factor(self) -> float:
+        if not isinstance(self._weight, (numbers.Real, type(None))):
+            raise ArgumentError(
+                f"the weight of a loss is one number, not a {type(self._weight).__name__}",
+                hint="Pass an array of weights with each call, as sample_weight.",
+            )
+        return 1.0 if self._weight is None else self._weight
+
+    def _per_example(self, loss: Any, sample_weight: Any, factor: float = 1) -> Any:
+        weight = factor * self._factor()
+        return weighted_loss(loss, sample_weight, weight=weight, batch_axis=self._batch_axis)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(batch_axis={self._batch_axis}, w={self._weight})"
+
+
+class MarginLoss(Loss):
+    """A loss that is 0 once a prediction is right by `margin`."""
+
+    def __init__(
+        self, margin: float = 1, weight: float | None = None, batch_axis: int = 0, **kwargs: Any
+    ) -> None:
+        super().__init__(weight, batch_axis, **kwargs)
+        self._margin = margin

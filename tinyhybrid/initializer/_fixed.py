@@ -1,0 +1,65 @@
+"""Initialisers that draw no random numbers."""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+
+from ._base import Initializer, alias, needs_axes, register
+
+
+@register
+class Constant(Initializer):
+    """Fill with a number, or with an array."""
+
+    def __init__(self, value: Any) -> None:
+        super().__init__(value=value)
+        self.value = value
+
+    def _init_weight(self, name: str, array: Any) -> None:
+        array[...] = self.value
+
+
+@alias("zero", "zeros")
+class Zero(Initializer):
+    """Fill with 0."""
+
+    _init_weight = Initializer._init_zero
+
+
+@alias("one", "ones")
+class One(Initializer):
+    """Fill with 1."""
+
+    _init_weight = Initializer._init_one
+
+
+@register
+class Bilinear(Initializer):
+    """Filters with which a transposed convolution enlarges by linear interpolation."""
+
+    def _init_weight(self, name: str, array: Any) -> None:
+        needs_axes(self, name, array, 3)
+        tents = []
+        for size in array.shape[2:]:
+            factor = math.ceil(size / 2)
+            centre = factor - (1 + factor % 2) / 2
+            tents.append(1 - np.abs(np.arange(size) - centre) / factor)
+        array[...] = functools.reduce(np.multiply.outer, tents)
+
+
+@register
+class LSTMBias(Initializer):
+    """0, but `forget_bias` for the forget gate, so that an LSTM starts by remembering."""
+
+    def __init__(self, forget_bias: float = 1.0) -> None:
+        super().__init__(forget_bias=forget_bias)
+        self.forget_bias = forget_bias
+
+    def _init_weight(self, name: str, array: Any) -> None:
+        hidden = len(array) // 4  # the gates are input, forget, cell and output
+        array[...] = 0
+        array[hidden : 2 * hidden] = self.forget_bias
