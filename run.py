@@ -2,9 +2,12 @@
 
     python run.py tour      open the first lesson in JupyterLab
     python run.py test      run the tests; further arguments go to pytest
-python run.py setup     only install, with the tools for development
+    python run.py setup     only install, with the tools for development
+    python run.py doctor    check the installation
+    python run.py rebuild   install again, as after getting a compiler
 
-It needs only Python and a C compiler, and installs again only when something has changed.
+It needs only Python, and installs again only when something has changed. Without a C compiler,
+tinyhybrid runs on NumPy, more slowly.
 """
 
 from __future__ import annotations
@@ -13,33 +16,43 @@ import hashlib
 import os
 import subprocess
 import sys
-import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
 SCRIPTS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
-PYTHON = str(SCRIPTS / "python")
+PYTHON = str(SCRIPTS / ("python.exe" if os.name == "nt" else "python"))
+NATIVE = ROOT / "tinyhybrid" / "_cython"
+STAMP = ENVIRONMENT / "installed.txt"
 
 
 def fingerprint() -> str:
     """Of everything that needs a new install when it changes. Python sources do not."""
-    native = (ROOT / "tinyhybrid" / "_cython").rglob("*")
+    native = NATIVE.rglob("*")
     sources = [p for p in native if p.suffix in (".c", ".h", ".pyx", ".pxd", ".pxi", ".build")]
     files = [ROOT / "pyproject.toml", ROOT / "meson.build", *sorted(sources)]
     return hashlib.sha256(bytes(ROOT) + b"".join(path.read_bytes() for path in files)).hexdigest()
 
 
-def install(extras: str) -> None:
-    stamp = ENVIRONMENT / "installed.txt"
-    if stamp.exists() and stamp.read_text() in (fingerprint() + extras, fingerprint() + "[dev]"):
+def installed_extras() -> str | None:
+    """None if a new install is needed."""
+    stamp, current = STAMP.read_text() if STAMP.exists() else "", fingerprint()
+    is_native = any(NATIVE.glob("native.*.*"))
+    may_lack = os.environ.get("TINYHYBRID_REQUIRE_NATIVE") != "1" and any(NATIVE.glob("*.log"))
+    return stamp[len(current) :] if stamp.startswith(current) and (is_native or may_lack) else None
+
+
+def install(extras: str, again: bool = False) -> None:
+    if not again and installed_extras() in (extras, "[dev]"):
         return
     print("Setting tinyhybrid up in .venv. The first time takes a few minutes.", flush=True)
-    if not any(SCRIPTS.glob("pip*")):
-        venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
+    if not any(SCRIPTS.glob("pip*")) and subprocess.call(
+        [sys.executable, "-m", "venv", ENVIRONMENT]
+    ):
+        sys.exit("Python cannot make .venv. On Debian or Ubuntu: sudo apt install python3-venv")
     if call("-m", "pip", "install", "--disable-pip-version-check", "--editable", "." + extras):
-        sys.exit("The install failed; pip's messages are above. Is there a C compiler?")
-    stamp.write_text(fingerprint() + extras)
+        sys.exit("The install failed; pip's messages are above.")
+    STAMP.write_text(fingerprint() + extras)
 
 
 def call(*arguments: str) -> int:
@@ -64,9 +77,14 @@ def main(command: str = "", *rest: str) -> int:
     if command == "test":
         install("[dev]")
         return call("-m", "pytest", "--nbval", "--nbval-current-env", *rest)
+    if rest:
+        sys.exit(__doc__)
     if command == "setup":
         install("[dev]")
-        return 0
+        return call("-c", "import tinyhybrid.numpy")  # which says so if there are no kernels
+    if command in ("doctor", "rebuild"):
+        install(installed_extras() or "[course]", again=command == "rebuild")
+        return call("-m", "tinyhybrid", "doctor")
     sys.exit(__doc__)
 
 

@@ -13,6 +13,7 @@ from typing import Any
 from . import __version__
 from ._alias import alias_mxnet
 from ._course_commands import add_grade, add_lab
+from ._doctor import add_doctor
 
 
 def _add_run(commands: Any) -> None:
@@ -81,7 +82,7 @@ def _install_kernel(options: argparse.Namespace) -> None:
 
 
 #: Each adds a subcommand, whose `action` is called with the options and returns the exit status.
-_COMMANDS = [_add_run, add_lab, add_grade, _add_install_kernel]
+_COMMANDS = [_add_run, add_lab, add_grade, add_doctor, _add_install_kernel]
 
 
 def _parser() -> argparse.ArgumentParser:

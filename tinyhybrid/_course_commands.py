@@ -12,8 +12,6 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from ._core.errors import Error
-
 
 def add_lab(commands: Any) -> None:
     parser = commands.add_parser("lab", help="copy the course to a folder, and open JupyterLab")
@@ -29,6 +27,7 @@ def add_lab(commands: Any) -> None:
 
 
 def _lab(options: argparse.Namespace) -> None:
+    from ._core.errors import Error
     from .course._lab import INDEX, copy_course, open_lab
 
     folder = Path(options.folder).expanduser()
@@ -59,6 +58,7 @@ def add_grade(commands: Any) -> None:
 
 
 def _grade(options: argparse.Namespace) -> None:
+    from ._core.errors import Error
     from ._formats.atomic import atomic_write
     from .course._grade import find_notebooks, grade, table
 

@@ -20,14 +20,30 @@ Kernel find_kernel(const char *name, int level) {
     return 0;
 }
 
-int best_level(void) {
-#if defined(__x86_64__)
-    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return BASELINE;
-    return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
-                   __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl")
-               ? AVX512
-               : AVX2;
+#ifdef __x86_64__
+#include <cpuid.h>
+
+static int has_all(unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; }
+
+/* The processor must have the instructions, and the system must save their registers when it
+ * switches threads. `__builtin_cpu_supports` would need a library that not every linker adds. */
+static int ask_processor(void) {
+    enum { YMM_STATE = 0x06, ZMM_STATE = 0xe6 };
+    unsigned a, b, c, d, saved;
+    if (!__get_cpuid(1, &a, &b, &c, &d) || !has_all(c, bit_OSXSAVE | bit_AVX | bit_FMA))
+        return BASELINE;
+    __asm__ volatile("xgetbv" : "=a"(saved), "=d"(d) : "c"(0));
+    if (!__get_cpuid_count(7, 0, &a, &b, &c, &d)) return BASELINE;
+    if (!has_all(saved, YMM_STATE) || !has_all(b, bit_AVX2)) return BASELINE;
+    unsigned avx512 = bit_AVX512F | bit_AVX512DQ | bit_AVX512BW | bit_AVX512VL;
+    return has_all(saved, ZMM_STATE) && has_all(b, avx512) ? AVX512 : AVX2;
+}
 #else
-    return BASELINE;
+static int ask_processor(void) { return BASELINE; }
 #endif
+
+int best_level(void) {
+    static int level = -1; /* asking is slow in a virtual machine */
+    if (level < 0) level = ask_processor();
+    return level;
 }

@@ -2,10 +2,14 @@
 
 cdef extern from *:
     """
+    #ifdef _WIN32
+    #include <malloc.h>
+    #define allocate_block(size) _aligned_malloc(size, 64)
+    #define free_block _aligned_free
+    #else
     #include <stdlib.h>
-    #ifdef __linux__
     #include <sys/mman.h>
-    #endif
+    #define free_block free
     static void *allocate_block(size_t size) {
         enum { HUGE_PAGE = 1 << 21 };
         void *block;
@@ -15,8 +19,10 @@ cdef extern from *:
     #endif
         return block;
     }
+    #endif
     """
     void *allocate_block(size_t size)
+    void free_block(void *block)
     object PyArray_NewFromDescr(
         PyTypeObject *kind, cnp.dtype dtype, int ndim, cnp.npy_intp *shape, cnp.npy_intp *strides,
         void *data, int flags, void *owner)
@@ -39,7 +45,7 @@ cdef class Block:
             return
         live_bytes -= self.size
         if idle is None or idle_bytes + self.size > MOST_IDLE:
-            free(self.address)
+            free_block(self.address)
         else:
             idle.setdefault(self.size, []).append(<size_t>self.address)
             idle_bytes += self.size
@@ -75,7 +81,7 @@ cpdef release_idle(size_t keep):
     while idle_bytes > keep:
         size = next(iter(idle))
         for address in idle.pop(size):
-            free(<void *><size_t>address)
+            free_block(<void *><size_t>address)
             idle_bytes -= size
 
 

@@ -1,3 +1,9 @@
+add_languages('c', 'cython', native: false)
+compiler = meson.get_compiler('c')
+if compiler.get_id() == 'msvc'
+  error('MSVC has no vector extensions, so the kernels need Clang or GCC.')
+endif
+
 # Every kernel is compiled once per instruction set, and `dispatch.c` chooses at run time.
 kernels = files(
   'kernels/batch_norm.c',
@@ -29,6 +35,9 @@ kernels = files(
 levels = {'baseline': ['-DLEVEL=0']}
 if host_machine.cpu_family() == 'x86_64'
   avx2 = ['-mavx2', '-mfma']
+  if host_machine.system() == 'windows' and compiler.get_id() == 'gcc'
+    avx2 += '-Wa,-muse-unaligned-vector-move'  # it does not align the stack for wide vectors
+  endif
   levels += {
     'avx2': ['-DLEVEL=1'] + avx2,
     'avx512': ['-DLEVEL=2', '-mavx512f', '-mavx512dq', '-mavx512bw', '-mavx512vl'] + avx2,
@@ -42,6 +51,7 @@ foreach name, flags : levels
     kernels,
     c_args: flags + ['-ffp-contract=fast', '-fno-math-errno'],
     gnu_symbol_visibility: 'hidden',
+    override_options: ['c_std=gnu11'],
     pic: true,
   )
 endforeach
@@ -51,8 +61,9 @@ py.extension_module(
   'native',
   ['native.pyx', 'dispatch.c', 'threads.c'],
   c_args: ['-I' + numpy_headers.stdout().strip(), '-DNPY_NO_DEPRECATED_API=NPY_1_22_API_VERSION'],
+  override_options: ['c_std=gnu11'],
   link_whole: builds,
-  dependencies: [dependency('threads'), meson.get_compiler('c').find_library('m', required: false)],
+  dependencies: [dependency('threads'), compiler.find_library('m', required: false)],
   install: true,
   subdir: 'tinyhybrid/_cython',
 )

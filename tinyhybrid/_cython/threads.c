@@ -1,14 +1,11 @@
 /* The thread pool. The caller works too, and waits for tasks rather than for threads, so a
  * worker that the system has put aside delays nobody. Idle workers spin briefly, then sleep. */
-#include <pthread.h>
-#include <sched.h>
 #include <stdatomic.h>
-#include <time.h>
 
 #include "runtime.h"
+#include "system.h"
 
 static const double SPIN_SECONDS = 1e-3; /* longer than the Python between two eager products */
-enum { STACK_BYTES = 4 << 20 }; /* kernels keep tiles on the stack, and some systems give little */
 
 /* The unclaimed tasks, as first << 32 | end. The caller takes from the front and the workers from
  * the back, so a core tends to meet again the data that it has in its cache. */
@@ -20,14 +17,8 @@ static const void *current_job;
 static atomic_flag in_use = ATOMIC_FLAG_INIT;
 static _Atomic int wanted = 1, sleepers;
 static int started;
-static pthread_mutex_t bed = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t alarm_bell = PTHREAD_COND_INITIALIZER;
 
-double seconds_now(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec + 1e-9 * now.tv_nsec;
-}
+double seconds_now(void) { return read_clock(); }
 
 static void relax(void) {
 #if defined(__x86_64__)
@@ -50,31 +41,24 @@ static void run_tasks(int worker) {
     }
 }
 
-static void *work(void *number) {
+static ThreadResult work(void *number) {
     for (;;) {
         run_tasks((int)(intptr_t)number);
         double bedtime = seconds_now() + SPIN_SECONDS;
         while (is_empty(unclaimed) && seconds_now() < bedtime) relax();
         if (!is_empty(unclaimed)) continue;
-        pthread_mutex_lock(&bed);
+        lock_bed();
         sleepers++;
-        if (is_empty(unclaimed)) pthread_cond_wait(&alarm_bell, &bed);
+        if (is_empty(unclaimed)) sleep_in_bed();
         sleepers--;
-        pthread_mutex_unlock(&bed);
+        unlock_bed();
     }
     return 0;
 }
 
 /* If the system refuses a thread, the others do its share. */
 static void start_workers(void) {
-    pthread_attr_t options;
-    pthread_t thread;
-    pthread_attr_init(&options);
-    pthread_attr_setdetachstate(&options, PTHREAD_CREATE_DETACHED);
-    pthread_attr_setstacksize(&options, STACK_BYTES);
-    for (; started + 1 < wanted; started++)
-        if (pthread_create(&thread, &options, work, (void *)(intptr_t)(started + 1))) break;
-    pthread_attr_destroy(&options);
+    while (started + 1 < wanted && start_thread(work, (void *)(intptr_t)(started + 1))) started++;
 }
 
 /* A forked child has none of the threads. It starts its own when it first needs them. */
@@ -84,13 +68,9 @@ static void forget_workers(void) {
     unclaimed = 0;
     unfinished = 0;
     atomic_flag_clear(&in_use);
-    pthread_mutex_init(&bed, 0);
-    pthread_cond_init(&alarm_bell, 0);
 }
 
-__attribute__((constructor)) static void survive_fork(void) {
-    pthread_atfork(0, 0, forget_workers);
-}
+__attribute__((constructor)) static void survive_fork(void) { after_fork(forget_workers); }
 
 int thread_count(void) { return wanted; }
 void set_thread_count(int count) { wanted = count; }
@@ -106,12 +86,12 @@ void parallel_for(i64 count, Task task, const void *job) {
     unfinished = count;
     unclaimed = count;
     if (sleepers) {
-        pthread_mutex_lock(&bed);
-        pthread_cond_broadcast(&alarm_bell);
-        pthread_mutex_unlock(&bed);
+        lock_bed();
+        wake_all();
+        unlock_bed();
     }
     run_tasks(0);
     for (int spins = 0; unfinished && spins < 4096; spins++) relax();
-    while (unfinished) sched_yield();
+    while (unfinished) give_way();
     atomic_flag_clear(&in_use);
 }

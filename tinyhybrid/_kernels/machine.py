@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import importlib
 import math
 import os
-import warnings
 from pathlib import Path
 from typing import Any
+
+from .._core.errors import warn
+from . import loading
 
 LEVELS = ("baseline", "avx2", "avx512")  # baseline is SSE2 on x86, and NEON on Arm
 
@@ -16,16 +17,14 @@ def _load_native() -> Any:
     if os.environ.get("TINYHYBRID_KERNELS") == "numpy":
         return None
     try:
-        return importlib.import_module("tinyhybrid._cython.native")
+        return loading.import_native()
     except ImportError as error:
-        in_checkout = (Path(__file__).parents[2] / "pyproject.toml").exists()
-        remedy = (
-            "Python found the source folder, which is not built: run `pip install -e .` in it."
-            if in_checkout
-            else "Install a C compiler, then install tinyhybrid again."
+        problem, remedy = loading.diagnose(error)
+        warn(
+            f"tinyhybrid works, but slowly, on NumPy alone: {problem}. {remedy} "
+            "`tinyhybrid doctor` tells more, and TINYHYBRID_KERNELS=numpy hides this notice.",
+            RuntimeWarning,
         )
-        message = f"tinyhybrid's native kernels are missing ({error}), so it will be slow. {remedy}"
-        warnings.warn(message, RuntimeWarning, stacklevel=2)
         return None
 
 
@@ -50,13 +49,17 @@ def _container_limit() -> float:
     return math.inf
 
 
+def usable_cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return int(min(cores or 1, _container_limit()))
+
+
 def _chosen_threads() -> int:
     if text := os.environ.get("TINYHYBRID_NUM_THREADS"):
         if not (text.strip().isdecimal() and 1 <= int(text) <= 1024):
             raise ValueError(f"TINYHYBRID_NUM_THREADS must be from 1 to 1024, not {text!r}")
         return int(text)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return int(min(cores or 1, _container_limit()))
+    return usable_cores()
 
 
 #: The compiled module, or None if every operator runs its NumPy reference.

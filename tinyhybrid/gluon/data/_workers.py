@@ -193,6 +193,8 @@ class _Forked:
 
 def _spawn() -> subprocess.Popen[bytes]:
     environment = {**os.environ, "TINYHYBRID_NUM_THREADS": "1"}
+    if not machine.native:
+        environment["TINYHYBRID_KERNELS"] = "numpy"  # or each worker would say so again
     command = [sys.executable, "-c", _BOOT]
     return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment)
 

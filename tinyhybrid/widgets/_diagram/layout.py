@@ -96,7 +96,7 @@ def _run_graphviz(source: str) -> Any:
     except (ImportError, OSError, ValueError):
         if (program := shutil.which("dot")) is None:
             return None
-    done = subprocess.run([program, "-Tjson0"], input=source, capture_output=True, text=True)
+    done = subprocess.run([program, "-Tjson0"], input=source, capture_output=True, encoding="utf-8")
     return None if done.returncode else json.loads(done.stdout)
 
 
