@@ -2,6 +2,7 @@ import gzip
 import hashlib
 import io
 import struct
+import sys
 import tarfile
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -55,7 +56,15 @@ def test_faults_are_retried_and_a_good_file_is_not_fetched_again(server, tmp_pat
         name = download(server.url + "a b.bin?v=1", tmp_path, sha1_hash=sha1(BODY))
     assert [(str(path), path.read_bytes()) for path in tmp_path.iterdir()] == [(name, BODY)]
     assert server.asked == ["/a%20b.bin?v=1"] * 4
-    assert "100%" in capsys.readouterr().err
+    assert capsys.readouterr().err == ""  # it is not a terminal
+
+
+def test_a_download_shows_its_progress_in_a_terminal(server, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    monkeypatch.setattr("tinyhybrid._formats.progress._DELAY", 0)
+    server.replies = [ok(BODY)]
+    download(server.url + "a.bin", tmp_path)
+    assert "a.bin: 100%" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

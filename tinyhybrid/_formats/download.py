@@ -9,6 +9,7 @@ from urllib.parse import quote, unquote, urlsplit
 
 from .._core.errors import ArgumentError, Error, warn
 from .atomic import PathLike, atomic_write, expand
+from .progress import progress_bar
 
 _CHUNK = 1 << 16
 _PATIENCE = 30  # seconds of silence from the server
@@ -89,8 +90,6 @@ def _fetch(url: str, name: str, sha1_hash: str | None, verify_ssl: bool) -> None
     from urllib.error import HTTPError
     from urllib.request import Request, urlopen
 
-    from tqdm.auto import tqdm
-
     context = ssl.create_default_context()
     if not verify_ssl:
         context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
@@ -104,7 +103,7 @@ def _fetch(url: str, name: str, sha1_hash: str | None, verify_ssl: bool) -> None
         raise _BadTransfer(error) from None
     size, received = getattr(response, "length", None), 0
     digest = hashlib.sha1(usedforsecurity=False)
-    bar = tqdm(desc=os.path.basename(name), total=size, unit="B", unit_scale=True)
+    bar = progress_bar(label=os.path.basename(name), total=size, unit="B")
     with response, bar, atomic_write(name) as file:
         while True:
             try:

@@ -98,3 +98,8 @@ def test_compiled_random_transforms_keep_drawing(transform):
 def test_mistakes_get_advice(steps, advice):
     with pytest.raises(mx.MXNetError, match=advice):
         T.Compose(steps)(IMAGE)
+
+
+def test_the_padding_of_a_crop_may_be_a_numpy_number():
+    crop = mx.gluon.data.vision.transforms.RandomCrop(3, pad=np.int64(1))
+    assert crop(mx.nd.ones((1, 1, 1))).asnumpy()[..., 0].tolist() == [[0] * 3, [0, 1, 0], [0] * 3]

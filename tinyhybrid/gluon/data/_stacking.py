@@ -72,3 +72,8 @@ def columns_of(samples: Sequence[Any], count: int) -> list[list[Any]]:
         if not isinstance(sample, (tuple, list)) or len(sample) != count:
             raise ShapeError(f"each sample must have {count} parts, but one is {sample!r:.80}")
     return [list(column) for column in zip(*samples, strict=True)]
+
+
+def takes_batches(transform: Any) -> bool:
+    """Does it give a whole batch of images just what it would give each of them?"""
+    return hasattr(transform, "_takes_batches") and transform._takes_batches()

@@ -16,11 +16,12 @@ from ..._core.errors import ArgumentError, Error
 from ..._core.spec import Spec
 from ..._core.tensor import Tensor
 from ..._formats.atomic import PathLike, expand
+from ..._formats.progress import progress_bar
 from ..._frontend import checks
 from ..._frontend.legacy import NDArray
 from ..._frontend.modes import modes
 from ...recordio import MXIndexedRecordIO
-from ._stacking import as_batch
+from ._stacking import as_batch, takes_batches
 from .sampler import FilterSampler, Sampler
 
 __all__ = ["ArrayDataset", "Dataset", "RecordFileDataset", "SimpleDataset"]
@@ -44,11 +45,11 @@ class Dataset:
 
     def transform(self, fn: Callable[..., Any], lazy: bool = True) -> Dataset:
         """A dataset of `fn(*sample)`: computed at each access, or unless `lazy`, once and now."""
-        return _Transformed(self, fn, first_only=False).settled(lazy)
+        return _Transformed(self, fn, first_only=False)._settled(lazy)
 
     def transform_first(self, fn: Callable[[Any], Any], lazy: bool = True) -> Dataset:
         """As `transform`, but `fn` changes only the first part of a sample, and not its label."""
-        return _Transformed(self, fn, first_only=True).settled(lazy)
+        return _Transformed(self, fn, first_only=True)._settled(lazy)
 
     def filter(self, fn: Callable[[Any], Any]) -> Dataset:
         """The samples for which `fn(sample)` is true."""
@@ -211,8 +212,10 @@ class _Transformed(_Derived):
             )
         self._data, self._fn, self._first_only = data, fn, first_only
 
-    def settled(self, lazy: bool) -> Dataset:
-        return self if lazy else SimpleDataset(list(self))
+    def _settled(self, lazy: bool) -> Dataset:
+        if lazy:
+            return self
+        return SimpleDataset(list(progress_bar(self, label="Transforming", unit="sample")))
 
     def __getitem__(self, idx: Any) -> Any:
         sample = self._data[idx]
@@ -227,7 +230,7 @@ class _Transformed(_Derived):
 
     def _gatherer(self) -> _Gather | None:
         fn, gather = self._fn, _gatherer_of(self._data)
-        if gather is None or not len(self) or not getattr(fn, "_takes_batches", bool)():
+        if gather is None or not len(self) or not takes_batches(fn):
             return None
         sample = self._data[0]
         has_label = isinstance(sample, tuple) and self._first_only

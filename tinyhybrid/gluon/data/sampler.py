@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..._core.errors import ArgumentError
+from ..._formats.progress import progress_bar
 from ..._frontend.checks import count, one_of
 
 __all__ = [
@@ -65,7 +66,8 @@ class FilterSampler(Sampler):
     """The indices of the samples of `dataset` for which `fn(sample)` is true."""
 
     def __init__(self, fn: Callable[[Any], Any], dataset: Any) -> None:
-        self._indices = [index for index in range(len(dataset)) if fn(dataset[index])]
+        indices = progress_bar(range(len(dataset)), label="Filtering", unit="sample")
+        self._indices = [index for index in indices if fn(dataset[index])]
 
     def __iter__(self) -> Iterator[int]:
         return iter(self._indices)

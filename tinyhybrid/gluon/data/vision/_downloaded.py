@@ -12,6 +12,7 @@ from ...._core.errors import warn
 from ...._formats.atomic import PathLike, atomic_write, expand
 from ...._formats.download import check_sha1, download
 from ...._formats.idx import load_idx
+from ...._formats.progress import progress_bar
 from ...._formats.reader import FormatError
 from ...._frontend.modes import modes
 from .._stacking import as_batch
@@ -151,15 +152,22 @@ class CIFAR10(_InMemory):
 
     def _unpack(self, archive: str, folder: str) -> None:
         """Copy out only the files that we know by name, so the archive cannot choose a path."""
-        import shutil
         import tarfile
 
-        with tarfile.open(archive) as members:
+        label, size = f"Unpacking {os.path.basename(archive)}", os.path.getsize(archive)
+        with (
+            open(archive, "rb") as packed,
+            tarfile.open(fileobj=packed) as members,
+            progress_bar(label=label, total=size, unit="B") as bar,
+        ):
             for member in members:
                 name = os.path.basename(member.name)
                 if name in self._sha1 and (source := members.extractfile(member)):
                     with atomic_write(os.path.join(folder, name)) as file:
-                        shutil.copyfileobj(source, file)
+                        while chunk := source.read(1 << 20):
+                            file.write(chunk)
+                            bar.update(packed.tell() - bar.n)
+            bar.update(size - bar.n)
 
 
 class CIFAR100(CIFAR10):

@@ -13,6 +13,7 @@ from ....._mxops import OPERATORS
 from ...._block import Block
 from ...._hybrid import HybridBlock
 from ....nn import HybridSequential, Sequential
+from ..._stacking import takes_batches
 
 
 def is_as_shipped(block: Block) -> bool:
@@ -103,8 +104,7 @@ class _Chain(Block):
             self.register_child(as_block(transform))
 
     def _takes_batches(self) -> bool:
-        steps = self._children.values()
-        return is_as_shipped(self) and all(getattr(s, "_takes_batches", bool)() for s in steps)
+        return is_as_shipped(self) and all(map(takes_batches, self._children.values()))
 
 
 class Compose(_Chain, Sequential):
