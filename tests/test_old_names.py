@@ -31,3 +31,11 @@ def test_what_is_absent_says_so(use, message):
 def test_build_options_can_be_asked_for():
     features = mx.runtime.Features()
     assert features.is_enabled("lapack") and not features.is_enabled("MKLDNN")
+
+
+def test_the_scopes_in_force_can_be_read_from_their_classes():
+    with mx.name.Prefix("inner_") as names, mx.AttrScope(group="a"):
+        assert mx.name.NameManager.current is names
+        assert mx.AttrScope.current.get({"x": "y"}) == {"group": "a", "x": "y"}
+    assert mx.name.NameManager.current is not names
+    assert mx.AttrScope.current.get() == {}

@@ -3,16 +3,31 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
-from typing import ClassVar
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar
 
 from .._core.errors import ArgumentError
 from .._formats.symbol_nodes import note_key
 from .modes import modes
 
 
+class _Current:
+    """A class attribute that is worked out at each reading, since each thread has its own."""
+
+    def __init__(self, read: Callable[[], Any]) -> None:
+        self._read = read
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self._read()
+
+
 class NameManager:
-    """Numbers unnamed things by their kind. In `with NameManager():` counting starts afresh."""
+    """Numbers unnamed things by their kind. In `with NameManager():` counting starts afresh.
+
+    `NameManager.current` is the one in force.
+    """
+
+    current = _Current(lambda: current_names())
 
     def __init__(self) -> None:
         self._counts: Counter[str] = Counter()
@@ -49,12 +64,17 @@ _outermost = NameManager()
 
 
 def current_names() -> NameManager:
+    """The `NameManager` that is in force in this thread."""
     return modes.names or _outermost
 
 
 class AttrScope:
-    """In `with AttrScope(ctx_group="a"):`, every new symbol carries these text attributes."""
+    """In `with AttrScope(ctx_group="a"):`, every new symbol carries these text attributes.
 
+    `AttrScope.current` is the one in force.
+    """
+
+    current = _Current(lambda: current_attributes())
     #: How often each name has been given to the body of a loop or a branch.
     _subgraph_names: ClassVar[defaultdict[str, int]] = defaultdict(int)
 
@@ -85,6 +105,7 @@ def checked_notes(notes: Mapping[str, str]) -> dict[str, str]:
 
 
 def current_attributes() -> AttrScope:
+    """The `AttrScope` that is in force in this thread."""
     return modes.attributes or AttrScope()
 
 
