@@ -224,3 +224,16 @@ def test_an_eager_cells_fused_gates_have_the_gradients_of_the_plain_ones(kind):
         expected = two_orders()
     for found, right in zip(two_orders(), expected, strict=True):
         close(found, right)
+
+
+def test_a_gru_cell_takes_other_activations():
+    cell = mx.gluon.rnn.GRUCell(1, activation="relu", recurrent_activation="softsign")
+    cell.initialize(mx.init.One())
+    output, _ = cell(mx.nd.array([[3]]), [mx.nd.zeros((1, 1))])
+    assert output.asscalar() == (1 - 3 / 4) * 3  # the update gate is softsign(3)
+
+
+def test_a_rate_may_be_a_numpy_number():
+    cell = mx.gluon.rnn.DropoutCell(np.float32(1))
+    with mx.autograd.train_mode():
+        assert cell(mx.nd.ones((1, 2)), [])[0].asnumpy().tolist() == [[0, 0]]

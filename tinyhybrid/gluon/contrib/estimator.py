@@ -32,22 +32,28 @@ class Estimator:
 
 
 # Separate classes, since a handler inherits from several of them.
-class TrainBegin(Estimator): ...
+class TrainBegin(Estimator):
+    """An event of the Estimator API, which is not supported."""
 
 
-class TrainEnd(Estimator): ...
+class TrainEnd(Estimator):
+    """An event of the Estimator API, which is not supported."""
 
 
-class EpochBegin(Estimator): ...
+class EpochBegin(Estimator):
+    """An event of the Estimator API, which is not supported."""
 
 
-class EpochEnd(Estimator): ...
+class EpochEnd(Estimator):
+    """An event of the Estimator API, which is not supported."""
 
 
-class BatchBegin(Estimator): ...
+class BatchBegin(Estimator):
+    """An event of the Estimator API, which is not supported."""
 
 
-class BatchEnd(Estimator): ...
+class BatchEnd(Estimator):
+    """An event of the Estimator API, which is not supported."""
 
 
 CheckpointHandler = EarlyStoppingHandler = LoggingHandler = Estimator

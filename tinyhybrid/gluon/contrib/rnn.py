@@ -1,7 +1,29 @@
 """Cells that Gluon 2 moved to `gluon.rnn`, in their Gluon 1 place."""
 
-from ..rnn import LSTMPCell, VariationalDropoutCell, _convolutional
-from ..rnn._convolutional import *  # noqa: F403
+from ..rnn import (
+    Conv1DGRUCell,
+    Conv1DLSTMCell,
+    Conv1DRNNCell,
+    Conv2DGRUCell,
+    Conv2DLSTMCell,
+    Conv2DRNNCell,
+    Conv3DGRUCell,
+    Conv3DLSTMCell,
+    Conv3DRNNCell,
+    LSTMPCell,
+    VariationalDropoutCell,
+)
 
-__all__ = ["LSTMPCell", "VariationalDropoutCell"]
-__all__ += _convolutional.__all__
+__all__ = [
+    "Conv1DGRUCell",
+    "Conv1DLSTMCell",
+    "Conv1DRNNCell",
+    "Conv2DGRUCell",
+    "Conv2DLSTMCell",
+    "Conv2DRNNCell",
+    "Conv3DGRUCell",
+    "Conv3DLSTMCell",
+    "Conv3DRNNCell",
+    "LSTMPCell",
+    "VariationalDropoutCell",
+]

@@ -1,10 +1,19 @@
 """Recurrent networks: cells, which take one step, and layers, which take a whole sequence."""
 
 from ..._frontend.old_names import also_importable_as as _also_importable_as
-from . import _convolutional
 from ._cell import HybridRecurrentCell, RecurrentCell
 from ._containers import BidirectionalCell, HybridSequentialRNNCell, SequentialRNNCell
-from ._convolutional import *  # noqa: F403
+from ._convolutional import (
+    Conv1DGRUCell,
+    Conv1DLSTMCell,
+    Conv1DRNNCell,
+    Conv2DGRUCell,
+    Conv2DLSTMCell,
+    Conv2DRNNCell,
+    Conv3DGRUCell,
+    Conv3DLSTMCell,
+    Conv3DRNNCell,
+)
 from ._gated import GRUCell, LSTMCell, LSTMPCell, RNNCell
 from ._layers import GRU, LSTM, RNN
 from ._modifiers import DropoutCell, ModifierCell, ResidualCell, VariationalDropoutCell, ZoneoutCell
@@ -14,6 +23,15 @@ __all__ = [
     "LSTM",
     "RNN",
     "BidirectionalCell",
+    "Conv1DGRUCell",
+    "Conv1DLSTMCell",
+    "Conv1DRNNCell",
+    "Conv2DGRUCell",
+    "Conv2DLSTMCell",
+    "Conv2DRNNCell",
+    "Conv3DGRUCell",
+    "Conv3DLSTMCell",
+    "Conv3DRNNCell",
     "DropoutCell",
     "GRUCell",
     "HybridRecurrentCell",
@@ -28,5 +46,4 @@ __all__ = [
     "VariationalDropoutCell",
     "ZoneoutCell",
 ]
-__all__ += _convolutional.__all__
 _also_importable_as(__name__, "rnn_cell", "rnn_layer")

@@ -97,10 +97,10 @@ class RecurrentCell(Block):
         """
         self.reset()
         steps = Steps(length, inputs, layout, valid_length)
-        outputs, states = self._unroll(steps, inputs, begin_state, layout)
+        outputs, states = self._unroll(steps, inputs, begin_state)
         return steps.finish(outputs, merge_outputs), states
 
-    def _unroll(self, steps: Steps, inputs: Any, states: Any, layout: str) -> tuple[Any, Any]:
+    def _unroll(self, steps: Steps, inputs: Any, states: Any) -> tuple[Any, Any]:
         inputs = steps.split(inputs)
         states = self._or_zeros(states, inputs[0])
         outputs, history = [], []

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from ..._core.errors import ArgumentError, UnsupportedError
@@ -25,6 +25,12 @@ def pass_shape(cell: Any, i: int, x: Any, is_bidirect: bool) -> None:
         cell.infer_shape(i, x, is_bidirect)
 
 
+def states_of(cells: list[Any], batch_size: int, func: Any, settings: dict[str, Any]) -> list[Any]:
+    """The first states of some children. A user's cell may have its own default for `func`."""
+    settings = settings if func is None else {**settings, "func": func}
+    return [each for cell in cells for each in cell.begin_state(batch_size=batch_size, **settings)]
+
+
 class Container(RecurrentCell):
     """Its states are those of its children, one after another."""
 
@@ -35,8 +41,10 @@ class Container(RecurrentCell):
     def state_info(self, batch_size: int = 0) -> list[dict[str, Any]]:
         return [info for cell in self._cells for info in cell.state_info(batch_size)]
 
-    def begin_state(self, *args: Any, **kwargs: Any) -> list[Any]:
-        return [each for cell in self._cells for each in cell.begin_state(*args, **kwargs)]
+    def begin_state(
+        self, batch_size: int = 0, func: Callable[..., Any] | None = None, **kwargs: Any
+    ) -> list[Any]:
+        return states_of(self._cells, batch_size, func, kwargs)
 
     def _with_states(self, states: Any) -> Iterator[tuple[Any, Any]]:
         """Each child with its share of the states, or with None if there are none."""
@@ -81,12 +89,11 @@ class SequentialRNNCell(Container):
             following += own
         return inputs, following
 
-    def _unroll(self, steps: Steps, inputs: Any, states: Any, layout: str) -> tuple[Any, Any]:
+    def _unroll(self, steps: Steps, inputs: Any, states: Any) -> tuple[Any, Any]:
         final = []
-        for cell, own in self._with_states(
-            states
-        ):  # a whole layer at a time, as two-way cells need
-            inputs, own = cell.unroll(steps.length, inputs, own, layout, None, steps.valid_length)
+        # A whole layer at a time, as two-way cells need.
+        for cell, own in self._with_states(states):
+            inputs, own = steps.unroll(cell, inputs, own, merge=None)
             final += own
         return inputs, final
 
@@ -128,14 +135,11 @@ class BidirectionalCell(Container, HybridRecurrentCell):
     def _output_size(self, input_size: int) -> int:
         return sum(cell._output_size(input_size) for cell in self._cells)
 
-    def _unroll(self, steps: Steps, inputs: Any, states: Any, layout: str) -> tuple[Any, Any]:
+    def _unroll(self, steps: Steps, inputs: Any, states: Any) -> tuple[Any, Any]:
         inputs = steps.split(inputs)
-        (left, left_states), (right, right_states) = (
-            cell.unroll(steps.length, sequence, own, layout, False, steps.valid_length)
-            for (cell, own), sequence in zip(
-                self._with_states(states), (inputs, steps.reversed(inputs)), strict=True
-            )
-        )
+        (_, left_states), (_, right_states) = self._with_states(states)
+        left, left_states = steps.unroll(self.l_cell, inputs, left_states)
+        right, right_states = steps.unroll(self.r_cell, steps.reversed(inputs), right_states)
         outputs = [
             steps.F.concat(*pair, dim=1, name=f"{self._output_prefix}t{t}")
             for t, pair in enumerate(zip(left, steps.reversed(right), strict=True))

@@ -13,8 +13,6 @@ class GatedCell(HybridRecurrentCell):
     """Projects the input (i2h) and the first state (h2h) to `_gates` parts, and combines them."""
 
     _gates = 1
-    _activation: Any = "tanh"
-    _recurrent_activation: Any = "sigmoid"
     _state_layout = "NC"
 
     def __init__(
@@ -27,8 +25,16 @@ class GatedCell(HybridRecurrentCell):
         input_size: int = 0,
         prefix: str | None = None,
         params: Any = None,
+        activation: Any = "tanh",
+        recurrent_activation: Any = "sigmoid",
     ) -> None:
+        """`input_size` is by default taken from the first input.
+
+        `activation` takes the place of tanh, and `recurrent_activation` that of the gates' sigmoid.
+        Each is a name, a function or a block.
+        """
         super().__init__(prefix=prefix, params=params)
+        self._activation, self._recurrent_activation = activation, recurrent_activation
         self._hidden_size = count("hidden_size", hidden_size)
         self._input_size = size_or_unknown("input_size", input_size)
         rows, (i2h, h2h) = self._gates * self._hidden_size, self._weight_tails()
@@ -106,16 +112,24 @@ class GatedCell(HybridRecurrentCell):
 
 
 class RNNCell(GatedCell):
-    """Elman's cell: `h = activation(W x + b + U h + c)`. Its states are `[h]`.
-
-    `input_size` is by default taken from the first input.
-    """
+    """Elman's cell: `h = activation(W x + b + U h + c)`. Its states are `[h]`."""
 
     def __init__(
-        self, hidden_size: int, activation: Any = "tanh", *args: Any, **kwargs: Any
+        self,
+        hidden_size: int,
+        activation: Any = "tanh",
+        i2h_weight_initializer: Any = None,
+        h2h_weight_initializer: Any = None,
+        i2h_bias_initializer: Any = "zeros",
+        h2h_bias_initializer: Any = "zeros",
+        input_size: int = 0,
+        prefix: str | None = None,
+        params: Any = None,
     ) -> None:
-        super().__init__(hidden_size, *args, **kwargs)
-        self._activation = activation
+        """`input_size` is by default taken from the first input."""
+        weights = i2h_weight_initializer, h2h_weight_initializer
+        biases = i2h_bias_initializer, h2h_bias_initializer
+        super().__init__(hidden_size, *weights, *biases, input_size, prefix, params, activation)
 
     def _alias(self) -> str:
         return "rnn"
@@ -131,25 +145,14 @@ class RNNCell(GatedCell):
 class LSTMCell(GatedCell):
     """Long short-term memory (Hochreiter and Schmidhuber, 1997). Its states are `[h, c]`.
 
-        i, f, g, o = split(W x + b + U h + c)
+        i, f, g, o = split(W x + U h + b)
         c = sigmoid(f) * c + sigmoid(i) * tanh(g)
         h = sigmoid(o) * tanh(c)
 
-    `activation` takes the place of tanh, and `recurrent_activation` that of the sigmoid.
+    The output is `h`.
     """
 
     _gates = 4
-
-    def __init__(
-        self,
-        hidden_size: int,
-        *args: Any,
-        activation: Any = "tanh",
-        recurrent_activation: Any = "sigmoid",
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(hidden_size, *args, **kwargs)
-        self._activation, self._recurrent_activation = activation, recurrent_activation
 
     def _alias(self) -> str:
         return "lstm"
@@ -181,13 +184,27 @@ class LSTMPCell(LSTMCell):
         i2h_weight_initializer: Any = None,
         h2h_weight_initializer: Any = None,
         h2r_weight_initializer: Any = None,
-        *args: Any,
-        **kwargs: Any,
+        i2h_bias_initializer: Any = "zeros",
+        h2h_bias_initializer: Any = "zeros",
+        input_size: int = 0,
+        prefix: str | None = None,
+        params: Any = None,
+        activation: Any = "tanh",
+        recurrent_activation: Any = "sigmoid",
     ) -> None:
         self._projection_size = count("projection_size", projection_size)
         self._h2r_initializer = h2r_weight_initializer
+        weights = i2h_weight_initializer, h2h_weight_initializer
+        biases = i2h_bias_initializer, h2h_bias_initializer
         super().__init__(
-            hidden_size, i2h_weight_initializer, h2h_weight_initializer, *args, **kwargs
+            hidden_size,
+            *weights,
+            *biases,
+            input_size,
+            prefix,
+            params,
+            activation,
+            recurrent_activation,
         )
 
     def _declare_other_weights(self) -> None:

@@ -48,26 +48,28 @@ class RecurrentLayer(HybridBlock):
     def __init__(
         self,
         mode: str,
-        sizes: tuple[int, int, int],
+        hidden_size: int,
+        num_layers: int,
         layout: str,
         dropout: float,
         bidirectional: bool,
-        initializers: tuple[Any, ...],
+        input_size: int,
+        initializers: tuple[Any, ...],  # in the order of `_ROLES`
         dtype: Any,
-        lstm_options: tuple[Any, ...] = (),
-        use_sequence_length: bool = False,
+        use_sequence_length: bool,
+        lstm_options: tuple[Any, ...] = (),  # the projection and the clipping, in `Stack`'s order
         **kwargs: Any,
     ) -> None:
         one_of("the layout", layout, "TNC", "NTC")
-        self._hidden_size = count("hidden_size", sizes[0])
-        self._num_layers = count("num_layers", sizes[1])
+        self._hidden_size = count("hidden_size", hidden_size)
+        self._num_layers = count("num_layers", num_layers)
         self._layout, self._dtype = layout, to_dtype(dtype).name
         settings = self._hidden_size, self._num_layers, mode, bool(bidirectional), dropout, True
         self._stack = dataclasses.replace(
             Stack(*settings, *lstm_options), use_sequence_length=bool(use_sequence_length)
         )
         super().__init__(**kwargs)
-        shapes = self._stack.parameter_shapes(size_or_unknown("input_size", sizes[2]))
+        shapes = self._stack.parameter_shapes(size_or_unknown("input_size", input_size))
         self._vector_order = list(shapes)
         for layer, direction in itertools.product(range(self._num_layers), self._stack.directions):
             for role, init in zip(_ROLES, initializers, strict=False):
@@ -169,8 +171,12 @@ class RecurrentLayer(HybridBlock):
     def __repr__(self) -> str:
         inputs, stack = self._reg_params["l0_i2h_weight"].shape[1], self._stack
         details = [f"{inputs if inputs > 0 else None} -> {stack.state_size}", self._layout]
-        details += [f"num_layers={stack.num_layers}"] * (stack.num_layers != 1)
-        details += [f"dropout={stack.p}"] * (stack.p != 0) + ["bidirectional"] * stack.bidirectional
+        if stack.num_layers != 1:
+            details.append(f"num_layers={stack.num_layers}")
+        if stack.p:
+            details.append(f"dropout={stack.p}")
+        if stack.bidirectional:
+            details.append("bidirectional")
         return f"{type(self).__name__}({', '.join(details)})"
 
 
@@ -191,13 +197,26 @@ class RNN(RecurrentLayer):
         h2h_bias_initializer: Any = "zeros",
         input_size: int = 0,
         dtype: Any = "float32",
+        *,
+        use_sequence_length: bool = False,
         **kwargs: Any,
     ) -> None:
         one_of("the activation", activation, "relu", "tanh")
         weights = i2h_weight_initializer, h2h_weight_initializer
         inits = *weights, i2h_bias_initializer, h2h_bias_initializer
-        mode, sizes = f"rnn_{activation}", (hidden_size, num_layers, input_size)
-        super().__init__(mode, sizes, layout, dropout, bidirectional, inits, dtype, **kwargs)
+        super().__init__(
+            f"rnn_{activation}",
+            hidden_size,
+            num_layers,
+            layout,
+            dropout,
+            bidirectional,
+            input_size,
+            inits,
+            dtype,
+            use_sequence_length,
+            **kwargs,
+        )
 
 
 class LSTM(RecurrentLayer):
@@ -225,14 +244,26 @@ class LSTM(RecurrentLayer):
         state_clip_max: float | None = None,
         state_clip_nan: bool = False,
         dtype: Any = "float32",
+        *,
+        use_sequence_length: bool = False,
         **kwargs: Any,
     ) -> None:
         weights = i2h_weight_initializer, h2h_weight_initializer
         inits = *weights, i2h_bias_initializer, h2h_bias_initializer, h2r_weight_initializer
-        sizes = hidden_size, num_layers, input_size
         more = projection_size or None, state_clip_min, state_clip_max, state_clip_nan
         super().__init__(
-            "lstm", sizes, layout, dropout, bidirectional, inits, dtype, more, **kwargs
+            "lstm",
+            hidden_size,
+            num_layers,
+            layout,
+            dropout,
+            bidirectional,
+            input_size,
+            inits,
+            dtype,
+            use_sequence_length,
+            more,
+            **kwargs,
         )
 
 
@@ -252,9 +283,22 @@ class GRU(RecurrentLayer):
         i2h_bias_initializer: Any = "zeros",
         h2h_bias_initializer: Any = "zeros",
         dtype: Any = "float32",
+        *,
+        use_sequence_length: bool = False,
         **kwargs: Any,
     ) -> None:
         weights = i2h_weight_initializer, h2h_weight_initializer
         inits = *weights, i2h_bias_initializer, h2h_bias_initializer
-        sizes = hidden_size, num_layers, input_size
-        super().__init__("gru", sizes, layout, dropout, bidirectional, inits, dtype, **kwargs)
+        super().__init__(
+            "gru",
+            hidden_size,
+            num_layers,
+            layout,
+            dropout,
+            bidirectional,
+            input_size,
+            inits,
+            dtype,
+            use_sequence_length,
+            **kwargs,
+        )

@@ -11,7 +11,7 @@ from ..._frontend.checks import probability
 from ..._frontend.handle import Handle
 from ..._frontend.symbol.graph import OpenTrace
 from ._cell import HybridRecurrentCell, RecurrentCell, checked_states, shape_arguments
-from ._containers import BidirectionalCell, checked_cell, pass_shape
+from ._containers import BidirectionalCell, checked_cell, pass_shape, states_of
 from ._sequences import Steps
 
 
@@ -37,10 +37,10 @@ class DropoutCell(HybridRecurrentCell):
         name = f"t{self._counter}_fwd"
         return F.Dropout(inputs, p=self._rate, axes=self._axes, name=name), states
 
-    def _unroll(self, steps: Steps, inputs: Any, states: Any, layout: str) -> tuple[Any, Any]:
+    def _unroll(self, steps: Steps, inputs: Any, states: Any) -> tuple[Any, Any]:
         if isinstance(inputs, Handle):
             return self(inputs, [])
-        return super()._unroll(steps, inputs, states, layout)
+        return super()._unroll(steps, inputs, states)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(rate={self._rate}, axes={self._axes})"
@@ -63,8 +63,10 @@ class ModifierCell(HybridRecurrentCell):
     def state_info(self, batch_size: int = 0) -> list[dict[str, Any]]:
         return self.base_cell.state_info(batch_size)
 
-    def begin_state(self, *args: Any, **kwargs: Any) -> list[Any]:
-        return self.base_cell.begin_state(*args, **kwargs)
+    def begin_state(
+        self, batch_size: int = 0, func: Callable[..., Any] | None = None, **kwargs: Any
+    ) -> list[Any]:
+        return states_of([self.base_cell], batch_size, func, kwargs)
 
     def infer_shape(self, i: Any, x: Any = None, is_bidirect: bool = False) -> None:
         """Size the weights of the base cell."""
@@ -115,10 +117,8 @@ class ResidualCell(ModifierCell):
         output, states = self.base_cell(inputs, states)
         return F.elemwise_add(output, inputs, name=f"t{self._counter}_fwd"), states
 
-    def _unroll(self, steps: Steps, inputs: Any, states: Any, layout: str) -> tuple[Any, Any]:
-        outputs, states = self.base_cell.unroll(
-            steps.length, inputs, states, layout, False, steps.valid_length
-        )
+    def _unroll(self, steps: Steps, inputs: Any, states: Any) -> tuple[Any, Any]:
+        outputs, states = steps.unroll(self.base_cell, inputs, states)
         return list(map(steps.F.elemwise_add, outputs, steps.split(inputs))), states
 
 
@@ -196,13 +196,11 @@ class VariationalDropoutCell(ModifierCell):
         output, states = self.base_cell(self._dropped(F, "inputs", inputs), states)
         return self._dropped(F, "outputs", output), states
 
-    def _unroll(self, steps: Steps, inputs: Any, states: Any, layout: str) -> tuple[Any, Any]:
+    def _unroll(self, steps: Steps, inputs: Any, states: Any) -> tuple[Any, Any]:
         if self.drop_states:
-            return super()._unroll(steps, inputs, states, layout)
+            return super()._unroll(steps, inputs, states)
         inputs = [self._dropped(steps.F, "inputs", x) for x in steps.split(inputs)]
-        outputs, states = self.base_cell.unroll(
-            steps.length, inputs, states, layout, False, steps.valid_length
-        )
+        outputs, states = steps.unroll(self.base_cell, inputs, states)
         return steps.merge([self._dropped(steps.F, "outputs", y) for y in outputs]), states
 
     def __repr__(self) -> str:

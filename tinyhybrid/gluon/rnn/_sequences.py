@@ -55,12 +55,16 @@ class Steps:
         self.length = found if length is None else length
         if not self.length or found not in (None, self.length):
             raise ShapeError(f"cannot unroll {length} steps over {found}, with layout {layout!r}")
-        self.valid_length = valid_length
+        self.layout, self.valid_length = layout, valid_length
         self.lengths = {"sequence_length": valid_length, "use_sequence_length": True}
 
     def _length_of(self, merged: Any) -> int | None:
         spec = merged._tensor.spec
         return spec.shape[self.axis] if spec.ndim > self.axis else None
+
+    def unroll(self, cell: Any, inputs: Any, states: Any, merge: bool | None = False) -> Any:
+        """Take a child through the same steps."""
+        return cell.unroll(self.length, inputs, states, self.layout, merge, self.valid_length)
 
     def split(self, sequence: Any, axis: int | None = None) -> list[Any]:
         if isinstance(sequence, (list, tuple)):
