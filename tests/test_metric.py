@@ -1,6 +1,7 @@
 import json
 import math
 
+import numpy as np
 import pytest
 
 import tinyhybrid as mx
@@ -88,3 +89,16 @@ def test_a_composite_joins_names_functions_and_subclasses():
 def test_a_batch_that_does_not_fit_is_refused(name, label, pred, message):
     with pytest.raises(mx.MXNetError, match=message):
         FIRST.create(name).update(mx.nd.array(label), mx.nd.array(pred))
+
+
+def test_a_composite_finds_its_members_in_its_own_generation():
+    first = mx.metric.CompositeEvalMetric(["mae"])
+    second = mx.gluon.metric.CompositeEvalMetric(["mae"])
+    for metric in (first, second):
+        metric.update(np.zeros(1), np.full(1, 4.0))
+        metric.update(np.zeros(3), np.zeros(3))
+    assert (first.get()[1], second.get()[1]) == ([2], [1])  # over batches, and over samples
+    second.add("fbeta")
+    again = mx.gluon.metric.create(second.get_config())
+    assert list(map(type, again.metrics)) == [mx.gluon.metric.MAE, mx.gluon.metric.Fbeta]
+    assert isinstance(mx.gluon.metric.create(["acc"]), mx.gluon.metric.CompositeEvalMetric)

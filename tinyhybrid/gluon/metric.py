@@ -11,7 +11,6 @@ from ..metric import (
     PCC,
     Accuracy,
     BinaryAccuracy,
-    CompositeEvalMetric,
     CustomMetric,
     EvalMetric,
     Loss,
@@ -24,7 +23,7 @@ from ..metric import (
     check_label_shapes,
     np,
 )
-from ..metric._base import Names
+from ..metric._base import Averaged, Names
 from ..metric._registry import Registry, registry
 
 __all__ = [
@@ -60,6 +59,13 @@ _registry = Registry(fallback=registry)
 alias, create, register = _registry.alias, _registry.create, _registry.register
 
 
+@alias("composite")
+class CompositeEvalMetric(_first.CompositeEvalMetric):
+    """Several metrics that are updated together. `get` gives a list of names and one of values."""
+
+    _registry = _registry
+
+
 @register
 class Fbeta(_classification.FScore):
     """The weighted harmonic mean of precision and recall, in which recall counts `beta` times.
@@ -80,6 +86,8 @@ class Fbeta(_classification.FScore):
     ) -> None:
         one_of("class_type", class_type, "binary", "multiclass", "multilabel")
         one_of("average", average, "micro", "macro", None)
+        self._class_type, self._beta, self._threshold = class_type, beta, threshold
+        self.average = average
         settings = {"class_type": class_type, "threshold": threshold, "average": average}
         super().__init__(name, output_names, label_names, beta=beta, **settings)
 
@@ -147,15 +155,17 @@ class MSE(_first.MSE):
 class RMSE(MSE):
     """The root of the mean squared error."""
 
-    def __init__(self, name: str = "rmse", *args: Any, **kwargs: Any) -> None:
-        super().__init__(name, *args, **kwargs)
+    def __init__(
+        self, name: str = "rmse", output_names: Names = None, label_names: Names = None
+    ) -> None:
+        super().__init__(name, output_names, label_names)
 
     def _value(self, total: Any, count: int) -> float:
         return math.sqrt(super()._value(total, count))
 
 
 @alias("ce", "cross-entropy")
-class CrossEntropy(_classification.Surprise):
+class CrossEntropy(Averaged):
     """The mean of `-log(p)`, where `p` is the probability of the label, and at least `eps`.
 
     Samples labelled `ignore_label` are left out. With `from_logits`, softmax is applied first.
@@ -171,8 +181,14 @@ class CrossEntropy(_classification.Surprise):
         output_names: Names = None,
         label_names: Names = None,
     ) -> None:
+        self.eps, self.ignore_label = eps, ignore_label
+        self.axis, self.from_logits = axis, from_logits
         settings = {"ignore_label": ignore_label, "axis": axis, "from_logits": from_logits}
         super().__init__(name, output_names, label_names, eps=eps, **settings)
+
+    def _measure(self, label: Any, pred: Any) -> tuple[Any, ...]:
+        settings = self.eps, self.ignore_label, self.axis, self.from_logits
+        return _classification.surprise(self.name, label, pred, *settings)
 
 
 @register
@@ -188,7 +204,7 @@ class Perplexity(CrossEntropy):
         axis: int = -1,
         from_logits: bool = False,
         name: str = "perplexity",
-        *args: Any,
-        **kwargs: Any,
+        output_names: Names = None,
+        label_names: Names = None,
     ) -> None:
-        super().__init__(eps, ignore_label, axis, from_logits, name, *args, **kwargs)
+        super().__init__(eps, ignore_label, axis, from_logits, name, output_names, label_names)

@@ -115,7 +115,6 @@ class Averaged(EvalMetric):
     """A metric that is a total over a count. A batch that is refused changes nothing."""
 
     def __init__(self, name: str, output_names: Names, label_names: Names, **settings: Any) -> None:
-        vars(self).update(settings)
         super().__init__(name, output_names, label_names, has_global_stats=True, **settings)
 
     def update(self, labels: Any, preds: Any) -> None:
@@ -163,10 +162,8 @@ class Pooled(Averaged):
                 total if old is None else self._merge(old, total)
                 for old in (self._local, self._global)
             )
-            self.num_inst, self.global_num_inst = (
-                self.num_inst + count,
-                self.global_num_inst + count,
-            )
+            self.num_inst += count
+            self.global_num_inst += count
             self.sum_metric = self._score(self._local) * self.num_inst
             self.global_sum_metric = self._score(self._global) * self.global_num_inst
 

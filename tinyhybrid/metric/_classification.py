@@ -44,11 +44,14 @@ def _predicted(label: Any, pred: Any, axis: int = 1) -> Any:
     return chosen.ravel()
 
 
+def _above(scores: Any, threshold: Any) -> Any:
+    """Compared in the scores' own precision, in which 0.3 is not above 0.3."""
+    return scores > np.asarray(threshold, scores.dtype if scores.dtype.kind == "f" else None)
+
+
 @registry.alias("acc")
 class Accuracy(Averaged):
     """The share of samples whose top score, along `axis`, is for their label."""
-
-    axis: int
 
     def __init__(
         self,
@@ -58,6 +61,7 @@ class Accuracy(Averaged):
         label_names: Names = None,
     ) -> None:
         super().__init__(name, output_names, label_names, axis=axis)
+        self.axis = axis
 
     def _measure(self, label: Any, pred: Any) -> tuple[Any, ...]:
         chosen = np.trunc(_predicted(label, pred, self.axis).astype(np.float64))
@@ -67,8 +71,6 @@ class Accuracy(Averaged):
 @registry.alias("top_k_accuracy", "top_k_acc")
 class TopKAccuracy(Averaged):
     """The share of samples whose label is among their `top_k` highest scores."""
-
-    top_k: int
 
     def __init__(
         self,
@@ -81,6 +83,7 @@ class TopKAccuracy(Averaged):
             raise ArgumentError(f"top_k must be at least 1, not {top_k}")
         name = f"{name.removesuffix(f'_{top_k}')}_{top_k}"
         super().__init__(name, output_names, label_names, top_k=top_k)
+        self.top_k = top_k
 
     def _measure(self, label: Any, pred: Any) -> tuple[Any, ...]:
         if pred.shape == label.shape:
@@ -95,8 +98,6 @@ class TopKAccuracy(Averaged):
 class BinaryAccuracy(Averaged):
     """The share of yes-or-no answers that are right, where a score above `threshold` is yes."""
 
-    threshold: Any
-
     def __init__(
         self,
         name: str = "binary_accuracy",
@@ -105,47 +106,51 @@ class BinaryAccuracy(Averaged):
         threshold: Any = 0.5,
     ) -> None:
         super().__init__(name, output_names, label_names, threshold=threshold)
+        self.threshold = threshold
 
     def _measure(self, label: Any, pred: Any) -> tuple[Any, ...]:
         same_size(label, pred, pred)
-        answers = (
-            pred > np.asarray(self.threshold, pred.dtype if pred.dtype.kind == "f" else None)
-        ).ravel()
+        answers = _above(pred, self.threshold).ravel()
         return np.count_nonzero(answers == class_numbers(label, 2)), label.size
 
 
 class _Counted(Pooled):
     """Keeps three counts for each class: how often it was true, predicted, and both."""
 
-    class_type: str = "multiclass"
-    threshold: Any = 0.5
+    _class_type = "multiclass"
+    _threshold: Any = None  # with None, the higher of two scores wins, and a lone one needs 0.5
 
     def _measure(self, label: Any, pred: Any) -> tuple[Any, ...]:
-        threshold = np.asarray(self.threshold, pred.dtype if pred.dtype.kind == "f" else None)
-        if self.class_type == "multilabel":
-            if label.shape != pred.shape or pred.ndim < 2:
-                raise ShapeError(
-                    f"multilabel needs equal matrices, not {label.shape}, {pred.shape}"
-                )
-            said = (pred > threshold).reshape(-1, pred.shape[-1])
-            true = class_numbers(label, 2).reshape(said.shape)
-            return np.stack([true.sum(0), said.sum(0), (true & said).sum(0)]), len(true)
-        if self.class_type == "binary":
-            scores = pred.reshape(-1, 1) if pred.size == label.size else _rows(label, pred)
-            if scores.shape[1] > 2:
-                raise ShapeError(f"{self.name} is for two classes, but the scores are {pred.shape}")
-            by_rank = self.threshold is None and scores.shape[1] == 2
-            limit = scores[:, 0] if by_rank else 0.5 if self.threshold is None else threshold
-            true, said, classes = class_numbers(label, 2), (scores[:, -1] > limit) + 0, 2
-        else:
-            said = class_numbers(_predicted(label, pred, -1))
-            has_scores = pred.size != label.size
-            true = class_numbers(label, pred.shape[-1] if has_scores else 2**24)
-            classes = (
-                pred.shape[-1] if has_scores else max(true.max(initial=0), said.max(initial=0)) + 1
-            )
+        if self._class_type == "multilabel":
+            return self._count_multilabel(label, pred)
+        read = self._read_binary if self._class_type == "binary" else self._read_multiclass
+        true, said, classes = read(label, pred)
         groups = (true, said, true[true == said])
         return np.stack([np.bincount(each, minlength=classes) for each in groups]), len(true)
+
+    def _count_multilabel(self, label: Any, pred: Any) -> tuple[Any, int]:
+        if label.shape != pred.shape or pred.ndim < 2:
+            raise ShapeError(f"multilabel needs equal matrices, not {label.shape}, {pred.shape}")
+        said = _above(pred, self._threshold).reshape(-1, pred.shape[-1])
+        true = class_numbers(label, 2).reshape(said.shape)
+        return np.stack([true.sum(0), said.sum(0), (true & said).sum(0)]), len(true)
+
+    def _read_binary(self, label: Any, pred: Any) -> tuple[Any, Any, int]:
+        """The true classes, the predicted ones, and how many there are."""
+        scores = pred.reshape(-1, 1) if pred.size == label.size else _rows(label, pred)
+        if scores.shape[1] > 2:
+            raise ShapeError(f"{self.name} is for two classes, but the scores are {pred.shape}")
+        threshold = self._threshold
+        if threshold is None:
+            threshold = scores[:, 0] if scores.shape[1] == 2 else 0.5
+        return class_numbers(label, 2), _above(scores[:, -1], threshold).astype(np.int64), 2
+
+    def _read_multiclass(self, label: Any, pred: Any) -> tuple[Any, Any, int]:
+        said = class_numbers(_predicted(label, pred, -1))
+        if pred.size != label.size:  # a score for each class
+            return class_numbers(label, pred.shape[-1]), said, pred.shape[-1]
+        true = class_numbers(label)
+        return true, said, max(true.max(initial=0), said.max(initial=0)) + 1
 
     def _merge(self, first: Any, second: Any) -> Any:
         narrow, wide = sorted((first, second), key=np.size)
@@ -155,18 +160,18 @@ class _Counted(Pooled):
 
 
 class FScore(_Counted):
-    """The weighted harmonic mean of precision and recall, in which recall counts `beta` times."""
+    """The weighted harmonic mean of precision and recall, in which recall counts `_beta` times."""
 
-    beta: float = 1
+    _beta: float = 1
     average: str | None
 
     def _score(self, statistics: Any) -> Any:
-        if self.class_type == "binary":
+        if self._class_type == "binary":
             statistics = statistics[:, 1]
         elif self.average == "micro":
             statistics = statistics.sum(1)
         true, said, hits = statistics
-        scores = (1 + self.beta**2) * hits / np.maximum(self.beta**2 * true + said, 1e-12)
+        scores = (1 + self._beta**2) * hits / np.maximum(self._beta**2 * true + said, 1e-12)
         return scores if self.average is None and scores.ndim else float(scores.mean())
 
 
@@ -177,7 +182,7 @@ class F1(FScore):
     `average="macro"` averages the scores of the batches; "micro" scores all samples together.
     """
 
-    class_type, threshold = "binary", None
+    _class_type = "binary"
 
     def __init__(
         self,
@@ -186,7 +191,8 @@ class F1(FScore):
         label_names: Names = None,
         average: str = "macro",
     ) -> None:
-        self._per_batch = one_of("average", average, "macro", "micro") == "macro"
+        self.average = one_of("average", average, "macro", "micro")
+        self._per_batch = average == "macro"
         super().__init__(name, output_names, label_names, average=average)
 
 
@@ -209,7 +215,7 @@ class PCC(_Counted):
         count = true.sum()
         spread = (count**2 - true @ true) * (count**2 - said @ said)
         if not spread:  # all in one class
-            return 0.0 if self.class_type == "binary" else math.nan
+            return 0.0 if self._class_type == "binary" else math.nan
         return (hits.sum() * count - true @ said) / math.sqrt(spread)
 
 
@@ -217,7 +223,7 @@ class PCC(_Counted):
 class MCC(PCC):
     """Matthews' correlation of two true and predicted classes. `average` is as for `F1`."""
 
-    class_type, threshold = "binary", None
+    _class_type = "binary"
 
     def __init__(
         self,
@@ -226,33 +232,35 @@ class MCC(PCC):
         label_names: Names = None,
         average: str = "macro",
     ) -> None:
-        self._per_batch = one_of("average", average, "macro", "micro") == "macro"
+        self.average = one_of("average", average, "macro", "micro")
+        self._per_batch = average == "macro"
         Averaged.__init__(self, name, output_names, label_names, average=average)
 
 
-class Surprise(Averaged):
-    """The mean of `-log(p)`, where `p` is the probability that was given to the label."""
-
-    eps: float = 1e-10
-    ignore_label: int | None = None
-    axis: int = -1
-    from_logits: bool = False
-
-    def _measure(self, label: Any, pred: Any) -> tuple[Any, ...]:
-        scores, label = _rows(label, pred, self.axis), label.ravel()
-        kept = np.flatnonzero(label != self.ignore_label)
-        chosen = scores[kept, class_numbers(label[kept], scores.shape[1])].astype(np.float64)
-        if self.from_logits:
-            return (np.logaddexp.reduce(scores[kept], 1, np.float64) - chosen).sum(), len(kept)
-        if (chosen < 0).any():
-            raise ArgumentError(
-                f"{self.name} needs probabilities, but got {chosen.min():g}", "Apply softmax first."
-            )
-        return -np.log(np.maximum(chosen, self.eps)).sum(), len(kept)
+def surprise(
+    name: str,
+    label: Any,
+    pred: Any,
+    eps: float,
+    ignore_label: int | None = None,
+    axis: int = -1,
+    from_logits: bool = False,
+) -> tuple[float, int]:
+    """The sum of `-log(p)`, where `p` is the probability given to the label, and the count."""
+    scores, label = _rows(label, pred, axis), label.ravel()
+    kept = np.flatnonzero(label != ignore_label)
+    chosen = scores[kept, class_numbers(label[kept], scores.shape[1])].astype(np.float64)
+    if from_logits:
+        return (np.logaddexp.reduce(scores[kept], 1, np.float64) - chosen).sum(), len(kept)
+    if (chosen < 0).any():
+        raise ArgumentError(
+            f"{name} needs probabilities, but got {chosen.min():g}", "Apply softmax first."
+        )
+    return -np.log(np.maximum(chosen, eps)).sum(), len(kept)
 
 
 @registry.alias("ce", "cross-entropy")
-class CrossEntropy(Surprise):
+class CrossEntropy(Averaged):
     """The mean of `-log(p)`, where `p` is the probability of the label, and at least `eps`."""
 
     def __init__(
@@ -263,6 +271,10 @@ class CrossEntropy(Surprise):
         label_names: Names = None,
     ) -> None:
         super().__init__(name, output_names, label_names, eps=eps)
+        self.eps = eps
+
+    def _measure(self, label: Any, pred: Any) -> tuple[Any, ...]:
+        return surprise(self.name, label, pred, self.eps)
 
 
 @registry.alias("nll_loss", "nll-loss")
@@ -270,13 +282,17 @@ class NegativeLogLikelihood(CrossEntropy):
     """`CrossEntropy`, under another name."""
 
     def __init__(
-        self, eps: float = 1e-12, name: str = "nll-loss", *args: Any, **kwargs: Any
+        self,
+        eps: float = 1e-12,
+        name: str = "nll-loss",
+        output_names: Names = None,
+        label_names: Names = None,
     ) -> None:
-        super().__init__(eps, name, *args, **kwargs)
+        super().__init__(eps, name, output_names, label_names)
 
 
 @registry.register
-class Perplexity(Surprise):
+class Perplexity(Averaged):
     """`exp` of the cross-entropy, leaving out the samples that are labelled `ignore_label`."""
 
     def __init__(
@@ -288,6 +304,10 @@ class Perplexity(Surprise):
         label_names: Names = None,
     ) -> None:
         super().__init__(name, output_names, label_names, ignore_label=ignore_label, axis=axis)
+        self.ignore_label, self.axis = ignore_label, axis
+
+    def _measure(self, label: Any, pred: Any) -> tuple[Any, ...]:
+        return surprise(self.name, label, pred, 1e-10, self.ignore_label, self.axis)
 
     def _value(self, total: Any, count: int) -> float:
         with np.errstate(over="ignore"):

@@ -28,13 +28,17 @@ class Loss(Averaged):
 class Torch(Loss):
     """`Loss`, under another name."""
 
-    def __init__(self, name: str = "torch", *args: Any, **kwargs: Any) -> None:
-        super().__init__(name, *args, **kwargs)
+    def __init__(
+        self, name: str = "torch", output_names: Names = None, label_names: Names = None
+    ) -> None:
+        super().__init__(name, output_names, label_names)
 
 
 @registry.register
 class Caffe(Loss):
     """`Loss`, under another name."""
 
-    def __init__(self, name: str = "caffe", *args: Any, **kwargs: Any) -> None:
-        super().__init__(name, *args, **kwargs)
+    def __init__(
+        self, name: str = "caffe", output_names: Names = None, label_names: Names = None
+    ) -> None:
+        super().__init__(name, output_names, label_names)

@@ -43,7 +43,7 @@ class Registry:
         if isinstance(metric, Mapping):
             return self.create(**{**metric, **kwargs})
         if isinstance(metric, (list, tuple)):
-            return CompositeEvalMetric([self.create(each, *args, **kwargs) for each in metric])
+            return self.create("composite", [self.create(each, *args, **kwargs) for each in metric])
         if isinstance(metric, EvalMetric):
             if args or kwargs:
                 raise ArgumentError(f"{metric.name} exists already, so it takes no settings")
@@ -56,8 +56,6 @@ class Registry:
             raise ArgumentError(
                 f"there is no metric {metric!r}", f"Use {', '.join(sorted(classes))}."
             )
-        if found is CompositeEvalMetric and kwargs.get("metrics"):
-            kwargs["metrics"] = list(map(self.create, kwargs["metrics"]))
         return found(*args, **kwargs)
 
 
@@ -67,6 +65,8 @@ registry = Registry()
 @registry.alias("composite")
 class CompositeEvalMetric(EvalMetric):
     """Several metrics that are updated together. `get` gives a list of names and one of values."""
+
+    _registry = registry  # where `add` looks up a name
 
     def __init__(
         self,
@@ -82,7 +82,7 @@ class CompositeEvalMetric(EvalMetric):
 
     def add(self, metric: Any) -> None:
         """Add a metric, or anything that `create` takes."""
-        self.metrics.append(registry.create(metric))
+        self.metrics.append(self._registry.create(metric))
 
     def get_metric(self, index: int) -> EvalMetric:
         """One of the metrics, by position."""
@@ -94,13 +94,10 @@ class CompositeEvalMetric(EvalMetric):
         for metric in self.metrics:
             metric.update(labels, preds)
 
-    def update_dict(self, label: Mapping[str, Any], pred: Mapping[str, Any]) -> None:
-        label, pred = (
-            {key: value for key, value in arrays.items() if names is None or key in names}
-            for arrays, names in ((label, self.label_names), (pred, self.output_names))
-        )
+    def update_dict(self, labels: Mapping[str, Any], preds: Mapping[str, Any]) -> None:
+        labels, preds = _only(labels, self.label_names), _only(preds, self.output_names)
         for metric in self.metrics:
-            metric.update_dict(label, pred)
+            metric.update_dict(labels, preds)
 
     def reset(self) -> None:
         for metric in self.metrics:
@@ -118,6 +115,10 @@ class CompositeEvalMetric(EvalMetric):
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "metrics": [each.get_config() for each in self.metrics]}
+
+
+def _only(arrays: Mapping[str, Any], names: Names) -> dict[str, Any]:
+    return {key: value for key, value in arrays.items() if names is None or key in names}
 
 
 def _unzipped(pairs: list[tuple[str, Any]]) -> tuple[list[str], list[Any]]:

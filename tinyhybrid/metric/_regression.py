@@ -29,10 +29,8 @@ class _MeanError(Averaged):
         label, pred = _matched(label, pred)
         if not label.size:
             return 0.0, 0
-        mean, weight = (
-            (np.abs(label - pred) ** self._power).mean(),
-            1 if self._per_batch else len(label),
-        )
+        mean = (np.abs(label - pred) ** self._power).mean()
+        weight = 1 if self._per_batch else len(label)
         return mean * weight, weight
 
 
@@ -83,7 +81,8 @@ class PearsonCorrelation(Pooled):
         label_names: Names = None,
         average: str = "macro",
     ) -> None:
-        self._per_batch = one_of("average", average, "macro", "micro") == "macro"
+        self.average = one_of("average", average, "macro", "micro")
+        self._per_batch = average == "macro"
         super().__init__(name, output_names, label_names, average=average)
 
     def _measure(self, label: Any, pred: Any) -> tuple[Any, ...]:
@@ -108,12 +107,11 @@ class PearsonCorrelation(Pooled):
 class MeanPairwiseDistance(Averaged):
     """The mean distance, in the `p`-norm, between each sample's label and prediction."""
 
-    p: float
-
     def __init__(
         self, name: str = "mpd", output_names: Names = None, label_names: Names = None, p: float = 2
     ) -> None:
         super().__init__(name, output_names, label_names, p=p)
+        self.p = p
 
     def _measure(self, label: Any, pred: Any) -> tuple[Any, ...]:
         gaps = np.subtract(*_matched(label, pred))
@@ -125,8 +123,6 @@ class MeanPairwiseDistance(Averaged):
 class MeanCosineSimilarity(Averaged):
     """The mean cosine of the angle between labels and predictions, along the last axis."""
 
-    eps: float
-
     def __init__(
         self,
         name: str = "cos_sim",
@@ -135,6 +131,7 @@ class MeanCosineSimilarity(Averaged):
         eps: float = 1e-8,
     ) -> None:
         super().__init__(name, output_names, label_names, eps=eps)
+        self.eps = eps
 
     def _measure(self, label: Any, pred: Any) -> tuple[Any, ...]:
         label, pred = _matched(label, pred)
