@@ -72,3 +72,29 @@ def test_a_misspelt_option_is_named():
 )
 def test_schedules(scheduler, rates):
     assert {count: scheduler(count) for count in rates} == pytest.approx(rates)
+
+
+@pytest.mark.parametrize(
+    "name, setting, value",
+    [
+        ("rmsprop", "rho", 0.5),
+        ("lamb", "bias_correction", False),
+        ("lars", "eps", 1.0),
+        ("adagrad", "float_stable_eps", 1.0),
+    ],
+)
+def test_a_setting_can_be_changed_under_the_name_that_mxnet_gives_it(name, setting, value):
+    def step(optimizer):
+        weight = mx.nd.array([[1, 2]])
+        optimizer.update(0, weight, mx.nd.array([[3, 1]]), optimizer.create_state(0, weight))
+        return weight.asnumpy().tolist()
+
+    changed = mx.optimizer.create(name, wd=0.1)
+    setattr(changed, setting, value)
+    built = mx.optimizer.create(name, wd=0.1, **{setting.removeprefix("float_stable_"): value})
+    assert step(changed) == step(built) != step(mx.optimizer.create(name, wd=0.1))
+
+
+def test_a_list_of_steps_is_asked_for_by_name():
+    with pytest.raises(mx.MXNetError, match="list of update counts"):
+        mx.lr_scheduler.MultiFactorScheduler(100)

@@ -3,8 +3,9 @@
 from .._frontend.old_names import also_importable_as as _also_importable_as
 from ._adam import FTML, LAMB, AdaBelief, Adam, Adamax, AdamW, Nadam
 from ._adaptive import AdaDelta, AdaGrad, Ftrl, RMSProp
-from ._base import Optimizer, Updater, create, get_updater, register
+from ._base import Optimizer, create, register
 from ._sgd import DCASGD, LARS, LBSGD, NAG, SGD, SGLD, Signum
+from ._updater import Updater, get_updater
 
 __all__ = [
     "DCASGD",

@@ -7,7 +7,7 @@ from typing import Any
 
 from .. import _ops as ops
 from .._core.tensor import Tensor
-from ._base import Optimizer, register
+from ._base import Optimizer, other_name, register
 from ._sgd import Tensors, norm, one_unless_positive
 
 
@@ -143,14 +143,20 @@ class Nadam(Adam):
 
 @register
 class FTML(Adam):
-    """Follow the moving leader."""
+    """Follow the moving leader (Zheng and Kwok, 2017): it fits the weights to recent gradients."""
 
     _default_rate = 0.01
 
     def __init__(
-        self, beta1: float = 0.6, beta2: float = 0.999, epsilon: float = 1e-8, **kwargs: Any
+        self,
+        beta1: float = 0.6,
+        beta2: float = 0.999,
+        epsilon: float = 1e-8,
+        *,
+        learning_rate: float | None = None,
+        **kwargs: Any,
     ) -> None:
-        super().__init__(beta1=beta1, beta2=beta2, epsilon=epsilon, lazy_update=False, **kwargs)
+        super().__init__(learning_rate, beta1, beta2, epsilon, lazy_update=False, **kwargs)
 
     def _state_size(self) -> int:
         return 3
@@ -168,6 +174,7 @@ class LAMB(AdamW):
     """Adam whose step is scaled, layer by layer, to the size of the weights."""
 
     _settings = ("lower_bound", "upper_bound")
+    bias_correction = other_name("correct_bias")
 
     def __init__(
         self,

@@ -6,7 +6,7 @@ from typing import Any
 
 from .. import _ops as ops
 from .._core.tensor import Tensor
-from ._base import Optimizer, register
+from ._base import Optimizer, other_name, register
 from ._sgd import Tensors
 
 
@@ -16,9 +16,17 @@ class AdaGrad(Optimizer):
 
     _settings = ("epsilon",)
     lazy_update = True
+    float_stable_eps = other_name("epsilon")
 
-    def __init__(self, eps: float = 1e-7, epsilon: float | None = None, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
+    def __init__(
+        self,
+        eps: float = 1e-7,
+        epsilon: float | None = None,
+        *,
+        learning_rate: float | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(learning_rate=learning_rate, **kwargs)
         self.epsilon = eps if epsilon is None else epsilon
 
     def _state_size(self) -> int:
@@ -40,6 +48,7 @@ class RMSProp(Optimizer):
 
     _default_rate = 0.001
     _settings = ("gamma1", "gamma2", "epsilon", "clip_weights")
+    rho, momentum = other_name("gamma1"), other_name("gamma2")
 
     def __init__(
         self,
@@ -49,10 +58,14 @@ class RMSProp(Optimizer):
         epsilon: float = 1e-8,
         centered: bool = False,
         clip_weights: float | None = None,
+        *,
+        rho: float | None = None,
+        momentum: float | None = None,
         **kwargs: Any,
     ) -> None:
-        self.gamma1, self.gamma2 = kwargs.pop("rho", gamma1), kwargs.pop("momentum", gamma2)
         super().__init__(learning_rate=learning_rate, **kwargs)
+        self.gamma1 = gamma1 if rho is None else rho
+        self.gamma2 = gamma2 if momentum is None else momentum
         self.epsilon, self.centered, self.clip_weights = epsilon, centered, clip_weights
 
     def _state_size(self) -> int:
@@ -82,8 +95,15 @@ class AdaDelta(Optimizer):
     _default_rate = 1.0
     _settings = ("rho", "epsilon")
 
-    def __init__(self, rho: float = 0.9, epsilon: float = 1e-5, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
+    def __init__(
+        self,
+        rho: float = 0.9,
+        epsilon: float = 1e-5,
+        *,
+        learning_rate: float | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(learning_rate=learning_rate, **kwargs)
         self.rho, self.epsilon = rho, epsilon
 
     def _state_size(self) -> int:

@@ -29,6 +29,15 @@ class _Plan(NamedTuple):
     tensors: Slot
 
 
+def other_name(name: str) -> Any:
+    """A property for a setting that the two generations of MXNet call differently."""
+    return property(
+        lambda self: getattr(self, name),
+        lambda self, value: setattr(self, name, value),
+        doc=f"Another name for `{name}`.",
+    )
+
+
 class Optimizer:
     """The base class. To write your own, override `create_state` and `update`.
 
@@ -65,6 +74,8 @@ class Optimizer:
         param_dict: dict[Any, Any] | None = None,
         **hints: Any,
     ) -> None:
+        """Every optimiser takes `learning_rate`, `wd`, `clip_gradient`, `lr_scheduler` and the
+        other arguments of `Optimizer`, by keyword."""
         if unknown := hints.keys() - _HINTS:
             raise ArgumentError(f"{type(self).__name__} has no option {unknown.pop()!r}")
         self.rescale_grad, self.wd, self.clip_gradient = rescale_grad, wd, clip_gradient
@@ -131,6 +142,8 @@ class Optimizer:
         name = self.idx2name.get(index)
         lr, wd = (table.get(index, table.get(name, 1.0)) for table in (self.lr_mult, self.wd_mult))
         return lr, wd
+
+    # Optimisers that were written for MXNet call the next three.
 
     def _get_lr(self, index: Any) -> float:
         return self.learning_rate * self._factors(index)[0]
@@ -275,30 +288,3 @@ class Optimizer:
 
 
 register, create = Optimizer.register, Optimizer.create_optimizer
-
-
-class Updater:
-    """Calls an optimiser, and keeps its state for each index."""
-
-    def __init__(self, optimizer: Optimizer) -> None:
-        self.optimizer = optimizer
-        self.states: dict[Any, Any] = {}
-
-    def __call__(self, index: Any, grad: Any, weight: Any) -> None:
-        if isinstance(index, (list, tuple)):
-            for each in zip(index, grad, weight, strict=True):
-                self(*each)
-            return
-        with using(recording=False):
-            self.optimizer.update_multi_precision(index, weight, grad, self._state(index, weight))
-
-    def _state(self, index: Any, weight: Any) -> Any:
-        if index not in self.states:
-            with using(recording=False):
-                self.states[index] = self.optimizer.create_state_multi_precision(index, weight)
-        return self.states[index]
-
-
-def get_updater(optimizer: Optimizer) -> Updater:
-    """A function `(index, grad, weight)` that steps `weight` in place."""
-    return Updater(optimizer)

@@ -67,6 +67,7 @@ class CompiledUpdate:
         self._executable = Executable(graph, self._device, in_place=True)
         self._table: Any = None
         self.shortcut: Any = None
+        self.steady = False  # were the latest numbers those of the call before?
 
     def __call__(self, table: list[dict[str, float]], tensors: Slot) -> None:
         self.steady = table == self._table

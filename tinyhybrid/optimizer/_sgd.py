@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
 from .. import _ops as ops
 from .._core.tensor import Tensor
 from .._frontend.checks import one_of
-from ._base import Optimizer, register
+from ._base import Optimizer, other_name, register
 
 Tensors = Sequence[Tensor]
+
+_WARMUP_POWERS = {"linear": 1, "power2": 2, "sqrt": 0.5}
 
 
 def norm(x: Tensor) -> Tensor:
@@ -31,8 +32,15 @@ class SGD(Optimizer):
 
     _settings: tuple[str, ...] = ("momentum",)
 
-    def __init__(self, momentum: float = 0.0, lazy_update: bool = True, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
+    def __init__(
+        self,
+        momentum: float = 0.0,
+        lazy_update: bool = True,
+        *,
+        learning_rate: float | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(learning_rate=learning_rate, **kwargs)
         self.momentum, self.lazy_update = momentum, lazy_update
 
     def _state_size(self) -> int:
@@ -89,8 +97,8 @@ class Signum(SGD):
 class SGLD(SGD):
     """Langevin dynamics: half a step, plus noise whose variance is the learning rate."""
 
-    def __init__(self, **kwargs: Any) -> None:
-        super().__init__(0.0, False, **kwargs)
+    def __init__(self, *, learning_rate: float | None = None, **kwargs: Any) -> None:
+        super().__init__(0.0, False, learning_rate=learning_rate, **kwargs)
 
     def _rule(self, n: Any, w: Tensor, g: Tensor, *state: Tensor) -> Tensors:
         noise = ops.sqrt(n.lr) * ops.random.normal(w.shape, w.dtype)
@@ -103,8 +111,15 @@ class DCASGD(Optimizer):
 
     _settings = ("momentum", "lamda")
 
-    def __init__(self, momentum: float = 0.0, lamda: float = 0.04, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
+    def __init__(
+        self,
+        momentum: float = 0.0,
+        lamda: float = 0.04,
+        *,
+        learning_rate: float | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(learning_rate=learning_rate, **kwargs)
         self.momentum, self.lamda = momentum, lamda
 
     def _state_size(self) -> int:
@@ -125,6 +140,7 @@ class LARS(SGD):
     """SGD in which each layer's rate is `eta * |weight| / (|grad| + wd * |weight| + epsilon)`."""
 
     _settings = ("momentum", "eta", "epsilon")
+    eps = other_name("epsilon")
 
     def __init__(
         self,
@@ -133,9 +149,11 @@ class LARS(SGD):
         eta: float = 0.001,
         eps: float = 0.0,
         epsilon: float | None = None,
+        *,
+        learning_rate: float | None = None,
         **kwargs: Any,
     ) -> None:
-        super().__init__(momentum, lazy_update, **kwargs)
+        super().__init__(momentum, lazy_update, learning_rate=learning_rate, **kwargs)
         self.eta, self.epsilon = eta, eps if epsilon is None else epsilon
 
     def _rule(self, n: Any, w: Tensor, g: Tensor, *state: Tensor) -> Tensors:
@@ -152,8 +170,6 @@ class LBSGD(SGD):
     """SGD for large batches: it averages `batch_scale` gradients per step, and raises the rate
     by up to that factor over `warmup_epochs`, or layer by layer with the "lars" strategy."""
 
-    _POWERS = {"linear": 1, "power2": 2, "sqrt": 0.5, "lars": math.inf}  # noqa: RUF012
-
     def __init__(
         self,
         momentum: float = 0.0,
@@ -164,10 +180,14 @@ class LBSGD(SGD):
         updates_per_epoch: int = 32,
         begin_epoch: int = 0,
         num_epochs: int = 60,
+        *,
+        learning_rate: float | None = None,
         **kwargs: Any,
     ) -> None:
-        super().__init__(momentum, False, multi_precision=multi_precision, **kwargs)
-        one_of("warmup_strategy", warmup_strategy, *self._POWERS)
+        super().__init__(
+            momentum, False, learning_rate=learning_rate, multi_precision=multi_precision, **kwargs
+        )
+        one_of("warmup_strategy", warmup_strategy, *_WARMUP_POWERS, "lars")
         self.warmup_strategy, self.warmup_epochs = warmup_strategy, warmup_epochs
         self.batch_scale, self.updates_per_epoch = batch_scale, updates_per_epoch
         self.begin_epoch, self.num_epochs = begin_epoch, num_epochs
@@ -179,7 +199,7 @@ class LBSGD(SGD):
         t += self.begin_epoch * self.updates_per_epoch
         if self.warmup_strategy != "lars":
             progress = min(t / max(self.warmup_epochs * self.updates_per_epoch, 1), 1)
-            lr *= 1 + (self.batch_scale - 1) * progress ** self._POWERS[self.warmup_strategy]
+            lr *= 1 + (self.batch_scale - 1) * progress ** _WARMUP_POWERS[self.warmup_strategy]
         due = t % self.batch_scale == 0
         return {**super()._numbers(t, lr, wd), "due": due, "share": 1 / self.batch_scale}
 
