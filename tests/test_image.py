@@ -100,3 +100,13 @@ def test_records_come_back_even_if_they_hold_the_mark(tmp_path):
     assert list(iter(mx.recordio.MXRecordIO(tmp_path / "a.rec", "r").read, None)) == records
     image, label = vision.ImageRecordDataset(tmp_path / "a.rec")[0]
     assert (image[0, 0].tolist(), label.tolist()) == ([3, 2, 1], [1, 2])
+
+
+def test_an_augmenter_follows_a_change_to_its_settings():
+    image = mx.nd.ones((4, 4, 3))
+    normalize, cast = mx.image.ColorNormalizeAug(0, 1), mx.image.CastAug()
+    crop, jitter = mx.image.RandomSizedCropAug(2, 1, (1, 1)), mx.image.BrightnessJitterAug(0.9)
+    normalize.std, cast.typ, crop.size, jitter.brightness = 4, "float64", 3, 0
+    result = cast(normalize(crop(jitter(image))))
+    assert result.dtype == np.float64
+    np.testing.assert_allclose(result.asnumpy(), np.full((3, 3, 3), 0.25), rtol=1e-6)

@@ -91,19 +91,26 @@ class CenterCropAug(_Sized):
 
 
 class RandomSizedCropAug(Augmenter):
-    """See `random_size_crop`."""
+    """Cut out a random part and resize it to `size`. See `random_size_crop` for the rest."""
+
+    size: Any
+    area: Any
+    ratio: Any
+    interp: int
 
     def __init__(self, size: Any, area: Any, ratio: Any, interp: int = 2) -> None:
         super().__init__(size=size, area=area, ratio=ratio, interp=interp)
 
     def __call__(self, src: Any) -> Any:
-        return functions.random_size_crop(src, **self._kwargs)[0]
+        return functions.random_size_crop(src, self.size, self.area, self.ratio, self.interp)[0]
 
 
 class _Jitter(Augmenter):
     def __call__(self, src: Any) -> Any:
-        amounts = dict.fromkeys(("brightness", "contrast", "saturation", "hue"), 0)
-        return operators.random_color_jitter(src, **amounts | self._kwargs)
+        amounts = {
+            name: getattr(self, name, 0) for name in ("brightness", "contrast", "saturation")
+        }
+        return operators.random_color_jitter(src, **amounts, hue=0)
 
 
 class BrightnessJitterAug(_Jitter):
@@ -151,22 +158,29 @@ class ColorJitterAug(RandomOrderAug):
 class LightingAug(Augmenter):
     """Add normally distributed multiples of the colours' principal components."""
 
+    alphastd: float
+    eigval: Any
+    eigvec: Any
+
     def __init__(self, alphastd: float, eigval: Any, eigvec: Any) -> None:
         super().__init__(alphastd=alphastd, eigval=np.asarray(eigval), eigvec=np.asarray(eigvec))
 
     def __call__(self, src: Any) -> Any:
-        spread, values, vectors = self._kwargs.values()
-        return functions.color_normalize(src, -vectors @ (values * np.random.normal(0, spread, 3)))
+        shift = self.eigvec @ (self.eigval * np.random.normal(0, self.alphastd, 3))
+        return functions.color_normalize(src, -shift)
 
 
 class ColorNormalizeAug(Augmenter):
-    """`(src - mean) / std`."""
+    """`(src - mean) / std`. Either may be None."""
+
+    mean: Any
+    std: Any
 
     def __init__(self, mean: Any, std: Any) -> None:
         super().__init__(mean=mean, std=std)
 
     def __call__(self, src: Any) -> Any:
-        return functions.color_normalize(src, **self._kwargs)
+        return functions.color_normalize(src, self.mean, self.std)
 
 
 class _Chance(Augmenter):
@@ -194,10 +208,12 @@ class CastAug(Augmenter):
     """Convert to another dtype."""
 
     def __init__(self, typ: Any = "float32") -> None:
-        super().__init__(type=np.dtype(typ).name)
+        super().__init__()
+        self.typ = np.dtype(typ).name
+        self._kwargs = {"type": self.typ}  # its name in `dumps`
 
     def __call__(self, src: Any) -> Any:
-        return src.astype(self._kwargs["type"])
+        return src.astype(self.typ)
 
 
 def CreateAugmenter(
@@ -223,18 +239,24 @@ def CreateAugmenter(
     if rand_resize and not rand_crop:
         raise ArgumentError("rand_resize needs rand_crop=True")
     size = data_shape[2], data_shape[1]
-    crop: Augmenter = (RandomCropAug if rand_crop else CenterCropAug)(size, inter_method)
+    steps: list[Augmenter] = [ResizeAug(resize, inter_method)] if resize > 0 else []
+    if rand_resize:
+        steps.append(RandomSizedCropAug(size, 0.08, (3 / 4, 4 / 3), inter_method))
+    else:
+        steps.append((RandomCropAug if rand_crop else CenterCropAug)(size, inter_method))
+    if rand_mirror:
+        steps.append(HorizontalFlipAug(0.5))
+    steps.append(CastAug())
+    if brightness or contrast or saturation:
+        steps.append(ColorJitterAug(brightness, contrast, saturation))
+    if hue:
+        steps.append(HueJitterAug(hue))
+    if pca_noise > 0:
+        steps.append(LightingAug(pca_noise, EIGENVALUES, EIGENVECTORS))
+    if rand_gray > 0:
+        steps.append(RandomGrayAug(rand_gray))
     mean = np.array([123.68, 116.28, 103.53]) if mean is True else mean
     std = np.array([58.395, 57.12, 57.375]) if std is True else std
-    steps = [
-        resize > 0 and ResizeAug(resize, inter_method),
-        RandomSizedCropAug(size, 0.08, (3 / 4, 4 / 3), inter_method) if rand_resize else crop,
-        rand_mirror and HorizontalFlipAug(0.5),
-        CastAug(),
-        (brightness or contrast or saturation) and ColorJitterAug(brightness, contrast, saturation),
-        hue and HueJitterAug(hue),
-        pca_noise > 0 and LightingAug(pca_noise, EIGENVALUES, EIGENVECTORS),
-        rand_gray > 0 and RandomGrayAug(rand_gray),
-        (mean is not None or std is not None) and ColorNormalizeAug(mean, std),
-    ]
-    return [step for step in steps if isinstance(step, Augmenter)]
+    if mean is not None or std is not None:
+        steps.append(ColorNormalizeAug(mean, std))
+    return steps

@@ -221,23 +221,19 @@ def imrotate(src: Any, rotation_degrees: Any, zoom_in: bool = False, zoom_out: b
 
 
 def _rotated(image: Any, angle: float, zoom_in: bool, zoom_out: bool) -> Any:
+    from scipy.ndimage import map_coordinates
+
     _, height, width = image.shape
     cos, sin = math.cos(angle), math.sin(angle)
     overhang = abs(cos) + abs(sin) * max(width / height, height / width)
     scale = overhang if zoom_out else 1 / overhang if zoom_in else 1
     middle_y, middle_x = (height - 1) / 2, (width - 1) / 2
     y, x = np.arange(height)[:, None] - middle_y, np.arange(width) - middle_x
-    # Where each new pixel comes from, in the image with a frame around it.
-    rows = (scale * (x * sin + y * cos) + middle_y + 1).clip(0, height + 1)
-    columns = (scale * (x * cos - y * sin) + middle_x + 1).clip(0, width + 1)
-    framed = np.pad(image, [(0, 0), (1, 2), (1, 2)], "edge" if zoom_in else "constant")
-    top, left = rows.astype(int), columns.astype(int)
-    down, across = rows - top, columns - left
-    upper, lower = (
-        framed[:, row, left] * (1 - across) + framed[:, row, left + 1] * across
-        for row in (top, top + 1)
-    )
-    return upper * (1 - down) + lower * down
+    # Where each new pixel comes from.
+    rows = scale * (x * sin + y * cos) + middle_y
+    columns = scale * (x * cos - y * sin) + middle_x
+    outside = "nearest" if zoom_in else "grid-constant"
+    return [map_coordinates(channel, (rows, columns), order=1, mode=outside) for channel in image]
 
 
 def random_rotate(
