@@ -30,3 +30,16 @@ def test_csv_files_and_resizing(tmp_path):
     (tmp_path / "a.csv").write_text("1,2\n3,4\n")
     batches = mx.io.ResizeIter(mx.io.CSVIter(tmp_path / "a.csv", (2,)), 3)
     assert [batch.data[0].tolist() for batch in batches] == [[[1, 2]], [[3, 4]], [[1, 2]]]
+
+
+def test_a_long_list_of_arrays_keeps_its_order():
+    batch = next(mx.io.NDArrayIter([np.full(1, number) for number in range(12)]))
+    assert [array.asscalar() for array in batch.data] == list(range(12))
+
+
+def test_a_resized_iterator_can_be_stepped_by_hand():
+    batches = mx.io.ResizeIter(mx.io.NDArrayIter(np.arange(2), np.arange(2) + 5), 3)
+    seen = []
+    while batches.iter_next():
+        seen.append((batches.getdata()[0].asscalar(), batches.getlabel()[0].asscalar()))
+    assert seen == [(0, 5), (1, 6), (0, 5)]

@@ -115,11 +115,13 @@ class DataIter:
 
 
 def _named(arrays: Any, name: str) -> list[tuple[str, NDArray]]:
-    if not isinstance(arrays, Mapping):
+    if isinstance(arrays, Mapping):
+        arrays = {key: arrays[key] for key in sorted(arrays)}
+    else:
         listed = [] if arrays is None else arrays if isinstance(arrays, (list, tuple)) else [arrays]
         arrays = {name if len(listed) == 1 else f"_{i}_{name}": x for i, x in enumerate(listed)}
     named = []
-    for key, array in sorted(arrays.items()):
+    for key, array in arrays.items():
         if not getattr(array, "shape", None):
             raise ArgumentError(f"{key} must be an array of samples, not {array!r:.60}")
         if not isinstance(array, NDArray):
@@ -181,10 +183,8 @@ class NDArrayIter(DataIter):
     def reset(self) -> None:
         if self.shuffle:
             np.random.shuffle(self.idx)
-        self._order, self._carried = (
-            np.concatenate([self._left_over, self.idx]),
-            len(self._left_over),
-        )
+        self._order = np.concatenate([self._left_over, self.idx])
+        self._carried = len(self._left_over)
         self._left_over, self.cursor = self.idx[:0], -self.batch_size
 
     def iter_next(self) -> bool:
@@ -226,7 +226,9 @@ class CSVIter(NDArrayIter):
         batch_size: int = 1,
         round_batch: bool = True,
         dtype: Any = "float32",
-        **names: str,
+        data_name: str = "data",
+        label_name: str = "softmax_label",
+        layout: str = "NCHW",
     ) -> None:
         data = _read_csv(data_csv, data_shape, dtype)
         if label_csv is None:
@@ -234,7 +236,7 @@ class CSVIter(NDArrayIter):
         else:
             label = _read_csv(label_csv, () if np.prod(label_shape) == 1 else label_shape, dtype)
         # Without `round_batch`, MXNet leaves the padding undefined, so one filling serves both.
-        super().__init__(data, label, batch_size, False, "pad", **names)
+        super().__init__(data, label, batch_size, False, "pad", data_name, label_name, layout)
 
 
 def _read_csv(path: PathLike, shape: Any, dtype: Any) -> NDArray:
@@ -253,12 +255,9 @@ class ResizeIter(DataIter):
 
     def __init__(self, data_iter: Any, size: int, reset_internal: bool = True) -> None:
         super().__init__(data_iter.batch_size)
-        self.data_iter, self.size, self.reset_internal, self.cur = (
-            data_iter,
-            size,
-            reset_internal,
-            0,
-        )
+        self.data_iter, self.size, self.reset_internal = data_iter, size, reset_internal
+        self.cur = 0
+        self.current_batch: Any = None
         self.provide_data, self.provide_label = data_iter.provide_data, data_iter.provide_label
 
     def reset(self) -> None:
@@ -266,12 +265,30 @@ class ResizeIter(DataIter):
         if self.reset_internal:
             self.data_iter.reset()
 
-    def next(self) -> DataBatch:
+    def iter_next(self) -> bool:
         if self.cur >= self.size:
-            raise StopIteration
+            return False
         self.cur += 1
         try:
-            return next(self.data_iter)
+            self.current_batch = next(self.data_iter)
         except StopIteration:
             self.data_iter.reset()
-            return next(self.data_iter)
+            self.current_batch = next(self.data_iter)
+        return True
+
+    def next(self) -> DataBatch:
+        if not self.iter_next():
+            raise StopIteration
+        return self.current_batch
+
+    def getdata(self) -> Any:
+        return self.current_batch.data
+
+    def getlabel(self) -> Any:
+        return self.current_batch.label
+
+    def getpad(self) -> Any:
+        return self.current_batch.pad
+
+    def getindex(self) -> Any:
+        return self.current_batch.index
