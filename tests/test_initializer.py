@@ -103,3 +103,9 @@ def test_your_own_initialiser_needs_only_one_method():
 def test_mistakes_are_named(mistake, message):
     with pytest.raises(ValueError, match=message):
         mistake()
+
+
+@pytest.mark.parametrize("name", ["zeros", "ones", "bilinear"])
+def test_an_initialiser_without_settings_refuses_one(name):
+    with pytest.raises(TypeError, match="scale"):
+        mx.init.create(name, scale=2)

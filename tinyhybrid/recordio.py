@@ -7,9 +7,8 @@ import io
 import numbers
 import os
 import struct
-from collections import namedtuple
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -35,8 +34,14 @@ _MARK = struct.pack("<I", 0xCED7230A)
 _WHOLE, _FIRST, _MIDDLE, _LAST = range(4)
 _HEADER = struct.Struct("<IfQQ")
 
-#: What precedes an image in a record. With several labels, `flag` is their number.
-IRHeader = namedtuple("IRHeader", ["flag", "label", "id", "id2"])
+
+class IRHeader(NamedTuple):
+    """What precedes an image in a record. With several labels, `flag` is their number."""
+
+    flag: int
+    label: Any
+    id: int
+    id2: int
 
 
 class MXRecordIO:

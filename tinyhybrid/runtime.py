@@ -13,6 +13,8 @@ _NEVER = ("CUDNN", "DEBUG", "MKLDNN", "NCCL", "ONEDNN", "OPENCV", "OPENMP", "TEN
 
 
 class Feature(NamedTuple):
+    """A build option, and whether it is on."""
+
     name: str
     enabled: bool
 

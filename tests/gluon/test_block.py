@@ -103,3 +103,10 @@ def test_mistakes_are_explained():
     net.extras = [nn.Dense(1)]
     with pytest.warns(UserWarning, match="extras"):
         net.collect_params()
+
+
+def test_a_new_child_never_replaces_one_with_a_number_for_its_name():
+    net, first, second = mx.gluon.nn.Sequential(), mx.gluon.nn.Dense(1), mx.gluon.nn.Dense(2)
+    net.register_child(first, "1")
+    net.add(second)
+    assert list(net) == [first, second]

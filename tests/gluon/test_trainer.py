@@ -108,3 +108,11 @@ def test_states_of_another_optimizer_are_refused_by_name(tmp_path):
     gluon.Trainer([w], "adam").save_states(tmp_path / "adam.states")
     with pytest.raises(mx.MXNetError, match=r"adam\.states.*for Adam"):
         gluon.Trainer([w], "sgd").load_states(tmp_path / "adam.states")
+
+
+def test_saved_states_include_settings_that_are_numpy_numbers(tmp_path):
+    params = [mx.gluon.Parameter("w", shape=(1,))]
+    mx.gluon.Trainer(params, "sgd", {"wd": np.float32(0.5)}).save_states(tmp_path / "states")
+    resumed = mx.gluon.Trainer(params, "sgd", {"wd": np.float32(0.25)})
+    resumed.load_states(tmp_path / "states")
+    assert resumed.optimizer.wd == 0.5

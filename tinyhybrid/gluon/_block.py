@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import textwrap
 from collections import OrderedDict
 from collections.abc import Callable, Mapping
@@ -32,6 +33,7 @@ class HookHandle:
         self._pending = [(hooks, hook)]
 
     def detach(self) -> None:
+        """Remove the hook. Doing so again changes nothing."""
         while self._pending:
             hooks, hook = self._pending.pop()
             hooks.remove(hook)
@@ -183,10 +185,17 @@ class Block:
         """Make `block` a child without giving it an attribute. By default children are numbered."""
         if not isinstance(block, Block):
             raise ArgumentError(f"a child must be a Block, not {block!r}")
-        key = str(len(self._children)) if name is None else name
+        key = self._next_number() if name is None else name
         self._children[key] = block
         block._naming.key = block._naming.key or key
         self._watchers.note_change(f"{self.name} got another child")
+
+    def _next_number(self) -> str:
+        """The number of children, unless a child has that key, as it may after one was deleted."""
+        number = len(self._children)
+        while str(number) in self._children:
+            number += 1
+        return str(number)
 
     def apply(self: Self, fn: Callable[[Block], Any]) -> Self:
         """Call `fn` on every block of the tree, children first."""
@@ -368,6 +377,6 @@ class Block:
 def _hides_a_block(value: Any, known: set[int], depth: int = 3) -> bool:
     if isinstance(value, (list, tuple, dict)) and depth:
         items = value.values() if isinstance(value, dict) else value
-        first_few = (each for each, _ in zip(items, range(100), strict=False))
+        first_few = itertools.islice(items, 100)  # the container may be a whole dataset
         return any(_hides_a_block(each, known, depth - 1) for each in first_few)
     return isinstance(value, Block) and id(value) not in known

@@ -15,6 +15,8 @@ _settings, _node, _fresh = attrgetter(*_WATCHED), attrgetter("node"), attrgetter
 
 
 class Due:
+    """The slots of those parameters, by index, and the means to tell that nothing has changed."""
+
     def __init__(self, params: list[Parameter], slots: dict[int, Slot], compiled: bool) -> None:
         self._params, self.indices, self.slots = params, list(slots), list(slots.values())
         self._weights = [slot[0] for slot in self.slots]

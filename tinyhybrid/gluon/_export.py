@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
 
 def export(block: HybridBlock, path: Any, epoch: int, portable: bool) -> Any:
+    """The work of `HybridBlock.export`."""
     if type(epoch) is bool or not hasattr(epoch, "__index__") or epoch < 0:
         raise ArgumentError(f"the epoch must be a whole number, not {epoch!r}")
     graph, arrays = graph_of(block)

@@ -92,7 +92,7 @@ class Parameter:
         if stype == "csr":
             raise UnsupportedError("a parameter cannot be stored as csr")
         self._stype, self._grad_stype = stype, grad_stype
-        self.name, self.init, self.allow_deferred_init = name, init, allow_deferred_init
+        self.name, self.init, self._allow_deferred_init = name, init, allow_deferred_init
         self.lr_mult, self.wd_mult = lr_mult, wd_mult
         self._dtype, self._differentiable = to_dtype(dtype), differentiable
         self._copies: dict[Device, Tensor] = {}
@@ -127,9 +127,10 @@ class Parameter:
         if self._shape is None:
             return new
         pairs = list(zip(self._shape, new, strict=False))
-        if len(new) != len(self._shape) or any(min(p) != _UNKNOWN and p[0] != p[1] for p in pairs):
+        clashes = any(_UNKNOWN not in pair and pair[0] != pair[1] for pair in pairs)
+        if clashes or len(new) != len(self._shape):
             raise ShapeError(f"parameter {self.name!r} has shape {self.shape}, not {tuple(sizes)}")
-        return tuple(map(max, pairs))
+        return tuple(map(max, pairs))  # a known size is greater than `_UNKNOWN`
 
     @property
     def _shape_is_known(self) -> bool:
@@ -146,7 +147,7 @@ class Parameter:
 
     @property
     def grad_req(self) -> str:
-        """ "write", "add" or "null". "null" freezes the parameter."""
+        """What a backward pass does to its gradient: "write", "add", or "null" to freeze it."""
         return self._grad_req
 
     @grad_req.setter
@@ -180,11 +181,10 @@ class Parameter:
         if self._copies and not force_reinit:
             warn(f"Parameter {self.name!r} is already initialized. Use force_reinit=True.")
             return
-        chosen = next(
-            each for each in (init, self.init, default_init, "uniform") if each is not None
-        )
+        candidates = init, self.init, default_init, "uniform"
+        chosen = next(each for each in candidates if each is not None)
         plan = initializer.create(chosen), devices_of(ctx, device)
-        if not (self._shape_is_known or self.allow_deferred_init):
+        if not (self._shape_is_known or self._allow_deferred_init):
             raise ShapeError(
                 f"cannot initialize {self.name!r}: its shape {self.shape} is not known"
             )

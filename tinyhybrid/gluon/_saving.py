@@ -72,6 +72,7 @@ def read(source: Any) -> tuple[Saved, str]:
 
 
 def load_block(root: Block, source: Any, options: Options) -> None:
+    """Load a tree of blocks, under whichever way of naming its parameters fits the most arrays."""
     from ._naming import named_parameters, walk  # which needs ParameterDict, which needs this
 
     saved, label = read(source)

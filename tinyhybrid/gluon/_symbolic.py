@@ -56,6 +56,12 @@ def variable_of(parameter: Parameter) -> Tensor:
     return _variables[parameter]
 
 
+def traced_kind(block: HybridBlock, array: Handle) -> type[Handle]:
+    """The class that stands for `array` in a trace. Gluon 1's `hybrid_forward` expects Symbols."""
+    uses_hybrid_forward = type(block).forward.__module__ == f"{__package__}._hybrid"
+    return TracedSymbol if uses_hybrid_forward and type(array) is NDArray else type(array)
+
+
 def has_symbols(args: Any, kwargs: Any) -> bool:
     return bool(modes.on_symbols) or any(map(is_free, flatten((args, kwargs), Handle)[0]))
 
@@ -195,6 +201,4 @@ def _input_for(block: HybridBlock, probe: _Probe, array: Handle, with_values: bo
     tensor = array._tensor
     if with_values:
         return array._wrap(from_numpy(tensor.numpy().copy(), tensor.device))
-    wants_symbols = type(block).forward.__module__ == f"{__package__}._hybrid"
-    kind = TracedSymbol if wants_symbols and type(array) is NDArray else type(array)
-    return kind._wrap(probe.input(tensor.spec))
+    return traced_kind(block, array)._wrap(probe.input(tensor.spec))

@@ -22,10 +22,10 @@ from .._core.tree import LEAF, flatten, flatten_call, unflatten
 from .._frontend.handle import Handle
 from .._frontend.legacy import NDArray
 from .._frontend.modes import modes
-from .._frontend.symbol import TracedSymbol
 from .._kernels.machine import native
 from . import _naming
 from ._stale_views import updated_inputs
+from ._symbolic import traced_kind
 from ._watch import first_call_lock
 
 if TYPE_CHECKING:
@@ -60,15 +60,8 @@ class Traced:
         self, block: HybridBlock, structure: Any, arrays: Sequence[Handle], device: Device
     ) -> None:
         """Run the block's Python code once, on symbolic arrays."""
-        wants_symbols = type(block).forward.__module__ == __package__ + "._hybrid"
         with Trace(device=device) as trace, modes.using(hybridizing=self):
-            kinds = [
-                TracedSymbol if wants_symbols and type(x) is NDArray else type(x) for x in arrays
-            ]
-            symbols = [
-                kind._wrap(trace.input(x._tensor.spec))
-                for kind, x in zip(kinds, arrays, strict=True)
-            ]
+            symbols = [traced_kind(block, x)._wrap(trace.input(x._tensor.spec)) for x in arrays]
             result = block._run_python(*unflatten(structure, symbols))
             outputs, self.structure = flatten(result, Handle)
             self.graph = trace.finish([output._tensor for output in outputs])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -27,9 +28,9 @@ _DESCRIPTION = "trainer.json"
 def save(path: str | os.PathLike[str], updater: Updater, parameters: Sequence[Parameter]) -> None:
     optimizer = updater.optimizer
     settings = {
-        name: value
+        name: value.item() if isinstance(value, np.generic) else value
         for name, value in vars(optimizer).items()
-        if isinstance(value, (int, float)) and not name.startswith("_") and name != "rescale_grad"
+        if isinstance(value, Real) and not name.startswith("_") and name != "rescale_grad"
     }
     description = {
         "version": _VERSION,
@@ -58,10 +59,10 @@ def load(path: str | os.PathLike[str], updater: Updater, parameters: Sequence[Pa
         saved = described["optimizer"], described["parameters"]
         if saved != (type(optimizer).__name__, len(parameters)):
             raise ValueError(f"it is for {saved[0]} on {saved[1]} parameters, unlike this trainer")
-        known = {name for name, value in vars(optimizer).items() if isinstance(value, (int, float))}
-        settings = {
-            name: value + 0 for name, value in described["settings"].items() if name in known
-        }
+        known = {name for name, value in vars(optimizer).items() if isinstance(value, Real)}
+        settings = {name: value for name, value in described["settings"].items() if name in known}
+        if not all(isinstance(value, Real) for value in settings.values()):
+            raise ValueError("one of its settings is not a number")
         counts = {int(index): int(count) for index, count in described["counts"]}
         indices = dict.fromkeys(described["states"])
         states = {i: _restored(i, parameters[i], updater, arrays) for i in indices}

@@ -33,6 +33,8 @@ class Trainer:
     kvstore : str or KVStore
         "device" and "local" add up the gradients of this process's devices. "dist_sync" also
         adds those of all ranks, which start from rank 0's parameters.
+    compression_params : None
+        There is no gradient compression, so anything else is an error.
     update_on_kvstore : bool
         In MXNet, where the update is computed. The result is the same either way.
     """

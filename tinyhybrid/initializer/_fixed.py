@@ -27,6 +27,9 @@ class Constant(Initializer):
 class Zero(Initializer):
     """Fill with 0."""
 
+    def __init__(self) -> None:
+        super().__init__()
+
     _init_weight = Initializer._init_zero
 
 
@@ -34,12 +37,18 @@ class Zero(Initializer):
 class One(Initializer):
     """Fill with 1."""
 
+    def __init__(self) -> None:
+        super().__init__()
+
     _init_weight = Initializer._init_one
 
 
 @register
 class Bilinear(Initializer):
     """Filters with which a transposed convolution enlarges by linear interpolation."""
+
+    def __init__(self) -> None:
+        super().__init__()
 
     def _init_weight(self, name: str, array: Any) -> None:
         needs_axes(self, name, array, 3)

@@ -54,6 +54,7 @@ from ._helpers import (
     np_reduce,
     retry,
     set_default_context,
+    set_default_device,
 )
 from ._random import (
     assign_each,
@@ -84,7 +85,7 @@ from ._symbols import (
     simple_forward,
 )
 
-default_device, set_default_device = default_context, set_default_context
+default_device = default_context
 # Programs that say `from mxnet.test_utils import *` count on getting `mx`, `np` and `os` too.
 mx = sys.modules[__name__.partition(".")[0]]
 

@@ -52,9 +52,8 @@ def check_consistency(
         )
         return (draw * scale).astype(rand_type)
 
-    args = {name: noise(x.shape) for name, x in executors[0].arg_dict.items()} | {
-        **(arg_params or {})
-    }
+    args = {name: noise(x.shape) for name, x in executors[0].arg_dict.items()}
+    args.update(arg_params or {})
     heads: list[Any] = []
     results = []
     for executor in executors:

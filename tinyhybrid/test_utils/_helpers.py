@@ -15,6 +15,7 @@ from .._core.errors import ArgumentError
 from .._core.state import state
 from .._formats.atomic import expand
 from .._frontend.context import Context, device_of
+from ..util import setenv
 
 
 def default_context() -> Context:
@@ -27,8 +28,13 @@ def set_default_context(ctx: Context) -> None:
     state.device = device_of(ctx)
 
 
+def set_default_device(device: Context) -> None:
+    """`set_default_context`, under its name in MXNet 2."""
+    set_default_context(device)
+
+
 def default_dtype() -> Any:
-    """float32"""
+    """The dtype of the arrays that tests make: float32."""
     return np.float32
 
 
@@ -76,8 +82,7 @@ def environment(*args: Any) -> Iterator[None]:
 
     def put(values: Mapping[str, str | None]) -> None:
         for name, value in values.items():
-            os.environ.pop(name, None)
-            os.environ.update({} if value is None else {name: value})
+            setenv(name, value)
 
     before = {name: os.environ.get(name) for name in changes}
     try:
@@ -162,6 +167,7 @@ class DummyIter:
         return self
 
     def __next__(self) -> Any:
+        """The same batch again."""
         return self.the_batch
 
     next = __next__

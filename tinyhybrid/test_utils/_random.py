@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import random
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -136,17 +137,27 @@ def create_sparse_array(
     return rand_sparse_ndarray(shape, stype, *settings)[0]
 
 
-def create_sparse_array_zd(shape: Any, stype: str, density: float, **settings: Any) -> Any:
+def create_sparse_array_zd(
+    shape: Any,
+    stype: str,
+    density: float,
+    data_init: float | None = None,
+    rsp_indices: Sequence[int] | None = None,
+    dtype: Any = None,
+    modifier_func: Callable[[Any], Any] | None = None,
+    shuffle_csr_indices: bool = False,
+) -> Any:
     """As `create_sparse_array`, where a density of 0 always gives an empty one."""
-    if density == 0:
-        settings["rsp_indices"] = None
-    return create_sparse_array(shape, stype, density=density, **settings)
+    rows = None if density == 0 else rsp_indices
+    return create_sparse_array(
+        shape, stype, data_init, rows, dtype, modifier_func, density, shuffle_csr_indices
+    )
 
 
 def gen_buckets_probs_with_ppf(ppf: Callable[[float], float], nbuckets: int) -> tuple[Any, Any]:
     """Equally likely intervals of a distribution, from its quantiles, and their probabilities."""
     edges = [ppf(number / nbuckets) for number in range(nbuckets + 1)]
-    return list(zip(edges, edges[1:], strict=False)), [1 / nbuckets] * nbuckets  # noqa: RUF007
+    return list(itertools.pairwise(edges)), [1 / nbuckets] * nbuckets
 
 
 def mean_check(generator: Generator, mu: float, sigma: float, nsamples: int = 1000000) -> bool:

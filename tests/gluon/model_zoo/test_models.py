@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import pickle
 import sys
 from pathlib import Path
 
@@ -108,3 +109,10 @@ def test_pretrained_resnet_calls_a_cat_a_cat(tmp_path):
     chances = mx.nd.softmax(net(mx.nd.array(photo.transpose(2, 0, 1)[None]))).asnumpy()[0]
     cats = range(281, 286)  # ImageNet's tabby, tiger cat, Persian, Siamese and Egyptian cat
     assert chances.argmax() in cats and chances[cats].sum() > 0.9
+
+
+def test_each_builder_can_be_pickled_under_the_name_that_it_is_exported_by():
+    zoo = mx.gluon.model_zoo.vision
+    for name in filter(str.islower, zoo.__all__):
+        builder = getattr(zoo, name)
+        assert builder.__name__ == name and pickle.loads(pickle.dumps(builder)) is builder

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from typing import Any
 
 from ..._core.errors import ArgumentError
@@ -133,12 +132,22 @@ class _ConvTranspose(_Conv):
         which is less than the stride, chooses among them.
         """
         super().__init__(
-            *(channels, kernel_size, strides, padding, dilation, groups, layout, activation),
-            *(use_bias, weight_initializer, bias_initializer, in_channels),
+            channels,
+            kernel_size,
+            strides,
+            padding,
+            dilation,
+            groups,
+            layout,
+            activation,
+            use_bias,
+            weight_initializer,
+            bias_initializer,
+            in_channels,
             **kwargs,
         )
         self.outpad = counts("output_padding", output_padding, self._rank, least=0)
-        if any(map(operator.ge, self.outpad, self._kwargs["stride"])):
+        if any(pad >= step for pad, step in zip(self.outpad, self._kwargs["stride"], strict=True)):
             raise ArgumentError(f"output_padding {self.outpad} must be below the strides {strides}")
         self._kwargs["adj"] = self.outpad
 

@@ -109,8 +109,11 @@ class BatchNorm(_Norm):
 class BatchNormReLU(BatchNorm):
     """`BatchNorm`, then ReLU."""
 
-    def hybrid_forward(self, F: Any, x: Any, *args: Any, **parameters: Any) -> Any:
-        return F.Activation(super().hybrid_forward(F, x, *args, **parameters), act_type="relu")
+    def hybrid_forward(
+        self, F: Any, x: Any, gamma: Any, beta: Any, running_mean: Any, running_var: Any
+    ) -> Any:
+        y = super().hybrid_forward(F, x, gamma, beta, running_mean, running_var)
+        return F.Activation(y, act_type="relu")
 
 
 class SyncBatchNorm(BatchNorm):
@@ -122,11 +125,35 @@ class SyncBatchNorm(BatchNorm):
     """
 
     def __init__(
-        self, in_channels: int = 0, num_devices: int | None = None, *args: Any, **kwargs: Any
+        self,
+        in_channels: int = 0,
+        num_devices: int | None = None,
+        momentum: float = 0.9,
+        epsilon: float = 1e-5,
+        center: bool = True,
+        scale: bool = True,
+        use_global_stats: bool = False,
+        beta_initializer: Any = "zeros",
+        gamma_initializer: Any = "ones",
+        running_mean_initializer: Any = "zeros",
+        running_variance_initializer: Any = "ones",
+        **kwargs: Any,
     ) -> None:
-        """Other arguments are those of `BatchNorm`, from `momentum` on."""
-        kwargs["in_channels"] = in_channels
-        super().__init__(1, *args, **kwargs)
+        """The arguments from `momentum` on are those of `BatchNorm`."""
+        super().__init__(
+            1,
+            momentum,
+            epsilon,
+            center,
+            scale,
+            use_global_stats,
+            beta_initializer,
+            gamma_initializer,
+            running_mean_initializer,
+            running_variance_initializer,
+            in_channels,
+            **kwargs,
+        )
         self._num_devices = None if num_devices is None else count("num_devices", num_devices)
         del self._kwargs["axis"]
         self._kwargs.update(ndev=self._num_devices or 1, key=self.prefix)

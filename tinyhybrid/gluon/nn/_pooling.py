@@ -35,7 +35,7 @@ class _Pooling(HybridBlock):
         super().__init__(**kwargs)
         if isinstance(layout, bool):  # some of MXNet's classes take these two the other way round
             layout, ceil_mode = ceil_mode or None, layout
-        is_channels_last(layout, self._rank)
+        is_channels_last(layout, self._rank)  # it refuses a layout that is neither
         kernel = counts("pool_size", pool_size, self._rank)
         self._kwargs: dict[str, Any] = {
             "kernel": kernel,
@@ -84,6 +84,7 @@ class _AvgPooling(_Pooling):
 
 class _GlobalPooling(_Pooling):
     def __init__(self, layout: str | None = None, **kwargs: Any) -> None:
+        """`layout` has the channels first, as in "NCHW" (the default), or last ("NHWC")."""
         super().__init__(1, None, 0, layout, True, **kwargs)
         self._kwargs["global_pool"] = True
 

@@ -76,7 +76,7 @@ def _initialize(model: Model) -> None:
         model.declared[path] = parameter._declared_shape
         if not parameter._copies and parameter._deferred_init is None:
             model.notes[:] = ["It is not initialised, so this shows a copy with default values."]
-            parameter.allow_deferred_init = True
+            parameter._allow_deferred_init = True
             parameter.initialize(ctx=context_of(model.device))
 
 

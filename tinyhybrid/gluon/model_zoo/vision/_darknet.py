@@ -13,6 +13,7 @@ from ._parts import Classifier, chain, finish, listed, norm_maker
 
 
 def conv_unit(norm: Any, channels: int, kernel: int, stride: int = 1) -> HybridBlock:
+    """A convolution, normalisation and a leaky ReLU."""
     conv = nn.Conv2D(channels, kernel, stride, kernel // 2, use_bias=False)
     return chain(conv, norm(), nn.LeakyReLU(0.1))
 

@@ -88,16 +88,30 @@ class MobileNetV2(Classifier):
             self.output.add(nn.Conv2D(classes, 1, use_bias=False, prefix="pred_"), nn.Flatten())
 
 
-def get_mobilenet(multiplier: float, *args: Any, **kwargs: Any) -> Any:
-    """`MobileNet`, with trained weights if asked."""
+def get_mobilenet(
+    multiplier: float,
+    pretrained: bool = False,
+    ctx: Any = None,
+    root: Any = None,
+    device: Any = None,
+    **kwargs: Any,
+) -> Any:
+    """`MobileNet`, whose channels `multiplier` scales. The rest is as for `mobilenet1_0`."""
     name = f"mobilenet{float(multiplier)}"
-    return finish(partial(MobileNet, multiplier), name, *args, **kwargs)
+    return finish(partial(MobileNet, multiplier), name, pretrained, ctx, root, device, **kwargs)
 
 
-def get_mobilenet_v2(multiplier: float, *args: Any, **kwargs: Any) -> Any:
-    """`MobileNetV2`, with trained weights if asked."""
+def get_mobilenet_v2(
+    multiplier: float,
+    pretrained: bool = False,
+    ctx: Any = None,
+    root: Any = None,
+    device: Any = None,
+    **kwargs: Any,
+) -> Any:
+    """`MobileNetV2`, whose channels `multiplier` scales. The rest is as for `mobilenet1_0`."""
     name = f"mobilenetv2_{float(multiplier)}"
-    return finish(partial(MobileNetV2, multiplier), name, *args, **kwargs)
+    return finish(partial(MobileNetV2, multiplier), name, pretrained, ctx, root, device, **kwargs)
 
 
 mobilenet1_0 = listed("mobilenet1.0", get_mobilenet, 1.0)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -71,11 +72,18 @@ def listed(name: str, get: Callable[..., Any], *settings: Any, **defaults: Any) 
     """Put a model in the catalogue, and give the function that builds it."""
 
     def model(
-        pretrained: bool = False, ctx: Any = None, root: Any = None, **kwargs: Any
+        pretrained: bool = False,
+        ctx: Any = None,
+        root: Any = None,
+        device: Any = None,
+        **kwargs: Any,
     ) -> HybridBlock:
-        return get(*settings, pretrained=pretrained, ctx=ctx, root=root, **{**defaults, **kwargs})
+        options = {**defaults, **kwargs}
+        return get(*settings, pretrained=pretrained, ctx=ctx, root=root, device=device, **options)
 
-    model.__name__ = model.__qualname__ = name.replace(".", "_")
+    # As it is exported, so that pickle finds it: "mobilenetv2_0.5" is `mobilenet_v2_0_5`.
+    model.__name__ = model.__qualname__ = re.sub(r"(?<=[a-z])v(?=\d)", "_v", name).replace(".", "_")
+    model.__module__ = __package__
     model.__doc__ = f"""Build {name}. Other arguments, such as `classes`, go to its class.
 
     With `pretrained`, trained weights are loaded onto `ctx` (or `device`) from the folder `root`,

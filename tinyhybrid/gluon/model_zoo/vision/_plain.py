@@ -52,7 +52,9 @@ class VGG(Classifier):
             for count, channels in zip(layers, filters, strict=True):
                 for _ in range(count):
                     features.add(nn.Conv2D(channels, 3, padding=1, weight_initializer=init))
-                    features.add(*[nn.BatchNorm()] if batch_norm else [], relu())
+                    if batch_norm:
+                        features.add(nn.BatchNorm())
+                    features.add(relu())
                 features.add(nn.MaxPool2D())
             for _ in range(2):
                 features.add(nn.Dense(4096, "relu", weight_initializer="normal"), nn.Dropout(0.5))
@@ -62,11 +64,18 @@ class VGG(Classifier):
 _STAGES = {11: (1, 1, 2, 2, 2), 13: (2, 2, 2, 2, 2), 16: (2, 2, 3, 3, 3), 19: (2, 2, 4, 4, 4)}
 
 
-def get_vgg(num_layers: int, *args: Any, **kwargs: Any) -> Any:
-    """VGG with 11, 13, 16 or 19 layers."""
+def get_vgg(
+    num_layers: int,
+    pretrained: bool = False,
+    ctx: Any = None,
+    root: Any = None,
+    device: Any = None,
+    **kwargs: Any,
+) -> Any:
+    """VGG with 11, 13, 16 or 19 layers. The other arguments are as for `vgg11`."""
     build = partial(VGG, choose(_STAGES, num_layers, "the depth"), (64, 128, 256, 512, 512))
     name = f"vgg{num_layers}_bn" if kwargs.get("batch_norm") else f"vgg{num_layers}"
-    return finish(build, name, *args, **kwargs)
+    return finish(build, name, pretrained, ctx, root, device, **kwargs)
 
 
 alexnet = listed("alexnet", finish, AlexNet, "alexnet")

@@ -182,13 +182,24 @@ _UNITS = {
 }
 
 
-def get_resnet(version: int, num_layers: int, *args: Any, **kwargs: Any) -> Any:
-    """ResNet version 1 or 2, with 18, 34, 50, 101 or 152 layers."""
+def get_resnet(
+    version: int,
+    num_layers: int,
+    pretrained: bool = False,
+    ctx: Any = None,
+    root: Any = None,
+    device: Any = None,
+    **kwargs: Any,
+) -> Any:
+    """ResNet version 1 or 2, with 18, 34, 50, 101 or 152 layers.
+
+    The other arguments are as for `resnet18_v1`.
+    """
     network, basic, bottleneck = choose(_VERSIONS, version, "the version")
     units = choose(_UNITS, num_layers, "the number of layers")
     block, width = (basic, 64) if num_layers < 50 else (bottleneck, 256)
     build = partial(network, block, units, (64, width, 2 * width, 4 * width, 8 * width))
-    return finish(build, f"resnet{num_layers}_v{version}", *args, **kwargs)
+    return finish(build, f"resnet{num_layers}_v{version}", pretrained, ctx, root, device, **kwargs)
 
 
 resnet18_v1 = listed("resnet18_v1", get_resnet, 1, 18)

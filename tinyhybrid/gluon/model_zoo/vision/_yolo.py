@@ -143,7 +143,8 @@ class YOLOV3(HybridBlock):
             self.transitions, self.yolo_blocks, self.yolo_outputs = chain(), chain(), chain()
             for i, channel in enumerate(channels):
                 self.yolo_blocks.add(YOLODetectionBlockV3(channel, norm_layer, norm_kwargs))
-                output = YOLOOutputV3(i, len(classes), anchors[~i], strides[~i], alloc_size)
+                stage = len(stages) - 1 - i  # the outputs go from coarse to fine
+                output = YOLOOutputV3(i, len(classes), anchors[stage], strides[stage], alloc_size)
                 self.yolo_outputs.add(output)
                 if i > 0:
                     self.transitions.add(conv_unit(norm, channel, 1))
@@ -178,7 +179,8 @@ class YOLOV3(HybridBlock):
 
     def _predict(self, F: Any, x: Any) -> list[Any]:
         """Go down the backbone, then up again, joining coarse features to each finer stage's."""
-        if x._tensor.spec.known and any(map(int.__gt__, x.shape[2:], self._most_pixels)):
+        sides = x.shape[2:] if x._tensor.spec.known else ()
+        if any(side > most for side, most in zip(sides, self._most_pixels, strict=False)):
             raise ShapeError(
                 f"the images are {x.shape[2:]}, but can be at most {tuple(self._most_pixels)}",
                 hint="Shrink them, or build the network with a larger alloc_size.",
@@ -241,7 +243,6 @@ def _on_darknet53(
     pretrained_base: bool = True,
     **kwargs: Any,
 ) -> Any:
-    """Unless `pretrained_base` is False, the backbone starts from trained Darknet-53 weights."""
     shared = ("ctx", "device", "root", "norm_layer", "norm_kwargs")
     settings = {key: kwargs[key] for key in shared if key in kwargs}
     try:
@@ -254,9 +255,11 @@ def _on_darknet53(
     return finish(build, name, pretrained, **kwargs)
 
 
-yolo3_darknet53_coco = listed(
-    "yolo3_darknet53_coco", _on_darknet53, "yolo3_darknet53_coco", classes=COCO
-)
-yolo3_darknet53_voc = listed(
-    "yolo3_darknet53_voc", _on_darknet53, "yolo3_darknet53_voc", classes=VOC
-)
+def _listed(name: str, classes: Sequence[str]) -> Any:
+    model = listed(name, _on_darknet53, name, classes=classes)
+    model.__doc__ += "Unless `pretrained_base=False`, the backbone starts from trained weights."
+    return model
+
+
+yolo3_darknet53_coco = _listed("yolo3_darknet53_coco", COCO)
+yolo3_darknet53_voc = _listed("yolo3_darknet53_voc", VOC)
