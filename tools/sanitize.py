@@ -68,7 +68,7 @@ def main() -> int:
 
     copy = folder / "project"
     shutil.rmtree(copy, ignore_errors=True)
-    for name in ("tinyhybrid", "tests", "widgets"):
+    for name in ("tinyhybrid", "tests", "widgets", "docs"):
         shutil.copytree(ROOT / name, copy / name)
     shutil.copy(ROOT / "pyproject.toml", copy)
     shutil.copy(folder / "objects" / NATIVE, copy / NATIVE)
