@@ -10,7 +10,7 @@ from .. import _ops as ops
 from .._core.spec import Shape, Spec
 from .registry import Call, all_float32, kernel
 
-# How many numbers one pass combines: along a contiguous axis, where all lanes share them, and not.
+# How many numbers one pass combines: where several lanes share them, and where one lane does.
 _ROW_CHUNK, _COLUMN_CHUNK = 1024, 256
 
 
@@ -35,7 +35,7 @@ def _reduction(name: str, x: Spec, *, axes: Shape, keepdims: bool) -> Call | Non
     for axis in sorted(pending, key=lambda axis: -sizes[axis]):  # the longest leaves least to do
         while sizes[axis] > 1:
             outer, length, inner = lines(sizes, axis)
-            chunk = min(length, _ROW_CHUNK if inner == 1 else _COLUMN_CHUNK)
+            chunk = min(length, _ROW_CHUNK if inner < 8 else _COLUMN_CHUNK)
             passes.append((outer, length, inner, chunk, end))
             sizes[axis] = -(-length // chunk)
             scratch, end = end, end + 4 * math.prod(sizes)

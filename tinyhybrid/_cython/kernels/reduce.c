@@ -49,6 +49,15 @@ INLINE void reduce_columns(enum Kind kind, const float *x, i64 rows, i64 stride,
     EACH_VECTOR(width, store_some(y + i, n, so_far[i / LANES]));
 }
 
+/* Rows shorter than a vector would leave lanes empty, so first take LANES of them as one row. */
+INLINE void reduce_narrow(enum Kind kind, const float *x, i64 rows, i64 width, float *y) {
+    float fewer[2 * LANES * LANES];
+    i64 wide = LANES * width, left_over = rows % LANES;
+    reduce_columns(kind, x, rows / LANES, wide, wide, fewer);
+    memcpy(fewer + wide, x + (rows - left_over) * width, left_over * width * sizeof(float));
+    reduce_columns(kind, fewer, LANES + left_over, width, width, y);
+}
+
 /* A unit of work is one chunk of one block of columns. */
 INLINE void reduce_units(enum Kind kind, const Job *job, i64 begin, i64 end) {
     const i64 length = job->pass.lines.length, inner = job->pass.lines.inner,
@@ -67,6 +76,7 @@ INLINE void reduce_units(enum Kind kind, const Job *job, i64 begin, i64 end) {
         float *y = (float *)job->to + result * inner + column;
         i64 rows = MIN(chunk, length - row);
         if (inner == 1) *y = reduce_row(kind, x, rows);
+        else if (inner < LANES && rows >= 4 * LANES) reduce_narrow(kind, x, rows, inner, y);
         else reduce_columns(kind, x, rows, inner, MIN(COLUMNS, inner - column), y);
         if ((column += COLUMNS) < inner) continue;
         column = 0, result++;
