@@ -43,3 +43,9 @@ def test_a_resized_iterator_can_be_stepped_by_hand():
     while batches.iter_next():
         seen.append((batches.getdata()[0].asscalar(), batches.getlabel()[0].asscalar()))
     assert seen == [(0, 5), (1, 6), (0, 5)]
+
+
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
+def test_a_record_file_that_could_not_be_made_is_dropped_in_silence():
+    with pytest.raises(TypeError):
+        mx.recordio.MXIndexedRecordIO("only one argument")

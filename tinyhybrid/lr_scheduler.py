@@ -21,11 +21,7 @@ __all__ = [
 
 
 class LRScheduler:
-    """The base class. For `warmup_steps` updates the rate is `warmup_begin_lr`, or with
-    `warmup_mode="linear"` rises from there to `base_lr`.
-
-    An optimiser that is given a `learning_rate` stores it in `base_lr`.
-    """
+    """The base class of schedulers. Define `__call__(num_update)`, which gives the rate."""
 
     def __init__(
         self,
@@ -34,6 +30,11 @@ class LRScheduler:
         warmup_begin_lr: float = 0,
         warmup_mode: str = "linear",
     ) -> None:
+        """For `warmup_steps` updates the rate rises from `warmup_begin_lr` to `base_lr`, or with
+        `warmup_mode="constant"` stays at the first.
+
+        An optimiser that is given a `learning_rate` stores it in `base_lr`.
+        """
         if warmup_steps < 0 or warmup_begin_lr > base_lr:
             raise ArgumentError("warmup needs warmup_steps >= 0, and warmup_begin_lr <= base_lr")
         one_of("warmup_mode", warmup_mode, "linear", "constant")

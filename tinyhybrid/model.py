@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from . import ndarray, symbol
 from ._formats.atomic import atomic_write, expand
 from ._formats.reader import FormatError
+from ._frontend.checks import count
 
 __all__ = ["BatchEndParam", "load_checkpoint", "load_params", "save_checkpoint"]
 
@@ -63,4 +64,4 @@ def load_checkpoint(prefix: Any, epoch: int) -> tuple[symbol.Symbol, Arrays, Arr
 
 
 def _params_file(prefix: Any, epoch: int) -> str:
-    return f"{expand(prefix)}-{epoch:04d}.params"
+    return f"{expand(prefix)}-{count('the epoch', epoch, least=0):04d}.params"

@@ -47,8 +47,9 @@ class IRHeader(NamedTuple):
 class MXRecordIO:
     """A file of records, to read ("r") or write ("w"). Writing takes effect at `close`."""
 
+    is_open = False  # also for `__del__`, after a constructor that failed
+
     def __init__(self, uri: PathLike, flag: str) -> None:
-        self.is_open = False
         one_of("flag", flag, "r", "w")
         self.uri, self.flag, self.writable = expand(uri), flag, flag == "w"
         self.open()

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import difflib
+import inspect
 import numbers
 from typing import Any
 
@@ -43,3 +45,17 @@ def one_of(name: str, value: Any, *choices: Any) -> Any:
         *others, last = map(repr, choices)
         raise ArgumentError(f"{name} must be {', '.join(others)} or {last}, not {value!r:.80}")
     return value
+
+
+def unknown_argument(kind: type, name: str) -> ArgumentError:
+    """The error for a keyword that the constructors of `kind` passed on, and none of them took."""
+    known = [each for base in kind.__mro__[:-1] for each in _optional_arguments(base)]
+    close = difflib.get_close_matches(name, [each for each in known if each != name], n=1)
+    own = ", ".join(_optional_arguments(kind))
+    hint = f"Did you mean {close[0]!r}?" if close else own and f"Its options include {own}."
+    return ArgumentError(f"{kind.__name__} has no option {name!r}", hint)
+
+
+def _optional_arguments(kind: Any) -> list[str]:
+    parameters = inspect.signature(kind.__init__).parameters.values()
+    return [each.name for each in parameters if each.default is not each.empty]

@@ -14,6 +14,7 @@ from .._core.origin import BlockFrame
 from .._core.state import state, using
 from .._core.tracebacks import shorten
 from .._formats.atomic import PathLike
+from .._frontend.checks import unknown_argument
 from .._frontend.handle import Handle
 from .._frontend.legacy import NDArray
 from .._frontend.symbol import Symbol
@@ -65,7 +66,19 @@ class Block:
     #: with its own names. For layers that other frameworks store differently.
     _translate_saved: Any = None
 
-    def __init__(self, prefix: str | None = None, params: Mapping[str, Any] | None = None) -> None:
+    def __init__(
+        self, prefix: str | None = None, params: Mapping[str, Any] | None = None, **unknown: Any
+    ) -> None:
+        """Of further keywords, a block takes `prefix` and `params` (see `Block`) and no other."""
+        if unknown:
+            raise unknown_argument(type(self), next(iter(unknown)))
+        if not isinstance(prefix, str | None):
+            raise ArgumentError(
+                f"the prefix of a {type(self).__name__} is a string, not a {type(prefix).__name__}",
+                hint="To put layers in a container, make it empty and call .add(layer, ...).",
+            )
+        if not isinstance(params, Mapping | None):
+            raise ArgumentError(f"params must be another block's parameters, not {params!r:.80}")
         self._children: OrderedDict[str, Block] = OrderedDict()
         self._reg_params: dict[str, Parameter] = {}
         self._naming = _naming.Naming(self._alias(), prefix, params)

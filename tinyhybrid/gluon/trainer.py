@@ -53,6 +53,11 @@ class Trainer:
             raise ArgumentError(
                 "a Trainer needs a dict or a list of Parameters", hint="Pass net.collect_params()."
             )
+        if not isinstance(optimizer_params, Mapping | None):
+            raise ArgumentError(
+                f"optimizer_params must be a dict, not {optimizer_params!r:.80}",
+                hint='Write {"learning_rate": 0.1}.',
+            )
         if compression_params:
             raise UnsupportedError("there is no gradient compression")
         if not isinstance(optimizer, Optimizer):

@@ -15,6 +15,7 @@ from .._core.spec import FLOAT32, FLOAT64
 from .._core.state import using
 from .._core.tensor import from_numpy
 from .._formats.download import check_sha1, download
+from .._frontend.checks import count
 from .._frontend.context import Context, device_of
 from .._frontend.convert import tensor_from
 from .._frontend.legacy import NDArray
@@ -41,8 +42,7 @@ def split_data(
     """Cut an array into `num_slice` parts. Unless `even_split`, the first may be one longer."""
     if not -data.ndim <= batch_axis < data.ndim:
         raise ShapeError(f"an array of shape {data.shape} has no axis {batch_axis}")
-    if num_slice < 1:
-        raise ArgumentError(f"num_slice must be at least 1, not {num_slice}")
+    num_slice = count("num_slice", num_slice)
     size, longer = divmod(data.shape[batch_axis], num_slice)
     if even_split and longer:
         raise ShapeError(

@@ -45,12 +45,12 @@ class EvalMetric:
     """The base class of metrics: `update` it with each batch, `get` the result, and `reset`.
 
     A subclass's `update` adds to `sum_metric` and `num_inst`, whose ratio is the result.
-    `output_names` and `label_names` choose what `update_dict` uses.
     """
 
     def __init__(
         self, name: str, output_names: Names = None, label_names: Names = None, **kwargs: Any
     ) -> None:
+        """`get` reports `name`. `output_names` and `label_names` choose what `update_dict` uses."""
         self.name, self.output_names, self.label_names = str(name), output_names, label_names
         self._has_global_stats = kwargs.pop("has_global_stats", False)
         self._kwargs = kwargs

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._core.errors import ArgumentError, BoundsError, ShapeError
-from .._frontend.checks import one_of
+from .._frontend.checks import count, one_of
 from ._base import Averaged, Names, Pooled
 from ._registry import registry
 
@@ -79,8 +79,7 @@ class TopKAccuracy(Averaged):
         output_names: Names = None,
         label_names: Names = None,
     ) -> None:
-        if top_k < 1:
-            raise ArgumentError(f"top_k must be at least 1, not {top_k}")
+        top_k = count("top_k", top_k)
         name = f"{name.removesuffix(f'_{top_k}')}_{top_k}"
         super().__init__(name, output_names, label_names, top_k=top_k)
         self.top_k = top_k
@@ -89,8 +88,8 @@ class TopKAccuracy(Averaged):
         if pred.shape == label.shape:
             return np.count_nonzero(pred == label), label.size
         scores = _rows(label, pred)
-        count = min(self.top_k, scores.shape[1])
-        best = np.argpartition(scores, -count)[:, -count:]
+        k = min(self.top_k, scores.shape[1])
+        best = np.argpartition(scores, -k)[:, -k:]
         return np.count_nonzero(best == label.reshape(-1, 1)), label.size
 
 
@@ -212,11 +211,11 @@ class PCC(_Counted):
 
     def _score(self, statistics: Any) -> float:
         true, said, hits = statistics.astype(object)  # Python's integers cannot overflow
-        count = true.sum()
-        spread = (count**2 - true @ true) * (count**2 - said @ said)
+        total = true.sum()
+        spread = (total**2 - true @ true) * (total**2 - said @ said)
         if not spread:  # all in one class
             return 0.0 if self._class_type == "binary" else math.nan
-        return (hits.sum() * count - true @ said) / math.sqrt(spread)
+        return (hits.sum() * total - true @ said) / math.sqrt(spread)
 
 
 @registry.register

@@ -12,6 +12,7 @@ from .._core.sparse import is_sparse
 from .._core.spec import FLOAT16
 from .._core.state import using
 from .._core.tensor import Tensor
+from .._frontend.checks import unknown_argument
 from ._compiled import CompiledUpdate, Slot
 from ._sparse import sparse_step
 
@@ -77,7 +78,11 @@ class Optimizer:
         """Every optimiser takes `learning_rate`, `wd`, `clip_gradient`, `lr_scheduler` and the
         other arguments of `Optimizer`, by keyword."""
         if unknown := hints.keys() - _HINTS:
-            raise ArgumentError(f"{type(self).__name__} has no option {unknown.pop()!r}")
+            raise unknown_argument(type(self), min(unknown))
+        if lr_scheduler is not None and not callable(lr_scheduler):
+            raise ArgumentError(
+                f"lr_scheduler must be a function of the step, not {lr_scheduler!r}"
+            )
         self.rescale_grad, self.wd, self.clip_gradient = rescale_grad, wd, clip_gradient
         self.lr = self._default_rate if learning_rate is None else float(learning_rate)
         self.lr_scheduler: Any = lr_scheduler

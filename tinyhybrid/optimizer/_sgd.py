@@ -94,15 +94,16 @@ class Signum(SGD):
 
 
 @register
-class SGLD(SGD):
+class SGLD(Optimizer):
     """Langevin dynamics: half a step, plus noise whose variance is the learning rate."""
 
     def __init__(self, *, learning_rate: float | None = None, **kwargs: Any) -> None:
-        super().__init__(0.0, False, learning_rate=learning_rate, **kwargs)
+        super().__init__(learning_rate=learning_rate, **kwargs)
 
     def _rule(self, n: Any, w: Tensor, g: Tensor, *state: Tensor) -> Tensors:
         noise = ops.sqrt(n.lr) * ops.random.normal(w.shape, w.dtype)
-        return [w - n.lr / 2 * self._gradient(n, w, g) + noise]
+        g = self._decayed(n, w, self._clipped(n, g * n.rescale))
+        return [w - n.lr / 2 * g + noise]
 
 
 @register

@@ -262,3 +262,41 @@ def test_summary_counts_parameters_and_changes_nothing(hybridize, capsys):
     assert {"Total params: 36", "Non-trainable params: 6", "Unique params: 24"} <= set(lines)
     assert net._traces is traces and not shared._forward_hooks
     assert not net[1].running_mean.data().asnumpy().any()
+
+
+@pytest.mark.parametrize(
+    "build, message",
+    [
+        (lambda: nn.Conv2D(8, 3, stride=2), r"Conv2D has no option 'stride'.*mean 'strides'"),
+        (lambda: nn.Dense(8, bias=False), r"Dense has no option 'bias'.*use_bias"),
+        (lambda: mx.gluon.rnn.LSTM(8, batch_first=True), r"LSTM has no .*batch_first.*layout"),
+        (lambda: mx.gluon.loss.L2Loss(reduction="sum"), r"L2Loss has no option 'reduction'"),
+        (lambda: mx.optimizer.SGD(lr=0.1), r"SGD has no option 'lr'.*learning_rate"),
+    ],
+)
+def test_an_unknown_keyword_names_the_class_and_what_it_does_take(build, message):
+    with pytest.raises(TypeError, match=f"(?s){message}"):
+        build()
+
+
+@pytest.mark.parametrize("kind", [nn.Sequential, nn.HybridSequential, nn.HybridConcatenate])
+@pytest.mark.parametrize("in_a_list", [False, True])
+def test_layers_given_to_the_constructor_of_a_container_are_not_dropped_in_silence(kind, in_a_list):
+    with pytest.raises(mx.MXNetError, match=r"\.add\(layer"):
+        kind([nn.Dense(1)] if in_a_list else nn.Dense(1))
+
+
+@pytest.mark.parametrize(
+    "mistake, named",
+    [
+        (lambda: nn.Dense(1, params=nn.Dense(1)), "params"),
+        (lambda: mx.gluon.Trainer([], "sgd", 0.1), "optimizer_params"),
+        (lambda: mx.optimizer.SGD(lr_scheduler=0.1), "lr_scheduler"),
+        (lambda: mx.metric.TopKAccuracy(2.5), "top_k"),
+        (lambda: mx.gluon.utils.split_data(nd.ones(5), 2.5), "num_slice"),
+        (lambda: mx.model.load_params("net", 1.5), "epoch"),
+    ],
+)
+def test_an_argument_of_the_wrong_kind_is_named_at_once(mistake, named):
+    with pytest.raises(mx.MXNetError, match=f"{named} must be"):
+        mistake()

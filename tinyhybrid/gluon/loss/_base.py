@@ -39,17 +39,14 @@ def softplus(F: Any, x: Any) -> Any:
 
 
 class Loss(HybridBlock):
-    """The base class of losses.
-
-    Parameters
-    ----------
-    weight : float or None
-        A factor on the whole loss.
-    batch_axis : int
-        The axis that runs over the examples.
-    """
+    """The base class of losses. Define `forward` or `hybrid_forward`."""
 
     def __init__(self, weight: float | None = None, batch_axis: int = 0, **kwargs: Any) -> None:
+        """`weight` is a factor on the whole loss, and `batch_axis` runs over the examples.
+
+        A call gives one number for each example. Its arguments are those of `hybrid_forward`
+        after `F`: usually `loss(pred, label, sample_weight=None)`.
+        """
         super().__init__(**kwargs)
         self._weight, self._batch_axis = weight, batch_axis
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import numbers
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -75,6 +76,9 @@ class HybridSequential(_Stack, HybridBlock):
 class _SideBySide(_Stack):
     def __init__(self, axis: int = -1, prefix: str | None = None, params: Any = None) -> None:
         super().__init__(prefix, params)
+        if not isinstance(axis, numbers.Integral):
+            hint = "Give it its children with .add(layer, ...)."
+            raise ArgumentError(f"axis must be an integer, not a {type(axis).__name__}", hint)
         self.axis = axis
 
     def _chain(self, x: Any, *others: Any) -> Any:

@@ -29,7 +29,8 @@ class ConvolutionalCell(GatedCell):
         h2h_bias_initializer: Any = "zeros",
         conv_layout: str | None = None,
         activation: Any = "tanh",
-        **kwargs: Any,
+        prefix: str | None = None,
+        params: Any = None,
     ) -> None:
         """
         Parameters
@@ -65,7 +66,7 @@ class ConvolutionalCell(GatedCell):
         weights = i2h_weight_initializer, h2h_weight_initializer
         biases = i2h_bias_initializer, h2h_bias_initializer
         GatedCell.__init__(
-            self, hidden_channels, *weights, *biases, channels, activation=activation, **kwargs
+            self, hidden_channels, *weights, *biases, channels, prefix, params, activation
         )
 
     def _with_channels(self, channels: int, space: Any) -> tuple[int, ...]:
