@@ -242,7 +242,9 @@ static void matmul_block(const void *job, i64 index, int worker) {
     Matrix a = corner_of(o->a, p->a, item % p->a_count, part, i.start, 0);
     Matrix b = corner_of(o->b, p->b, item, part, 0, j.start);
     float *c = o->c + ((part * p->batch + item) * p->m + i.start) * p->n + j.start;
-    multiply(p->m <= TILE_ROWS, &(Product){c, p->n, i.count, j.count, 0}, &a, &b,
+    /* A few long columns would leave a tile's lanes empty, so they are dot products too. */
+    int few_columns = p->n <= 4 && a.column == 1 && b.row == 1 && p->depth >= 256;
+    multiply(p->m <= TILE_ROWS || few_columns, &(Product){c, p->n, i.count, j.count, 0}, &a, &b,
              MIN(p->block_depth, p->depth - k), o->scratch + (i64)worker * GEMM_SCRATCH);
 }
 
