@@ -56,3 +56,7 @@ def current_context() -> Context:
 
 
 current_device = current_context
+
+
+def __dir__() -> list[str]:
+    return __all__

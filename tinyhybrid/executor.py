@@ -3,3 +3,7 @@
 from ._frontend.symbol.executor import Executor
 
 __all__ = ["Executor"]
+
+
+def __dir__() -> list[str]:
+    return __all__

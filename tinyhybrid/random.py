@@ -9,13 +9,13 @@ import numbers
 from typing import Any
 
 from ._core.errors import ArgumentError
+from ._frontend import legacy_random as _distributions
 from ._frontend.context import device_of
-from ._frontend.legacy import kind_of_first
-from ._frontend.legacy_random import RandomFunctions
-from ._ops import random
+from ._frontend.legacy_random import *  # noqa: F403
+from ._ops.random import seed as _restart
 
 __all__ = ["seed"]
-RandomFunctions(kind_of_first).export(globals())
+__all__ += _distributions.__all__
 
 
 def seed(seed_state: int, ctx: Any = "all", device: Any = None) -> None:
@@ -23,4 +23,8 @@ def seed(seed_state: int, ctx: Any = "all", device: Any = None) -> None:
     if not isinstance(seed_state, numbers.Integral):
         raise ArgumentError(f"the seed must be an integer, not {seed_state!r}")
     chosen = ctx if device is None else device
-    random.seed(int(seed_state), None if chosen == "all" else device_of(chosen))
+    _restart(int(seed_state), None if chosen == "all" else device_of(chosen))
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -29,7 +29,7 @@ EXTREMES = (0, -1, 2**31, 2**32 + 1, 2**62, 2**63 - 1, -(2**63), 2**64 + 1)
 
 def variations(op: Any, attrs: dict[str, Any]) -> Iterator[dict[str, Any]]:
     for name in op.attr_names:
-        if "integer" in op._converters[name][1]:
+        if "integer" in op.converters[name][1]:
             usual = attrs.get(name, op.defaults.get(name))
             for number in EXTREMES:
                 yield {**attrs, name: number}

@@ -39,7 +39,7 @@ def apply_all(op: Op, inputs: tuple[Tensor, ...], attrs: Mapping[str, Any]) -> t
                 run = op.run_on_sparse
         outputs = run(inputs, attrs, device)
     except Error as error:
-        error.blame(op.name, [tensor.spec for tensor in inputs])
+        error.blame(op.title, [tensor.spec for tensor in inputs])
         for observer in state.observers:
             observer.failure(error, op, inputs, attrs)
         raise

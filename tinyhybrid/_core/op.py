@@ -41,6 +41,7 @@ class Op:
 
     def __init__(self, name: str, function: Callable[..., Any]) -> None:
         self.name, self.function = name, function
+        self.title = name  # what error messages call it
         self.defaults: dict[str, Any] = dict(getattr(function, "__kwdefaults__", None) or {})
         self.__doc__ = function.__doc__
 

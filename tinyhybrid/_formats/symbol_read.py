@@ -242,7 +242,7 @@ def _modernized(op: Operator, settings: dict[str, str]) -> dict[str, Any]:
             sizes = [size.lstrip("0") or "-1" for size in sizes]  # 0 once meant "the rest"
             given["shape"] = ["0", *sizes[1:]] if keeps_first else sizes
     for key in given.keys() & set(op.attr_names):
-        if op._converters[key][1] == "hashable":  # such as an index: no converter parses its text
+        if op.converters[key][1] == "hashable":  # such as an index: no converter parses its text
             given[key] = _literal(given[key])
     return given
 

@@ -180,5 +180,5 @@ def refuse_writes(graph: Graph) -> None:
 def _refusal(node: GraphNode, reason: str, hint: str = _HINT) -> UnsupportedError:
     with using(origin=node.origin):
         error = UnsupportedError(f"cannot be saved: {reason}", hint)
-    error.blame(node.op.name, ())
+    error.blame(node.op.title, ())
     return error

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from .._core.errors import ArgumentError
@@ -12,14 +11,15 @@ from .._mxops import OPERATORS, Operator
 from .context import device_of
 from .handle import Handle
 from .old_names import no_such_function
+from .signatures import operator_doc, operator_parameters, present
 
 #: Chooses the class of the result from the inputs. Any of them may be None.
 KindRule = Callable[[Any], type[Handle]]
-#: Makes a handle of an input that is not one, given all the inputs.
-Adapter = Callable[[Any, list[Any]], Handle]
+#: From a name to what a module has under it.
+Lookup = Callable[[str], Any]
 
 
-def bind(op: Operator, name: str, kind_of: KindRule, adapt: Adapter | None = None) -> Any:
+def bind(op: Operator, name: str, kind_of: KindRule) -> Any:
     """The function `name(inputs..., attributes..., out=None, name=None)` for an operator.
 
     One with no inputs takes `ctx=` or `device=` too.
@@ -40,9 +40,7 @@ def bind(op: Operator, name: str, kind_of: KindRule, adapt: Adapter | None = Non
             _name_positional(op, rest, kwargs)
         for position, each in enumerate(inputs):
             if not isinstance(each, Handle) and each is not None:
-                if adapt is None:
-                    raise _not_an_array(op, position, each)
-                inputs[position] = adapt(each, inputs)
+                raise _not_an_array(op, position, each)
         if is_source:
             if hasattr(out, "_receive"):
                 _default_to_those_of(out, op, kwargs)
@@ -52,11 +50,8 @@ def bind(op: Operator, name: str, kind_of: KindRule, adapt: Adapter | None = Non
             result = kind_of(inputs)._call(op, inputs, op.convert(kwargs), name)
         return result if out is None else store(result, out)
 
-    function.__name__ = function.__qualname__ = name
-    function.__doc__ = op.__doc__
     function._operator = op  # type: ignore[attr-defined]
-    function.__signature__ = _signature(op, is_source)  # type: ignore[attr-defined]
-    return function
+    return present(function, operator_parameters(op), name, operator_doc(op))
 
 
 def store(result: Any, out: Any) -> Any:
@@ -69,26 +64,42 @@ def store(result: Any, out: Any) -> Any:
     return out
 
 
+def offer(
+    module: dict[str, Any], names: Iterable[str], make: Lookup, unlisted: Iterable[str] = ()
+) -> Lookup:
+    """The `__getattr__` for a module, given by its `globals()`, that has `make(name)` for `names`.
+
+    Each is made on first use, which keeps importing fast, and what the module defines itself wins.
+    They become its globals, so its own code must use no builtin of such a name, such as `min`.
+    """
+    offered = set(names)
+
+    def missing(name: str) -> Any:
+        if name not in offered:
+            raise no_such_function(module["__name__"], name)
+        module[name] = make(name)
+        if getattr(module[name], "__module__", None) == __name__:
+            module[name].__module__ = module["__name__"]
+        return module[name]
+
+    list_names(module, offered.difference(unlisted))
+    return missing
+
+
+def list_names(module: dict[str, Any], names: Iterable[str]) -> None:
+    """Add to a module's `__all__`, and let Tab offer only that."""
+    module["__all__"] = sorted({*module.get("__all__", ()), *names})
+    module["__dir__"] = lambda: module["__all__"]
+
+
 def namespace(
     module: dict[str, Any],
     names: Mapping[str, str],
     kind_of: KindRule,
-    adapt: Adapter | None = None,
-) -> None:
-    """Give a module, through its `globals()`, a function for each `{public name: operator name}`.
-
-    They are made on first use, which keeps importing fast. What the module defines itself wins.
-    """
-
-    def missing(name: str) -> Any:
-        if name not in names:
-            raise no_such_function(module["__name__"], name)
-        module[name] = bind(OPERATORS[names[name]], name, kind_of, adapt)
-        module[name].__module__ = module["__name__"]
-        return module[name]
-
-    module["__all__"] = sorted({*module.get("__all__", ()), *names})
-    module["__getattr__"], module["__dir__"] = missing, lambda: module["__all__"]
+    unlisted: Iterable[str] = (),
+) -> Lookup:
+    """`offer` a function for each `{public name: operator name}`."""
+    return offer(module, names, lambda name: bind(OPERATORS[names[name]], name, kind_of), unlisted)
 
 
 def prefixed(prefix: str) -> dict[str, str]:
@@ -100,16 +111,14 @@ def prefixed(prefix: str) -> dict[str, str]:
 class Fluent:
     """A method that passes its array to an operator: `sum = Fluent("sum")`."""
 
-    def __init__(self, op_name: str, adapt: Adapter | None = None) -> None:
-        self.op_name, self.adapt = op_name, adapt
+    def __init__(self, op_name: str) -> None:
+        self.op_name = op_name
 
     def __set_name__(self, owner: type, name: str) -> None:
         self.owner, self.name = owner, name
 
     def __get__(self, instance: Any, owner: type) -> Any:
-        method = bind(
-            OPERATORS[self.op_name], self.name, lambda inputs: type(inputs[0]), self.adapt
-        )
+        method = bind(OPERATORS[self.op_name], self.name, lambda inputs: type(inputs[0]))
         setattr(self.owner, self.name, method)
         return method.__get__(instance, owner)
 
@@ -148,14 +157,3 @@ def _not_an_array(op: Operator, position: int, value: Any) -> ArgumentError:
     name = op.input_names[position] if position < len(op.input_names) else f"input {position}"
     hint = "Convert it with mx.nd.array(...), and pass settings by name."
     return op.error(f"{name} must be an array, not {type(value).__name__}", hint)
-
-
-def _signature(op: Operator, is_source: bool) -> inspect.Signature:
-    parameter = inspect.Parameter
-    own = [
-        each.replace(annotation=each.empty)
-        for each in inspect.signature(op.function).parameters.values()
-    ]
-    extras = ["ctx", "out", "name"] if is_source else ["out", "name"]
-    shared = [parameter(name, parameter.KEYWORD_ONLY, default=None) for name in extras]
-    return inspect.Signature([each for each in own if each.kind != each.VAR_KEYWORD] + shared)

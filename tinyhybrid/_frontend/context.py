@@ -41,6 +41,7 @@ class Context:
 
     @property
     def device_typeid(self) -> int:
+        """MXNet's number for the kind of device."""
         return _TYPE_IDS[self.device_type]
 
     def empty_cache(self) -> None:
@@ -79,6 +80,12 @@ def device_of(ctx: Any = None, device: Any = None) -> Device:
     if not isinstance(given, Context):
         raise ArgumentError(f"a device is something like mx.cpu() or mx.gpu(0), not {given!r}")
     return given._device
+
+
+def waitall() -> None:
+    """Return once every device has finished its work. The CPU always has."""
+    for device in Device.started():
+        device.backend.synchronize()
 
 
 def _start_gpu(device: Device) -> Any:

@@ -16,10 +16,11 @@ from .._core.trace import Trace, placeholder
 from .._core.tree import flatten, unflatten
 from .._mxops import OPERATORS, control
 from .._mxops.attrs import converter_for
-from .._ops import reshaped, unshared
+from .._ops import unshared
 from .handle import Handle
 from .names import AttrScope, current_attributes
 from .numpy_array import ndarray
+from .signatures import requires
 
 Flat = Callable[..., Sequence[Tensor]]
 
@@ -39,7 +40,7 @@ def foreach(body: Callable[..., Any], data: Any, init_states: Any, name: str = "
 
     inputs, legacy = sequences.tensors + states.tensors, not issubclass(kind, ndarray)
     if not _symbolic(inputs):
-        stacks = [reshaped(x, (x.size, 1)) if legacy and x.ndim == 1 else x for x in inputs[:count]]
+        stacks = control.stacks(inputs[:count], legacy)
         return outputs.of_loop(_run(kind, _control.foreach(step, stacks, states.tensors), inputs))
     specs = [_slice_spec(x.spec, legacy) for x in inputs[:count]] + [x.spec for x in states.tensors]
     (graph,), captured = _subgraphs({name: step}, specs)
@@ -47,6 +48,7 @@ def foreach(body: Callable[..., Any], data: Any, init_states: Any, name: str = "
     return outputs.of_loop(_add(kind, control.foreach, inputs + captured, attrs))
 
 
+@requires("max_iterations")
 def while_loop(
     cond: Callable[..., Any],
     func: Callable[..., Any],
@@ -61,10 +63,11 @@ def while_loop(
     """
     if max_iterations is None:
         raise ArgumentError("while_loop needs max_iterations, which is the length of its outputs")
-    limit, states = (
-        converter_for("int")[0](max_iterations),
-        _Nest(loop_vars, "loop_vars", empty=False),
-    )
+    try:
+        limit = converter_for("int")[0](max_iterations)
+    except (TypeError, ValueError, OverflowError):
+        raise ArgumentError(f"max_iterations must be an integer, not {max_iterations!r}") from None
+    states = _Nest(loop_vars, "loop_vars", empty=False)
     outputs = _Returned(states)
 
     def test(*args: Tensor) -> Sequence[Tensor]:
@@ -200,7 +203,7 @@ def _symbolic(tensors: Sequence[Tensor]) -> bool:
 def _slice_spec(spec: Spec, legacy: bool) -> Spec:
     if not spec.known:
         return UNKNOWN
-    return spec.with_shape(*(spec.shape[1:] or ((1,) if legacy else ())))
+    return spec.with_shape(*control.slice_shape(spec.shape, legacy))
 
 
 def _subgraphs(

@@ -16,6 +16,7 @@ from .._mxops import custom
 from .binder import KindRule, store
 from .handle import Handle
 from .legacy import NDArray
+from .signatures import REQUIRED, by_name, parameters_of, present
 
 
 def bind_custom(kind_of: KindRule) -> Callable[..., Any]:
@@ -33,7 +34,9 @@ def bind_custom(kind_of: KindRule) -> Callable[..., Any]:
         result = kind_of(inputs)._call(custom.custom, inputs, attrs, name)
         return result if out is None else store(result, out)
 
-    return Custom
+    inputs, *_, settings = parameters_of(Custom)
+    own = by_name(op_type=REQUIRED, out=None, name=None)
+    return present(Custom, [inputs, *own, settings], "Custom")
 
 
 class Function:

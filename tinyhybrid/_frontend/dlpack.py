@@ -24,6 +24,16 @@ def to_capsule(tensor: Tensor, **options: Any) -> Any:
     return tensor.data.__dlpack__(**options)
 
 
+def to_dlpack_for_read(data: Any) -> Any:
+    """A DLPack capsule that shares the memory of the array `data`."""
+    if not hasattr(data, "__dlpack__"):
+        raise ArgumentError(f"only an array has memory to share, not a {type(data).__name__}")
+    return data.__dlpack__()
+
+
+to_dlpack_for_write = to_dlpack_for_read
+
+
 class _Capsule:
     """Offers a bare capsule, as older libraries hand out, in the way that NumPy asks for one."""
 

@@ -1,4 +1,4 @@
-"""`save` and `load` for both kinds of array."""
+"""Between arrays and what files hold; and the `save` and `load` of `mx.nd`."""
 
 from __future__ import annotations
 
@@ -6,20 +6,16 @@ import io
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 from .._core.errors import ArgumentError
 from .._core.sparse import Compressed, is_sparse, parts
 from .._core.state import state
 from .._core.tensor import Tensor, from_numpy
-from .._formats import numpy_files
 from .._formats.arrays import Sparse, load_arrays, read_arrays, save_arrays
-from .._formats.atomic import PathLike, atomic_write, expand
+from .._formats.atomic import PathLike
 from .._formats.reader import naming
 from .._ops.sparse import summed
 from .legacy import NDArray
 from .modes import modes
-from .numpy_array import ndarray
 
 
 def values_of(data: Any, keep_sparse: bool = False) -> Any:
@@ -49,9 +45,9 @@ def _tensor(record: Any) -> Tensor:
     return summed(stored.shape, stored.values, *stored.positions()).tensor(state.device)
 
 
-def _wrapped(kind: type[NDArray], found: Any) -> Any:
+def wrapped(kind: type[NDArray], found: Any) -> Any:
     if isinstance(found, dict):
-        return dict(zip(found, _wrapped(kind, list(found.values())), strict=True))
+        return dict(zip(found, wrapped(kind, list(found.values())), strict=True))
     return [kind._wrap(_tensor(each)) for each in found]
 
 
@@ -62,7 +58,7 @@ def save(fname: PathLike, data: Any) -> None:
 
 def load(fname: PathLike) -> Any:
     """Load a dict of arrays, or a list if they were saved without names."""
-    return _wrapped(NDArray, load_arrays(fname))
+    return wrapped(NDArray, load_arrays(fname))
 
 
 def load_frombuffer(buf: bytes) -> Any:
@@ -70,31 +66,4 @@ def load_frombuffer(buf: bytes) -> Any:
     if not isinstance(buf, (bytes, bytearray, memoryview)):
         raise ArgumentError(f"buf must be bytes, not {type(buf).__name__}")
     with naming("the buffer"):
-        return _wrapped(NDArray, read_arrays(io.BytesIO(buf)))
-
-
-def numpy_save(file: PathLike, arr: Any) -> None:
-    """Save an array, a list or a dict. One array under a `.npy` name gets NumPy's format."""
-    values = values_of(arr)
-    if isinstance(arr, NDArray) and expand(file).endswith(".npy"):
-        with atomic_write(file) as stream:
-            np.save(stream, values[0], allow_pickle=False)
-    else:
-        save_arrays(file, values, numpy_mode=True)
-
-
-def numpy_savez(file: PathLike, /, *args: Any, **kwds: Any) -> None:
-    """Save arrays in NumPy's `.npz` format. Those without a keyword become arr_0, arr_1, ..."""
-    numbered = {f"arr_{position}": each for position, each in enumerate(args)}
-    if taken := numbered.keys() & kwds.keys():
-        raise ArgumentError(f"{min(taken)} is already the name of an array without a keyword")
-    values = values_of(numbered | kwds)
-    with atomic_write(file) as stream:
-        numpy_files.write_npz(stream, values)
-
-
-def numpy_load(file: PathLike) -> Any:
-    """Load a dict of arrays, or a list if they have no names. A `.npy` file gives its one array."""
-    found = _wrapped(ndarray, load_arrays(file, keep_sparse=False))
-    is_npy = isinstance(found, list) and len(found) == 1 and expand(file).endswith(".npy")
-    return found[0] if is_npy else found
+        return wrapped(NDArray, read_arrays(io.BytesIO(buf)))

@@ -25,10 +25,17 @@ NUMBERS = (int, float, np.number, np.bool_)
 
 def _apply(op: Operator, inputs: Tensors, attrs: Attrs) -> Tensors:
     """Only an operator that is a view may hand out the memory of its inputs."""
-    if len(inputs) < len(op.input_names) and len(needed := op.needed_inputs(attrs)) > len(inputs):
-        raise op.error(f"missing the input {needed[len(inputs)]}")
     outputs = apply_all(op, inputs, attrs)
     return outputs if op.is_view or state.trace is not None else unshared(outputs, inputs)
+
+
+def _refuse_missing(op: Operator, inputs: Sequence[Any], attrs: Attrs) -> None:
+    """An input may be left out at the end, or where the attributes say that it is not used."""
+    given = [name for name, each in zip(op.input_names, inputs, strict=False) if each is not None]
+    unbroken = [name for name in op.input_names[: len(given)] if name not in op.needs]
+    for name in (*op.needed_inputs(attrs), *unbroken):
+        if name not in given:
+            raise op.error(f"missing the input {name}")
 
 
 class Handle:
@@ -54,7 +61,9 @@ class Handle:
         cls, op: Operator, inputs: Sequence[Handle | None], attrs: Attrs, name: str | None = None
     ) -> Any:
         """Apply `op`, and return a handle of this class, or a list of several."""
-        tensors = cls._tensors_for(op, inputs, attrs)
+        tensors = tuple([each._tensor for each in inputs if each is not None])
+        if len(tensors) < len(op.input_names):
+            _refuse_missing(op, inputs, attrs)
         outputs = _apply(op, tensors, attrs)
         if state.trace is not None:
             if name and not state.trace.lowering and outputs[0].data is None:
@@ -62,17 +71,6 @@ class Handle:
             if op.is_view:
                 state.trace.viewed.add(state.trace.lift(tensors[0]))
         return cls._wrap(outputs[0]) if len(outputs) == 1 else list(map(cls._wrap, outputs))
-
-    @staticmethod
-    def _tensors_for(op: Operator, inputs: Sequence[Handle | None], attrs: Attrs) -> Any:
-        tensors = tuple([each._tensor for each in inputs if each is not None])
-        if len(tensors) < len(op.input_names):
-            given = [n for n, each in zip(op.input_names, inputs, strict=False) if each is not None]
-            unbroken = [n for n in op.input_names[: len(given)] if n not in op.needs]
-            for name in (*op.needed_inputs(attrs), *unbroken):
-                if name not in given:
-                    raise op.error(f"missing the input {name}")
-        return tensors
 
     @property
     def shape(self) -> Shape:
@@ -105,7 +103,14 @@ class Handle:
         return id(self) // 16
 
 
-_shortcut = make_shortcut(_apply) if native else None
+def _apply_checked(op: Operator, inputs: Tensors, attrs: Attrs) -> Tensors:
+    """The native shortcut passes `_call` by, and learns each kind of call from this."""
+    if len(inputs) < len(op.input_names):
+        _refuse_missing(op, inputs, attrs)
+    return _apply(op, inputs, attrs)
+
+
+_shortcut = make_shortcut(_apply_checked) if native else None
 if _shortcut:
     _fast_call = _shortcut.on_handles(vars(Handle)["_call"].__func__, Handle)
     Handle._call = classmethod(_fast_call)  # type: ignore[assignment, method-assign]

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
+import numbers
 from typing import Any
 
 from .._core.errors import ArgumentError
@@ -12,7 +14,7 @@ from .array import Array
 from .binder import Fluent, bind
 from .handle import Handle, arithmetic
 from .indexing import get_item
-from .legacy_functions import LegacyFunctions
+from .signatures import by_name, forwards, operator_parameters, present, requires
 
 
 class LegacyDialect(Handle):
@@ -45,6 +47,7 @@ class LegacyDialect(Handle):
         """A copy with the axes reversed."""
         return self.transpose()
 
+    @forwards(out=None, name=None)
     def transpose(self, *order: Any, axes: Any = None, **kwargs: Any) -> Any:
         """Reorder the axes, given as a tuple or as separate integers; by default, reverse them."""
         if order and axes is not None:
@@ -52,13 +55,21 @@ class LegacyDialect(Handle):
         axes = axes if not order else order[0] if len(order) == 1 else order
         return _transpose(self, **kwargs) if axes is None else _transpose(self, axes, **kwargs)
 
+    @requires("other")
+    @forwards("lhs_axes", "rhs_axes", out=None, name=None)
     def broadcast_like(self, other: Any = None, *args: Any, **kwargs: Any) -> Any:
         """Stretch axes of size 1 to the sizes that `other` has."""
-        return _functions._run("broadcast_like", self, kwargs.pop("rhs", other), *args, **kwargs)
+        return run("broadcast_like", self, kwargs.pop("rhs", other), *args, **kwargs)
 
     def split_v2(self, indices_or_sections: Any, axis: int = 0, squeeze_axis: bool = False) -> Any:
         """Cut an axis into a number of equal parts, or at each of a tuple of positions."""
-        return _functions.split_v2(self, indices_or_sections, axis, squeeze_axis)
+        if isinstance(indices_or_sections, numbers.Integral):
+            cuts: dict[str, Any] = {"indices": (), "sections": indices_or_sections}
+        elif isinstance(indices_or_sections, (tuple, list)):
+            cuts = {"indices": (0, *indices_or_sections)}
+        else:
+            raise ArgumentError(f"cannot split at {indices_or_sections!r}: give an int or a tuple")
+        return run("_split_v2", self, axis=axis, squeeze_axis=squeeze_axis, **cuts)
 
     def reshape(self, *sizes: Any, shape: Any = None, reverse: bool = False) -> Any:
         """The same memory with another shape, given as a tuple or as separate integers.
@@ -100,9 +111,9 @@ def _reshaping(name: str) -> Any:
         result = getattr(LegacyDialect, name)(self, *args, **kwargs)
         return self.reshape(result.shape) if inplace and self.size else result
 
-    method.__name__ = name
-    method.__doc__ = f"{OPERATORS[name].__doc__} With `inplace`, the memory is shared."
-    return method
+    op = OPERATORS[name]
+    doc = f"{op.__doc__} With `inplace`, the memory is shared."
+    return present(method, operator_parameters(op) + by_name(inplace=False), name, doc)
 
 
 class NDArray(Array, LegacyDialect):
@@ -170,5 +181,15 @@ def kind_of_first(inputs: list[Any]) -> type[Handle]:
     return NDArray
 
 
-_functions = LegacyFunctions(kind_of_first)
+def run(op_name: str, /, *inputs: Any, **settings: Any) -> Any:
+    """Call an operator as `mx.nd` does. Settings that are None are left to its defaults."""
+    given = {key: value for key, value in settings.items() if value is not None}
+    return _function_for(op_name)(*inputs, **given)
+
+
+@functools.cache
+def _function_for(op_name: str) -> Any:
+    return bind(OPERATORS[op_name], op_name, kind_of_first)
+
+
 _transpose = bind(OPERATORS["transpose"], "transpose", kind_of_first)

@@ -14,6 +14,7 @@ from .legacy import LegacyDialect, NDArray
 from .modes import modes
 from .numpy_binder import Kinds, call, function_named
 from .numpy_fallback import array_function, array_ufunc
+from .signatures import forwards
 
 
 def _pair(name: str) -> tuple[Any, Any]:
@@ -81,6 +82,9 @@ class NumpyDialect(Handle):
     def __divmod__(self, other: Any) -> tuple[Any, Any]:
         return self // other, self % other
 
+    def __rdivmod__(self, other: Any) -> tuple[Any, Any]:
+        return other // self, other % self
+
     def __getitem__(self, index: Any) -> Any:
         return get_item(self, index, legacy=False)
 
@@ -99,10 +103,12 @@ class NumpyDialect(Handle):
         """A copy with the last two axes exchanged."""
         return call("_npi_matrix_transpose", self)
 
+    @forwards(order="C", out=None)
     def reshape(self, *shape: Any, **options: Any) -> Any:
         """A copy with another shape, given as a tuple or as integers. One size may be -1."""
         return function_named("reshape")(self, *[_one_tuple(shape)] if shape else [], **options)
 
+    @forwards(out=None)
     def transpose(self, *axes: Any, **options: Any) -> Any:
         """A copy with the axes in the given order; by default, reversed."""
         return function_named("transpose")(self, *[_one_tuple(axes)] if axes else [], **options)

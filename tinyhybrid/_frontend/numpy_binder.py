@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import functools
-import inspect
 from collections.abc import Callable, Sequence
+from inspect import Parameter
 from typing import Any
 
 import numpy as np
@@ -13,14 +13,19 @@ from .._core.spec import FLOAT32, FLOAT64
 from .._core.state import state, using
 from .._mxops import OPERATORS, Operator
 from .._mxops.numpy import FUNCTIONS, UFUNCS
+from .._mxops.numpy.define import Function
 from .array import Array
-from .binder import store
+from .binder import Lookup, offer, store
 from .context import context_of, device_of
 from .convert import tensor_from
 from .handle import NUMBERS, Handle
+from .signatures import REQUIRED, by_name, by_position, forwards, parameters_of, present
 
 _ARRAY_LIKE = (Handle, np.ndarray, list, tuple, range)
-_Parameter = inspect.Parameter
+_UFUNC_DOC = """
+
+It works element by element{}. The operands are first converted to `dtype`, if that is given.
+The result goes to `out`, whose other elements stay where `where` is false."""
 
 
 class Kinds:
@@ -101,15 +106,14 @@ def finish(result: Any, out: Any) -> Any:
 
 
 def _make_function(name: str) -> Callable[..., Any]:
-    op, parameters, flexible, returns = FUNCTIONS[name]
-    own_names = {each.split(":")[0]: each.split(":")[-1] for each in parameters}
-    order, input_names = list(own_names.values()), op.input_names
+    op, own_names, count, flexible, _, returns = FUNCTIONS[name]
+    order, input_names = list(own_names.values())[:count], op.input_names
     keywords = {**own_names, "min": "a_min", "max": "a_max"} if name == "clip" else own_names
     takes_sequence, takes_device = "arrays" in order, "ctx" in order
 
     def function(*args: Any, **kwargs: Any) -> Any:
         if len(args) > len(order):
-            raise op.error(f"too many arguments; it takes {', '.join(own_names)}")
+            raise op.error(f"too many arguments; it takes {', '.join(list(own_names)[:count])}")
         given = dict(zip(order, args, strict=False))
         for key, value in kwargs.items():
             if keywords.get(key, key) in given:
@@ -133,9 +137,18 @@ def _make_function(name: str) -> Callable[..., Any]:
             result = [result]
         return finish(result, out)
 
-    function.__doc__ = op.__doc__
-    function.__signature__ = _signature(op, own_names)  # type: ignore[attr-defined]
-    return function
+    shown = _shown(FUNCTIONS[name]) + by_name(device=None) * takes_device
+    return present(function, shown, doc=op.__doc__)
+
+
+def _shown(function: Function) -> list[Parameter]:
+    """Its parameters as a caller sees them."""
+    declared = {each.name: each.default for each in parameters_of(function.op.function)}
+    declared.update({key: REQUIRED for key in function.flexible if declared[key] is None})
+    declared.update(dict.fromkeys(["ctx", "out", *function.optional]))
+    defaults = [(public, declared[own]) for public, own in function.parameters.items()]
+    count = function.positional
+    return by_position(dict(defaults[:count])) + by_name(**dict(defaults[count:]))
 
 
 def _sequence(op: Operator, arrays: Any) -> list[Any]:
@@ -151,17 +164,6 @@ def _create(op: Operator, inputs: list[Any], given: dict[str, Any]) -> Any:
     with using(device=device_of(ctx, device)):
         result = _apply(op, inputs, given)
         return result.as_in_ctx(context_of(state.device)) if inputs else result
-
-
-def _signature(op: Operator, own_names: dict[str, str]) -> inspect.Signature:
-    declared = inspect.signature(op.function).parameters
-    parameters = []
-    for public, own in own_names.items():
-        default = declared[own].default if own in declared else None
-        parameters.append(_Parameter(public, _Parameter.POSITIONAL_OR_KEYWORD, default=default))
-    if "ctx" in own_names:
-        parameters.append(_Parameter("device", _Parameter.KEYWORD_ONLY, default=None))
-    return inspect.Signature(parameters)
 
 
 def _make_ufunc(name: str) -> Callable[..., Any]:
@@ -200,8 +202,8 @@ def _make_ufunc(name: str) -> Callable[..., Any]:
     def binary(x1: Any, x2: Any, out: Any = None, **options: Any) -> Any:
         return compute((x1, x2), out, **options)
 
-    function: Any = unary if count == 1 else binary
-    function.__doc__ = op.__doc__
+    function: Any = forwards(where=True, dtype=None)(unary if count == 1 else binary)
+    function.__doc__ = f"{op.__doc__}{_UFUNC_DOC.format(', with broadcasting' * (count - 1))}"
     return function
 
 
@@ -215,21 +217,13 @@ def function_named(name: str) -> Callable[..., Any]:
 
 
 def numpy_namespace(
-    module: dict[str, Any], prefix: str = "", others: dict[str, Callable[[str], Any]] | None = None
-) -> None:
-    """Give a module, through its `globals()`, the functions whose names start with `prefix`.
+    module: dict[str, Any], prefix: str = "", others: dict[str, Lookup] | None = None
+) -> Lookup:
+    """`offer` the functions whose names start with `prefix`.
 
     `others` has more names, each with a function that makes it.
     """
     names = [name.removeprefix(prefix) for name in (*FUNCTIONS, *UFUNCS) if name.startswith(prefix)]
     makers = dict(others or {})
     makers.update({n: lambda n: function_named(prefix + n) for n in names if "." not in n})
-
-    def missing(name: str) -> Any:
-        if name not in makers:
-            raise AttributeError(f"module {module['__name__']!r} has no attribute {name!r}")
-        module[name] = makers[name](name)
-        return module[name]
-
-    module["__all__"] = sorted({*module.get("__all__", ()), *makers})
-    module["__getattr__"], module["__dir__"] = missing, lambda: module["__all__"]
+    return offer(module, makers, lambda name: makers[name](name))

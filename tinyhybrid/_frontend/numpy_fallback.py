@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import importlib
+import inspect
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -15,23 +17,52 @@ from .array import Array
 from .convert import users_tensor
 from .handle import Handle
 from .numpy_binder import Kinds, finish, function_named
+from .signatures import parameters_of, present
 
 #: NumPy's functions that change their first argument.
 _WRITERS = {"copyto", "fill_diagonal", "place", "put", "put_along_axis", "putmask", "at"}
+#: The signatures that not every version of NumPy can tell.
+_WRITTEN_IN_C: dict[str, Callable[..., None]] = {
+    "copyto": lambda dst, src, casting="same_kind", where=True: None,
+    "frombuffer": lambda buffer, dtype=float, count=-1, offset=0: None,
+    "fromiter": lambda iter, dtype, count=-1: None,
+    "lexsort": lambda keys, axis=-1: None,
+    "min_scalar_type": lambda a, /: None,
+    "nextafter": lambda x1, x2, /, out=None: None,
+    "packbits": lambda a, /, axis=None, bitorder="big": None,
+    "putmask": lambda a, /, mask, values: None,
+    "ravel_multi_index": lambda multi_index, dims, mode="raise", order="C": None,
+    "unpackbits": lambda a, /, axis=None, count=None, bitorder="big": None,
+    "unravel_index": lambda indices, shape, order="C": None,
+    "spacing": lambda x, /, out=None: None,
+    **dict.fromkeys(["frexp", "modf"], lambda x, /: None),
+}
 
 
 def fallback(name: str, source: Any = np) -> Callable[..., Any]:
     """The function `name` of NumPy, or of one of its modules, for our arrays."""
     original = getattr(source, name)
+    parameters = parameters_of(_WRITTEN_IN_C.get(name, original))
+    order = [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
 
     def function(*args: Any, **kwargs: Any) -> Any:
+        if "out" in order[: len(args)]:  # NumPy writes to a copy, so `out` must be recognised
+            first = order.index("out")
+            kwargs = dict(zip(order[first:], args[first:], strict=False), **kwargs)
+            args = args[:first]
         return _run_in_numpy(original, args, kwargs, strict=True)
 
-    function.__name__ = function.__qualname__ = name
     function.__module__ = f"tinyhybrid.{source.__name__}"
-    function.__doc__ = f"NumPy's `{name}`, which NumPy computes: it has no gradient and no graph."
-    function.__dict__["is_fallback"] = True
-    return function
+    function.__dict__["_is_fallback"] = True
+    note = f"NumPy computes it, so it has no gradient and no graph. See `{source.__name__}.{name}`."
+    doc = f"{_summary(original)}\n\n{note}"
+    return present(function, parameters, name, doc)
+
+
+def _summary(function: Any) -> str:
+    """The first paragraph of its docstring that is not a signature."""
+    paragraphs = (inspect.getdoc(function) or "").split("\n\n")
+    return next((each for each in paragraphs if not re.match(r"\w+\(", each)), "")
 
 
 def _mapped(convert: Callable[[Any], Any], value: Any) -> Any:
@@ -99,7 +130,7 @@ def array_function(self: Any, function: Any, types: Any, args: Any, kwargs: Any)
     if function.__module__ in ("numpy", "numpy.linalg") and function is not np.linalg.svd:
         module = importlib.import_module(f"tinyhybrid.{function.__module__}")
         own = getattr(module, function.__name__, None)
-    if own not in (None, function) and not hasattr(own, "is_fallback"):
+    if own not in (None, function) and not hasattr(own, "_is_fallback"):
         try:
             return own(*args, **kwargs)
         except TypeError:  # an argument that only NumPy has

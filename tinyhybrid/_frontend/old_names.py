@@ -17,8 +17,9 @@ def also_importable_as(package: str, *submodules: str) -> None:
 
 def no_such_function(module: str, name: str) -> AttributeError:
     """Tells a misspelt name from an operator of MXNet's that is not supported."""
-    last = module.rpartition(".")[2]
-    prefix = "" if last in ("ndarray", "symbol", "op", "_internal") else f"_{last}_"
-    if not name.startswith("__") and prefix + name in mxnet_operators():
+    within = module.split(".")[2:]  # as in tinyhybrid.ndarray.contrib
+    is_legacy = module.split(".")[1] in ("ndarray", "symbol") and "numpy" not in module
+    prefix = "".join(f"_{each}_" for each in within if each not in ("op", "_internal"))
+    if is_legacy and not name.startswith("__") and prefix + name in mxnet_operators():
         return AttributeError(f"{module}.{name} is in MXNet, but tinyhybrid does not support it")
     return AttributeError(f"module {module!r} has no attribute {name!r}")

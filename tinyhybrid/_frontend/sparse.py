@@ -15,6 +15,7 @@ from .binder import Fluent
 from .context import Context, device_of
 from .handle import Handle
 from .legacy import NDArray
+from .signatures import forwards
 
 
 def check_parts(stored: Compressed) -> None:
@@ -72,7 +73,9 @@ class BaseSparseNDArray(NDArray):
         """Raise unless the indices are valid. They are also checked when an array is made."""
         check_parts(parts(self._tensor))
 
+    @forwards(shape=None, reverse=False)
     def reshape(self, *sizes: Any, **kwargs: Any) -> Any:
+        """Refuse: only a dense array can be reshaped."""
         raise UnsupportedError(
             f"a {self.stype} array cannot be reshaped", hint="Use .tostype('default') first."
         )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from .. import _control
 from .._core.graph import Graph
@@ -20,17 +21,29 @@ def _numbered(graph: str) -> Callable[[Attrs], Sequence[str]]:
     return names
 
 
+def slice_shape(shape: tuple[Any, ...], legacy: bool) -> tuple[Any, ...]:
+    """What the body of a loop gets of a sequence. A `legacy` vector's element has shape (1,)."""
+    return (1,) if legacy and len(shape) <= 1 else shape[1:]
+
+
+def stacks(sequences: Sequence[Tensor], legacy: bool) -> list[Tensor]:
+    """The sequences, shaped so that their slices are what the body gets."""
+    return [
+        reshaped(x, (x.size, *slice_shape(x.shape, legacy))) if x.ndim == 1 else x
+        for x in sequences
+    ]
+
+
 @operator("_foreach", outputs=_numbered("body"))
 def foreach(
     *inputs: Tensor, body: Graph, num_data: int, num_states: int, legacy: bool = False
 ) -> Tensors:
     """The inputs, and those of `body`, are the sequences, the states and the captured values.
 
-    The body gives its per-step outputs, then the next states. With `legacy`, an element of a
-    vector has shape (1,).
+    The body gives its per-step outputs, then the next states.
     """
     captured = inputs[num_data + num_states :]
-    data = [reshaped(x, (x.size, 1)) if legacy and x.ndim == 1 else x for x in inputs[:num_data]]
+    data = stacks(inputs[:num_data], legacy)
     states = inputs[num_data : num_data + num_states]
     return _control.foreach(lambda *args: body.evaluate(args + captured), data, states)
 

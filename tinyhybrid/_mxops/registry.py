@@ -11,6 +11,7 @@ from typing import Any
 from .._core.errors import ArgumentError
 from .._core.op import Attrs, Composite, Rule
 from .attrs import Converter, converter_for
+from .titles import title_of
 
 #: Every operator, under its name and under each alias.
 OPERATORS: dict[str, Operator] = {}
@@ -46,6 +47,7 @@ class Operator(Composite):
         view: bool = False,
     ) -> None:
         super().__init__(name, function)
+        self.title = title_of(name)
         self.needs, self.auxiliary, self.is_view = needs or {}, tuple(auxiliary), view
         self._outputs = outputs
         self.relate_rule: Callable[..., Any] | None = None
@@ -86,7 +88,7 @@ class Operator(Composite):
         """Check attributes as a user or a file gave them, and give each its declared type."""
         if not (given or self._required_attrs):
             return {}
-        attrs, converters = {}, self._converters
+        attrs, converters = {}, self.converters
         for key, value in given.items():
             if key in converters:
                 try:
@@ -102,11 +104,12 @@ class Operator(Composite):
 
     def error(self, message: str, hint: str = "") -> ArgumentError:
         error = ArgumentError(message, hint)
-        error.blame(self.name, ())
+        error.blame(self.title, ())
         return error
 
     @cached_property
-    def _converters(self) -> dict[str, tuple[Converter, str]]:
+    def converters(self) -> dict[str, tuple[Converter, str]]:
+        """For each attribute its converter, and what that accepts in words."""
         notes = self.function.__annotations__
         return {name: converter_for(notes.get(name, "Any")) for name in self.attr_names}
 

@@ -3,15 +3,17 @@
 from .. import numpy as np
 from .. import numpy_extension as npx
 from .._frontend.binder import namespace, prefixed
+from .._frontend.context import waitall
 from .._frontend.custom import bind_custom
+from .._frontend.dlpack import to_dlpack_for_read, to_dlpack_for_write
 from .._frontend.files import load, load_frombuffer, save
 from .._frontend.legacy import NDArray, kind_of_first
-from .._frontend.legacy_functions import LegacyFunctions as _LegacyFunctions
 from .._frontend.old_names import also_importable_as as _also_importable_as
 from .._frontend.sparse import CSRNDArray, RowSparseNDArray
-from . import _internal, contrib, image, linalg, op, random, sparse
-from ._creation import array, empty, onehot_encode, waitall, zeros
-from ._exchange import from_dlpack, from_numpy, to_dlpack_for_read, to_dlpack_for_write
+from . import _functions, _internal, contrib, image, linalg, op, random, sparse
+from ._creation import array, empty, onehot_encode, zeros
+from ._exchange import from_dlpack, from_numpy
+from ._functions import *  # noqa: F403
 
 __all__ = [
     "CSRNDArray",
@@ -38,9 +40,9 @@ __all__ = [
     "waitall",
     "zeros",
 ]
+__all__ += _functions.__all__
 Custom = bind_custom(kind_of_first)
-_LegacyFunctions(kind_of_first).export(globals())
-namespace(globals(), prefixed(""), kind_of_first)
+__getattr__ = namespace(globals(), prefixed(""), kind_of_first)
 _also_importable_as(__name__, "ndarray", "utils")
 
 # Private to MXNet, but imported by programs all the same.

@@ -4,27 +4,29 @@ from __future__ import annotations
 
 from typing import Any
 
-from .._core.device import Device
-from .._frontend.binder import bind
-from .._frontend.context import Context, device_of
+from .._core.errors import ArgumentError
+from .._frontend.binder import bind, store
+from .._frontend.context import Context, context_of, device_of
 from .._frontend.convert import users_tensor
 from .._frontend.legacy import NDArray, kind_of_first
+from .._frontend.signatures import forwards
 from .._mxops import OPERATORS
 from .._mxops.attrs import to_dtype
-from . import sparse
+from . import _sparse_creation as sparse
 
 _zeros = bind(OPERATORS["_zeros"], "zeros", kind_of_first)
 
 
 def array(source_array: Any, ctx: Context | None = None, dtype: Any = None) -> NDArray:
     """Copy numbers into a new array: float32, unless `dtype` or an `NDArray` source differs."""
-    if sparse._is_sparse_source(source_array):
+    if sparse.is_sparse_source(source_array):
         return sparse.array(source_array, ctx, dtype)
     if dtype is None and isinstance(source_array, NDArray):
         dtype = source_array.dtype
     return NDArray._wrap(users_tensor(source_array, to_dtype(dtype), device_of(ctx)))
 
 
+@forwards(device=None, out=None, name=None)
 def zeros(
     shape: Any,
     ctx: Context | None = None,
@@ -34,7 +36,11 @@ def zeros(
 ) -> NDArray:
     """An array of zeros."""
     if stype not in (None, "default"):
-        return sparse.zeros(stype, shape, ctx, dtype, **kwargs)
+        place = context_of(device_of(ctx, kwargs.pop("device", None)))
+        result, out = sparse.zeros(stype, shape, place, dtype), kwargs.pop("out", None)
+        if others := kwargs.keys() - {"name"}:
+            raise ArgumentError(f"zeros has no argument {min(others)!r}")
+        return result if out is None else store(result, out)
     return _zeros(shape=shape, ctx=ctx, **kwargs, **({} if dtype is None else {"dtype": dtype}))
 
 
@@ -48,9 +54,3 @@ def empty(
 def onehot_encode(indices: Any, out: Any) -> Any:
     """Write `one_hot(indices)` into the matrix `out`, whose width is the depth."""
     return indices.one_hot(out.shape[-1], dtype=out.dtype, out=out)
-
-
-def waitall() -> None:
-    """Return once every device has finished its work. The CPU always has."""
-    for device in Device.started():
-        device.backend.synchronize()

@@ -31,11 +31,3 @@ def from_numpy(ndarray: Any, zero_copy: bool = True) -> NDArray:
 def from_dlpack(dlpack: Any) -> NDArray:
     """An array on the memory behind a DLPack capsule, or of an object that offers one."""
     return NDArray._wrap(tensor_sharing(dlpack))
-
-
-def to_dlpack_for_read(data: NDArray) -> Any:
-    """A DLPack capsule that shares the memory of `data`."""
-    return data.to_dlpack_for_read()
-
-
-to_dlpack_for_write = to_dlpack_for_read

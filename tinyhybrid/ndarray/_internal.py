@@ -4,4 +4,6 @@ from .._frontend.binder import namespace
 from .._frontend.legacy import kind_of_first
 from .._mxops import OPERATORS
 
-namespace(globals(), {name: name for name in OPERATORS if name.startswith("_")}, kind_of_first)
+__getattr__ = namespace(
+    globals(), {name: name for name in OPERATORS if name.startswith("_")}, kind_of_first
+)

@@ -5,4 +5,4 @@ from .._frontend.control import cond, foreach, while_loop
 from .._frontend.legacy import kind_of_first
 
 __all__ = ["cond", "foreach", "while_loop"]
-namespace(globals(), prefixed("_contrib_"), kind_of_first)
+__getattr__ = namespace(globals(), prefixed("_contrib_"), kind_of_first)

@@ -3,4 +3,4 @@
 from .._frontend.binder import namespace, prefixed
 from .._frontend.legacy import kind_of_first
 
-namespace(globals(), prefixed("_image_"), kind_of_first)
+__getattr__ = namespace(globals(), prefixed("_image_"), kind_of_first)

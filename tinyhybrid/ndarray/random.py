@@ -1,7 +1,10 @@
 """`mx.nd.random`: arrays of random numbers. `mx.random.seed` restarts them."""
 
-from .._frontend.legacy import kind_of_first as _kind_of_first
-from .._frontend.legacy_random import RandomFunctions as _RandomFunctions
+from .._frontend import legacy_random as _source
+from .._frontend.legacy_random import *  # noqa: F403
 
-__all__: list[str] = []
-_RandomFunctions(_kind_of_first).export(globals())
+__all__ = list(_source.__all__)
+
+
+def __dir__() -> list[str]:
+    return __all__

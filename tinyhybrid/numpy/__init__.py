@@ -8,4 +8,4 @@ from ._functions import *  # noqa: F403
 
 __all__ = ["linalg", "ndarray", "random"]
 __all__ += _creation.__all__ + _functions.__all__
-_namespace(globals(), others=_names.MAKERS)
+__getattr__ = _namespace(globals(), others=_names.MAKERS)

@@ -12,6 +12,7 @@ from .._frontend.dlpack import tensor_sharing
 from .._frontend.handle import Handle
 from .._frontend.numpy_array import ndarray
 from .._frontend.numpy_binder import as_handle, call, function_named, holds_history
+from .._frontend.signatures import forwards
 from .._mxops import OPERATORS
 
 __all__ = [
@@ -74,11 +75,13 @@ def from_dlpack(x: Any, *, copy: bool | None = None) -> ndarray:
     return ndarray._wrap(tensor_sharing(x, copy))
 
 
+@forwards(out=None, shape=None, device=None)
 def zeros_like(a: Any, dtype: Any = None, order: str = "C", ctx: Any = None, **more: Any) -> Any:
     """Zeros, with the shape and the dtype of `a`."""
     return function_named("full_like")(a, 0, dtype, order, ctx, **more)
 
 
+@forwards(out=None, shape=None, device=None)
 def ones_like(a: Any, dtype: Any = None, order: str = "C", ctx: Any = None, **more: Any) -> Any:
     """Ones, with the shape and the dtype of `a`."""
     return function_named("full_like")(a, 1, dtype, order, ctx, **more)

@@ -12,6 +12,7 @@ import numpy as np
 from .._core.errors import ArgumentError
 from .._frontend.handle import NUMBERS, Handle
 from .._frontend.numpy_binder import as_handle, call, finish, function_named
+from .._frontend.signatures import by_name, parameters_of, present
 from .._ops.checks import normalize_axis
 
 __all__ = [
@@ -160,15 +161,15 @@ def divmod(x1: Any, x2: Any) -> tuple[Any, Any]:
 
 
 def _skipping_nan(name: str) -> Callable[..., Any]:
-    def reduce(a: Any, *args: Any, **options: Any) -> Any:
+    def reduce(a: Any, *args: Any, where: Any = None, **options: Any) -> Any:
         a = as_handle(a)
         is_number = function_named("equal")(a, a)
-        wanted = function_named("logical_and")(is_number, options.pop("where", True))
+        wanted = function_named("logical_and")(is_number, True if where is None else where)
         return function_named(name)(a, *args, where=wanted, **options)
 
-    reduce.__name__ = reduce.__qualname__ = f"nan{name}"
-    reduce.__doc__ = f"As `{name}`, leaving out every NaN."
-    return reduce
+    doc = f"As `{name}`, leaving out every NaN."
+    shown = [each for each in parameters_of(function_named(name)) if each.name != "where"]
+    return present(reduce, shown + by_name(where=None), f"nan{name}", doc)
 
 
 nansum, nanprod, nanmean, nanvar, nanstd = map(_skipping_nan, ["sum", "prod", "mean", "var", "std"])

@@ -36,4 +36,4 @@ def vector_norm(x: Any, *, axis: Any = None, keepdims: bool = False, ord: Any = 
 _FROM_NUMPY = dict.fromkeys(
     ["eig", "eigvals", "tensorsolve"], lambda name: fallback(name, np.linalg)
 )
-numpy_namespace(globals(), "linalg.", _FROM_NUMPY)
+__getattr__ = numpy_namespace(globals(), "linalg.", _FROM_NUMPY)

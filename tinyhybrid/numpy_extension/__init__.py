@@ -1,10 +1,13 @@
 """`mx.npx`: the neural-network operators for `mx.np` arrays, and the NumPy-mode switches."""
 
 from .._frontend.binder import namespace, prefixed
+from .._frontend.context import waitall
 from .._frontend.control import cond_on_inputs as cond
 from .._frontend.control import foreach, while_loop
+from .._frontend.dlpack import to_dlpack_for_read, to_dlpack_for_write
 from .._frontend.numpy_binder import numpy_kind
 from ..context import cpu, cpu_pinned, current_context, current_device, gpu, num_gpus
+from ..numpy import from_dlpack
 from ..random import seed
 from ..util import (
     is_np_array,
@@ -19,8 +22,7 @@ from ..util import (
     use_np_shape,
 )
 from . import image, random
-from ._arrays import from_dlpack, from_numpy, to_dlpack_for_read, to_dlpack_for_write, waitall
-from ._files import load, save, savez
+from ._exchange import from_numpy, load, save, savez
 
 __all__ = [
     "cond",
@@ -54,4 +56,4 @@ __all__ = [
     "waitall",
     "while_loop",
 ]
-namespace(globals(), prefixed("_npx_"), numpy_kind)
+__getattr__ = namespace(globals(), prefixed("_npx_"), numpy_kind)

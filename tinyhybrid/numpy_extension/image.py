@@ -3,4 +3,4 @@
 from .._frontend.binder import namespace, prefixed
 from .._frontend.numpy_binder import numpy_kind
 
-namespace(globals(), prefixed("_npx__image_"), numpy_kind)
+__getattr__ = namespace(globals(), prefixed("_npx__image_"), numpy_kind)

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._core.errors import ArgumentError
 from .._frontend.numpy_binder import as_handle, call, function_named
+from .._frontend.signatures import forwards
 from .._ops.checks import broadcast_shapes
 from ..numpy.random import binomial
 from ..random import seed
@@ -15,6 +16,7 @@ from ..random import seed
 __all__ = ["bernoulli", "normal_n", "seed", "uniform_n"]
 
 
+@forwards(device=None)
 def bernoulli(
     prob: Any = None,
     logit: Any = None,
@@ -37,6 +39,7 @@ def _batched(batch_shape: Any, *parameters: Any) -> tuple[int, ...]:
     return (*batch, *broadcast_shapes(*[as_handle(each).shape for each in parameters]))
 
 
+@forwards("dtype", "ctx", "out", device=None)
 def uniform_n(
     low: Any = 0.0, high: Any = 1.0, batch_shape: Any = None, *more: Any, **options: Any
 ) -> Any:
@@ -45,9 +48,14 @@ def uniform_n(
     return function_named("random.uniform")(low, high, size, *more, **options)
 
 
+@forwards("dtype", "ctx", "out", device=None)
 def normal_n(
     loc: Any = 0.0, scale: Any = 1.0, batch_shape: Any = None, *more: Any, **options: Any
 ) -> Any:
     """As `np.random.normal`, with `batch_shape` in front of the shape of the parameters."""
     size = _batched(batch_shape, loc, scale)
     return function_named("random.normal")(loc, scale, size, *more, **options)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -8,6 +8,7 @@ from typing import Any
 from .. import ndarray as _ndarray
 from .._frontend.custom import bind_custom as _bind_custom
 from .._frontend.old_names import also_importable_as as _also_importable_as
+from .._frontend.signatures import forwards as _forwards
 from .._frontend.symbol import Symbol
 from .._frontend.symbol import from_json as fromjson
 from .._frontend.symbol import symbol_kind as _symbol_kind
@@ -37,19 +38,22 @@ def pow(base: Any, exp: Any) -> Any:
 
 # These three have no `ctx` before `dtype`, as their twins in `mx.nd` do.
 _twins = _ModuleType(__name__)
-_mirror(vars(_twins), _ndarray)
+vars(_twins)["__getattr__"] = _mirror(vars(_twins), _ndarray)
 
 
+@_forwards(ctx=None, name=None, attr=None)
 def zeros(shape: Any, dtype: Any = None, **kwargs: Any) -> Any:
     """A symbol for an array of zeros."""
     return _twins.zeros(shape, dtype=dtype, **kwargs)
 
 
+@_forwards(ctx=None, name=None, attr=None)
 def ones(shape: Any, dtype: Any = None, **kwargs: Any) -> Any:
     """A symbol for an array of ones."""
     return _twins.ones(shape, dtype=dtype, **kwargs)
 
 
+@_forwards(ctx=None, name=None, attr=None)
 def full(shape: Any, val: float, dtype: Any = None, **kwargs: Any) -> Any:
     """A symbol for an array filled with one value."""
     return _twins.full(shape, val, dtype=dtype, **kwargs)
@@ -73,5 +77,9 @@ __all__ = [
     "sparse",
     "var",
 ]
-_mirror(globals(), _ndarray)
+_FOR_ARRAYS = """
+    CSRNDArray NDArray RowSparseNDArray array empty from_dlpack from_numpy load_frombuffer
+    onehot_encode save to_dlpack_for_read to_dlpack_for_write waitall
+"""
+__getattr__ = _mirror(globals(), _ndarray, unlisted=_FOR_ARRAYS.split())
 _also_importable_as(__name__, "symbol")

@@ -3,4 +3,4 @@
 from .._frontend.symbol.functions import mirror as _mirror
 from ..ndarray import image as _source
 
-_mirror(globals(), _source)
+__getattr__ = _mirror(globals(), _source)

@@ -3,4 +3,4 @@
 from .. import numpy_extension as _source
 from .._frontend.symbol.functions import mirror as _mirror
 
-_mirror(globals(), _source)
+__getattr__ = _mirror(globals(), _source)

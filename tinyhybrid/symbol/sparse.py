@@ -3,4 +3,7 @@
 from .._frontend.symbol.functions import mirror as _mirror
 from ..ndarray import sparse as _source
 
-_mirror(globals(), _source)
+_FOR_ARRAYS = (
+    "BaseSparseNDArray CSRNDArray RowSparseNDArray array csr_matrix empty row_sparse_array"
+)
+__getattr__ = _mirror(globals(), _source, unlisted=_FOR_ARRAYS.split())

@@ -14,22 +14,20 @@ from ..._core.errors import (
     DeviceError,
     ShapeError,
     UnsupportedError,
-    warn,
 )
 from ..._core.node import ancestors
 from ..._core.spec import UNKNOWN, Spec
 from ..._core.state import using
 from ..._core.tensor import Tensor
-from ..._formats.symbol_nodes import STYPES, node_of
+from ..._formats.symbol_nodes import node_of
 from ..context import Context, context_of, device_of
 from ..convert import tensor_from
 from ..legacy import NDArray
 from ..numpy_array import default_kind
-from .graph import Layout, briefly, look_up, names_of, spellings
+from .graph import briefly, look_up, names_of
 from .handle import Symbol
 from .inference import solve_shapes
 from .run import Runner
-from .solver import Solver
 
 
 class Executor:
@@ -56,7 +54,7 @@ class Executor:
         self.arg_arrays = self._arrays(layout.arguments, args, "args")
         self.aux_arrays = self._arrays(layout.states, aux_states, "aux_states")
         self.grad_arrays = self._arrays(layout.arguments, args_grad, "args_grad", optional=True)
-        self._requests = _requests(layout.arguments, grad_req)
+        self._requests = grad_requests(layout.arguments, grad_req)
         for variable, array, grad in zip(
             layout.arguments, self.arg_arrays, self.grad_arrays, strict=True
         ):
@@ -145,7 +143,7 @@ class Executor:
         if self._outputs is None:
             if UNKNOWN in self._specs:
                 return []
-            self._outputs = [_zeros(spec, self._device, self._kind()) for spec in self._specs]
+            self._outputs = [fresh_zeros(spec, self._device, self._kind()) for spec in self._specs]
             self._outputs_are_held = True
         return self._outputs
 
@@ -212,7 +210,7 @@ class Executor:
                 raise ShapeError(f"this would reshape {name!r} too", "Pass partial_shaping=True.")
             if spec.size > array.size and not allow_up_sizing:
                 raise ShapeError(f"this would enlarge {name!r}", "Pass allow_up_sizing=True.")
-            return _reused(array, Spec(spec.shape, array._tensor.dtype))
+            return reused(array, Spec(spec.shape, array._tensor.dtype))
 
         args = list(map(resized, layout.arguments, self.arg_arrays))
         grads = list(map(resized, layout.arguments, self.grad_arrays))
@@ -267,63 +265,7 @@ def single_device(ctx: Any, device: Any, group2ctx: Mapping[str, Any] | None) ->
     return context_of(chosen)
 
 
-def allocate(
-    symbol: Symbol,
-    ctx: Context,
-    grad_req: Any,
-    shapes: Mapping[str, Any],
-    dtypes: Mapping[str, Any] | None,
-    stypes: Mapping[str, str],
-    shared_names: Sequence[str],
-    shared: Executor | None,
-    buffer: dict[str, Any] | None,
-) -> Executor:
-    """`Symbol.simple_bind`."""
-    layout: Layout = symbol._layout
-    names = {name for each in layout.inputs for name in spellings(each)}
-    if extra := sorted(shapes.keys() - names):
-        warn(f"simple_bind has no use for {briefly(extra)}: there is no such variable.")
-    shapes, dtypes = ({k: x[k] for k in names & x.keys()} for x in (shapes, dtypes or {}))
-    solver: Solver = solve_shapes(layout, (), shapes, dtypes)
-    unknown = [each for each in layout.inputs if solver.spec(each) is UNKNOWN]
-    if unknown:
-        hint = "Give more shapes by name, as in simple_bind(ctx, data=(1, 3))."
-        raise ShapeError(f"cannot infer the shape of {briefly(names_of(unknown))}", hint)
-    made: dict[str, Any] = {}
-
-    def array_for(variable: Tensor, theirs: Mapping[str, Any], prefix: str = "") -> Any:
-        node, spec = node_of(variable), solver.spec(variable)
-        key = prefix + node.name
-        if theirs.get(node.name) is not None:
-            return theirs[node.name]
-        if key not in made:
-            hinted = STYPES[int(node.notes.get("__storage_type__", "0").replace("-1", "0"))]
-            stype = "default" if prefix else stypes.get(node.name, hinted)
-            old = (buffer or {}).get(key)
-            array = (
-                _zeros(spec, device_of(ctx), default_kind()) if old is None else _reused(old, spec)
-            )
-            made[key] = array if stype == "default" else array.tostype(stype)
-            if buffer is not None and (old is None or old.size < spec.size):
-                buffer[key] = made[key]
-        return made[key]
-
-    def theirs(which: str) -> dict[str, Any]:
-        arrays = getattr(shared, which, {})
-        return {k: v for k, v in arrays.items() if k in shared_names or which == "aux_dict"}
-
-    requests = _requests(layout.arguments, grad_req)
-    their_args, their_grads, their_states = map(theirs, ["arg_dict", "grad_dict", "aux_dict"])
-    args = [array_for(each, their_args) for each in layout.arguments]
-    grads = [
-        None if request == "null" else array_for(each, their_grads, "grad of ")
-        for each, request in zip(layout.arguments, requests, strict=True)
-    ]
-    states = [array_for(each, their_states) for each in layout.states]
-    return Executor(symbol, ctx, args, grads, requests, states)
-
-
-def _requests(arguments: Sequence[Tensor], grad_req: Any) -> list[str]:
+def grad_requests(arguments: Sequence[Tensor], grad_req: Any) -> list[str]:
     if isinstance(grad_req, Mapping):
         requests = [look_up(grad_req, each, "null") for each in arguments]
     else:
@@ -337,20 +279,20 @@ def _requests(arguments: Sequence[Tensor], grad_req: Any) -> list[str]:
     return requests
 
 
-def _zeros(spec: Spec, device: Any, kind: Any) -> Any:
+def fresh_zeros(spec: Spec, device: Any, kind: Any) -> Any:
     with using(device=device, recording=False):
         return kind._wrap(
             ops.unshared([ops.full(shape=spec.shape, value=0, dtype=spec.dtype)], [])[0]
         )
 
 
-def _reused(array: Any, spec: Spec) -> Any:
+def reused(array: Any, spec: Spec) -> Any:
     """An array of `spec` in the memory of `array` if it fits there, else a new one."""
     old = array._tensor
     if old.spec == spec:
         return array
     if spec.size > old.size or spec.dtype != old.dtype:
-        return _zeros(spec, old.device, type(array))
+        return fresh_zeros(spec, old.device, type(array))
     return array._wrap(
         Tensor(spec, old.device, old.device.backend.view(old.data, 0, spec), old.written)
     )

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
+from inspect import Parameter
 from types import ModuleType
 from typing import Any
 
@@ -12,13 +13,14 @@ from ..._core.state import state
 from ..._core.tree import flatten, unflatten
 from ..._formats import symbol_nodes as nodes
 from ..._mxops.attrs import to_dtype
-from ..binder import bind
+from ..binder import Lookup, bind, list_names
 from ..handle import Handle
 from ..legacy import NDArray
 from ..modes import modes
 from ..names import AttrScope, checked_notes, current_names, current_notes
 from ..numpy_array import ndarray
 from ..old_names import no_such_function
+from ..signatures import by_name, parameters_of, present
 from .graph import OpenTrace, building_symbols, refuse_values
 from .handle import NumpySymbol, Symbol, symbol_of
 from .traced import TracedSymbol, is_free, symbol_kind
@@ -77,8 +79,11 @@ def group(symbols: Any) -> Symbol:
     return symbol_of(heads)
 
 
-def mirror(module: dict[str, Any], source: ModuleType) -> None:
-    """Give a module, through its `globals()`, the functions of `source` for symbols."""
+def mirror(module: dict[str, Any], source: ModuleType, unlisted: Collection[str] = ()) -> Lookup:
+    """The `__getattr__` for a module, given by its `globals()`, that is `source` for symbols.
+
+    The `unlisted` ones are for arrays. They are there only for `F.array` and the like in a block.
+    """
 
     def missing(name: str) -> Any:
         if name.startswith("__") or not hasattr(source, name):
@@ -86,17 +91,18 @@ def mirror(module: dict[str, Any], source: ModuleType) -> None:
         found = getattr(source, name)
         if isinstance(found, ModuleType):
             module[name] = ModuleType(f"{module['__name__']}.{name}")
-            mirror(vars(module[name]), found)
+            module[name].__getattr__ = mirror(vars(module[name]), found)
         elif callable(found) and not isinstance(found, type):
             op, numpy = getattr(found, "_operator", None), ".numpy" in source.__name__
             direct = bind(op, name, symbol_kind) if op and not numpy else None
             module[name] = for_symbols(found, name, direct, numpy)
+            module[name].__module__ = module["__name__"]
         else:
             module[name] = found
         return module[name]
 
-    module["__all__"] = sorted({*module.get("__all__", ()), *getattr(source, "__all__", ())})
-    module["__getattr__"], module["__dir__"] = missing, lambda: module["__all__"]
+    list_names(module, set(getattr(source, "__all__", ())).difference(unlisted))
+    return missing
 
 
 def for_symbols(
@@ -124,7 +130,19 @@ def for_symbols(
             with modes.using(name_hint=name.lower()):
                 return direct(*args, **kwargs)
 
-    return function
+    return function if numpy else present(function, _for_a_node(for_arrays, direct), name)
+
+
+def _for_a_node(for_arrays: Callable[..., Any], direct: Any) -> list[Parameter]:
+    """A node has a `name` and an `attr`, and no `out`. An input left out becomes a variable."""
+    inputs = getattr(getattr(direct, "_operator", None), "input_names", ())
+    own = [
+        each.replace(default=None) if each.name in inputs else each
+        for each in parameters_of(for_arrays)
+        if each.name != "out" or each.kind is not each.KEYWORD_ONLY
+    ]
+    names = {each.name for each in own}
+    return own + [each for each in by_name(name=None, attr=None) if each.name not in names]
 
 
 def _take_notes(kwargs: dict[str, Any]) -> dict[str, str]:

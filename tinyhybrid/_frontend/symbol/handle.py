@@ -16,10 +16,11 @@ from ..._formats.symbol_nodes import is_variable, node_of
 from ..._mxops import Operator
 from ..array import Array
 from ..handle import Handle
-from ..legacy import LegacyDialect
+from ..legacy import LegacyDialect, NDArray
 from ..modes import modes
 from ..names import checked_notes, current_names
 from ..numpy_array import ndarray
+from ..signatures import forwards, parameters_of, present
 from . import inference
 from .graph import (
     Layout,
@@ -55,13 +56,16 @@ def _infix(method: str, hint: str) -> Callable[..., Any]:
 
 
 def _arrays_only(name: str) -> Callable[..., Any]:
+    what = "`if`" if name == "__bool__" else name
+
     def method(self: Symbol, *args: Any, **kwargs: Any) -> Any:
         raise NotImplementedForSymbol(
-            f"a symbol has no values, so it does not support {name}",
+            f"a symbol has no values, so it does not support {what}",
             hint="Compute it first, with .eval(...) or .bind(...).",
         )
 
-    return method
+    doc = "Only arrays have this. A symbol has no values, so it raises an error."
+    return present(method, parameters_of(getattr(NDArray, name)), name, doc)
 
 
 class Symbol(LegacyDialect):
@@ -105,14 +109,16 @@ class Symbol(LegacyDialect):
     __lt__, __le__ = _infix("__lt__", "_lesser"), _infix("__le__", "_lesser_equal")
     __gt__, __ge__ = _infix("__gt__", "_greater"), _infix("__ge__", "_greater_equal")
 
-    __bool__, asnumpy, asscalar = map(_arrays_only, ["`if`", "asnumpy", "asscalar"])
+    __bool__, asnumpy, asscalar = map(_arrays_only, ["__bool__", "asnumpy", "asscalar"])
     backward, wait_to_read = map(_arrays_only, ["backward", "wait_to_read"])
     copy, detach, as_in_context = map(_arrays_only, ["copy", "detach", "as_in_context"])
 
+    @forwards(copy=True)
     def astype(self, dtype: Any, **kwargs: Any) -> Any:
         """Convert to another dtype."""
         return Array.astype(self, dtype, **kwargs)  # type: ignore[type-var]
 
+    @forwards(shape=None, reverse=False)
     def reshape(self, *sizes: Any, name: str | None = None, **kwargs: Any) -> Any:
         """Another shape, as a tuple or as separate integers, with `mx.sym.reshape`'s codes."""
         result = super().reshape(*sizes, **kwargs)
@@ -334,7 +340,8 @@ class Symbol(LegacyDialect):
         The arguments in `shared_arg_names`, their gradients and the auxiliary states are those of
         `shared_exec`. Other arguments are reused from `shared_buffer`, or added to it.
         """
-        from .executor import allocate, single_device
+        from .allocate import allocate
+        from .executor import single_device
 
         place = single_device(ctx, device, group2ctx)
         sharing = shared_arg_names or (), shared_exec, shared_buffer

@@ -17,6 +17,7 @@ from ..._core.tensor import Tensor
 from ..._formats.symbol_control import bodies_of
 from ..._formats.symbol_nodes import DTYPES, INFIX, is_variable, node_of
 from ..._mxops.attrs import converter_for
+from ..._mxops.control import slice_shape
 from ..._mxops.legacy.network.recurrent import joined_parameters
 from .solver_rules import (
     Experiments,
@@ -25,6 +26,7 @@ from .solver_rules import (
     is_complete,
     output_specs,
     tied_dtypes,
+    title_of,
     weight_shapes,
 )
 
@@ -218,8 +220,8 @@ class Solver:
             if self._entered.get(body) == shapes:
                 continue
             self._entered[body] = list(shapes)
-            vector = (1,) if node.attrs.get("legacy") else ()
-            shapes[:sliced] = [shape and (shape[1:] or vector) for shape in shapes[:sliced]]
+            legacy = node.attrs.get("legacy", False)
+            shapes[:sliced] = [shape and slice_shape(shape, legacy) for shape in shapes[:sliced]]
             inner = self._solver_of(body, outer)
             inner.shapes.update(zip(body.inputs, shapes, strict=True))
             inner._same = _carried(node, body)
@@ -305,7 +307,7 @@ class Solver:
     def _error(self, kind: type[ShapeError | DTypeError], node: GraphNode, message: str) -> Error:
         with using(origin=node.origin):
             error = kind(message)
-        error.blame(f"{node.op.name} {node.name!r}" if node.name else node.op.name, ())
+        error.blame(title_of(node), ())
         return error
 
 

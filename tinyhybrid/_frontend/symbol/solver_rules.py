@@ -30,13 +30,18 @@ def is_complete(shape: Partial) -> bool:
     return shape is not None and None not in shape
 
 
+def title_of(node: GraphNode) -> str:
+    """What an error calls it."""
+    return f"{node.op.title} {node.name!r}" if node.name else node.op.title
+
+
 def output_specs(node: GraphNode, specs: Sequence[Spec]) -> tuple[Spec, ...]:
     """The forward rule. An error names the operator and the line that made the node."""
     try:
         with using(origin=node.origin, recording=False, observers=()), Trace() as scratch:
             outputs = node.op.on_trace(scratch, tuple(map(scratch.input, specs)), node.attrs)
     except Error as error:
-        error.blame(f"{node.op.name} {node.name!r}" if node.name else node.op.name, specs)
+        error.blame(title_of(node), specs)
         raise
     return tuple(tensor.spec for tensor in outputs)
 

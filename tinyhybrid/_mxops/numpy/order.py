@@ -28,7 +28,7 @@ def _vector(name: str, x: Tensor) -> Tensor:
     return x
 
 
-@numpy_op("_np_argsort", signature="a axis kind order")
+@numpy_op("_np_argsort", signature="a axis kind order * stable descending")
 def argsort(
     a: Tensor,
     *,
@@ -43,7 +43,7 @@ def argsort(
     return ops.argsort(a, axis=axis, descending=descending)
 
 
-@numpy_op("_np_sort", signature="a axis kind order")
+@numpy_op("_np_sort", signature="a axis kind order * stable descending")
 def sort(
     a: Tensor,
     *,
@@ -175,6 +175,7 @@ def bincount(
     "_np_histogram",
     signature="a bins range density weights",
     flexible="bins weights",
+    optional="weights",
     outputs=["hist", "bin_edges"],
 )
 def histogram(

@@ -190,7 +190,9 @@ def multivariate_normal(
     return mean + ops.sum_(factor * noise, axes=(len(batch) + 1,))
 
 
-@numpy_op(public="random.choice", signature="a size replace p ctx out", flexible="a p")
+@numpy_op(
+    public="random.choice", signature="a size replace p ctx out", flexible="a p", optional="p"
+)
 def choice(
     *arrays: Tensor,
     a: int | None,

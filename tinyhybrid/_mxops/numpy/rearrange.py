@@ -157,7 +157,7 @@ def _pairs(name: str, value: Any, ndim: int) -> list[Any]:
 _STATISTICS = {"maximum": max_, "minimum": min_, "mean": mean, "median": median}
 
 
-@numpy_op(signature="array pad_width mode")
+@numpy_op(signature="array pad_width mode * constant_values reflect_type")
 def pad(
     array: Tensor,
     *,

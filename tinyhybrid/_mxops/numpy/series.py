@@ -24,7 +24,7 @@ def _neighbours(x: Tensor, axis: int) -> tuple[Tensor, Tensor]:
     return ops.narrow(x, axis, 0, count), ops.narrow(x, axis, 1, count)
 
 
-@numpy_op(signature="a n axis prepend append", flexible="prepend append")
+@numpy_op(signature="a n axis prepend append", flexible="prepend append", optional="prepend append")
 def diff(
     a: Tensor,
     *arrays: Tensor,

@@ -10,3 +10,7 @@ __all__ = list(_source.__all__)
 
 def __getattr__(name: str) -> Any:
     return getattr(_source, name)
+
+
+def __dir__() -> list[str]:
+    return __all__
