@@ -168,6 +168,8 @@ def run_on_sparse(op: Op, inputs: Tensors, attrs: Attrs, device: Device) -> Tens
     if op.name in RULES and (result := RULES[op.name](op, *inputs, **attrs)) is not None:
         return (result,)
     if op.name not in _warned:
-        warn(f"{op.name} has no sparse form for these inputs, so it works on dense copies of them.")
+        warn(
+            f"{op.title} has no sparse form for these inputs, so it works on dense copies of them."
+        )
         _warned.add(op.name)
     return run_densely(op, inputs, attrs)

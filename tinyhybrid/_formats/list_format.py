@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.errors import DTypeError
+from .codes import DTYPES, STYPES
 from .reader import (
     MOST_AXES,
     FormatError,
@@ -29,8 +30,7 @@ MOST_SPARSE = 10_000
 MOST_NAME_BYTES = 32 << 20
 # A record starts with one of these, or in the oldest files with its number of axes.
 _SHAPE_ONLY, _WITH_STORAGE, _NUMPY_MODE = 0xF993FAC8, 0xF993FAC9, 0xF993FACA
-_DTYPES = [np.dtype("<" + code) for code in "f4 f8 f2 u1 i4 i1 i8 b1 i2 u2 u4 u8".split()]  # noqa: SIM905
-_STORAGES = ["default", "row_sparse", "csr"]  # the position is also the number of index arrays
+_DTYPES = [dtype.newbyteorder("<") for dtype in DTYPES]
 
 
 class Sparse(NamedTuple):
@@ -123,7 +123,7 @@ def _skip_record(reader: Reader) -> Place | _SparsePlaces:
     storage = 0
     if layout in (_WITH_STORAGE, _NUMPY_MODE):
         storage, rank = struct.unpack("<2i", reader.read(8, "an array's header"))
-        if not 0 <= storage < len(_STORAGES):
+        if not 0 <= storage < len(STYPES):
             raise FormatError(f"{storage} is not a known storage type")
         stored_shape = _read_sizes(reader, rank, "q")
         shape = _read_shape(reader) if storage else stored_shape
@@ -138,7 +138,7 @@ def _skip_record(reader: Reader) -> Place | _SparsePlaces:
     if any(len(size) != 1 or kind.kind != "i" for kind, size in index_specs):
         raise FormatError("the indices of a sparse array are not a vector of integers")
     parts = [reader.skip(size, kind) for kind, size in [(dtype, stored_shape), *index_specs]]
-    return _SparsePlaces(_STORAGES[storage], shape, parts)
+    return _SparsePlaces(STYPES[storage], shape, parts)
 
 
 def _checked(reader: Reader, sparse: Sparse) -> Sparse:
@@ -191,7 +191,7 @@ def write(
     file.write(MAGIC + struct.pack("<2Q", 0, len(records)))
     for record in records:
         if isinstance(record, Sparse):
-            data, storage = record.data, _STORAGES.index(record.stype)
+            data, storage = record.data, STYPES.index(record.stype)
             indexes = [each for each in (record.indptr, record.indices) if each is not None]
             file.write(struct.pack("<Ii", _WITH_STORAGE, storage) + _shape_bytes(data.shape))
         else:

@@ -15,13 +15,8 @@ from .._core.spec import UNKNOWN, DType
 from .._core.state import state
 from .._core.tensor import Tensor
 from .._core.trace import INPUT, placeholder
+from .codes import DTYPES
 
-#: MXNet writes a dtype or a storage type as its position here.
-DTYPES = [
-    np.dtype(code)
-    for code in ("f4", "f8", "f2", "u1", "i4", "i1", "i8", "b1", "i2", "u2", "u4", "u8")
-]
-STYPES = ["default", "row_sparse", "csr"]
 #: Notes that users give without underscores, and that are kept with them: `__lr_mult__`.
 PLAIN_NOTES = frozenset(
     {"ctx_group", "lr_mult", "wd_mult", "force_mirroring", "mirror_stage", "profiler_scope"}

@@ -10,13 +10,12 @@ import functools
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-import numpy as np
-
 from .._core.errors import Error
 from .._core.graph import Graph, reapply
 from .._core.node import GraphNode
 from .._core.spec import BOOL, FLOAT32, FLOAT64, INT64, DType, Shape
 from .._core.trace import placeholder, trace_function
+from .._mxops.binary import holds
 from . import symbol_nodes as nodes
 from .symbol_control import bodies_of
 from .symbol_mending import Unequal, mend
@@ -90,8 +89,8 @@ def _dtypes_for_mxnet(node: GraphNode) -> list[DType]:
         number = node.attrs.get("scalar", 0)  # which MXNet converts to the array's dtype
         if result.known and result.dtype.kind == "f":
             dtypes[0] = result.dtype
-        elif dtypes[0] == BOOL or not _holds(dtypes[0], number):
-            dtypes[0] = INT64 if _holds(INT64, number) else FLOAT64
+        elif dtypes[0] == BOOL or not holds(dtypes[0], number):
+            dtypes[0] = INT64 if holds(INT64, number) else FLOAT64
     is_fortran = name == "_np_reshape" and node.attrs.get("order", "C") != "C"
     if BOOL in [x.dtype for x in node.inputs] and (name in _NO_DETOUR or is_fortran):
         raise Unequal("MXNet's operator does not take booleans", _CONVERT)
@@ -101,10 +100,6 @@ def _dtypes_for_mxnet(node: GraphNode) -> list[DType]:
         if each in faulty and "bool" not in each:
             raise Unequal(f"MXNet's operator fails or gives other numbers for {each}", _CONVERT)
     return dtypes
-
-
-def _holds(dtype: DType, number: float) -> bool:
-    return np.iinfo(dtype).min <= number <= np.iinfo(dtype).max and number == int(number)
 
 
 def _promoted(node: GraphNode) -> list[DType]:

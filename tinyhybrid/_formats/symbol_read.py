@@ -16,6 +16,7 @@ from .._core.tensor import Tensor
 from .._mxops import OPERATORS, Operator
 from . import symbol_nodes as nodes
 from .atomic import PathLike, expand
+from .codes import DTYPES
 from .list_format import MAGIC
 from .reader import FormatError, impostor, naming, no_collections, parse_json
 from .symbol_control import CONTROL, NUMPY_NOTE, read_control
@@ -32,7 +33,6 @@ _HINT_FORMS = {
     "__storage_type__": re.compile(r"-1|[012]"),
     "__dtype__": re.compile(r"-?\w{1,10}", re.ASCII),
 }
-_OLD_SCALAR = re.compile(r"_(R?[A-Z][a-z]+)Scalar")
 
 
 def load_symbol(path: PathLike) -> Tensors:
@@ -171,8 +171,6 @@ class _Reader:
 
 
 def _operator(name: str) -> Any:
-    if old := _OLD_SCALAR.fullmatch(name):
-        name = f"_{old[1].lower()}_scalar"
     return None if name == "_Function" else OPERATORS.get(name)
 
 
@@ -231,8 +229,8 @@ def _modernized(op: Operator, settings: dict[str, str]) -> dict[str, Any]:
         if key != "ctx" and (text != "None" or op.defaults.get(key, 0) is not None)
         if text != "None" or (key in op.attr_names and key != "dtype")
     }
-    if given.get("dtype") in [str(code) for code in range(len(nodes.DTYPES))]:
-        given["dtype"] = nodes.DTYPES[int(given["dtype"])]
+    if given.get("dtype") in [str(code) for code in range(len(DTYPES))]:
+        given["dtype"] = DTYPES[int(given["dtype"])]
     if op.name == "_npi_concatenate" and "dim" in given:  # MXNet 2's name for it
         given["axis"] = given.pop("dim")
     if op.name == "Reshape":

@@ -14,22 +14,10 @@ from .._core.spec import BOOL, UNKNOWN
 from .._core.trace import trace_function
 
 USER_NOTE = "__user_"  # MXNet refuses an operator's other attributes, unless they are dunders
-_KINDS = [
-    "maximum",
-    "minimum",
-    "hypot",
-    "mod",
-    "power",
-    "equal",
-    "not_equal",
-    "lesser",
-    "lesser_equal",
-    "greater",
-    "greater_equal",
-]
+_KINDS = "maximum minimum hypot mod power equal not_equal lesser lesser_equal greater greater_equal"
 #: For each operator of two arrays with one shape, the one that broadcasts.
 BROADCASTING = {f"elemwise_{kind}": f"broadcast_{kind}" for kind in ("add", "sub", "mul", "div")}
-BROADCASTING.update({f"_{kind}": f"broadcast_{kind}" for kind in _KINDS})
+BROADCASTING.update({f"_{kind}": f"broadcast_{kind}" for kind in _KINDS.split()})
 
 _RENAMED = {"stop_gradient": "BlockGrad", "copy": "_copy", "transfer": "_copy"}
 _RENAMED.update(_npi_positive="_copy", _npi_fabs="_npi_absolute")
@@ -170,9 +158,8 @@ def _concatenate(
             add("Cast", x, dtype=node.specs[0].dtype if dtype is None else dtype) for x in parts
         )
     axis = axis if dim is None else dim
-    parts = tuple(
-        along(add, x, axis)[0] for x in parts
-    )  # MXNet would flatten x for all its readers
+    # MXNet would flatten an input for all its readers.
+    parts = tuple(along(add, x, axis)[0] for x in parts)
     return add("_npi_concatenate", *parts, axis=axis or 0, num_args=len(parts))
 
 

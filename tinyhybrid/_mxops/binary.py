@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from .. import _ops as ops
 from .._core.tensor import Tensor
-from .attrs import Number
+from .attrs import DType, Number
 from .registry import Operator
 
 Binary = Callable[[Tensor, Tensor], Tensor]
@@ -22,14 +22,35 @@ COMPARISONS: dict[str, Binary] = {
     "logical_or": ops.logical_or,
     "logical_xor": lambda a, b: ops.not_equal(ops.logical_not(a), ops.logical_not(b)),
 }
+#: For docstrings. Each has a place for the two operands.
+FORMULAS = {
+    "add": "`{} + {}`",
+    "sub": "`{} - {}`",
+    "mul": "`{} * {}`",
+    "div": "`{} / {}`",
+    "mod": "`{} % {}`",
+    "power": "`{} ** {}`",
+    "maximum": "The larger of `{}` and `{}`",
+    "minimum": "The smaller of `{}` and `{}`",
+    "hypot": "`sqrt({}**2 + {}**2)`",
+    "equal": "Whether `{} == {}`",
+    "not_equal": "Whether `{} != {}`",
+    "less": "Whether `{} < {}`",
+    "less_equal": "Whether `{} <= {}`",
+    "greater": "Whether `{} > {}`",
+    "greater_equal": "Whether `{} >= {}`",
+    "logical_and": "Whether both `{}` and `{}` are true",
+    "logical_or": "Whether `{}` or `{}` is true",
+    "logical_xor": "Whether just one of `{}` and `{}` is true",
+}
 
 
-def holds(data: Tensor, number: Number) -> bool:
-    """Can the dtype of `data` hold `number`? Floats may round it."""
-    if data.dtype.kind in "fb":
-        return data.dtype.kind == "f" or isinstance(number, bool)
-    bits = 8 * data.dtype.itemsize
-    low = -(2 ** (bits - 1)) if data.dtype.kind == "i" else 0
+def holds(dtype: DType, number: Number) -> bool:
+    """Can `dtype` hold `number`? Floats may round it."""
+    if dtype.kind in "fb":
+        return dtype.kind == "f" or isinstance(number, bool)
+    bits = 8 * dtype.itemsize
+    low = -(2 ** (bits - 1)) if dtype.kind == "i" else 0
     return low <= number < low + 2**bits and number == int(number)
 
 

@@ -18,6 +18,7 @@ from .._core.tensor import Tensor, from_numpy
 from .._core.trace import Trace
 from .._core.tree import flatten, unflatten
 from .._formats import symbol_nodes as nodes
+from .._formats.codes import STYPES
 from .._formats.symbol_nodes import INFIX, PATH, node_of
 from .._frontend.handle import Handle
 from .._frontend.legacy import NDArray
@@ -40,7 +41,7 @@ _variables: weakref.WeakKeyDictionary[Parameter, Tensor] = weakref.WeakKeyDictio
 
 def hints_for(parameter: Parameter) -> dict[str, str]:
     """What the variable of a parameter says about it."""
-    storage = str(nodes.STYPES.index(parameter._stype))
+    storage = str(STYPES.index(parameter._stype))
     notes = {"__dtype__": nodes.dtype_note(parameter._dtype), "__storage_type__": storage}
     notes.update(__lr_mult__=str(parameter.lr_mult), __wd_mult__=str(parameter.wd_mult))
     if parameter._shape is not None:

@@ -4,6 +4,5 @@ from .._frontend.binder import namespace
 from .._frontend.legacy import kind_of_first
 from .._mxops import OPERATORS
 
-__getattr__ = namespace(
-    globals(), {name: name for name in OPERATORS if name.startswith("_")}, kind_of_first
-)
+_NAMES = {name: name for name in OPERATORS if name.startswith("_")}
+__getattr__ = namespace(globals(), _NAMES, kind_of_first)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .._formats.codes import DTYPES
 from .._formats.symbol_nodes import DTYPES
 
 

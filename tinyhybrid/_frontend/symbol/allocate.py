@@ -11,7 +11,8 @@ from ..._core.errors import (
 )
 from ..._core.spec import UNKNOWN
 from ..._core.tensor import Tensor
-from ..._formats.symbol_nodes import STYPES, node_of
+from ..._formats.codes import STYPES
+from ..._formats.symbol_nodes import node_of
 from ..context import Context, device_of
 from ..numpy_array import default_kind
 from .executor import Executor, fresh_zeros, grad_requests, reused

@@ -12,6 +12,7 @@ from ..._core.errors import ArgumentError
 from ..._core.state import state
 from ..._core.tree import flatten, unflatten
 from ..._formats import symbol_nodes as nodes
+from ..._formats.codes import STYPES
 from ..._mxops.attrs import to_dtype
 from ..binder import Lookup, bind, list_names
 from ..handle import Handle
@@ -47,8 +48,8 @@ def var(
     """
     if not isinstance(name, str):
         raise ArgumentError(f"a variable's name must be a string, not {type(name).__name__}")
-    if stype is not None and stype not in nodes.STYPES:
-        raise ArgumentError(f"stype must be one of {nodes.STYPES}, not {stype!r}")
+    if stype is not None and stype not in STYPES:
+        raise ArgumentError(f"stype must be one of {STYPES}, not {stype!r}")
     for key in kwargs:
         if not nodes.is_dunder(key):
             raise ArgumentError(
@@ -60,7 +61,7 @@ def var(
         "__wd_mult__": wd_mult,
         "__dtype__": None if dtype is None else nodes.dtype_note(to_dtype(dtype)),
         "__init__": init.dumps() if hasattr(init, "dumps") else init,
-        "__storage_type__": stype and nodes.STYPES.index(stype),
+        "__storage_type__": stype and STYPES.index(stype),
         "__profiler_scope__": profiler_scope,
         **kwargs,
     }

@@ -14,8 +14,9 @@ from ..._core.node import GraphNode
 from ..._core.spec import FLOAT16, FLOAT32, UNKNOWN, DType, Spec
 from ..._core.state import using
 from ..._core.tensor import Tensor
+from ..._formats.codes import DTYPES
 from ..._formats.symbol_control import bodies_of
-from ..._formats.symbol_nodes import DTYPES, INFIX, is_variable, node_of
+from ..._formats.symbol_nodes import INFIX, is_variable, node_of
 from ..._mxops.attrs import converter_for
 from ..._mxops.control import slice_shape
 from ..._mxops.legacy.network.recurrent import joined_parameters

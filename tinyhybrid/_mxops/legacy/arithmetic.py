@@ -7,7 +7,7 @@ from ..._core.errors import ShapeError
 from ..._core.spec import FLOAT64
 from ..._core.tensor import Tensor
 from ..attrs import Number
-from ..binary import COMPARISONS, Binary, define_with_scalar, holds
+from ..binary import COMPARISONS, FORMULAS, Binary, define_with_scalar, holds
 from ..registry import Operator
 
 
@@ -42,19 +42,20 @@ def _define(kind: str, function: Binary, scalar: str, strict: str = "", also: st
         return broadcasting(lhs, rhs)
 
     def with_number(data: Tensor, number: Number, reverse: bool = False) -> Tensor:
-        wide = data if holds(data, number) else ops.astype(data, FLOAT64)
+        wide = data if holds(data.dtype, number) else ops.astype(data, FLOAT64)
         pair = wide, ops.scalar_like(wide, number)
         return ops.astype(function(*(pair[::-1] if reverse else pair)), data.dtype)
 
-    broadcasting.__doc__ = f"Elementwise `{kind}`, stretching axes of size 1 as NumPy does."
-    same_shape.__doc__ = f"Elementwise `{kind}` of two arrays of one shape."
+    formula = FORMULAS[kind.replace("lesser", "less")].format
+    broadcasting.__doc__ = f"{formula('lhs', 'rhs')}, stretching axes of size 1 as NumPy does."
+    same_shape.__doc__ = f"{formula('lhs', 'rhs')}, for two arrays of one shape."
     Operator(f"broadcast_{kind}", broadcasting, also.split())
     name, *aliases = (strict or f"_{kind}").split()
     Operator(name, same_shape, [*aliases, f"_{scalar.title()}"])  # old files use capitals
     old = f"{scalar.title().replace('_', '')}Scalar"
-    define_with_scalar(f"_{scalar}_scalar _{old}", f"`{kind}(data, scalar)`", with_number)
+    define_with_scalar(f"_{scalar}_scalar _{old}", formula("data", "scalar"), with_number)
     if kind in ("sub", "div", "mod", "power"):
-        doc = f"`{kind}(scalar, data)`"
+        doc = formula("scalar", "data")
         define_with_scalar(
             f"_r{scalar}_scalar _R{old}", doc, lambda x, n: with_number(x, n, reverse=True)
         )

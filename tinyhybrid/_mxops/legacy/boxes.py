@@ -16,7 +16,7 @@ from ..._core.tensor import Tensor
 from ..._ops.boxes import match_greedily, suppress
 from ..attrs import Floats
 from ..registry import operator
-from .rules import as_index, choose, is_equal, positions
+from ..rules import as_index, choose, is_equal, positions
 
 
 def columns(x: Tensor, start: int, count: int = 1) -> Tensor:

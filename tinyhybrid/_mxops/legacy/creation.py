@@ -10,7 +10,7 @@ from ..._core.spec import FLOAT32, FLOAT64, INT64
 from ..._core.tensor import Tensor
 from ..attrs import DType, Number, Shape
 from ..registry import operator
-from .rules import choose, positions
+from ..rules import choose, positions
 
 
 @operator("_full")

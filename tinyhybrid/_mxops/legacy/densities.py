@@ -13,7 +13,7 @@ from ... import _ops as ops
 from ..._core.tensor import Tensor
 from ..._ops.special import gammaln
 from ..registry import Operator, operator
-from .rules import choose, is_nonzero
+from ..rules import choose, is_nonzero
 
 
 def _density(function: Callable[..., Any]) -> Operator:

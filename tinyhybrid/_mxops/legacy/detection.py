@@ -13,6 +13,7 @@ from ..._core.tensor import Tensor
 from ..._ops.boxes import cell_weights, match_greedily, region_argmax, suppress
 from ..attrs import Floats, Shape
 from ..registry import operator
+from ..rules import as_index, choose, clamp, flat, has_axes, is_equal, positions
 from .boxes import (
     as_column,
     best_first,
@@ -27,7 +28,6 @@ from .boxes import (
     rounded_like,
     rows_at,
 )
-from .rules import as_index, choose, clamp, flat, has_axes, is_equal, positions
 from .unary import round_half_away
 
 

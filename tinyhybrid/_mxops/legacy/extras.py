@@ -13,7 +13,7 @@ from ..._core.spec import FLOAT32, FLOAT64
 from ..._core.tensor import Tensor
 from ..attrs import DType
 from ..registry import operator
-from .rules import flat, numbered, some
+from ..rules import flat, numbered, some
 from .unary import round_half_away
 
 

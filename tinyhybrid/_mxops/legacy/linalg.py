@@ -13,16 +13,15 @@ from ..._core.errors import ShapeError
 from ..._core.tensor import Tensor
 from ..._ops import factor
 from ..registry import Operator, operator
+from ..rules import at_least_1d, numbered
 from .lookup import diagonal_of, with_diagonal
-from .rules import at_least_1d, numbered
 
 
 def _linalg(outputs: int = 1) -> Callable[[Callable[..., Any]], Operator]:
     def define(function: Callable[..., Any]) -> Operator:
         name = f"linalg_{function.__name__}"
-        return operator(
-            f"_{name}", name, outputs=numbered(outputs) if outputs > 1 else ("output",)
-        )(function)
+        names = numbered(outputs) if outputs > 1 else ("output",)
+        return operator(f"_{name}", name, outputs=names)(function)
 
     return define
 
@@ -150,13 +149,13 @@ def syevd(A: Tensor) -> tuple[Tensor, Tensor]:
 
 @_linalg()
 def inverse(A: Tensor) -> Tensor:
-    """The inverse."""
+    """The inverse of each matrix."""
     return factor.inv(A)
 
 
 @_linalg()
 def det(A: Tensor) -> Tensor:
-    """The determinant."""
+    """The determinant of each matrix."""
     return at_least_1d(factor.det(A))
 
 

@@ -13,7 +13,7 @@ from ..._core.tensor import Tensor
 from ..attrs import DType, Number, Shape
 from ..indexing import unravel
 from ..registry import operator
-from .rules import as_index, at_least_1d, clamp, flat, is_nonzero, positions
+from ..rules import as_index, at_least_1d, clamp, flat, is_nonzero, positions
 
 
 def _in_range(indices: Tensor, size: int, mode: str) -> Tensor:

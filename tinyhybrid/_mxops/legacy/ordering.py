@@ -10,7 +10,7 @@ from ..._core.spec import FLOAT32, FLOAT64
 from ..._core.tensor import Tensor
 from ..attrs import DType, Floats
 from ..registry import operator
-from .rules import along, flat, largest_exact
+from ..rules import along, flat, largest_exact
 
 
 @operator(

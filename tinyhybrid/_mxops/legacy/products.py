@@ -11,7 +11,7 @@ from ..._core.sparse import convert
 from ..._core.state import state
 from ..._core.tensor import Tensor
 from ..registry import operator
-from .rules import at_least_1d, some
+from ..rules import at_least_1d, some
 
 
 @operator("dot")

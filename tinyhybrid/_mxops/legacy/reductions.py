@@ -11,7 +11,7 @@ from ..._core.spec import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64
 from ..._core.tensor import Tensor
 from ..attrs import Axes, DType, Shape
 from ..registry import Operator, operator
-from .rules import along, at_least_1d, choose, in_floats, is_nonzero, largest_exact, numbered
+from ..rules import along, at_least_1d, choose, in_floats, is_nonzero, largest_exact, numbered
 
 Reduction = Callable[..., Tensor]
 

@@ -14,7 +14,7 @@ from ..._core.spec import FLOAT32, FLOAT64
 from ..._core.tensor import Tensor
 from ..attrs import DType, Number, Shape
 from ..registry import Operator, operator
-from .rules import as_index, at_least_1d, clamp, largest_exact, numbered
+from ..rules import as_index, at_least_1d, clamp, largest_exact, numbered
 
 INT32 = np.dtype("int32")
 #: `draw(*parameters, shape=, dtype=)`. The parameters are all numbers or all tensors.

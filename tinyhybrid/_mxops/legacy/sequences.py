@@ -10,7 +10,7 @@ from ..._core.spec import INT64
 from ..._core.tensor import Tensor
 from ..attrs import Number, Shape
 from ..registry import operator
-from .rules import as_index, choose, positions
+from ..rules import as_index, choose, positions
 
 _NEEDS = {"sequence_length": lambda attrs: attrs["use_sequence_length"]}
 

@@ -12,7 +12,7 @@ from ..._core.spec import INT64
 from ..._core.tensor import Tensor
 from ..attrs import Axes, Shape
 from ..registry import operator
-from .rules import along, at_least_1d
+from ..rules import along, at_least_1d
 
 
 def resolve_codes(old: Shape, codes: Shape, reverse: bool = False) -> Shape:

@@ -11,7 +11,7 @@ from ..._core.op import Attrs
 from ..._core.tensor import Tensor
 from ..attrs import Bounds, Number, Shape
 from ..registry import operator
-from .rules import at_least_1d, numbered, some
+from ..rules import at_least_1d, numbered, some
 
 
 def _window(data: Tensor, begin: Bounds, end: Bounds, step: Bounds) -> dict[str, Shape]:

@@ -14,7 +14,7 @@ from ..._core.tensor import Tensor
 from ..._ops import special
 from ..attrs import Number
 from ..registry import Operator, operator
-from .rules import choose, clamp, in_floats, is_equal, is_nonzero, some
+from ..rules import choose, clamp, in_floats, is_equal, is_nonzero, some
 
 Unary = Callable[[Tensor], Tensor]
 

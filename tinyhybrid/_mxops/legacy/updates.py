@@ -12,7 +12,7 @@ from ..._core.assign import assign
 from ..._core.state import using
 from ..._core.tensor import Tensor
 from ..registry import operator
-from .rules import clamp
+from ..rules import clamp
 
 
 def _limited(grad: Tensor, limit: float) -> Tensor:

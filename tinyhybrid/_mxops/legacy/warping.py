@@ -14,8 +14,8 @@ from ..._core.spec import INT64
 from ..._core.tensor import Tensor
 from ..attrs import Shape
 from ..registry import operator
+from ..rules import as_index, has_axes
 from .network.pooling import pooling
-from .rules import as_index, has_axes
 
 _NCHW = ("batch", "channels", "height", "width")
 

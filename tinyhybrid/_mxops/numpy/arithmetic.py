@@ -12,7 +12,7 @@ from ... import _ops as ops
 from ..._core.spec import BOOL, FLOAT32, FLOAT64, INT64
 from ..._core.tensor import Tensor
 from ..attrs import DType, Number
-from ..binary import COMPARISONS, Binary, define_with_scalar, holds
+from ..binary import COMPARISONS, FORMULAS, Binary, define_with_scalar, holds
 from ..registry import Operator, operator
 from .define import UFUNCS
 
@@ -38,7 +38,7 @@ def beside(data: Tensor, number: Number) -> tuple[Tensor, Tensor]:
     """An array and a Python number in one dtype: the array's, if the number's kind fits it."""
     if isinstance(number, float):
         data = as_float(data)
-    elif not holds(data, number):
+    elif not holds(data.dtype, number):
         data = ops.astype(data, INT64)
     return data, ops.scalar_like(data, number)
 
@@ -173,7 +173,7 @@ define_binary("fmax", lambda x, y: ops.where((x >= y) | is_nan(y), x, y), "The l
 define_binary("fmin", lambda x, y: ops.where((x <= y) | is_nan(y), x, y), "The smaller. NaN loses.")
 define_binary("arctan2 atan2", on_floats(ops.arctan2), "The angle of the point `(x2, x1)`.")
 define_binary("hypot", on_floats(_hypot), "`sqrt(x1 ** 2 + x2 ** 2)`")
-define_binary("copysign", on_floats(_copy_sign), "The size of `x1` with the sign of `x2`.")
+define_binary("copysign", on_floats(_copy_sign), "`abs(x1)`, with the sign of `x2`.")
 define_binary("ldexp", on_floats(lambda x, y: x * 2**y), "`x1 * 2 ** x2`")
 define_binary("heaviside", on_floats(_heaviside), "0 below zero, 1 above, and `x2` at zero.")
 define_binary("logaddexp", on_floats(_log_add_exp), "`log(exp(x1) + exp(x2))`, without overflow.")
@@ -183,13 +183,13 @@ define_binary(
     "`log2(2 ** x1 + 2 ** x2)`, without overflow.",
 )
 for _name, _test in COMPARISONS.items():
-    define_binary(_name, _test, f"Elementwise `{_name}`, as booleans.")
+    define_binary(_name, _test, FORMULAS[_name].format("x1", "x2") + ", as booleans.")
 
 define_unary("negative", ops.negative, "`-x`")
-define_unary("positive conj conjugate real", ops.copy, "`+x`")
-define_unary("absolute abs", lambda x: x if x.dtype == BOOL else ops.absolute(x), "The size.")
-define_unary("fabs", on_floats(ops.absolute), "The size, as a float.")
-define_unary("sign", ops.sign, "-1, 0 or 1.")
+define_unary("positive conj conjugate real", ops.copy, "A copy of `x`, whose numbers are all real.")
+define_unary("absolute abs", lambda x: x if x.dtype == BOOL else ops.absolute(x), "`abs(x)`")
+define_unary("fabs", on_floats(ops.absolute), "The absolute value, as a float.")
+define_unary("sign", ops.sign, "The sign: -1, 0 or 1.")
 define_unary("square", lambda x: x * x, "`x * x`")
 define_unary("reciprocal", on_floats(lambda x: 1 / x), "`1 / x`, as a float.")
 define_unary("floor", _rounding(ops.floor), "Round down.")

@@ -13,7 +13,8 @@ from ..._core.tensor import Tensor
 from ..._ops.factor import diagonal_numbers
 from ..attrs import DType, Number, Shape
 from ..registry import operator
-from .define import numpy_op, outputs
+from ..rules import numbered
+from .define import numpy_op
 
 
 @numpy_op(public="zeros empty", signature="shape dtype order ctx")
@@ -160,7 +161,7 @@ def tri(*, N: int, M: int | None = None, k: int = 0, dtype: DType = FLOAT32) -> 
     return ops.astype(diagonal_numbers(N, N if M is None else M) <= k, dtype)
 
 
-@operator("_npi_meshgrid", outputs=lambda attrs: outputs(attrs["count"]))
+@operator("_npi_meshgrid", outputs=lambda attrs: numbered(attrs["count"]))
 def meshgrid(
     *vectors: Tensor, count: int, indexing: Literal["xy", "ij"] = "xy", sparse: bool = False
 ) -> list[Tensor]:

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from ..._core.tensor import Tensor
-from ..legacy.rules import numbered
 from ..registry import Operator
 
 #: Annotates an input of positions or truth values. A Python number given for any other input
@@ -69,8 +68,3 @@ def numpy_op(
         return op
 
     return register
-
-
-def outputs(count: int) -> list[str]:
-    """Names for the outputs of an operator that has several."""
-    return numbered(count)

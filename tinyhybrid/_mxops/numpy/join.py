@@ -11,16 +11,14 @@ from ..._core.op import Attrs
 from ..._core.tensor import Tensor
 from ..._ops.checks import normalize_axis
 from ..attrs import Axes, DType
+from ..rules import flat, numbered, some
 from .arithmetic import promote
-from .define import numpy_op, outputs
-from .reduce import flat
+from .define import numpy_op
 from .shape import at_least
 
 
 def _alike(arrays: Sequence[Tensor], dtype: DType | None = None) -> list[Tensor]:
-    if not arrays:
-        raise ArgumentError("needs at least one array")
-    return promote(*arrays) if dtype is None else [ops.astype(each, dtype) for each in arrays]
+    return promote(*some(arrays)) if dtype is None else [ops.astype(x, dtype) for x in some(arrays)]
 
 
 @numpy_op(public="concatenate concat", signature="seq:arrays axis out dtype")
@@ -81,7 +79,7 @@ _MOST_EMPTY_PIECES = 1 << 20  # more would only fill the memory with Python obje
 
 def _pieces(attrs: Attrs) -> list[str]:
     cuts = attrs["indices_or_sections"]
-    return outputs(cuts if isinstance(cuts, int) else len(cuts) + 1)
+    return numbered(cuts if isinstance(cuts, int) else len(cuts) + 1)
 
 
 @numpy_op("_np_array_split", outputs=_pieces, returns=list)

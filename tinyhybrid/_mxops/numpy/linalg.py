@@ -17,10 +17,10 @@ from ..._ops.factor import complement, diagonal_numbers, mirrored, transposed
 from ..attrs import Axes, Number
 from ..legacy.reductions import euclidean_length, magnitude
 from ..registry import operator
+from ..rules import flat, numbered
 from .arithmetic import as_bool, as_float, is_number, promote, replaced
 from .creation import eye
-from .define import numpy_op, outputs
-from .reduce import flat
+from .define import numpy_op
 from .shape import moveaxis
 
 SlogdetResult = namedtuple("SlogdetResult", "sign logabsdet")
@@ -119,7 +119,7 @@ def qr(a: Tensor, *, mode: Literal["reduced", "complete", "r"] = "reduced") -> A
 @numpy_op(
     public="linalg.svd",
     returns=SVDResult,
-    outputs=lambda attrs: outputs(3 if attrs["compute_uv"] else 1),
+    outputs=lambda attrs: numbered(3 if attrs["compute_uv"] else 1),
 )
 def svd(a: Tensor, *, full_matrices: bool = False, compute_uv: bool = True) -> Any:
     """`u`, the falling singular values `s`, and `vt`, with `u * s @ vt` equal to `a`.

@@ -16,10 +16,11 @@ from ..._ops import integer
 from ..._ops.checks import normalize_axes
 from ..attrs import Axes, Floats, Number
 from ..registry import operator
+from ..rules import along, flat, numbered
 from .arithmetic import as_float, is_nan, is_number, promote, replaced
 from .creation import linspace, parameters
-from .define import Indices, numpy_op, outputs
-from .reduce import all_, along, any_, flat, widened
+from .define import Indices, numpy_op
+from .reduce import all_, any_, widened
 
 
 def _vector(name: str, x: Tensor) -> Tensor:
@@ -114,7 +115,7 @@ def isin(
 
 
 def _unique_outputs(attrs: Attrs) -> list[str]:
-    return outputs(1 + attrs["return_index"] + attrs["return_inverse"] + attrs["return_counts"])
+    return numbered(1 + attrs["return_index"] + attrs["return_inverse"] + attrs["return_counts"])
 
 
 @numpy_op(outputs=_unique_outputs)

@@ -10,9 +10,9 @@ from ..._core.tensor import Tensor
 from ..._ops.checks import broadcast_shapes, normalize_axes, normalize_axis
 from ..attrs import Shape
 from ..registry import operator
+from ..rules import flat
 from .arithmetic import promote
 from .define import numpy_op
-from .reduce import flat
 from .shape import with_axes
 
 

@@ -15,16 +15,14 @@ from ..._ops.checks import normalize_axes, normalize_axis
 from ..._ops.factor import diagonal_numbers
 from ..attrs import Axes, Bounds, DType, Shape
 from ..indexing import fitted
+from ..legacy import shape as legacy
+from ..legacy.lookup import diagonal_of
 from ..registry import operator
+from ..rules import along, flat, picked
 from .define import numpy_op
 from .order import median
-from .reduce import along, flat, max_, mean, min_, sum_
+from .reduce import max_, mean, min_, sum_
 from .shape import moveaxis, swapaxes, with_axes
-
-
-def _picked(x: Tensor, positions: Any, axis: int) -> Tensor:
-    """`take`, at positions that follow from shapes and attributes."""
-    return ops.take(x, ops.literal(np.asarray(positions, INT64)), axis=axis)
 
 
 @numpy_op()
@@ -75,26 +73,20 @@ def roll(a: Tensor, *, shift: Shape, axis: Shape | None = None) -> Tensor:
 @numpy_op()
 def tile(A: Tensor, *, reps: Shape) -> Tensor:
     """Repeat the whole array, `reps[i]` times along each of the last axes."""
-    x = with_axes(A, len(reps))
-    pairs = list(zip((1,) * (x.ndim - len(reps)) + reps, x.shape, strict=True))
-    spaced = ops.reshaped(x, [n for _, size in pairs for n in (1, size)])
-    copies = ops.broadcasted(spaced, [n for pair in pairs for n in pair])
-    return ops.reshaped(copies, [times * size for times, size in pairs])
+    return legacy.tile.function(A, reps=reps)
 
 
 @numpy_op("_npi_repeat", "_npi_repeats")
 def repeat(a: Tensor, *, repeats: Axes, axis: int | None = None) -> Tensor:
     """Repeat each slice along `axis`, or each element: all equally often, or each by its count."""
     a, axis = along(a, axis)
-    before, size, after = a.shape[:axis], a.shape[axis], a.shape[axis + 1 :]
+    size = a.shape[axis]
     counts = (repeats,) if isinstance(repeats, int) else repeats
     if len(counts) not in (1, size) or min(counts, default=0) < 0:
         raise ArgumentError(f"repeats must be one count, or {size} of them, not {repeats}")
     if len(counts) != 1:
-        return _picked(a, np.repeat(np.arange(size), np.array(counts, INT64)), axis)
-    spaced = ops.reshaped(a, (*before, size, 1, *after))
-    copies = ops.broadcasted(spaced, (*before, size, counts[0], *after))
-    return ops.reshaped(copies, (*before, size * counts[0], *after))
+        return picked(a, np.repeat(np.arange(size), np.array(counts, INT64)), axis)
+    return legacy.repeat.function(a, repeats=counts[0], axis=axis)
 
 
 @numpy_op()
@@ -103,7 +95,7 @@ def resize(a: Tensor, *, new_shape: Shape) -> Tensor:
     ops.checks.valid_shape(new_shape)
     if a.size == 0:
         return ops.full(shape=new_shape, value=0, dtype=a.dtype)
-    return _picked(flat(a), np.resize(np.arange(a.size), new_shape), 0)
+    return picked(flat(a), np.resize(np.arange(a.size), new_shape), 0)
 
 
 def _positions(size: int, obj: Axes | None, span: Bounds | None) -> Any:
@@ -118,7 +110,7 @@ def delete(
     arr, axis = along(arr, axis)
     size = arr.shape[axis]
     gone = ops.wrap_index.function(_positions(size, obj, span).ravel(), size=size)
-    return _picked(arr, np.delete(np.arange(size), gone), axis)
+    return picked(arr, np.delete(np.arange(size), gone), axis)
 
 
 @operator("_np_insert")
@@ -140,7 +132,7 @@ def insert(
     count = values.shape[axis] if places.size == 1 else places.size
     values = fitted(values, (*arr.shape[:axis], count, *arr.shape[axis + 1 :]))
     order = np.insert(np.arange(size), places.ravel(), size + np.arange(count))
-    return _picked(ops.concat(arr, values, axis=axis), order, axis)
+    return picked(ops.concat(arr, values, axis=axis), order, axis)
 
 
 def _pairs(name: str, value: Any, ndim: int) -> list[Any]:
@@ -189,7 +181,7 @@ def pad(
             side = _STATISTICS[mode].function(x, axis=axis, keepdims=True)
             sides = [side if side.dtype == x.dtype else ops.astype(ops.rint(side), x.dtype)] * 2
         else:
-            x = _picked(x, np.pad(np.arange(x.shape[axis]), width, mode), axis)
+            x = picked(x, np.pad(np.arange(x.shape[axis]), width, mode), axis)
             continue
         shapes = [(*x.shape[:axis], size, *x.shape[axis + 1 :]) for size in width]
         before, after = map(ops.broadcasted, sides, shapes)
@@ -218,12 +210,7 @@ def triu(m: Tensor, *, k: int = 0) -> Tensor:
 @numpy_op("_np_diagonal", "_npi_diagonal")
 def diagonal(a: Tensor, *, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
     """The elements `a[i, i + offset]`. They become the last axis."""
-    a = moveaxis.function(a, source=(axis1, axis2), destination=(-2, -1))
-    *batch, rows, columns = a.shape
-    row, column = max(-offset, 0), max(offset, 0)
-    count = max(min(rows - row, columns - column), 0)
-    lines = ops.reshaped(a, (*batch, rows * columns))
-    return ops.narrow(lines, len(batch), row * columns + column, count, step=columns + 1)
+    return diagonal_of(moveaxis.function(a, source=(axis1, axis2), destination=(-2, -1)), offset)
 
 
 @numpy_op("_np_trace", "_npi_trace")

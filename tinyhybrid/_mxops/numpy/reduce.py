@@ -11,25 +11,17 @@ from ... import _ops as ops
 from ..._core.errors import ArgumentError, ShapeError
 from ..._core.spec import FLOAT16, FLOAT32, INT64
 from ..._core.tensor import Tensor
-from ..._ops.checks import normalize_axes, normalize_axis
+from ..._ops.checks import normalize_axes
 from ..attrs import Axes, DType, Number, Shape
 from ..legacy.reductions import magnitude
 from ..registry import operator
+from ..rules import along, numbered
 from .arithmetic import as_bool, as_float, beside, is_nan, promote, replaced, safe_sqrt
-from .define import Indices, numpy_op, outputs
+from .define import Indices, numpy_op
 
 _TOTAL = "a axis dtype out keepdims initial where"
 _EXTREME = "a axis out keepdims initial where"
 _SPREAD = "a axis dtype out ddof keepdims where"
-
-
-def flat(x: Tensor) -> Tensor:
-    return ops.reshaped(x, (x.size,))
-
-
-def along(x: Tensor, axis: int | None) -> tuple[Tensor, int]:
-    """An array and one axis of it. None stands for the only axis of the flattened array."""
-    return (flat(x), 0) if axis is None else (x, normalize_axis(axis, x.ndim))
 
 
 def widened(x: Tensor, dtype: DType | None = None) -> Tensor:
@@ -219,7 +211,7 @@ def cumprod(a: Tensor, *, axis: int | None = None, dtype: DType | None = None) -
 
 @numpy_op(
     signature="a axis weights returned out keepdims",
-    outputs=lambda attrs: outputs(1 + attrs["returned"]),
+    outputs=lambda attrs: numbered(1 + attrs["returned"]),
 )
 def average(
     a: Tensor,

@@ -14,9 +14,9 @@ from ..._ops.checks import broadcast_shapes
 from ..attrs import Number
 from ..indexing import unravel
 from ..registry import operator
+from ..rules import along, flat
 from .arithmetic import as_bool, as_float, beside, is_finite, is_nan, promote
 from .define import Indices, numpy_op
-from .reduce import along, flat
 
 
 @operator("_npi_where")

@@ -10,8 +10,10 @@ from ..._core.errors import ArgumentError, ShapeError
 from ..._core.tensor import Tensor
 from ..._ops.checks import normalize_axes, normalize_axis
 from ..attrs import Axes, Shape
+from ..legacy import shape as legacy
 from ..registry import operator
-from .define import numpy_op, outputs
+from ..rules import numbered
+from .define import numpy_op
 
 
 def _filled_in(x: Tensor, shape: Shape) -> Shape:
@@ -82,9 +84,7 @@ def transpose(a: Tensor, *, axes: Shape | None = None) -> Tensor:
 @numpy_op(signature="a axis1:dim1 axis2:dim2")
 def swapaxes(a: Tensor, *, dim1: int, dim2: int) -> Tensor:
     """Exchange two axes."""
-    order, i, j = list(range(a.ndim)), normalize_axis(dim1, a.ndim), normalize_axis(dim2, a.ndim)
-    order[i], order[j] = j, i
-    return ops.transpose(a, axes=tuple(order))
+    return legacy.swapaxes.function(a, dim1=dim1, dim2=dim2)
 
 
 @numpy_op(public="matrix_transpose linalg.matrix_transpose")
@@ -156,7 +156,7 @@ def copy(a: Tensor) -> Tensor:
     return ops.copy(a)
 
 
-@operator("_npi_broadcast_arrays", outputs=lambda attrs: outputs(attrs["count"]))
+@operator("_npi_broadcast_arrays", outputs=lambda attrs: numbered(attrs["count"]))
 def broadcast_arrays(*arrays: Tensor, count: int) -> list[Tensor]:
     """Stretch `count` arrays to the shape that they have together."""
     shape = ops.checks.broadcast_shapes((), *[each.shape for each in arrays])

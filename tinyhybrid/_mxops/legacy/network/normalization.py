@@ -17,10 +17,12 @@ from ...registry import operator
 from ..reductions import magnitude
 from .layout import check_axes
 
-_MOVING = ("moving_mean", "moving_var")
+MOVING = ("moving_mean", "moving_var")
 
 
-def _outputs(spread: str) -> Any:
+def with_statistics(spread: str) -> Any:
+    """The names of the outputs, which `output_mean_var` makes three."""
+
     def names(attrs: Attrs) -> tuple[str, ...]:
         return ("output", "mean", spread) if attrs["output_mean_var"] else ("output",)
 
@@ -33,7 +35,7 @@ def channels_of(shape: Shape, axis: int) -> int:
     return shape[axis]
 
 
-def _check_channels(data: Tensor, axis: int, **vectors: Tensor) -> None:
+def check_channels(data: Tensor, axis: int, **vectors: Tensor) -> None:
     channels = channels_of(data.shape, axis)
     for name, vector in vectors.items():
         if vector.shape != (channels,):
@@ -44,14 +46,14 @@ def _check_channels(data: Tensor, axis: int, **vectors: Tensor) -> None:
             )
 
 
-def _widened(*tensors: Tensor) -> Tensors:
+def widened(*tensors: Tensor) -> Tensors:
     """Half precision is too coarse for statistics, so those layers may keep float32 parameters."""
     if tensors[0].dtype != FLOAT16:
         return tensors
     return tuple(ops.astype(each, FLOAT32) for each in tensors)
 
 
-def _along(vector: Tensor, axis: int, ndim: int) -> Tensor:
+def lined_up(vector: Tensor, axis: int, ndim: int) -> Tensor:
     return ops.reshaped(vector, vector.shape + (1,) * (ndim - 1 - axis))
 
 
@@ -63,7 +65,7 @@ def move_averages(averages: Tensors, statistics: Tensors, momentum: float) -> No
 
 
 @operator(
-    "BatchNorm", "BatchNorm_v1", "_npx_batch_norm", auxiliary=_MOVING, outputs=_outputs("var")
+    "BatchNorm", "BatchNorm_v1", "_npx_batch_norm", auxiliary=MOVING, outputs=with_statistics("var")
 )
 def batch_norm(
     data: Tensor,
@@ -89,11 +91,11 @@ def batch_norm(
     """
     if (min_calib_range, max_calib_range) != (None, None):
         raise ArgumentError("calibration ranges are for quantised networks, which are unsupported")
-    _check_channels(
+    check_channels(
         data, axis, gamma=gamma, beta=beta, moving_mean=moving_mean, moving_var=moving_var
     )
     axis %= data.ndim
-    x, gamma, beta, mean, var = _widened(data, gamma, beta, moving_mean, moving_var)
+    x, gamma, beta, mean, var = widened(data, gamma, beta, moving_mean, moving_var)
     gamma = ops.full_like(gamma, 1) if fix_gamma else gamma
     if state.training and not use_global_stats:
         y, mean, var = ops.normalize(x, gamma, beta, axis=axis, across=True, eps=eps)
@@ -104,7 +106,7 @@ def batch_norm(
         if state.recording:  # a later training call may move them before the backward pass
             mean = ops.copy(mean)
         scale = gamma / ops.sqrt(var + eps)
-        y = x * _along(scale, axis, x.ndim) + _along(beta - mean * scale, axis, x.ndim)
+        y = x * lined_up(scale, axis, x.ndim) + lined_up(beta - mean * scale, axis, x.ndim)
     y = ops.astype(y, data.dtype)
     if output_mean_var:  # as in MXNet, no gradient flows back from the statistics
         return y, ops.stop_gradient(mean), ops.stop_gradient(1 / ops.sqrt(var + eps))
@@ -113,10 +115,10 @@ def batch_norm(
 
 @batch_norm.relate
 def _(data: Shape, *, axis: int = 1, **_: Any) -> dict[str, Shape]:
-    return dict.fromkeys(("gamma", "beta", *_MOVING), (channels_of(data, axis),))
+    return dict.fromkeys(("gamma", "beta", *MOVING), (channels_of(data, axis),))
 
 
-@operator("LayerNorm", "_npx_layer_norm", outputs=_outputs("std"))
+@operator("LayerNorm", "_npx_layer_norm", outputs=with_statistics("std"))
 def layer_norm(
     data: Tensor,
     gamma: Tensor,
@@ -130,9 +132,9 @@ def layer_norm(
 
     `output_mean_var` also returns the mean and `sqrt(var + eps)`.
     """
-    _check_channels(data, axis, gamma=gamma, beta=beta)
+    check_channels(data, axis, gamma=gamma, beta=beta)
     axis %= data.ndim
-    y, mean, var = ops.normalize(*_widened(data, gamma, beta), axis=axis, across=False, eps=eps)
+    y, mean, var = ops.normalize(*widened(data, gamma, beta), axis=axis, across=False, eps=eps)
     y = ops.astype(y, data.dtype)
     if not output_mean_var:
         return y
@@ -144,14 +146,14 @@ def _normalize_groups(
     data: Tensor, gamma: Tensor, beta: Tensor, groups: int, eps: float
 ) -> Tensors:
     """Each group of each example becomes one channel of a batch of one."""
-    x, gamma, beta = _widened(data, gamma, beta)
+    x, gamma, beta = widened(data, gamma, beta)
     batch, members = data.shape[0], math.prod(data.shape[1:]) // groups
     rows = ops.reshape(x, shape=(1, batch * groups, members))
     one, zero = (ops.full(shape=(batch * groups,), value=n, dtype=x.dtype) for n in (1, 0))
     unit, mean, var = ops.normalize(rows, one, zero, axis=1, across=True, eps=eps)
     scaled = gamma.size  # channels, or whole groups
     unit = ops.reshape(unit, shape=(batch, scaled, groups * members // scaled))
-    y = ops.reshape(unit * _along(gamma, 1, 3) + _along(beta, 1, 3), shape=data.shape)
+    y = ops.reshape(unit * lined_up(gamma, 1, 3) + lined_up(beta, 1, 3), shape=data.shape)
     return ops.astype(y, data.dtype), mean, var
 
 
@@ -160,11 +162,11 @@ def instance_norm(data: Tensor, gamma: Tensor, beta: Tensor, *, eps: float = 1e-
     """Normalise each channel of each example over its spatial axes, then scale and shift it."""
     if data.ndim < 3:
         raise ShapeError(f"needs (batch, channels, spatial axes), but the input is {data.shape}")
-    _check_channels(data, 1, gamma=gamma, beta=beta)
+    check_channels(data, 1, gamma=gamma, beta=beta)
     return _normalize_groups(data, gamma, beta, data.shape[1], eps)[0]
 
 
-@operator("GroupNorm", "_npx_group_norm", outputs=_outputs("std"))
+@operator("GroupNorm", "_npx_group_norm", outputs=with_statistics("std"))
 def group_norm(
     data: Tensor,
     gamma: Tensor,
@@ -183,7 +185,7 @@ def group_norm(
     if num_groups < 1 or channels % num_groups:
         raise ShapeError(f"{channels} channels do not split into {num_groups} equal groups")
     if not gamma.shape == beta.shape == (num_groups,):
-        _check_channels(data, 1, gamma=gamma, beta=beta)
+        check_channels(data, 1, gamma=gamma, beta=beta)
     y, mean, var = _normalize_groups(data, gamma, beta, num_groups, eps)
     if not output_mean_var:
         return y
@@ -214,7 +216,7 @@ def l2_normalization(
     axes = {"instance": axes[1:], "channel": axes[1:2], "spatial": axes[2:]}[mode]
     if not axes and mode != "instance":
         raise ShapeError(f"the input {data.shape} has no {mode} axis to normalise over")
-    (x,) = _widened(data)
+    (x,) = widened(data)
     ops.checks.floating(x.spec)
     scale = ops.maximum(magnitude(x, axes), ops.scalar_like(x, math.sqrt(max(eps, 0))))
     x = x / scale

@@ -23,7 +23,7 @@ from ...._core.tensor import Tensor
 from ...._core.trace import trace_function
 from ...attrs import Shape
 from ...registry import operator
-from ..rules import as_index, positions
+from ...rules import as_index, positions
 from .dense import dropout, fully_connected
 
 _GATES = {"rnn_relu": 1, "rnn_tanh": 1, "lstm": 4, "gru": 3}
@@ -147,9 +147,8 @@ def _scan(
 def _layers(stack: Stack, x: Tensor, parameters: Weights, others: Sequence[Tensor]) -> Tensors:
     states, valid = list(others), None
     if stack.use_sequence_length:
-        valid = positions(x.shape[0], 0, 3) < ops.reshaped(
-            as_index(states.pop()), (1, x.shape[1], 1)
-        )
+        lengths = ops.reshaped(as_index(states.pop()), (1, x.shape[1], 1))
+        valid = positions(x.shape[0], 0, 3) < lengths
         x = ops.keep(valid, x)  # even a NaN in the padding must not reach a gradient
     finals: list[list[Tensor]] = []
     for layer in range(stack.num_layers):

@@ -9,10 +9,10 @@ import numpy as np
 
 from .... import _ops as ops
 from ...._core.errors import ArgumentError, ShapeError
-from ...._core.spec import INT64
 from ...._core.tensor import Tensor
 from ...attrs import Shape
 from ...registry import operator
+from ...rules import picked
 from .convolution import deconvolution
 from .layout import check_axes, per_axis
 
@@ -22,10 +22,6 @@ def _sides(images: Tensor) -> Shape:
     if 0 in images.shape[2:]:
         raise ShapeError(f"the images {images.shape} have no pixels")
     return images.shape[2:]
-
-
-def _at(x: Tensor, positions: Any, axis: int) -> Tensor:
-    return ops.take(x, ops.literal(positions.astype(INT64)), axis=axis)
 
 
 @operator("Pad", "pad")
@@ -54,7 +50,7 @@ def pad(
         if any(pair):
             if size == 0 or (mode == "reflect" and max(pair) >= size):
                 raise ShapeError(f"axis {axis} of size {size} is too short to pad by {max(pair)}")
-            data = _at(data, np.pad(np.arange(size), pair, mode), axis)
+            data = picked(data, np.pad(np.arange(size), pair, mode), axis)
     return data
 
 
@@ -141,7 +137,7 @@ def adaptive_average_pooling(data: Tensor, *, output_size: Shape = ()) -> Tensor
         places = starts[:, None] + np.arange((ends - starts).max())
         trailing = (1,) * (3 - axis)
         inside = ops.literal((places < ends[:, None]).reshape(places.shape + trailing))
-        windows = ops.keep(inside, _at(data, np.minimum(places, old - 1), axis))
+        windows = ops.keep(inside, picked(data, np.minimum(places, old - 1), axis))
         counts = ops.literal((ends - starts).astype(data.dtype).reshape(-1, *trailing))
         data = ops.sum_(windows, axes=(axis + 1,)) / counts
     return data
@@ -193,6 +189,6 @@ def bilinear_resize(
         else:
             places = np.clip((np.arange(new) + 0.5) * old / new - 0.5, 0, old - 1)
         share = ops.literal((places % 1).astype(data.dtype).reshape(-1, *[1] * (3 - axis)))
-        low, high = _at(data, np.floor(places), axis), _at(data, np.ceil(places), axis)
+        low, high = picked(data, np.floor(places), axis), picked(data, np.ceil(places), axis)
         data = low * (1 - share) + high * share
     return data

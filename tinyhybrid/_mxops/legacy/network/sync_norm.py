@@ -23,7 +23,9 @@ class _Meeting(Operator):
         return shared and not attrs.get("use_global_stats", False)
 
 
-@partial(_Meeting, "_contrib_SyncBatchNorm", auxiliary=plain._MOVING, outputs=plain._outputs("var"))
+@partial(
+    _Meeting, "_contrib_SyncBatchNorm", auxiliary=plain.MOVING, outputs=plain.with_statistics("var")
+)
 def sync_batch_norm(
     data: Tensor,
     gamma: Tensor,
@@ -56,12 +58,12 @@ def sync_batch_norm(
             output_mean_var=output_mean_var,
         )
     _check_team(ndev)
-    plain._check_channels(
+    plain.check_channels(
         data, 1, gamma=gamma, beta=beta, moving_mean=moving_mean, moving_var=moving_var
     )
-    x, gamma, beta = plain._widened(data, gamma, beta)
+    x, gamma, beta = plain.widened(data, gamma, beta)
     ops.checks.floating(x.spec, gamma.spec)
-    axes, along = (0, *range(2, x.ndim)), partial(plain._along, axis=1, ndim=x.ndim)
+    axes, along = (0, *range(2, x.ndim)), partial(plain.lined_up, axis=1, ndim=x.ndim)
 
     own_count = ops.full(shape=(), value=x.size // max(x.shape[1], 1), dtype=x.dtype)
     count = over_everyone(own_count, key)  # the parts need not be equal

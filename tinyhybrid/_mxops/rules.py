@@ -1,19 +1,20 @@
-"""Conventions that many of these operators share."""
+"""Small helpers that many operators share."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
-from ... import _ops as ops
-from ..._core.errors import ArgumentError, ShapeError
-from ..._core.spec import FLOAT64, INT64, DType, Shape
-from ..._core.tensor import Tensor
+from .. import _ops as ops
+from .._core.errors import ArgumentError, ShapeError
+from .._core.spec import FLOAT64, INT64, DType, Shape
+from .._core.tensor import Tensor
 
 
 def at_least_1d(x: Tensor) -> Tensor:
-    """In this dialect a single number has the shape (1,)."""
+    """In `mx.nd` a single number has the shape (1,)."""
     return x if x.shape else ops.reshape(x, shape=(1,))
 
 
@@ -29,6 +30,11 @@ def along(x: Tensor, axis: int | None) -> tuple[Tensor, int]:
 def positions(size: int, axis: int, ndim: int) -> Tensor:
     """0, 1, 2, ... along one axis, ready to broadcast along the others."""
     return ops.reshaped(ops.iota(size=size), [size if i == axis else 1 for i in range(ndim)])
+
+
+def picked(x: Tensor, places: Any, axis: int) -> Tensor:
+    """`take`, at positions that follow from shapes and attributes."""
+    return ops.take(x, ops.literal(np.asarray(places, INT64)), axis=axis)
 
 
 def as_index(x: Tensor) -> Tensor:
