@@ -148,6 +148,26 @@ def test_every_argument_that_is_shown_can_be_passed(path):
     assert compared
 
 
+def test_sparse_zeros_take_the_keywords_that_dense_ones_do():
+    assert mx.nd.zeros((2, 2), stype="csr", device=mx.cpu(1)).context == mx.cpu(1)
+    with pytest.raises(mx.MXNetError, match="no argument 'colour'"):
+        mx.nd.zeros((2, 2), stype="csr", colour=1)
+
+
+def test_a_draw_with_array_parameters_takes_a_device():
+    assert mx.nd.random.normal(mx.nd.ones(2), 0, device=mx.cpu()).tolist() == [1, 1]
+
+
+def test_an_input_is_never_taken_for_a_later_one_that_is_missing():
+    scores, labels, lengths = mx.nd.ones((3, 1, 4)), mx.nd.ones((1, 2)), mx.nd.ones(1)
+    with pytest.raises(mx.MXNetError, match="missing the input label_lengths"):
+        mx.nd.CTCLoss(scores, labels, lengths, use_label_lengths=True)
+
+
+def test_divmod_takes_a_number_on_the_left():
+    assert [each.tolist() for each in divmod(7, mx.np.array([2, 4]))] == [[3, 1], [1, 3]]
+
+
 def test_a_function_that_numpy_computes_fills_an_out_given_by_position():
     out = mx.np.zeros(3)
     assert mx.np.nancumsum(mx.np.array([1, numpy.nan, 2]), 0, None, out) is out

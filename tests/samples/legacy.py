@@ -170,6 +170,12 @@ SAMPLES = {
     "sgd_update": [Sample(Fixed(X), Fixed(UNIT), **STEP)],
     "sgd_mom_update": [Sample(*map(Fixed, (X, UNIT, X / 3)), momentum=0.9, **STEP)],
     "adam_update": [Sample(*map(Fixed, (X, UNIT, X / 3, X * X)), beta2=0.9, **STEP)],
+    "nag_mom_update": [Sample(*map(Fixed, (X, UNIT, X / 3)), momentum=0.9, **STEP)],
+    "rmsprop_update": [Sample(*map(Fixed, (X, UNIT, X * X)), clip_weights=0.9, **STEP)],
+    "rmspropalex_update": [Sample(*map(Fixed, (X, UNIT, X * X + 1, X / 3, UNIT / 2)), **STEP)],
+    "ftrl_update": [Sample(*map(Fixed, (X, UNIT, X / 3, X * X)), lamda1=0.3, **STEP)],
+    "signsgd_update": [Sample(Fixed(X), Fixed(UNIT), **STEP)],
+    "signum_update": [Sample(*map(Fixed, (X, UNIT, X / 3)), momentum=0.6, wd_lh=0.2, **STEP)],
     # Warps and patches
     "GridGenerator": [
         Sample(values(2, 6), transform_type="affine", target_shape=(3, 4)),

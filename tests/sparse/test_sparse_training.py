@@ -160,6 +160,13 @@ def test_an_update_operator_is_lazy_too():
     assert (weight.tolist(), velocity.tolist()) == ([[1], [-0.5], [1]], [[1], [-1.5], [1]])
 
 
+def test_the_ftrl_operator_leaves_alone_the_rows_without_a_gradient():
+    weight, z, n = nd.ones((2, 1)), nd.zeros((2, 1)), nd.zeros((2, 1))
+    grad = nd.sparse.row_sparse_array(([[3]], [1]), shape=(2, 1))
+    nd.ftrl_update(weight, grad, z, n, lr=2, lamda1=0.5, out=weight)
+    assert (weight.tolist(), z.tolist(), n.tolist()) == ([[1], [-0.5]], [[0], [1.5]], [[0], [9]])
+
+
 def test_sparse_gradients_can_be_clipped():
     grad = nd.sparse.row_sparse_array(([[3, 4]], [1]), shape=(10**12, 2))
     assert gluon.utils.clip_global_norm([grad], 1) == pytest.approx(5)

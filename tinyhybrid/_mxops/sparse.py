@@ -192,7 +192,7 @@ def _csr_times(a: Tensor, b: Tensor, flip_a: bool, flip_b: bool) -> Tensor:
 def _lazy_step(op: Operator, weight: Tensor, grad: Tensor, *states: Tensor, **attrs: Any) -> Any:
     """An update such as `sgd_update`, on just the rows that the gradient has."""
     inputs = weight, grad, *states
-    lazy = {**op.defaults, **attrs}["lazy_update"] and grad.spec.stype == "row_sparse"
+    lazy = attrs.get("lazy_update", True) and grad.spec.stype == "row_sparse"
     if not lazy or any(x.shape != weight.shape or x.spec.stype == "csr" for x in inputs):
         return None
     rows = parts(grad).indices
@@ -204,3 +204,4 @@ def _lazy_step(op: Operator, weight: Tensor, grad: Tensor, *states: Tensor, **at
 
 
 RULES.update({op.name: _lazy_step for op in OPERATORS.values() if "lazy_update" in op.defaults})
+RULES["ftrl_update"] = _lazy_step  # which is always lazy

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from .._formats.codes import DTYPES
-from .._formats.symbol_nodes import DTYPES
 
 
 def to_numpy(value: Any) -> Any:
