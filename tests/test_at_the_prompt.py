@@ -89,7 +89,7 @@ def test_a_signature_reads_as_it_would_be_written(path, expected):
     assert str(inspect.signature(find(path))) == expected
 
 
-@pytest.mark.parametrize("path", [path for path in NAMESPACES if path.islower()])
+@pytest.mark.parametrize("path", [path for path in NAMESPACES if inspect.ismodule(find(path))])
 def test_using_a_function_hides_no_builtin_from_the_code_of_its_module(path):
     module = find(path)
     own = [each for each in vars(module).values() if inspect.isfunction(each)]

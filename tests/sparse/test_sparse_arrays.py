@@ -112,7 +112,7 @@ def test_other_operators_warn_once_at_the_users_line(stype, monkeypatch):
         for _ in range(3):
             holds(nd.exp(stored(A, stype)), np.exp(A), "default")
             holds(stored(A, stype) + 1, A + 1, "default")
-    assert [str(each.message).split()[0] for each in caught] == ["exp", "_plus_scalar"]
+    assert [str(each.message).split()[0] for each in caught] == ["exp", "add"]
     assert caught[0].filename == __file__
 
 
