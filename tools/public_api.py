@@ -48,7 +48,7 @@ def modules() -> list[ModuleType]:
 def is_ours(thing: Any) -> bool:
     """Not just NumPy's, under our name."""
     module = getattr(thing, "__module__", None) or ""
-    return module.startswith(PACKAGE) and not hasattr(thing, "is_fallback")
+    return module.startswith(PACKAGE) and not hasattr(thing, "_is_fallback")
 
 
 def members(kind: type, public: set[type]) -> list[str]:
@@ -189,7 +189,7 @@ def _entry(name: str, thing: Any) -> str:
     if inspect.isclass(thing) and is_ours(thing):
         return f"`{call}`: {_summary(thing)}"
     is_numpys = (getattr(thing, "__module__", None) or "").startswith("numpy")
-    return f"`{call}`" + ": NumPy's." * (is_numpys or hasattr(thing, "is_fallback"))
+    return f"`{call}`" + ": NumPy's." * (is_numpys or hasattr(thing, "_is_fallback"))
 
 
 def _summary(thing: Any) -> str:
