@@ -36,7 +36,7 @@ def shown(report):
     """All that a cell's output holds, and the widget's state if that is saved too."""
     widget = report.widget
     size = len(report._static_output()) + len(str(report))
-    size += len(widget._esm) + len(widget._css) + len(widget.payload) * 4 // 3
+    size += len(widget._esm) + len(widget._css) + len(widget._payload) * 4 // 3
     report.close()
     return size
 

@@ -101,7 +101,7 @@ class View {
     this.ends.push(() => this.model.off(event, handler));
   }
 
-  /** Call `handler(content)` whenever Python calls `widget.push(event, content)`. */
+  /** Call `handler(content)` whenever Python calls `widget._push(event, content)`. */
   on(event, handler) {
     this.handlers[event] = this.guarded(handler);
   }
@@ -225,10 +225,10 @@ export function defineView(draw) {
     let view;
     const end = () => view?.ends.forEach((each) => each());
     async function start() {
-      const data = await unpack(model.get("payload"));
+      const data = await unpack(model.get("_payload"));
       end();
       view = new View(model, data);
-      const hidePicture = h("style", `.${CSS.escape(model.get("picture_class"))} { display: none !important; }`);
+      const hidePicture = h("style", `.${CSS.escape(model.get("_picture_class"))} { display: none !important; }`);
       el.classList.add("th-host");
       fill(el, hidePicture, view.root);
       if ("bug" in data) view.complain({ message: data.bug, stack: data.traceback });
@@ -236,15 +236,15 @@ export function defineView(draw) {
       view.settle();
     }
     start();
-    model.on("change:payload", start);
-    return () => (end(), model.off("change:payload", start));
+    model.on("change:_payload", start);
+    return () => (end(), model.off("change:_payload", start));
   }
   return { render };
 }
 
 /** Stands in for the widget's model in a saved page. */
 export function withoutKernel(payload) {
-  const traits = { payload: Uint8Array.from(atob(payload), (c) => c.charCodeAt(0)), picture_class: "th-static" };
+  const traits = { _payload: Uint8Array.from(atob(payload), (c) => c.charCodeAt(0)), _picture_class: "th-static" };
   const nothing = () => {};
   const set = (name, value) => (traits[name] = value);
   return { offline: true, get: (name) => traits[name], set, on: nothing, off: nothing, save_changes: nothing };

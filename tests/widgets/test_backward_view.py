@@ -118,4 +118,4 @@ def test_a_long_tape_goes_by_block_and_stays_small():
             y = nd.sin(y)
     trace = w.backward(y)
     assert len(trace.steps) == 1000 and "block by block" in str(trace)
-    assert len(trace._static_output()) + len(trace.widget.payload) < 200_000
+    assert len(trace._static_output()) + len(trace.widget._payload) < 200_000

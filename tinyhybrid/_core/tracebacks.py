@@ -10,7 +10,7 @@ import sys
 from types import TracebackType
 from typing import Any
 
-from .origin import is_ours
+from .origin import Origin, is_ours
 
 _previous_hook: Any = None
 
@@ -47,6 +47,23 @@ def shorten_when_uncaught() -> None:
     global _previous_hook
     if _previous_hook is None:
         _previous_hook, sys.excepthook = sys.excepthook, _report
+
+
+def users_line(error: BaseException, or_library: bool = False) -> Origin | None:
+    """The user's last line before `error`. With `or_library`, a library's will do otherwise."""
+    lines = [
+        Origin(each.tb_frame.f_code.co_filename, each.tb_lineno, ())
+        for each in reversed(_entries(error.__traceback__))
+        if not is_ours(each.tb_frame.f_code.co_filename)
+    ]
+    own = [line for line in lines if not _is_library(line.file)]
+    return next(iter(own + lines if or_library else own), None)
+
+
+def _is_library(filename: str) -> bool:
+    standard = filename.startswith((os.path.dirname(os.__file__) + os.sep, "<frozen "))
+    compiled = filename.endswith((".pyx", ".pxi")) and not os.path.isabs(filename)
+    return standard or compiled or "site-packages" in filename or "dist-packages" in filename
 
 
 def _report(kind: type[BaseException], error: BaseException, entry: TracebackType | None) -> None:

@@ -10,11 +10,10 @@ import json
 import os
 import pkgutil
 import sys
-import traceback
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Any
 
+from .._core.tracebacks import users_line
 from . import _lessons
 from ._exercise import Exercise, Mistake, NotTried, tried
 
@@ -29,7 +28,10 @@ _LOOKS = {
 
 @dataclass(frozen=True)
 class Result:
-    """The verdict on one attempt. `status` is "passed", "failed" or "not tried"."""
+    """The verdict on one attempt at an `exercise`, and a `message` that explains it.
+
+    `status` is "passed", "failed" or "not tried". A result is true if it passed.
+    """
 
     exercise: str
     status: str
@@ -49,6 +51,7 @@ def check(name: str, *attempt: Any) -> Result:
     """Say whether an attempt at an exercise is right and, if it is not, what is wrong with it.
 
     An attempt that is blank (`...` or None), wrong or broken never raises, so later cells run.
+    `name` is one of `exercises()`, and the lesson says what `attempt` should be.
     """
     judge = find(name).judge
     try:
@@ -99,15 +102,8 @@ def _exercises_of(lesson: str) -> dict[str, Exercise]:
 
 def _describe(error: Exception) -> str:
     """The error, and the student's last line before it."""
-    libraries = (str(Path(__file__).parents[1]) + os.sep, os.path.dirname(os.__file__))
-    lines = [
-        frame.line
-        for frame in traceback.extract_tb(error.__traceback__)
-        if frame.line
-        and not frame.filename.startswith(libraries)
-        and "site-packages" not in frame.filename
-    ]
-    where = f"Your line `{lines[-1]}`" if lines else "Your attempt"
+    line = users_line(error)
+    where = f"Your line `{line.code}`" if line and line.code else "Your attempt"
     return f"{where} raised {type(error).__name__}: {error}"
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from .._core.errors import ArgumentError
 from ..gluon.data.vision import FashionMNIST
 
 __all__ = [
@@ -46,8 +47,11 @@ FASHION_MNIST_CLASSES = (
 def fashion_mnist(train: bool = True) -> FashionMNIST:
     """A tenth of Fashion-MNIST: 6,000 training or 1,000 test images, equally many of each class.
 
+    Each item is an image (28, 28, 1) of bytes, and its label.
     Fashion-MNIST is by Han Xiao, Kashif Rasul and Roland Vollgraf, under the MIT licence.
     """
+    if not isinstance(train, (int, np.bool_)) or train not in (True, False):
+        raise ArgumentError(f"train must be True or False, not {train!r:.60}")
     path = _FOLDER / f"fashion-mnist-{'train' if train else 'test'}.gz"
     records = np.frombuffer(gzip.decompress(path.read_bytes()), np.uint8).reshape(-1, 1 + 28 * 28)
     dataset = FashionMNIST.__new__(FashionMNIST)
@@ -82,13 +86,14 @@ def sunspots() -> tuple[np.ndarray, np.ndarray]:
 
 
 def photo(name: str = "cat") -> np.ndarray:
-    """The bytes of "cat" (300, 451, 3), by Stefan van der Walt, or of "camera" (512, 512, 1), by
-    Lav Varshney. Both are under CC0.
+    """The pixels, from 0 to 255, of "cat" (300, 451, 3) or of "camera" (512, 512, 1).
+
+    The photos are by Stefan van der Walt and by Lav Varshney, under CC0.
     """
     from PIL import Image
 
     if name not in ("cat", "camera"):
-        raise ValueError(f"There is no photo {name!r}. Choose 'cat' or 'camera'.")
+        raise ArgumentError(f"there is no photo {name!r}", "Choose 'cat' or 'camera'.")
     with Image.open(_FOLDER / f"{name}.png") as image:
         return np.atleast_3d(np.array(image))
 

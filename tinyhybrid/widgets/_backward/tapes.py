@@ -14,7 +14,7 @@ from ..._core.tensor import Tensor
 from ..._frontend.handle import Handle
 from ...gluon import Block, Parameter, _naming
 from .._drawing.text import op_title
-from .._network.failure import Source
+from .._network.failure import source_of
 from .._network.model import Model
 from .._network.nodes import Node, Nodes
 from .._network.run import Run, seeds_for
@@ -87,7 +87,7 @@ class Tape:
             self.names.give(tensor, self._known.get(_key(tensor)) or f"v{next(self._unnamed)}", key)
         inputs = [self.names.nodes[found] for found in map(self.names, node.inputs) if found]
         first = node.outputs[0]
-        shown = Node(key, title, inputs=inputs, source=Source.of(node.origin))
+        shown = Node(key, title, inputs=inputs, source=source_of(node.origin))
         shown._title = self.names(first)
         self.nodes[key], self.values[key] = shown._describe(node.specs), first
         return Group(key, title)

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..._autodiff.reverse import place_of
-from ..._core.errors import ArgumentError, AutogradError
+from ..._core.errors import ArgumentError
 from ..._core.origin import _user_frame
 from ..._frontend.handle import Handle
 from .._diagram.boxes import Diagram
@@ -17,8 +17,9 @@ from .._diagram.folding import Box, Tree
 from .._drawing import svg
 from .._drawing.arrays import Array, norm, summary
 from .._drawing.text import counted, number_text, op_title, shape_text, shortened
+from .._network.arguments import require_flags
 from .._network.capture import capture
-from .._network.failure import Failure, Source
+from .._network.failure import failure_of
 from .._network.look import aside
 from .._network.nodes import Nodes, failure_at
 from .._reports.report import Report, Selection
@@ -31,18 +32,24 @@ _MANY, _LISTED, _PRINTED = 200, 24, 24  # steps before going by block; steps in 
 
 @dataclass(repr=False, eq=False)
 class BackwardTrace(Report):
-    """`steps` in the order of the backward pass, and `grads` by name: where it ends."""
+    """What `backward` returns: the `steps` of a backward pass, and by name the `grads` it gives.
+
+    `first_nan` is the number, from 0, of the first step to pass on a NaN or an infinity.
+    """
 
     steps: list[BackwardStep] = field(default_factory=list)
     grads: dict[str, Array] = field(default_factory=dict)
-    first_nan: int | None = None  # the first step to pass on a NaN or an infinity
+    first_nan: int | None = None
     quiz: bool = False
     notes: list[str] = field(default_factory=list)
-    error: Failure | None = None
-    _nodes: Nodes = field(default_factory=Nodes)
-    _shown_by: dict[str, str] = field(default_factory=dict)  # for each name, a node's id
-    _scalars: dict[str, str] = field(default_factory=dict)  # the forward values, by node id
-    _head: str = "L"
+    _nodes: Nodes = field(default_factory=Nodes, init=False)
+    _shown_by: dict[str, str] = field(
+        default_factory=dict, init=False
+    )  # for each name, a node's id
+    _scalars: dict[str, str] = field(
+        default_factory=dict, init=False
+    )  # the forward values, by node id
+    _head: str = field(default="L", init=False)
     _script: ClassVar[str] = "backward"
 
     def _load(self, tape: Tape | NetworkTape) -> None:
@@ -233,11 +240,21 @@ def backward(
     """Step through the backward pass of a recorded array, or of a network on an input.
 
     No `.grad` is written and the tape is kept, so `loss.backward()` still works afterwards.
-    With `quiz`, each result is hidden until it has been guessed.
+
+    Parameters
+    ----------
+    subject
+        An array that was computed inside `autograd.record()`, or a network as for `graph`.
+    inputs, y, loss
+        For a network: it goes back from `loss(subject(x), y)`, or from the output's sum.
+    quiz
+        Hide each result until it has been guessed.
+    training
+        For a network, the mode of Dropout and BatchNorm. By default, True.
     """
-    if quiz not in (True, False):
-        raise ArgumentError(f"quiz must be True or False, not {quiz!r}")
-    trace = BackwardTrace(quiz=bool(quiz), _selection=Selection.of(subject))
+    require_flags(quiz=quiz)
+    trace = BackwardTrace(quiz=bool(quiz))
+    trace._selection = Selection.of(subject)
     if isinstance(subject, Handle) and subject._tensor.data is not None:
         if inputs or any(each is not None for each in (y, loss, training)):
             raise ArgumentError(
@@ -251,7 +268,7 @@ def backward(
     else:
         raise ArgumentError(f"expected a recorded array or a network, not {subject!r:.60}")
     if trace.error is not None:
-        trace.notes += filter(None, [str(trace.error.source or ""), trace.error.hint])
+        trace.notes += trace.error._notes()
     return trace
 
 
@@ -262,13 +279,10 @@ def _from_tape(trace: BackwardTrace, head: Any) -> None:
             tape = Tape(head, {**frame.f_globals, **frame.f_locals})
             tape.go_back()
     except Exception as error:
-        message, hint = f"{type(error).__name__}: {error}", ""
-        if isinstance(error, AutogradError):
-            message, hint = error.message, error.hint
+        trace.error = failure_of(error, tape.walk.current if tape else "")
         if tape is None and head.node is not None:
             hint = "Call w.backward(loss) before loss.backward(), or pass it retain_graph=True."
-        source = Source.of(getattr(error, "origin", None))
-        trace.error = Failure(tape.walk.current if tape else "", message, source, hint, error)
+            trace.error.hint = hint
     if tape is not None:
         trace._load(tape)
     if trace.error is not None:

@@ -13,13 +13,18 @@ from ..._core.observe import observing
 from ..._core.state import using
 from ..._core.tensor import Tensor
 from .._drawing.arrays import Array
+from .._drawing.progress import tracked
 from .._drawing.text import shortened
 from .formula import SILENT, Scribe, Term, scalar_text
 
 
 @dataclass(eq=False)
 class BackwardStep:
-    """One operator passes a gradient back. The dicts have a NumPy array for each name."""
+    """One operator passes a gradient back: `grad_out` arrives at `node`, and `rule` applies.
+
+    `saved`, `grad_in` and `total` have NumPy arrays by name: the forward values that it read,
+    what it passes to each input, and what each has received so far.
+    """
 
     node: str
     rule: str  # a line for each gradient passed on: `∂L/∂a = ∂L/∂c · b = 2 · 3 = 6`
@@ -70,9 +75,10 @@ class Walk:
                 if seed is not None and head.on_tape:
                     self._receive(head, seed)
             ran = [node for node in reversed(nodes) if node.inputs]
-            for group, members in groupby(ran, self.groups.__getitem__):
+            runs = [(group, list(own)) for group, own in groupby(ran, self.groups.__getitem__)]
+            for group, members in tracked(runs, "going back"):
                 self.current = group.node
-                self._step(group, list(members))
+                self._step(group, members)
 
     def slope(self, name: str) -> str:
         return f"∂{self.head}/∂{name}"

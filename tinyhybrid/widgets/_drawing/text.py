@@ -1,9 +1,9 @@
-"""Shapes, numbers and settings, written for people."""
+"""Shapes and numbers, written for people."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 TIMES = "\N{MULTIPLICATION SIGN}"
@@ -29,10 +29,6 @@ def number_text(value: float | None) -> str:
     if value == 0 or not math.isfinite(value):
         return f"{value:g}".replace("nan", "NaN")
     return f"{value:.3g}" if 1e-3 <= abs(value) < 1e3 else f"{value:.1e}"
-
-
-def settings_text(attrs: Mapping[str, Any]) -> str:
-    return ", ".join(f"{key}={shortened(str(value), 40)}" for key, value in attrs.items())
 
 
 def shortened(text: str, limit: int) -> str:

@@ -15,7 +15,7 @@ _POINTS = 200
 
 @dataclass
 class Comparison:
-    """The `status` is one of:
+    """Two gradients of one array: how far apart they are, and where. The `status` is one of:
 
     "ok", "fail", "inherited" (it differs only because a later operator's backward does),
     "rounding", "by design", "inconclusive", "skipped" and "not checked".
@@ -32,7 +32,7 @@ class Comparison:
 
 @dataclass
 class Divergence:
-    """The first place at which two computations part."""
+    """The first `node` where eager code and the column `against` part, and in which `phase`."""
 
     node: str
     phase: str  # "forward" or "backward"

@@ -11,7 +11,6 @@ import numpy as np
 
 from ..._compiler import pipeline
 from ..._compiler.function import Function
-from ..._core.assign import overwrite
 from ..._core.device import Device
 from ..._core.graph import Graph
 from ..._core.observe import Observer, observing
@@ -20,9 +19,18 @@ from ..._core.tensor import Tensor
 from ..._core.tree import flatten, unflatten
 from ..._frontend.handle import Handle
 from .._drawing.arrays import Array
+from .._drawing.progress import tracked
 from .._network.look import copied
 from .._network.nodes import bodies_of
-from .._network.run import MaybeTensors, Run, Step, carry_back, fresh_arguments, replaying
+from .._network.run import (
+    MaybeTensors,
+    Run,
+    Step,
+    carry_back,
+    fresh_arguments,
+    replaying,
+    statistics_kept,
+)
 from .checks import Check, Results, Runner, alone, arrays_of, largest
 from .comparison import Comparison, compare, worst_of
 
@@ -43,15 +51,15 @@ class Against(Check):
         same_values = self._agree(outputs, whole[0])
         grads = dict(zip(self.run.steps, whole[1], strict=False))
         found: dict[str, list[str]] = {"forward": [], "backward": []}
-        for step in self.operators():
+        for step in tracked(self.operators(), f"checking against {self.name}"):
             if self.out_of_time:
                 self.note(step.id, Comparison("not checked"))
             elif phase := self._local(step):
                 found[phase].append(step.id)
-        for phase, name in [("forward", n) for n in found["forward"][::-1]] + [
-            ("backward", n) for n in found["backward"]
-        ]:
-            self.blame(name, phase, self.cells[name].note)
+        found["forward"].reverse()  # a value goes wrong first near the input
+        for phase, names in found.items():
+            for name in names:
+                self.blame(name, phase, self.cells[name].note)
         differing = []
         for step in self.entries:
             reference = arrays_of(step.grads, step.outputs)[0]
@@ -131,7 +139,7 @@ class Against(Check):
         while high - low > 1:
             middle = (low + high) // 2
             low, high = (low, middle) if self._differs_up_to(middle) else (middle, high)
-        for each in pipeline.SIMPLIFY + pipeline.FINISH:
+        for each in tracked(pipeline.SIMPLIFY + pipeline.FINISH, "trying each pass"):
             with pipeline.passes_off(each.name):
                 if not guilty and not self._differs_up_to(high):
                     guilty = each.name
@@ -151,17 +159,11 @@ def python_differs(run: Run) -> str:
         return ""
     watcher = _Outputs()
     arrays, structure = flatten((model.inputs, model.labels), Handle)
-    others = [t for t in model.arguments[len(arrays) :] if not t.on_tape]
-    saved = [(tensor, copied(tensor), tensor.written[0]) for tensor in others]
-    try:
-        with replaying(model, model.device, model.draws, model.training), observing(watcher):
-            np.random.random(), python_random.random()  # the trace had these numbers
-            fresh = [array._wrap(copied(array._tensor)) for array in arrays]
-            outputs = [out._tensor.numpy() for out in model.call(*unflatten(structure, fresh))]
-    finally:
-        for tensor, values, written in saved:
-            overwrite(tensor, values)
-            tensor.written[0] = written
+    again = replaying(model, model.device, model.draws, model.training)
+    with statistics_kept(model), again, observing(watcher):
+        np.random.random(), python_random.random()  # the trace had these numbers
+        fresh = [array._wrap(copied(array._tensor)) for array in arrays]
+        outputs = [out._tensor.numpy() for out in model.call(*unflatten(structure, fresh))]
     ours = [out.numpy() for out in run.outputs]
     if len(ours) == len(outputs) and all(
         compare(a, b, 1e-3, 1e-6).status == "ok" for a, b in zip(ours, outputs, strict=True)

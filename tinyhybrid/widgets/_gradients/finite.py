@@ -17,6 +17,7 @@ from ..._core.state import using
 from ..._core.tensor import Tensor, from_numpy
 from ..._ops import astype, inject_grad, stop_gradient
 from .._drawing.arrays import Array, norm
+from .._drawing.progress import tracked
 from .._network.look import copied, rewind
 from .._network.nodes import bodies_of
 from .._network.run import Step, carry_back, fresh_arguments, replaying, seeds_for
@@ -65,10 +66,13 @@ class _Overrides(Observer):
 
 
 class Numeric(Check):
+    """Slopes measured in float64: of each operator alone, and then of the whole network."""
+
     def check(self) -> None:
         steps = self.operators()
-        own = {step: self._local(step) for step in steps if step.node.op.opaque}  # always in time
-        for step in steps:
+        users = [step for step in steps if step.node.op.opaque]  # checked however late it is
+        own = {step: self._local(step) for step in tracked(users, "finite differences, your code")}
+        for step in tracked(steps, "finite differences, by operator"):
             cell = own.get(step) or (
                 Comparison("not checked") if self.out_of_time else self._local(step)
             )
@@ -148,9 +152,8 @@ class Numeric(Check):
         incoming = [grad.numpy() for grad in step.grads if grad is not None]
         if bodies_of(step.node) or not all(np.isfinite(each).all() for each in incoming):
             return []
-        grads = self.locally(step, alone(step.node, step.inputs).evaluate, step.inputs, step.grads)[
-            1
-        ]
+        graph = alone(step.node, step.inputs)
+        _, grads = self.locally(step, graph.evaluate, step.inputs, step.grads)
         floor = 1e-2 * max(largest(incoming), largest(exact))
         return [
             compare(ours, theirs, 1e-2)
@@ -195,7 +198,7 @@ class Numeric(Check):
                 return
             weights = [None if seed is None else seed.numpy() for seed in seeds]
             values, floor = [y.numpy() for y in outputs], 1e-4 * max(map(norm, grads))
-            for step in reversed(self.entries):
+            for step in tracked(self.entries[::-1], "finite differences, by parameter"):
                 if self.out_of_time:
                     return
                 position = run.steps.index(step)

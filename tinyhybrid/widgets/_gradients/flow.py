@@ -16,7 +16,10 @@ _RANGE = 1e4  # a gradient this many times smaller or larger than at the end is 
 
 @dataclass
 class Point:
-    """Its `flag` is "", "vanishing", "exploding", "dead" or "disconnected"."""
+    """The `norm` of the gradient at one layer or step.
+
+    Its `flag` is "", "vanishing", "exploding", "dead" or "disconnected".
+    """
 
     id: str
     label: str

@@ -3,28 +3,22 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-import numpy as np
-
-from ..._core.errors import ArgumentError, Error
-from ..._frontend.context import Context, device_of
-from ..._frontend.handle import Handle
+from ..._core.errors import ArgumentError
 from .._drawing import svg
 from .._drawing.text import aligned, counted, number_text, op_title, shortened
 from .._network.capture import examine
-from .._network.failure import Failure
 from .._network.look import borrowed, quietly
 from .._network.model import Model, named_parameters
 from .._network.nodes import failure_at, title_of
 from .._network.run import Run
-from .._reports.report import Report, Selection
-from .checks import Check, Supplied, backward_order
+from .._reports.report import NetworkReport
+from .checks import backward_order
+from .columns import columns_of, first_not_finite, run_check
 from .comparison import Comparison, Divergence
-from .engines import Against, python_differs
-from .finite import Numeric
 from .flow import Flow, flow_of, grad_norm
 from .flow_chart import flow_chart
 
@@ -56,40 +50,24 @@ def gradients(
     training
         The mode of Dropout and BatchNorm. All runs draw the same random numbers.
     """
-    columns = _columns(against)
+    columns = columns_of(against)
     if isinstance(net, Mapping):
         if not net:
             raise ArgumentError("the dict of networks is empty")
         options = {"y": y, "loss": loss, "against": against, "training": training}
         return _overlaid({str(k): gradients(each, *inputs, **options) for k, each in net.items()})
-    report = GradientReport(_selection=Selection.of(net), _columns=list(columns))
+    report = GradientReport()
     with borrowed(net, loss), quietly():
         report._examine(examine(net, inputs, y=y, loss=loss, training=training), columns)
     report.verdict = report._verdict()
     return report
 
 
-def _columns(against: Any) -> dict[str, Any]:
-    columns = {}
-    for each in against if isinstance(against, (list, tuple)) else [against]:
-        if isinstance(each, Mapping):
-            name = "supplied"
-        elif isinstance(each, Context) or (isinstance(each, str) and each in ("hybrid", "numeric")):
-            name = str(each)
-        else:
-            raise ArgumentError(
-                f'against takes "hybrid", "numeric", a device or a dict, not {each!r:.60}'
-            )
-        if name in columns:
-            raise ArgumentError(f"against names {name} twice")
-        columns[name] = each
-    return columns
-
-
 @dataclass(repr=False, eq=False)
-class GradientReport(Report):
-    """`rows[name][against]` has `status`, `max_abs`, `max_rel` and `worst_index`.
+class GradientReport(NetworkReport):
+    """What `gradients` returns: `ok`, the `first_divergence`, and the `flow` through the layers.
 
+    `rows[id][against]` has `status`, `max_abs`, `max_rel`, `worst_index` and `note`.
     The row of an operator is about its own backward pass, run alone. That of a parameter or an
     input is about its gradient in the whole network.
     """
@@ -99,22 +77,21 @@ class GradientReport(Report):
     norms: dict[str, float | None] = field(default_factory=dict)  # of each row's eager gradient
     first_divergence: Divergence | None = None
     flow: Flow = field(default_factory=Flow)
-    error: Failure | None = None
     networks: dict[str, GradientReport] = field(default_factory=dict)  # if several were given
-    _columns: list[str] = field(default_factory=list)
+    _columns: list[str] = field(default_factory=list, init=False)
     _script: ClassVar[str] = "gradients"
 
     def _examine(self, model: Model, columns: dict[str, Any]) -> None:
-        self._model, self._not_finite = model, ""
-        self.error, self.ok = model.error, False
+        self._attach(model)
+        self._columns, self._not_finite, self.ok = list(columns), "", False
         if model.error is not None or not model.graph.inputs or None in model.arguments:
             return
         run = Run(model, projected=model.loss is None)
         if run.failure is not None:
             self.error = failure_at(model.nodes[run.failure[0]], run.failure[1])
             return
-        self._not_finite = _first_not_finite(run)
-        checks = [self._check(name, given, run) for name, given in columns.items()]
+        self._not_finite = first_not_finite(run)
+        checks = [run_check(name, given, run) for name, given in columns.items()]
         steps = {step.id: step for step in run.steps}
         for name in backward_order(model):
             learns = model.nodes[name].op == "parameter" and steps[name].outputs[0].node
@@ -131,48 +108,10 @@ class GradientReport(Report):
         ]
         self.flow = flow_of(run, unused)
 
-    def _check(self, name: str, given: Any, run: Run) -> Check:
-        if name == "supplied":
-            check: Any = Supplied(name, run, self._named_arrays(given, run))
-        elif name == "numeric":
-            check = Numeric(name, run)
-        else:
-            check = Against(name, run, None if name == "hybrid" else _device(given))
-        try:
-            if isinstance(given, Context):
-                device_of(given).backend.synchronize()
-            if name == "hybrid" and run.model.eager_only:
-                raise Error("its code reads a value, so hybridize() leaves it eager")
-            if name == "hybrid" and (node := python_differs(run)):
-                note = "its Python code computes something else when it is traced"
-                check.blame(node, "forward", note)
-                check.cells[node] = Comparison("fail", note=note)
-            else:
-                check.check()
-        except Error as error:
-            steps = [*check.entries, *check.operators()]
-            check.cells = {step.id: Comparison("skipped", note=error.message) for step in steps}
-        return check
-
-    def _named_arrays(self, given: Mapping[Any, Any], run: Run) -> dict[str, Any]:
-        model, found, ran = run.model, {}, {step.id for step in run.steps}
-        aliases: dict[Any, str] = {p.name: name for name, p in model.parameters.items()}
-        aliases |= {p: name for name, p in model.parameters.items()}
-        for key, value in given.items():
-            name = key if key in model.nodes else model.nodes[aliases.get(key, key)].id
-            array = value._tensor.numpy() if isinstance(value, Handle) else np.asarray(value)
-            if array.dtype.kind not in "fiu":
-                raise ArgumentError(f"the gradient of {name} must be an array, not {value!r:.60}")
-            if name not in ran:
-                raise ArgumentError(f"{name} does not run for this input, so it has no gradient")
-            found[name] = array
-        return found
-
     def _verdict(self) -> str:
         model, first = self._model, self.first_divergence
         if self.error is not None:
-            where = title_of(model.nodes[self.error.node])
-            return f"{model.name} stops at {where}: {self.error.message.rstrip('.')}."
+            return self._where_it_stops(self.error)
         if not model.graph.inputs or None in model.arguments:
             return "No input seen yet: w.gradients(net, x, y, loss=...)."
         if first is not None:
@@ -191,10 +130,10 @@ class GradientReport(Report):
             c for c in self._columns if any(row[c].status == "ok" for row in self.rows.values())
         ]
         flags = list(dict.fromkeys(self.flow.flags.values()))
-        but = f", but some layers are {' or '.join(flags)}" if flags else ""
-        but = but.replace("layers are vanishing", "vanish").replace(
-            "layers are exploding", "explode"
-        )
+        if flags in (["vanishing"], ["exploding"]):
+            but = f", but some {'vanish' if flags == ['vanishing'] else 'explode'}"
+        else:
+            but = f", but some layers are {' or '.join(flags)}" if flags else ""
         if not agreed:
             return (
                 f"{model.name}: {counted(len(self.rows), 'gradient')} found and none compared{but}."
@@ -208,14 +147,11 @@ class GradientReport(Report):
         statuses = {cell.status for row in self.rows.values() for cell in row.values()}
         return "ok" if "ok" in statuses and not self.flow.flags else "warn"
 
-    def _resolve(self, name: str) -> str:
-        return self._model.nodes[name].id
-
     def _notes(self) -> list[str]:
         """What was not settled, so that a tick never promises more than was checked."""
         notes = list(self._model.notes)
         if self.error is not None:
-            notes += filter(None, [str(self.error.source or ""), self.error.hint])
+            notes += self.error._notes()
         if self.first_divergence is not None and self.first_divergence.note:
             notes.append(f"There, {self.first_divergence.note}.")
         for column in self._columns:
@@ -340,34 +276,6 @@ def _cell_text(cell: Comparison) -> str:
     if cell.status in ("ok", "fail") and cell.max_rel is not None:
         return f"{_GLYPHS[cell.status]} {f'{cell.max_rel:.0e}' if cell.max_rel else '0'}"
     return f"{_GLYPHS.get(cell.status, '')} {cell.status}".strip()
-
-
-def _device(context: Context) -> Any:
-    try:
-        return device_of(context)
-    except Error:  # the column is skipped, with this reason
-        return None
-
-
-def _first_not_finite(run: Run) -> str:
-    """Where NaN or infinity arises, if any of it reaches the result or a gradient."""
-
-    def spoiled(tensors: Sequence[Any]) -> bool:
-        return any(t is not None and not np.isfinite(t.numpy()).all() for t in tensors)
-
-    entries = run.steps[: len(run.arguments)]
-    if spoiled(run.outputs):
-        nans = [s for s in run.steps if any(np.isnan(t.numpy()).any() for t in s.outputs)]
-        step = (nans or [step for step in run.steps if spoiled(step.outputs)])[0]
-        return f"the value of {step.id}"
-    if any(spoiled(step.grads) for step in entries):
-        grads = {t: g for step in run.steps for t, g in zip(step.outputs, step.grads, strict=True)}
-        for step in reversed(run.steps):
-            if spoiled([grads.get(tensor) for tensor in step.inputs]) and not step.node.attrs.get(
-                "body"
-            ):
-                return f"the backward pass of {step.id}"
-    return ""
 
 
 def _overlaid(reports: dict[str, GradientReport]) -> GradientReport:

@@ -22,26 +22,24 @@ from .._network.model import Model
 from .._network.nodes import Node, Nodes
 from .._network.run import Run
 from .._network.values import Values
-from .._reports.report import Report
+from .._reports.report import NetworkReport
 from .passes import Compilation, generated_source
 
 
 @dataclass(repr=False, eq=False)
-class Inspector(Report):
+class Inspector(NetworkReport):
     """A report that draws a model's graph. The browser remembers what is open, and says so."""
 
     _script: ClassVar[str] = "graph"
 
     def _inspect(self, model: Model) -> None:
-        self._model, self._values = model, Values(model)
+        self._attach(model)
+        self._values = Values(model)
         self._tree, self._compilation = Tree(model.nodes, model.name), Compilation(model)
         self._trees: dict[str, Tree] = {"traced": self._tree}
 
     def _notes(self) -> list[str]:
         return []
-
-    def _resolve(self, name: str) -> str:
-        return self._model.nodes[name].id
 
     def _payload(self) -> dict[str, Any]:
         passes = [

@@ -47,6 +47,9 @@ class Follower:
         return latest
 
     def called(self, args: Any) -> None:
+        traces = self._block._traces
+        if (traces and traces.latest) is self._trace and time.perf_counter() < self._due:
+            return
         arrays = flatten(args, Handle)[0]
         if state.trace is not None or not arrays or any(x._tensor.data is None for x in arrays):
             return
@@ -70,7 +73,7 @@ class Follower:
         self._report._load(capture(self._block, args))
         self._drawn = call
         if self._report._widget is not None:
-            self._report._widget.redraw()
+            self._report._widget._redraw()
 
     def _recolour(self, args: Any) -> None:
         report, model = self._report, self._report._model
@@ -79,7 +82,7 @@ class Follower:
         model.no_values, report._values = "", Values(model)
         if report._widget is not None:
             colours = report._on_colours(self.colour)
-            report._widget.push("colours", {"colour": self.colour, "numbers": colours})
+            report._widget._push("colours", {"colour": self.colour, "numbers": colours})
 
 
 def _describe(args: Any, training: bool) -> tuple[Any, ...]:

@@ -15,19 +15,23 @@ from ..._compiler.function import _interrupts, retrace
 from ..._core.errors import Error
 from ..._core.graph import Graph
 from ..._core.observe import Observer, observing
-from ..._core.op import Primitive
 from ..._core.state import using
 from ..._ops import fused
+from .._drawing.progress import tracked
 from .._drawing.text import op_title
 from .._network.look import aside
 from .._network.model import Model
 from .._network.nodes import Lister, Node, Nodes
+from .._network.programs import by_origin, compiler_progress, is_view
 from .._network.run import wanted_inputs
 
 
 @dataclass(eq=False)
 class Pass:
-    """One step of the compiler. An id such as `conv1/Convolution:add` says where a node is from."""
+    """One step of the compiler: its `name` and `reason`; what it `removed`, `added`, `fused`.
+
+    An id such as `conv1/Convolution:add` says where a node is from.
+    """
 
     name: str
     removed: list[str]
@@ -63,7 +67,7 @@ class Compilation(Observer):
         self.note = ""
         self._events: list[tuple[str, Graph]] = []
         self._simplified: Graph | None = None
-        self._sources = {node._node.origin: node for node in model.nodes.ops() if node._node}
+        self._sources = by_origin(model)
         if model.error or not model.graph.nodes:
             return
         if not all(symbol.spec.known for symbol in model.graph.inputs):
@@ -80,13 +84,13 @@ class Compilation(Observer):
         with aside(), using(training=model.training), compiling(model.device):
             if model.dynamic or model.eager_only or any(map(_interrupts, graph.nodes)):
                 graph = self._first_stage(retrace(graph, specs, model.device))
-            with observing(self):
+            with observing(self), compiler_progress():
                 self._simplified = pipeline.simplify(pipeline.lower(graph, specs)[0])
                 final = pipeline.finish(self._simplified)
         if model.eager_only:
             self.note = "Its code reads a value, so hybridize() leaves it eager. This is one path."
         elif not self.note:
-            self.kernels = sum(not _is_view(node) for node in final.nodes)
+            self.kernels = sum(not is_view(node) for node in final.nodes)
 
     def _first_stage(self, graph: Graph) -> Graph:
         cut = next((i for i, node in enumerate(graph.nodes) if _interrupts(node)), None)
@@ -106,7 +110,7 @@ class Compilation(Observer):
     def passes(self) -> list[Pass]:
         found, before = [], self.model.nodes
         names = [self.model.of[symbol.node] for symbol in self.model.graph.inputs]
-        for name, graph in self._events:
+        for name, graph in tracked(self._events, "comparing the passes"):
             after = self._listed(graph, names, before)
             gone: dict[Any, list[str]] = defaultdict(list)
             for node in before.ops():
@@ -182,11 +186,6 @@ def _members(kernel: Node, gone: dict[Any, list[str]]) -> list[str]:
         gone[each.origin, each.op] for each in kernel._node.attrs["body"].nodes if each.inputs
     ]
     return [ids.pop(0) for ids in places if ids]
-
-
-def _is_view(node: Any) -> bool:
-    specs = [tensor.spec for tensor in node.inputs]
-    return isinstance(node.op, Primitive) and node.op.offset_of_view(specs, node.attrs) is not None
 
 
 def _reason(name: str) -> str:

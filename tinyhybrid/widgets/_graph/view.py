@@ -14,11 +14,10 @@ from .._diagram.folding import OPENING_BOXES
 from .._drawing import svg
 from .._drawing.arrays import Array
 from .._drawing.text import TIMES, aligned, counted, op_title, shape_text
+from .._network.arguments import require_flags
 from .._network.capture import capture
-from .._network.failure import Failure
 from .._network.model import Model
-from .._network.nodes import Nodes, title_of
-from .._reports.report import Selection
+from .._network.nodes import Nodes
 from .inspector import Inspector
 from .live import Follower
 from .passes import Pass
@@ -48,12 +47,13 @@ def graph(
     live
         Follow later calls of the block, until `.close()` or until another view does.
     """
+    require_flags(live=live)
     if live and not isinstance(net, Block):
         raise ArgumentError(f"live=True follows the calls of a block, not of {net!r:.60}")
     if live and loss is not None:
         raise ArgumentError("live=True cannot take a loss, since later calls bring no labels")
     model = capture(net, inputs, y=y, loss=loss, training=training)
-    report = GraphReport(_selection=Selection.of(net))
+    report = GraphReport()
     report._load(model)
     if live:
         report._follower = Follower(report, net)
@@ -62,12 +62,15 @@ def graph(
 
 @dataclass(repr=False, eq=False)
 class GraphReport(Inspector):
-    """`nodes[id]` has `op`, `attrs`, `inputs`, `shape`, `dtype`, `block`, `source`, `subgraphs`."""
+    """What `graph` returns: a network's `nodes` by id, their values, and how they compile.
+
+    A node has `op`, `attrs`, `inputs`, `shape`, `dtype`, `block`, `source` and `subgraphs`.
+    While it is live, `retraces` gets the reason for each new trace.
+    """
 
     nodes: Nodes = field(default_factory=Nodes)
-    error: Failure | None = None
     retraces: list[str] = field(default_factory=list)  # while live, why each one happened
-    _follower: Follower | None = None
+    _follower: Follower | None = field(default=None, init=False)
     _computed_fields: ClassVar = ("passes",)
 
     @property
@@ -84,13 +87,14 @@ class GraphReport(Inspector):
         """What a node computes, from the parameters as they are now.
 
         Inside a loop it is that of the last iteration, or of the given one, counted from 0.
+        `output` chooses among the results of an operator that has several.
         """
         found = self._values.array(id, False, iteration, output)
         assert found is not None
         return found.copy()
 
     def grad(self, id: str, iteration: Any = None, output: int = 0) -> Array | None:
-        """The gradient at a node, or None if none reaches it."""
+        """The gradient at a node, or None if none reaches it. The arguments are `value`'s."""
         found = self._values.array(id, True, iteration, output)
         return None if found is None else found.copy()
 
@@ -140,11 +144,10 @@ class GraphReport(Inspector):
 
     def _load(self, model: Model) -> None:
         self._inspect(model)
-        self.nodes, self.error = model.nodes, model.error
+        self.nodes = model.nodes
         sizes = [counted(len(model.nodes.ops()), "op"), counted(model.parameter_count, "parameter")]
         if model.error is not None:
-            where = title_of(model.nodes[model.error.node])
-            self.verdict = f"{model.name} stops at {where}: {model.error.message.rstrip('.')}."
+            self.verdict = self._where_it_stops(model.error)
         elif not model.graph.inputs and not model.graph.nodes:
             self.verdict = f"{model.name}: {counted(len(model.nodes), 'layer')}. {model.no_values}"
         else:
@@ -156,7 +159,7 @@ class GraphReport(Inspector):
     def _notes(self) -> list[str]:
         notes = [*self._model.notes, *filter(None, [self._compilation.note])]
         if self.error is not None:
-            notes += filter(None, [str(self.error.source or ""), self.error.hint])
+            notes += self.error._notes()
         if len(self.nodes.ops()) > 5 * OPENING_BOXES:
             shown = len(self._tree.visible(self._tree.opening()))
             notes.append(f"Folded into {shown} {'box' if shown == 1 else 'boxes'}.")

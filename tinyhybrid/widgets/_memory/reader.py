@@ -21,7 +21,10 @@ if TYPE_CHECKING:
 
 @dataclass(eq=False)
 class Buffer:
-    """A value that step `first` writes, and that is needed until step `last`."""
+    """A value that step `first` writes, and that is needed until step `last`.
+
+    It takes `nbytes` from `offset` on. `kind` says why it is there, and `node` whose it is.
+    """
 
     node: str
     offset: int
@@ -88,7 +91,10 @@ class Reader(Observer):
             name = self._name(each)
             for tensor in each.node.inputs:
                 while (
-                    tensor not in owners and tensor.node and tensor.node.inputs and _views(tensor)
+                    tensor not in owners
+                    and tensor.node
+                    and tensor.node.inputs
+                    and programs.is_view(tensor.node)
                 ):
                     tensor = tensor.node.inputs[0]
                 if tensor in owners:
@@ -106,8 +112,3 @@ class Reader(Observer):
         node, kernel = self._nodes.get(instruction.node.origin), instruction.node.op.name
         self.plan.steps.append(f"{node.id}: {kernel}" if node else kernel)
         return node.id if node else kernel
-
-
-def _views(tensor: Any) -> bool:
-    node = tensor.node
-    return node.op.offset_of_view([each.spec for each in node.inputs], node.attrs) is not None

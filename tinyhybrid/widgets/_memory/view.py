@@ -21,9 +21,8 @@ from .._drawing.text import aligned, shape_text
 from .._network import programs
 from .._network.arguments import made_up
 from .._network.capture import capture
-from .._network.failure import Failure
 from .._network.look import aside
-from .._reports.report import Report, Selection
+from .._reports.report import NetworkReport
 from .reader import Buffer, Reader
 
 _LEFT, _TOP, _WIDTH, _HEIGHT = 58, 40, 640, 280
@@ -37,9 +36,10 @@ _MEANINGS = {
 
 
 @dataclass(repr=False, eq=False)
-class MemoryPlan(Report):
-    """Sizes are in bytes, and leave out the inputs and the parameters.
+class MemoryPlan(NetworkReport):
+    """What `memory` returns: the `buffers` that the `steps` of a hybridized call use.
 
+    Sizes are in bytes, and leave out the inputs and the parameters.
     `peak` is the most that the plan reserves, and `unshared` what it would without reuse.
     Temporaries share an arena. All else is allocated apart, and given offsets below the arena.
     """
@@ -51,12 +51,7 @@ class MemoryPlan(Report):
     steps: list[str] = field(default_factory=list)  # the node and kernel of each instruction
     backward_from: int | None = None  # the first step of the backward pass
     notes: list[str] = field(default_factory=list)
-    error: Failure | None = None
-    _model: Any = None
     _script: ClassVar[str] = "memory"
-
-    def _resolve(self, name: str) -> str:
-        return self._model.nodes[name].id
 
     def _alive(self) -> list[int]:
         changes = [0] * (len(self.steps) + 1)
@@ -74,9 +69,6 @@ class MemoryPlan(Report):
             f"Values of {self._model.name}, to {'train' if self._model.training else 'predict'}:"
         )
         return "\n".join([title, *values._lines()])
-
-    def _ipython_display_(self) -> None:
-        self._show(repr(self))
 
     def _lines(self) -> list[str]:
         rows = []
@@ -202,15 +194,17 @@ def memory(
     """Show how a hybridized call of `net` uses memory. An input may be just a shape.
 
     With `training`, the plan covers the backward pass too, and all that is saved for it.
+    The other arguments are those of `graph`.
     """
     model = capture(net, inputs, y=y, loss=loss, training=training)
-    plan = MemoryPlan(error=model.error, _model=model, _selection=Selection.of(net))
+    plan = MemoryPlan()
+    plan._attach(model)
     plan.verdict = programs.obstacle(model, "w.memory")
     if model.eager_only and not plan.verdict:
         plan.verdict = f"{model.name} has no plan: its code reads a value, so it stays eager."
     if plan.verdict:
         return plan
-    with aside(), using(training=model.training):
+    with aside(), using(training=model.training), programs.compiler_progress():
         Reader(plan, model).read()
     if not plan.buffers:
         reason = "its memory is sized at run time" if plan.notes else "it makes no new array"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import numbers
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -18,6 +19,18 @@ from ..._frontend.handle import Handle
 from ..._frontend.legacy import NDArray
 from ..._frontend.numpy_array import default_kind
 from ...gluon import Block, HybridBlock, Parameter, _naming
+
+
+def require_flags(**flags: Any) -> None:
+    """A word such as "no" would otherwise count as True."""
+    for name, value in flags.items():
+        if not isinstance(value, (int, np.bool_)) or value not in (True, False):
+            raise ArgumentError(f"{name} must be True or False, not {value!r:.60}")
+
+
+def require_count(name: str, value: Any) -> None:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or value < 1:
+        raise ArgumentError(f"{name} must be a whole number from 1 up, not {value!r:.60}")
 
 
 def is_shape(value: Any) -> bool:

@@ -13,7 +13,7 @@ from ..._frontend.context import context_of
 from ..._frontend.handle import Handle
 from ..._frontend.symbol import Symbol
 from ...gluon import Block, _naming
-from .arguments import as_arrays, home_of, last_inputs, split_label
+from .arguments import as_arrays, home_of, last_inputs, require_flags, split_label
 from .look import borrowed
 from .model import Model, built_in_layers, named_parameters
 from .nodes import Frame, Node
@@ -36,9 +36,9 @@ def capture(
 
 def examine(subject: Any, inputs: Sequence[Any], *, y: Any, loss: Any, training: Any) -> Model:
     """`capture`, for code that has `borrowed` the network already."""
-    if training not in (None, True, False):
-        raise ArgumentError(f"training must be True or False, not {training!r}")
-    training = state.training if training is None else bool(training)
+    training = state.training if training is None else training
+    require_flags(training=training)
+    training = bool(training)
     if isinstance(subject, (Symbol, str, os.PathLike)):
         return examine_symbol(subject, inputs, y, loss, training)
     if not callable(subject) or isinstance(subject, type):

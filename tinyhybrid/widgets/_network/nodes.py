@@ -12,13 +12,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ..._core.errors import ArgumentError, Error
+from ..._core.errors import ArgumentError
 from ..._core.graph import Graph
 from ..._core.node import GraphNode
 from ..._core.spec import Shape, Spec
 from ..._core.tensor import Tensor
 from .._drawing.text import op_title
-from .failure import Failure, Source
+from .failure import Failure, Source, failure_of, source_of
 
 #: Operators that are no computation, but a place where values enter.
 ENTRIES = ("input", "parameter", "constant", "port")
@@ -35,7 +35,11 @@ class Frame(NamedTuple):
 
 @dataclass(eq=False)
 class Node:
-    """An operator with its settings, or an input, a parameter or a constant."""
+    """An operator with its settings, or an input, a parameter or a constant.
+
+    `inputs` are the ids of the nodes that it reads, and `subgraphs` those in each of its bodies.
+    `shape` and `dtype` are its first output's, and `block` is a path such as "features.3".
+    """
 
     id: str
     op: str
@@ -57,6 +61,7 @@ class Node:
 
     @property
     def is_op(self) -> bool:
+        """Does it compute? If not, it is a place where a value enters."""
         return self.op not in ENTRIES
 
     @property
@@ -84,6 +89,7 @@ class Nodes(dict[str, Node]):
         )
 
     def ops(self) -> list[Node]:
+        """The operators alone, without inputs, parameters and constants."""
         return [node for node in self.values() if node.is_op]
 
 
@@ -148,7 +154,7 @@ class Lister:
                 each.op.name,
                 attrs,
                 block=path,
-                source=Source.of(origin),
+                source=source_of(origin),
                 _node=each,
                 _frames=outer + self._frames(each)[depth:],
                 _title=name,
@@ -208,8 +214,4 @@ def title_of(node: Node) -> str:
 
 def failure_at(node: Node, error: Exception) -> Failure:
     node._mark = "failed"
-    if isinstance(error, Error):
-        return Failure(
-            node.id, error.message, node.source or Source.of(error.origin), error.hint, error
-        )
-    return Failure(node.id, f"{type(error).__name__}: {error}", node.source, "", error)
+    return failure_of(error, node.id, node.source)

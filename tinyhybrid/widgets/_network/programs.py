@@ -1,15 +1,20 @@
-"""A model compiled as `hybridize()` would compile it, for the memory plan and the profile."""
+"""A model compiled as `hybridize()` would compile it, for the views of its passes, memory and time."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from ..._compiler.call import Executable, _RecordedCall
 from ..._compiler.function import _compile, retrace
 from ..._core.graph import Graph
+from ..._core.node import GraphNode
+from ..._core.observe import Observer, observing
+from ..._core.op import Primitive
 from ..._core.origin import Origin
 from ..._core.tensor import Tensor
+from .._drawing.progress import progress
 from .model import Model
 from .nodes import Node
 
@@ -43,6 +48,27 @@ def flowing(executable: Executable) -> tuple[bool, ...]:
 def by_origin(model: Model) -> dict[Origin | None, Node]:
     """All that the compiler derives from a node keeps that node's origin."""
     return {node._node.origin: node for node in model.nodes.ops() if node._node}
+
+
+def is_view(node: GraphNode) -> bool:
+    """Does it only give its input another shape, with no kernel and no memory of its own?"""
+    specs = [tensor.spec for tensor in node.inputs]
+    return isinstance(node.op, Primitive) and node.op.offset_of_view(specs, node.attrs) is not None
+
+
+@contextmanager
+def compiler_progress() -> Iterator[None]:
+    """Count the compiler's passes on a progress bar."""
+    with progress("compiling") as advance, observing(_PassCounter(advance)):
+        yield
+
+
+class _PassCounter(Observer):
+    def __init__(self, advance: Callable[[], None]) -> None:
+        self._advance = advance
+
+    def compiler_pass(self, name: str, before: Graph, after: Graph) -> None:
+        self._advance()
 
 
 def obstacle(model: Model, call: str) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -12,17 +13,19 @@ import numpy as np
 from ..._autodiff.reverse import gradients, place_of
 from ..._autodiff.tape import Leaf
 from ..._core.apply import apply_all
-from ..._core.assign import assign
+from ..._core.assign import assign, overwrite
 from ..._core.device import Device
 from ..._core.graph import Graph, Tensors, reapply
 from ..._core.node import GraphNode, ancestors
 from ..._core.state import state, using
 from ..._core.tensor import Tensor, from_numpy
+from .._drawing.progress import progress
 from .look import aside, copied, draws_so_far, rewind
 from .model import Model
 from .nodes import bodies_of
 
 MaybeTensors = Sequence[Tensor | None]
+_LABEL = re.compile(r"labels?\d*\b")  # but not `label_embedding`, which is data
 
 
 @dataclass(eq=False)
@@ -75,7 +78,7 @@ def wanted_inputs(model: Model) -> list[bool]:
     nodes = [model.of[symbol.node] for symbol in model.graph.inputs]
     return [
         tensor.dtype.kind == "f"
-        and (tensor.on_tape or (node.op == "input" and not node.id.startswith("label")))
+        and (tensor.on_tape or (node.op == "input" and not _LABEL.match(node.id)))
         for node, tensor in zip(nodes, model.arguments, strict=True)
     ]
 
@@ -96,6 +99,22 @@ def replaying(model: Model, device: Device, draws: int, recording: bool = True) 
     with aside(), using(recording=recording, training=model.training, device=device):
         rewind(device, draws)
         yield
+
+
+@contextmanager
+def statistics_kept(model: Model) -> Iterator[None]:
+    """Put back what a call writes in place. Operators do so only to what does not learn."""
+    written = {node.inputs[0] for node in model.graph.nodes if node.op is assign}
+    pairs = zip(model.graph.inputs, model.arguments, strict=True)
+    exposed = [each for symbol, each in pairs if symbol in written or not each.on_tape]
+    kept = [(each, copied(each), each.written[0]) for each in exposed]
+    try:
+        yield
+    finally:
+        for tensor, value, when in kept:
+            if tensor.written[0] != when:
+                overwrite(tensor, value)
+                tensor.written[0] = when
 
 
 class _Body:
@@ -127,9 +146,7 @@ class _Body:
 class Run:
     """One eager pass forward, and with `backward` one back. A failure ends it early."""
 
-    def __init__(
-        self, model: Model, backward: bool = True, projected: bool = False, arguments: Any = None
-    ) -> None:
+    def __init__(self, model: Model, backward: bool = True, projected: bool = False) -> None:
         self.model = model
         self.steps: list[Step] = []
         self.outputs: Tensors = ()
@@ -138,12 +155,13 @@ class Run:
         self.iteration: tuple[int, ...] = ()
         self._current = ""
         with replaying(model, model.device, model.draws, recording=backward):
-            self.arguments = fresh_arguments(model, arguments)
+            self.arguments = fresh_arguments(model)
             graph = model.graph
             if model.error is not None:
                 graph = Graph(graph.inputs, graph.nodes[:-1], ())
             try:
-                self.outputs = self.evaluate(graph, self.arguments)
+                with progress("running") as self._advance:
+                    self.outputs = self.evaluate(graph, self.arguments)
                 if backward:
                     self._go_back(projected)
             except Exception as error:
@@ -165,6 +183,7 @@ class Run:
         else:
             outputs = reapply(node, inputs)
         self.steps.append(Step(name, node, inputs, outputs, self.iteration, draws))
+        self._advance()
         return outputs
 
     def _go_back(self, projected: bool) -> None:

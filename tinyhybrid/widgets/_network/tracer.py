@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import traceback
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..._core.apply import apply_all
@@ -15,11 +14,12 @@ from ..._core.graph import Tensors
 from ..._core.node import GraphNode, tick
 from ..._core.observe import Observer, observing
 from ..._core.op import Attrs, Op
-from ..._core.origin import _PACKAGE, Origin, current_origin
+from ..._core.origin import Origin, current_origin
 from ..._core.spec import UNKNOWN
 from ..._core.state import state, using
 from ..._core.tensor import Tensor
 from ..._core.trace import Trace
+from ..._core.tracebacks import users_line
 from ..._core.tree import flatten, unflatten
 from ..._frontend.handle import Handle
 from ..._frontend.legacy import NDArray
@@ -27,6 +27,7 @@ from ..._frontend.modes import modes
 from ..._frontend.symbol import TracedSymbol
 from ...gluon import Block, HybridBlock, _naming
 from ...gluon._trace_cache import Traced
+from .._drawing.progress import progress
 from .arguments import input_names
 from .look import copied, draws_so_far, quietly, rewind
 from .model import Model, built_in_layers, named_parameters
@@ -39,8 +40,11 @@ _LOOP_INPUT = Op("loop_input", lambda: None)
 class _PausableTrace(Trace):
     """Notices `autograd.pause()` even in code that was told that nothing is being recorded."""
 
+    advance: Callable[[], None]  # the progress bar
+
     def add(self, op: Op, inputs: Tensors, attrs: Attrs) -> Tensors:
         self.recording = state.recording is not _UNRECORDED
+        self.advance()
         return super().add(op, inputs, attrs)
 
 
@@ -96,7 +100,8 @@ class Tracer(Observer):
         symbolic = isinstance(subject, HybridBlock) and type(subject).forward is HybridBlock.forward
         before = draws_so_far(model.device)
         mode = using(training=model.training, recording=model.training or _UNRECORDED)
-        with self.trace, observing(self), mode, quietly():
+        with self.trace, observing(self), mode, quietly(), progress("tracing") as advance:
+            self.trace.advance = advance
             handles = []
             for array in self._arrays:
                 symbol = self.trace.input(array._tensor.spec)
@@ -197,10 +202,6 @@ class Tracer(Observer):
         return tuple(new[tensor] for tensor in wanted)
 
     def _origin_of(self, error: Exception) -> Origin:
-        frames = traceback.extract_tb(error.__traceback__)
-        own = [frame for frame in frames if not frame.filename.startswith(_PACKAGE)]
-        own = [frame for frame in own if "site-packages" not in frame.filename] or own
         entered = self._open[-1][2] if self._open else current_origin()
-        if not own:
-            return Origin(entered.file, entered.line, entered.blocks)
-        return Origin(own[-1].filename, own[-1].lineno or 0, entered.blocks)
+        line = users_line(error, or_library=True) or entered
+        return Origin(line.file, line.line, entered.blocks)

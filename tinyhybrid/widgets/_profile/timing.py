@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import statistics
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -14,7 +13,6 @@ from ..._autodiff.tape import Leaf
 from ..._compiler import pipeline
 from ..._compiler.call import Executable, compiling
 from ..._compiler.function import _Stage
-from ..._core.assign import assign, overwrite
 from ..._core.graph import Tensors
 from ..._core.node import ancestors
 from ..._core.observe import Observer, observing
@@ -24,18 +22,22 @@ from ..._core.tree import flatten, unflatten
 from ..._frontend.handle import Handle
 from ..._ops import full, fused
 from ...gluon import Block, HybridBlock, _naming
+from .._drawing.progress import progress, tracked
 from .._network import programs
 from .._network.look import copied
 from .._network.model import Model
-from .._network.run import leaf
+from .._network.run import leaf, statistics_kept
 
 _BUDGET, _FEWEST, _MOST = 0.6, 3, 200  # seconds for all the timed calls; calls in each mode
 _SHORT = 3e-4  # seconds
 
 
 @dataclass
-class Row:
-    """The time in the kernels of one node, in one call of the network."""
+class KernelTime:
+    """The `seconds` in the kernels of one `node`, in one call of the network.
+
+    `calls` counts those kernels, and `fused` names the other nodes whose work they do.
+    """
 
     node: str
     mode: str  # "eager" or "hybrid"
@@ -78,22 +80,6 @@ def _go_back(outputs: Tensors) -> None:
         gradients(nodes, outputs, _ones(outputs), leaves)
 
 
-@contextmanager
-def _statistics_kept(model: Model) -> Iterator[None]:
-    """Put back what a call writes in place. Operators do so only to what does not learn."""
-    written = {node.inputs[0] for node in model.graph.nodes if node.op is assign}
-    pairs = zip(model.graph.inputs, model.arguments, strict=True)
-    exposed = [each for symbol, each in pairs if symbol in written or not each.on_tape]
-    kept = [(each, copied(each), each.written[0]) for each in exposed]
-    try:
-        yield
-    finally:
-        for tensor, value, when in kept:
-            if tensor.written[0] != when:
-                overwrite(tensor, value)
-                tensor.written[0] = when
-
-
 def time_calls(model: Model, repeats: int | None) -> tuple[dict[str, list[float]], float]:
     """Seconds for each call in each mode, and for the first hybridized one. Use in `borrowed`.
 
@@ -120,12 +106,12 @@ def time_calls(model: Model, repeats: int | None) -> tuple[dict[str, list[float]
             vars(block)["_traces"] = cache
         return _timed(model, call)
 
-    with _statistics_kept(model), using(recording=model.training, training=model.training):
-        slowest, first = once("eager"), once("hybrid")
+    with statistics_kept(model), using(recording=model.training, training=model.training):
+        slowest, first = map(once, tracked(list(caches), "the first calls"))
         for _ in range(2 if slowest < _BUDGET / 4 else 0):  # eager code learns its shortcuts
             slowest = once("eager") + once("hybrid")
         count = repeats or min(max(int(_BUDGET / slowest), _FEWEST), _MOST)
-        turns = [[once(mode) for mode in caches] for _ in range(count)]
+        turns = [[once(mode) for mode in caches] for _ in tracked(range(count), "timing calls")]
     return {mode: [turn[i] for turn in turns] for i, mode in enumerate(caches)}, first
 
 
@@ -138,7 +124,7 @@ class Kernels(Observer):
 
     def __init__(self, model: Model) -> None:
         self.model, self._nodes = model, programs.by_origin(model)
-        self.rows: dict[tuple[str, str, str], Row] = {}
+        self.rows: dict[tuple[str, str, str], KernelTime] = {}
         self._begin("eager", "forward")
 
     def _begin(self, mode: str, phase: str) -> None:
@@ -150,6 +136,7 @@ class Kernels(Observer):
         dense = all(each.spec.stype == "default" for each in inputs)
         if type(op).run is Primitive.run and not op.opaque and dense:
             self._time(op, inputs, attrs, elapsed)
+        self._advance()
         self._since = time.perf_counter()
 
     def _time(self, op: Any, inputs: Any, attrs: Any, elapsed: float) -> None:
@@ -161,7 +148,7 @@ class Kernels(Observer):
             seconds = [_timed(self.model, lambda: launch(data))]
             while len(seconds) < 5 and min(seconds) < _SHORT:
                 seconds.append(_timed(self.model, lambda: launch(data)))
-        row = self.rows.setdefault((name, *self._now), Row(name, *self._now))
+        row = self.rows.setdefault((name, *self._now), KernelTime(name, *self._now))
         row.calls += 1
         row.seconds += statistics.median(seconds) if min(seconds) < _SHORT else elapsed
         for member in attrs["body"].nodes if op is fused else ():
@@ -169,9 +156,10 @@ class Kernels(Observer):
             if member.inputs and other is not None and other.id not in (name, *row.fused):
                 row.fused.append(other.id)
 
-    def measure(self) -> list[Row]:
+    def measure(self) -> list[KernelTime]:
         model = self.model
-        with _statistics_kept(model), using(training=model.training, device=model.device):
+        mode = using(training=model.training, device=model.device)
+        with statistics_kept(model), mode, progress("timing kernels") as self._advance:
             pairs = zip(model.arguments, programs.learning(model), strict=True)
             inputs = tuple(leaf(each, model.training and want) for each, want in pairs)
             with observing(self), using(recording=model.training):

@@ -13,11 +13,12 @@ from .._drawing import svg
 from .._drawing.charts import chart, hatched, label, legend, line, rectangle, seconds_text, ticks
 from .._drawing.text import TIMES, aligned, counted, op_title, shortened
 from .._network import programs
+from .._network.arguments import require_count
 from .._network.capture import examine
-from .._network.failure import Failure
+from .._network.failure import failure_of
 from .._network.look import borrowed, quietly
-from .._reports.report import Report, Selection
-from .timing import Kernels, Row, time_calls
+from .._reports.report import NetworkReport
+from .timing import Kernels, KernelTime, time_calls
 
 _LEFT, _WIDTH, _LANE = 90, 620, 30
 _TITLES = {"eager": "eager", "hybrid": "hybridized"}
@@ -25,27 +26,23 @@ _GROUPS = ("node", "block", "op")
 
 
 @dataclass(repr=False, eq=False)
-class Profile(Report):
-    """`totals`, `spread` and `overhead` are seconds for one call, by mode: "eager" or "hybrid".
+class Profile(NetworkReport):
+    """What `profile` returns: the time of a call, and the `speedup` from hybridizing.
 
+    `totals`, `spread` and `overhead` are seconds for one call, by mode: "eager" or "hybrid".
     `totals` are medians of calls that nothing watched, and `spread` their interquartile ranges.
     `rows` time each kernel alone, and `overhead` is what they leave of the total.
     """
 
-    rows: list[Row] = field(default_factory=list)
+    rows: list[KernelTime] = field(default_factory=list)
     totals: dict[str, float] = field(default_factory=dict)
     spread: dict[str, float] = field(default_factory=dict)
     overhead: dict[str, float] = field(default_factory=dict)
     speedup: float | None = None
     compile_seconds: float | None = None
     notes: list[str] = field(default_factory=list)
-    error: Failure | None = None
-    _quartiles: dict[str, tuple[float, float]] = field(default_factory=dict)
-    _model: Any = None
+    _quartiles: dict[str, tuple[float, float]] = field(default_factory=dict, init=False)
     _script: ClassVar[str] = "profile"
-
-    def _resolve(self, name: str) -> str:
-        return self._model.nodes[name].id
 
     def _launches(self, mode: str) -> int:
         return sum(row.calls for row in self.rows if row.mode == mode)
@@ -69,14 +66,14 @@ class Profile(Report):
         """Slowest first. What takes under 1% in both modes is merged."""
         entries: dict[str, dict[str, Any]] = {}
 
-        def add(name: str, rows: list[Row]) -> None:
+        def add(name: str, rows: list[KernelTime]) -> None:
             entry = entries.setdefault(name, {"name": name, "rows": []})
             entry["rows"] += rows
             for mode in _TITLES:
                 own = [row for row in entry["rows"] if row.mode == mode]
                 entry[mode] = sum(row.seconds for row in own), sum(row.calls for row in own)
 
-        named: dict[str, list[Row]] = {}
+        named: dict[str, list[KernelTime]] = {}
         for row in self.rows:
             node = self._model.nodes[row.node]
             block = ".".join(node.block.split(".")[:2]) or self._model.name
@@ -93,7 +90,7 @@ class Profile(Report):
             entry["nodes"] = list(dict.fromkeys(row.node for row in entry.pop("rows")))
         return list(entries.values())
 
-    def _is_small(self, rows: list[Row]) -> bool:
+    def _is_small(self, rows: list[KernelTime]) -> bool:
         return all(
             sum(row.seconds for row in rows if row.mode == mode) < total / 100
             for mode, total in self.totals.items()
@@ -117,9 +114,6 @@ class Profile(Report):
             return self.verdict
         eager, hybrid = counted(self._launches("eager"), "kernel"), self._launches("hybrid")
         return f"Profile of {self._model.name}: {eager} eager, {hybrid} hybridized."
-
-    def _ipython_display_(self) -> None:
-        self._show(repr(self))
 
     def _draw(self) -> svg.Drawing:
         if not self.totals:
@@ -183,14 +177,16 @@ def profile(
     """Time a block or a function, eagerly and hybridized. With `training`, backward too.
 
     `repeats` is the number of timed calls in each mode: by default, about half a second's worth.
+    The other arguments are those of `graph`.
     """
-    if repeats is not None and (type(repeats) is not int or repeats < 1):
-        raise ArgumentError(f"repeats must be a whole number from 1 up, not {repeats!r}")
+    if repeats is not None:
+        require_count("repeats", repeats)
     if not callable(net) or hasattr(net, "_tensor"):
         raise ArgumentError(f"expected a block or a function to time, not {net!r:.60}")
     with borrowed(net, loss), quietly():
         model = examine(net, inputs, y=y, loss=loss, training=training)
-        report = Profile(error=model.error, _model=model, _selection=Selection.of(net))
+        report = Profile()
+        report._attach(model)
         report.verdict = programs.obstacle(model, "w.profile")
         if report.verdict:
             return report
@@ -200,9 +196,8 @@ def profile(
             share = (time.process_time() - own) / (time.perf_counter() - wall)
             report.rows = Kernels(model).measure()
         except Exception as error:  # tracing reads no values, so it can pass where a run fails
-            message = getattr(error, "message", f"{type(error).__name__}: {error}")
-            report.error = Failure(model.name, message, None, "", error)
-            report.verdict = f"{model.name} fails when it runs: {message}"
+            report.error = failure_of(error, model.name)
+            report.verdict = f"{model.name} fails when it runs: {report.error.message}"
             return report
     for mode, seconds in samples.items():
         low, median, high = map(float, np.percentile(seconds, [25, 50, 75]))

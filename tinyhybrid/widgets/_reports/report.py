@@ -7,7 +7,6 @@ import dataclasses
 import json
 import os
 import traceback
-import uuid
 import weakref
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -17,7 +16,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..._core.errors import ArgumentError, Error
+from ..._formats.atomic import atomic_write
 from .._drawing import svg
+from .._network.failure import Failure
+from .._network.model import Model
+from .._network.nodes import title_of
 
 
 class Selection:
@@ -45,30 +48,32 @@ _SELECTIONS: weakref.WeakValueDictionary[int, Selection] = weakref.WeakValueDict
 class Report:
     """The result of a view. Print it, read its fields, or leave it as a cell's last line.
 
-    A view defines `_lines` (text), `_draw` (picture), `_payload` (what its script starts with)
-    and an `_on_<name>` method for each request that its script makes.
+    `verdict` is one sentence. If the model raised, `error` says what and where; else it is None.
     """
 
     verdict: str = field(default="", kw_only=True)
-    _selection: Selection = field(default_factory=Selection, kw_only=True)
+    error: Failure | None = field(default=None, kw_only=True)
+    _selection: Selection = field(default_factory=Selection, init=False)
     _widget: Any = field(default=None, init=False)
     #: The view's `.js` and `.css` files are called this.
     _script: ClassVar[str] = ""
 
-    # What each view supplies
+    # What each view supplies, with an `_on_<name>` method for each request that its script makes
 
     def _status(self) -> str:
         """The glyph before the verdict: "ok", "fail", "warn", or "" for none."""
-        return "fail" if getattr(self, "error", None) else ""
+        return "fail" if self.error else ""
 
     def _lines(self) -> list[str]:
         """The text below the verdict. It must be the same on every run: no timings."""
         return []
 
     def _draw(self) -> svg.Drawing:
+        """The static picture, below the verdict."""
         return svg.paragraph("\n".join(self._lines()))
 
     def _payload(self) -> dict[str, Any]:
+        """What the script starts with."""
         return {}
 
     def _resolve(self, name: str) -> str:
@@ -117,21 +122,14 @@ class Report:
             raise ArgumentError(
                 f"save needs a file name ending in {', '.join(files)}, not {path!r}"
             )
-        target = Path(path).expanduser()
-        content = files[target.suffix.lower()]()
-        partial = target.with_name(f".{uuid.uuid4().hex}.partial")
-        try:
-            partial.write_text(content, encoding="utf-8", errors="replace")
-            partial.replace(target)
-        except OSError as error:
-            raise type(error)(error.errno, error.strerror, str(target)) from None
-        finally:
-            partial.unlink(missing_ok=True)
+        content = files[Path(path).suffix.lower()]()
+        with atomic_write(path) as file:
+            file.write(content.encode("utf-8", errors="replace"))
 
     def check(self) -> None:
         """Raise what the model raised, or an error if the verdict is a failure."""
-        if (failure := getattr(self, "error", None)) is not None:
-            raise failure.exception
+        if self.error is not None:
+            raise self.error.exception
         if self._status() == "fail":
             raise Error(self.verdict)
 
@@ -171,8 +169,10 @@ class Report:
         from IPython.display import display
 
         widget = self.widget
-        bundle = {"text/plain": text, "text/html": self._static_output(widget.picture_class)}
-        widget.picture_outputs.append(display(bundle, raw=True, display_id=self._changes() or None))
+        bundle = {"text/plain": text, "text/html": self._static_output(widget._picture_class)}
+        widget._picture_outputs.append(
+            display(bundle, raw=True, display_id=self._changes() or None)
+        )
         view = {"version_major": 2, "version_minor": 1, "model_id": widget.model_id}
         display({"application/vnd.jupyter.widget-view+json": view, "text/html": ""}, raw=True)
 
@@ -182,12 +182,33 @@ class Report:
 
     def _refresh_picture(self) -> None:
         if (widget := self._widget) is not None:
-            for output in filter(None, widget.picture_outputs):
-                html = self._static_output(widget.picture_class)
-                output.update({"text/plain": str(self), "text/html": html}, raw=True)
+            for output in filter(None, widget._picture_outputs):
+                html = self._static_output(widget._picture_class)
+                output.update({"text/plain": self._stored_text(), "text/html": html}, raw=True)
 
     def _ipython_display_(self) -> None:
-        self._show(str(self))
+        self._show(self._stored_text())
+
+    def _stored_text(self) -> str:
+        """What a notebook keeps beside the picture."""
+        return repr(self)
+
+
+class NetworkReport(Report):
+    """A report about a `Model`. It shares its ids and its selection with the others."""
+
+    _model: Model
+
+    def _attach(self, model: Model) -> None:
+        self._model, self.error = model, model.error
+        self._selection = Selection.of(model.subject)
+
+    def _resolve(self, name: str) -> str:
+        return self._model.nodes[name].id
+
+    def _where_it_stops(self, failure: Failure) -> str:
+        where = title_of(self._model.nodes[failure.node])
+        return f"{self._model.name} stops at {where}: {failure.message.rstrip('.')}."
 
 
 def plain(value: Any, finite: bool = False) -> Any:

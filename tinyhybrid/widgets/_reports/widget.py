@@ -18,37 +18,38 @@ from .report import Report, plain
 
 
 class View(anywidget.AnyWidget):
-    """The first drawing is a trait, so it shows even while the kernel is busy."""
+    """A report's interactive view. `selected` is the id of the selected node."""
 
-    payload = traitlets.Bytes().tag(sync=True)
-    picture_class = traitlets.Unicode().tag(sync=True)  # of the static picture that it hides
+    # The first drawing is a trait, so it shows even while the kernel is busy.
+    _payload = traitlets.Bytes().tag(sync=True)
+    _picture_class = traitlets.Unicode().tag(sync=True)  # of the static picture that it hides
     selected = traitlets.Unicode(None, allow_none=True).tag(sync=True)
 
     def __init__(self, report: Report) -> None:
-        self.report = report
-        self.picture_outputs: list[Any] = []
+        self._report = report
+        self._picture_outputs: list[Any] = []
         self._esm, self._css = script(f"{report._script}.js"), styles(report)
         super().__init__(
-            payload=packed(report),
-            picture_class=f"th-static-{uuid.uuid4().hex[:12]}",
+            _payload=packed(report),
+            _picture_class=f"th-static-{uuid.uuid4().hex[:12]}",
             selected=report.selected,
         )
         report._selection.widgets.add(self)
         self.observe(lambda change: report._selection.choose(change["new"]), "selected")
         self.on_msg(self._answer)
 
-    def redraw(self) -> None:
+    def _redraw(self) -> None:
         """Start the script again from the report as it is now."""
-        self.payload = packed(self.report)
+        self._payload = packed(self._report)
 
-    def push(self, event: str, content: Any) -> None:
+    def _push(self, event: str, content: Any) -> None:
         """Call the script's `view.on(event, ...)` handler."""
         self._post({"event": event}, content)
 
     def _answer(self, _: Any, message: dict[str, Any], buffers: Any) -> None:
         header = {"reply": message.get("id")}
         try:
-            result = getattr(self.report, f"_on_{message['name']}")(**message["arguments"])
+            result = getattr(self._report, f"_on_{message['name']}")(**message["arguments"])
         except Error as error:
             self._post({**header, "refusal": error.message}, None)
         except Exception as error:
@@ -62,13 +63,13 @@ class View(anywidget.AnyWidget):
         self.send({**header, "content": content}, buffers)
 
     def __repr__(self) -> str:
-        return self.report.verdict
+        return self._report.verdict
 
 
 @cache
 def view_class(script: str) -> type[View]:
     """A page keeps one stylesheet for each widget class, so each kind of view needs its own."""
-    return type(f"{script.title()}View", (View,), {})
+    return type(f"{script.title()}View", (View,), {"__doc__": View.__doc__})
 
 
 def _without_arrays(content: Any, buffers: list[bytes]) -> Any:

@@ -70,12 +70,8 @@ class Detective:
 
     def _say(self, message: str, rule: str, cause: str, hint: str = "") -> bool:
         found = self.found
-        found.message, found.rule, found.cause, found.hint = (
-            message,
-            rule,
-            cause,
-            hint or found.hint,
-        )
+        found.message, found.rule, found.cause = message, rule, cause
+        found.hint = hint or found.hint
         return True
 
     def _last_setter(self, sizes: Sizes) -> str:

@@ -17,7 +17,10 @@ WINDOWED = ("Convolution", "Deconvolution", "Pooling")
 
 @dataclass(frozen=True, eq=False)
 class Size:
-    """The size of one axis. An operator that leaves an axis alone passes this very object on."""
+    """The size of one axis. Its `value` was set by the node `origin`, and `why` says how.
+
+    An operator that leaves an axis alone passes this very object on.
+    """
 
     value: int
     origin: str  # the id of the node that set it

@@ -19,7 +19,7 @@ from .._network.capture import capture
 from .._network.failure import Source
 from .._network.model import Model
 from .._network.nodes import Node, title_of
-from .._reports.report import Report, Selection
+from .._reports.report import NetworkReport
 from .history import story
 from .mismatch import Detective, Mismatch
 from .sizes import Provenance, Size, Sizes
@@ -35,13 +35,13 @@ def shapes(
     `inputs` are arrays, or just shapes such as `(8, 3, 32, 32)`. Nothing is computed, unless a
     size depends on the data. The other arguments are those of `graph`.
     """
-    report = ShapeTrace(_selection=Selection.of(net))
+    report = ShapeTrace()
     report._load(capture(net, inputs, y=y, loss=loss, training=training))
     return report
 
 
 @dataclass
-class Row:
+class ShapeRow:
     """One input or operator. Its `status` is "ok", "failed", "cause" or "not reached"."""
 
     id: str
@@ -59,16 +59,20 @@ class Row:
 
 
 @dataclass(repr=False, eq=False)
-class ShapeTrace(Report):
-    """`error` has `node`, `cause`, `operands`, `axes`, `origins`, `source` and `hint`."""
+class ShapeTrace(NetworkReport):
+    """What `shapes` returns: `rows` for the inputs and operators, and `ok` if all fits.
 
-    rows: list[Row] = field(default_factory=list)
+    If not, `error` has `node`, `cause`, `operands`, `axes`, `origins`, `source` and `hint`.
+    """
+
+    rows: list[ShapeRow] = field(default_factory=list)
     ok: bool = True
-    error: Mismatch | None = None
+    error: Mismatch | None = field(default=None, kw_only=True)
     _script: ClassVar[str] = "shapes"
 
     def _load(self, model: Model) -> None:
-        self._model, self._sizes = model, Provenance(model)
+        self._attach(model)
+        self._sizes = Provenance(model)
         listed = [n for n in model.nodes.values() if n.op not in ("parameter", "constant")]
         self.rows = [self._row(node) for node in listed]
         self.error, self.ok = None, model.error is None
@@ -77,16 +81,15 @@ class ShapeTrace(Report):
                 self.error = Detective(self._sizes, model.error).explain()
             else:
                 self.error = Mismatch(**vars(model.error), cause=model.error.node)
+            statuses = {self.error.cause: "cause", self.error.node: "failed"}
             for row in self.rows:
-                row.status = {self.error.cause: "cause", self.error.node: "failed"}.get(
-                    row.id, "ok"
-                )
+                row.status = statuses.get(row.id, "ok")
             self.rows += _not_reached(model)
         self.verdict = self._verdict()
 
-    def _row(self, node: Node) -> Row:
+    def _row(self, node: Node) -> ShapeRow:
         nodes, outputs = self._model.nodes, self._sizes.outputs[node.id]
-        row = Row(node.id, node.op, outputs=list(node.shapes), source=node.source)
+        row = ShapeRow(node.id, node.op, outputs=list(node.shapes), source=node.source)
         row.sizes = (outputs[0] if outputs else None) or []
         row.dynamic = {axis: size.name for axis, size in enumerate(row.sizes) if size.name}
         remarks = [size.why for size in row.sizes if size.origin == node.id and node.is_op]
@@ -143,10 +146,7 @@ class ShapeTrace(Report):
             return "warn"
         return "ok" if self.verdict.startswith("All") else ""
 
-    def _resolve(self, name: str) -> str:
-        return self._model.nodes[name].id
-
-    def _name(self, row: Row) -> tuple[str, str]:
+    def _name(self, row: ShapeRow) -> tuple[str, str]:
         """What to call a row, and what kind of thing it is."""
         if row.id not in self._model.nodes or row.status == "not reached":
             return row.id, row.op
@@ -158,10 +158,10 @@ class ShapeTrace(Report):
         name = node._title or inside or node.id
         return name, "" if name.partition("#")[0].endswith(kind) else kind
 
-    def _changed(self, row: Row) -> list[bool]:
+    def _changed(self, row: ShapeRow) -> list[bool]:
         return [size.origin == row.id and row.op != "input" for size in row.sizes]
 
-    def _shown_rows(self) -> tuple[list[Row], int]:
+    def _shown_rows(self) -> tuple[list[ShapeRow], int]:
         """In a long trace: the ends, and the rows that have a part in the failure."""
         if len(self.rows) <= _MOST_ROWS:
             return self.rows, 0
@@ -291,7 +291,7 @@ def _marked(sizes: Sizes, axes: list[int]) -> str:
     return shape_text([f"[{size}]" if axis in axes else size for axis, size in enumerate(sizes)])
 
 
-def _remark(row: Row) -> str:
+def _remark(row: ShapeRow) -> str:
     if row.status in ("failed", "not reached"):
         return row.status
     return row.warning or row.why
@@ -310,7 +310,7 @@ def _parse_shapes(text: str) -> list[Shape]:
     return list(found)
 
 
-def _not_reached(model: Model) -> list[Row]:
+def _not_reached(model: Model) -> list[ShapeRow]:
     """The outermost blocks in which nothing ran."""
     if not isinstance(model.subject, Block):
         return []
@@ -318,16 +318,10 @@ def _not_reached(model: Model) -> list[Row]:
     frames = model.nodes[model.error.node]._frames
     inside = tuple(f"{frame.title}." for frame in frames if frame.role == "layer")
     entered = {*model.called, *[frame.title for frame in frames]}
-    ran = {
-        "",
-        *[
-            ".".join(path.split(".")[: n + 1])
-            for path in entered
-            for n in range(path.count(".") + 1)
-        ],
-    }
+    paths = [path.split(".") for path in entered]
+    ran = {".".join(keys[:depth]) for keys in paths for depth in range(len(keys) + 1)} | {""}
     return [
-        Row(path[:-1], type(block).__name__, status="not reached")
+        ShapeRow(path[:-1], type(block).__name__, status="not reached")
         for path, block in _naming.walk(model.subject)
         if path[:-1] not in ran and path[:-1].rpartition(".")[0] in ran
         if not path.startswith(inside)

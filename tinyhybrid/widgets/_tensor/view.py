@@ -27,8 +27,9 @@ class Histogram(NamedTuple):
 
 @dataclass(repr=False, eq=False)
 class TensorReport(Report):
-    """`stats` has mean, std, min, max, zeros (a share), nan and inf (counts), and sampled.
+    """What `tensor` returns: an array's `shape`, `dtype`, `stats` and `histogram`.
 
+    `stats` has mean, std, min, max, zeros (a share), nan and inf (counts), and sampled.
     With two arrays, the fields describe the first; `other` and `difference` are reports too.
     """
 
@@ -39,8 +40,8 @@ class TensorReport(Report):
     other: TensorReport | None = None
     difference: TensorReport | None = None
     notes: list[str] = field(default_factory=list)
-    _array: Any = None
-    _stored_rows: Any = None  # of a row-sparse array
+    _array: Any = field(default=None, init=False)
+    _stored_rows: Any = field(default=None, init=False)  # of a row-sparse array
     _script: ClassVar[str] = "tensor"
 
     def tile(self, index: Any = ()) -> Array:
@@ -169,6 +170,6 @@ def _describe(value: Any) -> TensorReport:
         stats["max"] = max(high, float(array.max(where=finite, initial=array.dtype.type(high))))
     for key in ("mean", "std"):
         stats[key] = None if stats[key] is None else float(stats[key])
-    return TensorReport(
-        array.shape, str(array.dtype), stats, histogram, None, None, notes, array, stored_rows
-    )
+    report = TensorReport(array.shape, str(array.dtype), stats, histogram, notes=notes)
+    report._array, report._stored_rows = array, stored_rows
+    return report

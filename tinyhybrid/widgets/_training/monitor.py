@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import math
-import sys
 import threading
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -15,20 +14,19 @@ import numpy as np
 from ..._core.errors import ArgumentError, Error
 from ...gluon import Block
 from .._drawing import svg
+from .._drawing.progress import notebook
 from .._drawing.text import counted, number_text
 from .._network.arguments import as_numpy
-from .._network.failure import Failure
 from .._reports.report import Report, Selection
 from . import curves
 from .probes import Boundary, Layers
 
-_TEXT = "Training monitor"  # a notebook's text must not depend on when it was drawn
-_SHARE, _MOST_SAMPLES = 0.015, 1000  # of the time, for measuring layers and again for drawing
+_SHARE, _MOST_SAMPLES = 0.01, 1000  # of the time, for measuring layers and again for drawing
 
 
 @dataclass(frozen=True)
 class Event:
-    """Something that happened after `step` steps."""
+    """Something of a `kind` that happened after `step` steps, and `text` that says what."""
 
     step: int
     kind: str  # "pause", "resume", "step", "stop", "lr", "nan" or "error"
@@ -36,35 +34,36 @@ class Event:
     value: float | None = None  # the new learning rate
 
 
-@dataclass(repr=False, eq=False)
+@dataclass(init=False, repr=False, eq=False)
 class TrainingLog(Report):
-    """`history` has a list for "step", "loss" and all else that was logged, with an item a step.
+    """What `monitor` and `train` return. Only a run that `train` started can be steered.
 
+    `history` has a list for "step", "loss" and all else that was logged, with an item a step.
     `layers[name]` has lists for "step", "grad_norm" and "update", measured now and then.
-    `state` is "running", "paused", "stopped", "finished" or "failed".
+    `state` is "running", "paused", "stopped", "finished" or "failed". `events` lists the changes.
     """
 
-    history: dict[str, list[Any]] = field(default_factory=lambda: {"step": [], "loss": []})
-    layers: dict[str, dict[str, list[Any]]] = field(default_factory=dict)
-    events: list[Event] = field(default_factory=list)
+    history: dict[str, list[Any]]
+    layers: dict[str, dict[str, list[Any]]]
+    events: list[Event]
     state: str = "running"
-    error: Failure | None = None
     _script: ClassVar[str] = "monitor"
 
-    def _watch(self, net: Any, boundary: Any) -> None:
+    def __init__(self, net: Any, *, boundary: Any = None) -> None:
         if not isinstance(net, Block):
             raise ArgumentError(f"net must be a block, not {net!r:.60}")
+        self.history, self.layers, self.events = {"step": [], "loss": []}, {}, []
         self._selection, self._layers = Selection.of(net), Layers(net)
         self._boundary = None if boundary is None else Boundary(net, boundary)
-        self._steps: int | None = None
+        self._steps: int | None = None  # how many are planned
         self._trouble = self._note = ""
-        self._measure_at = self._earned_at = self._draw_at = 0.0
-        self._stride = 1
+        self._measure_at = self._draw_at = 0.0  # on the clock
+        self._earned_at = 0.0  # the processor time at which the last measuring is paid for
+        self._stride = 1  # layers are measured only at steps that are a multiple of this
         self._shown_in: str | None = None
         self._awaits_cell = False
         self._drawing = threading.RLock()
         self._layers.remember()
-        self.verdict = self._judge()
 
     def log(self, loss: Any = None, **others: Any) -> None:
         """Add a step, after `trainer.step`. Arrays are averaged: `m.log(loss=l, accuracy=a)`."""
@@ -77,26 +76,52 @@ class TrainingLog(Report):
         last = self.history["loss"][-1]
         if last is not None and not math.isfinite(last) and not self._trouble:
             self._report_nan("")
-        self.verdict = self._judge()
-        if self._widget is not None and not self._awaits_cell and (shell := _notebook()):
+        if self._widget is not None and not self._awaits_cell and (shell := notebook()):
             self._awaits_cell = True
             shell.events.register("post_run_cell", self._cell_ended)
 
     def _cell_ended(self, _: Any) -> None:
         self._awaits_cell = False
-        _notebook().events.unregister("post_run_cell", self._cell_ended)
+        notebook().events.unregister("post_run_cell", self._cell_ended)
         self._publish(at_rest=True)
 
+    # The controls. From Python, each returns once it has taken effect.
+
+    def pause(self) -> None:
+        """Hold after the present step."""
+        self._order("pause")
+
+    def resume(self) -> None:
+        """Go on after a pause."""
+        self._order("resume")
+
+    def step(self) -> None:
+        """Pause, and take one more step."""
+        self._order("step")
+
     def stop(self) -> None:
-        """Take no more steps."""
+        """End the run after the present step. A monitor takes no more steps."""
+        self._order("stop")
+
+    def set_lr(self, lr: float) -> None:
+        """Change the trainer's learning rate."""
+        self._order("lr", lr)
+
+    def wait(self, timeout: float | None = None) -> None:
+        """Block until it ends or pauses, or raise `TimeoutError` after `timeout` seconds.
+
+        This holds up clicks, so in a notebook write `await m`.
+        """
+        self._wait(timeout)
+
+    def _order(self, kind: str, value: Any = None) -> None:
+        if kind != "stop":
+            raise _cannot_steer()
         self.state = "stopped"
         self._publish(at_rest=True)
 
-    def _no_controls(self, *_: Any) -> None:
-        """Only a run that `w.train` started can be steered."""
-        raise Error("w.monitor only watches your loop", hint="To steer it, use w.train.")
-
-    pause = resume = step = set_lr = wait = _no_controls
+    def _wait(self, timeout: float | None) -> None:
+        raise _cannot_steer()
 
     def _record(self, values: Mapping[str, float]) -> None:
         history, count = self.history, len(self.history["step"])
@@ -142,7 +167,9 @@ class TrainingLog(Report):
         self._trouble += f": {finding}." if finding else "."
         self._add_event("nan", self._trouble)
 
-    def _judge(self) -> str:
+    @property
+    def verdict(self) -> str:  # type: ignore[override]
+        """Where the run stands now, in one sentence."""
         count, losses = len(self.history["step"]), self.history["loss"]
         if self.error is not None:
             return f"Step {count + 1:,} failed: {self.error.message}"
@@ -162,8 +189,7 @@ class TrainingLog(Report):
         return "fail" if self.error or self._trouble else "ok" * (self.state == "finished")
 
     def _notes(self) -> list[str]:
-        found = [str(self.error.source or ""), self.error.hint] if self.error else []
-        return list(filter(None, [*found, self._note]))
+        return (self.error._notes() if self.error else []) + [self._note] * bool(self._note)
 
     def _lines(self) -> list[str]:
         return [f"  step {each.step}: {each.text}" for each in self.events[-10:]] + self._notes()
@@ -187,7 +213,7 @@ class TrainingLog(Report):
 
     def _on_catch_up(self) -> None:
         with self._drawing:
-            self._widget.push("latest", self._payload())
+            self._widget._push("latest", self._payload())
 
     def _publish(self, at_rest: bool = False) -> None:
         """Redraw, in the thread that trains. At rest, the picture that is saved is renewed too."""
@@ -199,9 +225,8 @@ class TrainingLog(Report):
                 except Exception as error:  # the training itself may well be fine
                     self._boundary, reason = None, getattr(error, "message", error)
                     self._note = f"There is no decision map, since net(X) failed: {reason}"
-            self.verdict = self._judge()
             if (widget := self._widget) is not None:
-                widget.push("latest", self._payload())
+                widget._push("latest", self._payload())
                 if at_rest:
                     self._refresh_picture()
             held_up = min((time.perf_counter() - now) / _SHARE, 2)  # longer on a busy machine
@@ -210,30 +235,24 @@ class TrainingLog(Report):
     def _changes(self) -> bool:
         return True
 
-    def _refresh_picture(self) -> None:
-        widget = self._widget
-        for output in filter(None, widget.picture_outputs):
-            html = self._static_output(widget.picture_class)
-            output.update({"text/plain": _TEXT, "text/html": html}, raw=True)
+    def _stored_text(self) -> str:
+        return "Training monitor"  # it must not depend on when it was drawn
 
     def _ipython_display_(self) -> None:
         """It shows itself as it starts, so as that cell's last line it need not again."""
         cell = _request()
         if cell is None or cell != self._shown_in:
             self._shown_in = cell
-            self._show(_TEXT)
+            super()._ipython_display_()
 
 
-def _notebook() -> Any:
-    """The IPython shell, if it has a page to draw on."""
-    ipython = sys.modules.get("IPython")
-    shell = ipython and ipython.get_ipython()
-    return shell if hasattr(shell, "kernel") else None
+def _cannot_steer() -> Error:
+    return Error("w.monitor only watches your loop", hint="To steer it, use w.train.")
 
 
 def _request() -> str | None:
     """Tells one run of a cell from the next."""
-    return (shell := _notebook()) and shell.get_parent().get("header", {}).get("msg_id")
+    return (shell := notebook()) and shell.get_parent().get("header", {}).get("msg_id")
 
 
 def as_number(value: Any, name: str) -> float:
@@ -255,8 +274,7 @@ def monitor(net: Any, *, boundary: Any = None) -> TrainingLog:
 
     `boundary=(X, y)` adds a map of the classes that `net` predicts for 2-D points.
     """
-    log = TrainingLog()
-    log._watch(net, boundary)
-    if _notebook():
+    log = TrainingLog(net, boundary=boundary)
+    if notebook():
         log._ipython_display_()
     return log

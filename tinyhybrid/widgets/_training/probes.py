@@ -96,7 +96,7 @@ class Boundary:
         self.classes = np.where(np.isfinite(scores).all(-1), classes, np.nan)
 
 
-class Detective:
+class NanFinder:
     """Looks at each loss as its backward pass begins, when the weights are not yet spoilt."""
 
     def __init__(self, net: Block) -> None:

@@ -9,26 +9,25 @@ import math
 import numbers
 import threading
 import time
-import traceback
 from collections.abc import Callable, Generator
-from dataclasses import dataclass
 from typing import Any
 
 from ..._core.errors import ArgumentError, Error
-from ..._core.origin import _PACKAGE, Origin
 from ..._core.state import state
+from ..._core.tracebacks import users_line
 from ..._frontend.context import _entered
 from ..._frontend.modes import modes
 from ...gluon import Trainer
-from .._network.failure import Failure, Source
-from .monitor import TrainingLog, _notebook, as_number
-from .probes import Detective
+from .._drawing.progress import notebook
+from .._network.arguments import require_count, require_flags
+from .._network.failure import failure_of, source_of
+from .monitor import TrainingLog, as_number
+from .probes import NanFinder
 
 _RUNS: dict[int, Training] = {}  # by the `id` of their network, until they end
 _ENDED = ("stopped", "finished", "failed")
 
 
-@dataclass(repr=False, eq=False)
 class Training(TrainingLog):
     """The log of a run that can be steered. A control takes effect between two steps."""
 
@@ -38,43 +37,20 @@ class Training(TrainingLog):
         self._orders: list[tuple[str, Any]] = []
         self._resting = False  # paused or ended, with every order obeyed and the picture drawn
         self._single = 0  # steps to take while paused
-        self.verdict = self._judge()
         settings = [(each, dict(vars(each))) for each in (state, modes, _entered)]
         self._thread = threading.Thread(
             target=contextvars.copy_context().run, args=(self._work, settings), daemon=True
         )
-        if _notebook():
+        if notebook():
             self._ipython_display_()
         _RUNS[id(self._layers.net)] = self
         self._thread.start()
 
-    # The controls. From Python, each returns once it has taken effect.
-
-    def pause(self) -> None:
-        """Hold after the present step."""
-        self._order("pause")
-
-    def resume(self) -> None:
-        """Go on."""
-        self._order("resume")
-
-    def step(self) -> None:
-        """Pause, and take one more step."""
-        self._order("step")
-
-    def stop(self) -> None:
-        """End the run after the present step."""
-        self._order("stop")
-
-    def set_lr(self, lr: float) -> None:
-        """Change the trainer's learning rate."""
-        self._order("lr", lr)
-
     def log(self, loss: Any = None, **others: Any) -> None:
+        """Only for a monitor: `train` logs whatever `step` returns."""
         raise Error("w.train logs each step itself", hint="Have step() return a dict of values.")
 
-    def wait(self, timeout: float | None = None) -> None:
-        """Block until it ends or pauses. In a notebook, write `await m`: this holds up clicks."""
+    def _wait(self, timeout: float | None) -> None:
         if threading.current_thread() is self._thread:
             raise Error("step() cannot wait for the run that it is part of")
         try:
@@ -139,18 +115,19 @@ class Training(TrainingLog):
     def _work(self, settings: list[tuple[Any, dict[str, Any]]]) -> None:
         for local, values in settings:
             vars(local).update(values)
-        detective = Detective(self._layers.net)
-        state.before_backward = detective.inspect
+        finder = NanFinder(self._layers.net)
+        state.before_backward = finder.inspect
         try:
             while self._obey():
-                self._take_step(detective)
+                self._take_step(finder)
         except BaseException as error:
-            self.error = _failure(error)
+            block = error.origin.path if isinstance(error, Error) else ""
+            self.error = failure_of(error, block, source_of(users_line(error)))
             self._add_event("error", self.error.message)
             with self._turn:
                 self.state = "failed"
         finally:
-            detective.detach()
+            finder.detach()
             try:
                 self._publish(at_rest=True)
             finally:
@@ -161,6 +138,12 @@ class Training(TrainingLog):
 
     def _obey(self) -> bool:
         """Carry out the orders, and sit out a pause. Returns whether to take another step."""
+        if (
+            self.state == "running"
+            and not self._orders
+            and len(self.history["step"]) != self._steps
+        ):
+            return True  # as nearly always, so without the lock
         while True:
             with self._turn:
                 ordered = bool(self._orders)
@@ -200,8 +183,8 @@ class Training(TrainingLog):
         if self.state != before or kind == "step":
             self._add_event(kind, "one more step" if kind == "step" else self.state)
 
-    def _take_step(self, detective: Detective) -> None:
-        start, detective.finding = time.perf_counter(), ""
+    def _take_step(self, finder: NanFinder) -> None:
+        start, finder.finding = time.perf_counter(), ""
         values = {} if self._trainer is None else {"lr": self._trainer.learning_rate}
         result = self._function()
         named = result if isinstance(result, dict) else {"loss": result}
@@ -216,22 +199,12 @@ class Training(TrainingLog):
         if math.isfinite(values["loss"]):
             self._trouble = ""
         elif not self._trouble:
-            self._report_nan(detective.finding)
+            self._report_nan(finder.finding)
             self.state, self._single = "paused", 0
         if self._pace and self.state == "running":
             with self._turn:
                 rest = start + 1 / self._pace - time.perf_counter()
                 self._turn.wait_for(lambda: self._orders, rest)
-
-
-def _failure(error: BaseException) -> Failure:
-    frames = traceback.extract_tb(error.__traceback__)
-    own = [each for each in frames if not each.filename.startswith(_PACKAGE)]
-    own = [each for each in own if "site-packages" not in each.filename] or own
-    source = Source.of(Origin(own[-1].filename, own[-1].lineno or 0, ())) if own else None
-    if isinstance(error, Error):
-        return Failure(error.origin.path, error.message, source, error.hint, error)
-    return Failure("", f"{type(error).__name__}: {error}", source, "", error)
 
 
 @atexit.register
@@ -277,12 +250,12 @@ def train(
         raise ArgumentError(f"step must be a function that trains on one batch, not {step!r:.60}")
     if trainer is not None and not isinstance(trainer, Trainer):
         raise ArgumentError(f"trainer must be a gluon.Trainer, not {trainer!r:.60}")
-    if not isinstance(steps, numbers.Integral) or steps < 1:
-        raise ArgumentError(f"steps must be a whole number from 1 up, not {steps!r}")
+    require_count("steps", steps)
+    require_flags(paused=paused)
     if pace is not None and not (isinstance(pace, numbers.Real) and pace > 0):
         raise ArgumentError(f"pace must be a positive number of steps a second, not {pace!r}")
-    run = Training(state="paused" if paused else "running")
-    run._watch(net, boundary)
+    run = Training(net, boundary=boundary)
+    run.state = "paused" if paused else "running"
     if (earlier := _RUNS.get(id(net))) is not None:
         earlier.stop()
         run._layers.remember()

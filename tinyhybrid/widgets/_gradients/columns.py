@@ -1,0 +1,102 @@
+"""Choosing and running the checks that `against` asks for."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..._core.errors import ArgumentError, Error
+from ..._frontend.context import Context, device_of
+from ..._frontend.handle import Handle
+from .._network.run import Run
+from .checks import Check, Supplied
+from .comparison import Comparison
+from .engines import Against, python_differs
+from .finite import Numeric
+
+
+def columns_of(against: Any) -> dict[str, Any]:
+    """What to compare with, by the name of its column."""
+    columns = {}
+    for each in against if isinstance(against, (list, tuple)) else [against]:
+        if isinstance(each, Mapping):
+            name = "supplied"
+        elif isinstance(each, Context) or (isinstance(each, str) and each in ("hybrid", "numeric")):
+            name = str(each)
+        else:
+            raise ArgumentError(
+                f'against takes "hybrid", "numeric", a device or a dict, not {each!r:.60}'
+            )
+        if name in columns:
+            raise ArgumentError(f"against names {name} twice")
+        columns[name] = each
+    return columns
+
+
+def run_check(name: str, given: Any, run: Run) -> Check:
+    """Fill one column. One that cannot run is skipped, with the reason."""
+    if name == "supplied":
+        check: Any = Supplied(name, run, _named_arrays(given, run))
+    elif name == "numeric":
+        check = Numeric(name, run)
+    else:
+        check = Against(name, run, None if name == "hybrid" else _device(given))
+    try:
+        if isinstance(given, Context):
+            device_of(given).backend.synchronize()
+        if name == "hybrid" and run.model.eager_only:
+            raise Error("its code reads a value, so hybridize() leaves it eager")
+        if name == "hybrid" and (node := python_differs(run)):
+            note = "its Python code computes something else when it is traced"
+            check.blame(node, "forward", note)
+            check.cells[node] = Comparison("fail", note=note)
+        else:
+            check.check()
+    except Error as error:
+        steps = [*check.entries, *check.operators()]
+        check.cells = {step.id: Comparison("skipped", note=error.message) for step in steps}
+    return check
+
+
+def _named_arrays(given: Mapping[Any, Any], run: Run) -> dict[str, Any]:
+    model, found, ran = run.model, {}, {step.id for step in run.steps}
+    aliases: dict[Any, str] = {p.name: name for name, p in model.parameters.items()}
+    aliases |= {p: name for name, p in model.parameters.items()}
+    for key, value in given.items():
+        name = key if key in model.nodes else model.nodes[aliases.get(key, key)].id
+        array = value._tensor.numpy() if isinstance(value, Handle) else np.asarray(value)
+        if array.dtype.kind not in "fiu":
+            raise ArgumentError(f"the gradient of {name} must be an array, not {value!r:.60}")
+        if name not in ran:
+            raise ArgumentError(f"{name} does not run for this input, so it has no gradient")
+        found[name] = array
+    return found
+
+
+def _device(context: Context) -> Any:
+    try:
+        return device_of(context)
+    except Error:  # the column is skipped, with this reason
+        return None
+
+
+def first_not_finite(run: Run) -> str:
+    """Where NaN or infinity arises, if any of it reaches the result or a gradient."""
+
+    def spoiled(tensors: Sequence[Any]) -> bool:
+        return any(t is not None and not np.isfinite(t.numpy()).all() for t in tensors)
+
+    entries = run.steps[: len(run.arguments)]
+    if spoiled(run.outputs):
+        nans = [s for s in run.steps if any(np.isnan(t.numpy()).any() for t in s.outputs)]
+        step = (nans or [step for step in run.steps if spoiled(step.outputs)])[0]
+        return f"the value of {step.id}"
+    if any(spoiled(step.grads) for step in entries):
+        grads = {t: g for step in run.steps for t, g in zip(step.outputs, step.grads, strict=True)}
+        for step in reversed(run.steps):
+            is_loop = step.node.attrs.get("body")  # its body has the better answer
+            if not is_loop and spoiled([grads.get(tensor) for tensor in step.inputs]):
+                return f"the backward pass of {step.id}"
+    return ""
