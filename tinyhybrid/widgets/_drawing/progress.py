@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import sys
 import threading
 import time
@@ -38,6 +39,7 @@ def progress(title: str, total: int | None = None) -> Iterator[Callable[[], None
     try:
         yield advance
     finally:
+        due = math.inf  # a late call starts no bar
         if bar is not None:
             bar.close()
 

@@ -1,4 +1,4 @@
-"""A model compiled as `hybridize()` would compile it, for the views of its passes, memory and time."""
+"""A model compiled as `hybridize()` would, for the views of its passes, memory and time."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Why a shape did not fit: the axes that clash, and the node further up that made them so."""
+"""Why a shape did not fit: for each kind of operator, the axes that clash and what to try."""
 
 from __future__ import annotations
 
@@ -11,13 +11,12 @@ from ..._core.spec import Shape
 from .._drawing.text import TIMES, op_title, shape_text
 from .._network.failure import Failure
 from .._network.nodes import title_of
-from .history import history_of, roots_of, through_regrouping
+from .history import Suspects, history_of, roots_of, through_regrouping
 from .sizes import (
     JOINS,
     PRODUCTS,
     TRANSPOSES,
     Provenance,
-    Size,
     Sizes,
     channel_axis,
     family,
@@ -50,7 +49,7 @@ class Detective:
     def __init__(self, sizes: Provenance, failure: Failure) -> None:
         self.model, self.nodes = sizes.model, sizes.model.nodes
         self.sizes, self.node = sizes, self.nodes[failure.node]
-        self.order = {name: number for number, name in enumerate(self.nodes)}
+        self.suspects = Suspects(self.nodes, failure.node)
         self.inputs, self.kind = sizes.inputs(self.node), family(self.node)
         self.found = Mismatch(**vars(failure), cause=failure.node)
 
@@ -73,10 +72,6 @@ class Detective:
         found.message, found.rule, found.cause = message, rule, cause
         found.hint = hint or found.hint
         return True
-
-    def _last_setter(self, sizes: Sizes) -> str:
-        origins = [each.origin for size in sizes for each in through_regrouping(size)]
-        return max(origins, key=self.order.__getitem__, default=self.node.id)
 
     def _changed_rank(self, position: int) -> str:
         """The node that last gave an operand its number of axes."""
@@ -134,7 +129,7 @@ class Detective:
             return False
         self._side("input", data, axes[: len(sizes)])
         self._side(self.node.inputs[1].rpartition(".")[2], weight, [at])
-        cause, name = self._last_setter(sizes), title_of(self.node)
+        cause, name = self.suspects.last_setter(sizes), title_of(self.node)
         hint = f"Give {name} {setting}={given}, or leave that out to have it inferred."
         declared = self.model.declared.get(self.node.inputs[1], [0] * len(weight))
         if declared is None or declared[at] < 0:  # an earlier call settled it
@@ -174,7 +169,7 @@ class Detective:
         if not axes:
             return False
         self._side("input", data, axes)
-        cause = self._last_setter([data[axis] for axis in axes])
+        cause = self.suspects.last_setter([data[axis] for axis in axes])
         hint = "Use a smaller kernel, add padding, or shrink the image less before it."
         if self.nodes[cause].op == "input":
             hint = "Use a larger input, a smaller kernel, or padding."
@@ -199,7 +194,7 @@ class Detective:
                 return False
         self._side("left", left, [i])
         self._side("right", right, [j])
-        cause = self._culprit([(left[i], right[j])])
+        cause = self.suspects.culprit([(left[i], right[j])])
         hint = ""
         for position, (sizes, wanted) in enumerate([(left, right[j]), (right, left[i])]):
             if inner and wanted.value in [size.value for size in sizes[-2:]]:  # only turned round
@@ -233,7 +228,7 @@ class Detective:
             cause, hint = self.node.id, f"Write -1 for the batch size: {(-1, *target[1:])}."
         else:
             self._side("input", data, axes)
-            cause = self._last_setter([data[axis] for axis in axes])
+            cause = self.suspects.last_setter([data[axis] for axis in axes])
             hint = f"Each example has {math.prod(values[1:])} elements. Make the new sizes "
             hint += "multiply to that, or write -1 for one of them."
         return self._say(
@@ -265,14 +260,14 @@ class Detective:
             return False
         self._side("left", left, [axis % len(left) for axis in axes])
         self._side("right", right, [axis % len(right) for axis in axes])
-        cause, hint = self._culprit([(left[axis], right[axis]) for axis in axes]), ""
+        cause, hint = self.suspects.culprit([(left[axis], right[axis]) for axis in axes]), ""
         verb = next((v for k, v in _VERBS.items() if k in self.kind), "join" if joins else "")
         if len(left) != len(right) and (exact or left[:1] == right[:1]):
-            cause = max(map(self._changed_rank, (0, position)), key=self.order.__getitem__)
+            cause = max(map(self._changed_rank, (0, position)), key=self.suspects.order.__getitem__)
             if settings_of(self.nodes[cause]).get("keepdims") is False:
                 hint = f"Give {title_of(self.nodes[cause])} keepdims=True."
         elif Counter(left) == Counter(right):  # the very same axes, in another order
-            cause = self._last_transpose() or cause
+            cause = self.suspects.last_transpose() or cause
         elif verb == "add":
             hint = self._shortcut(left, right, position)
         rule = "Sizes are lined up from the right, and must be equal or 1."
@@ -296,48 +291,22 @@ class Detective:
         for label, sizes in zip(["left", "right"] if data[1:] else ["input"], data, strict=False):
             self._side(label, sizes, [0] * differ)
         rest = [size for sizes in data for size in sizes[1:] or sizes]
-        self.found.cause = self._last_setter(batches if differ else rest)
-
-    def _last_transpose(self) -> str:
-        found = [node.id for node in self.nodes.values() if family(node) in TRANSPOSES]
-        return found[-1] if found else ""
-
-    def _culprit(self, pairs: list[tuple[Size, Size]]) -> str:
-        """Of the nodes that set the clashing sizes, the likeliest to be wrong.
-
-        First comes a window that lost a border, then the node behind most axes, then the latest.
-        """
-        votes: Counter[str] = Counter()
-        for pair in pairs:
-            histories = [history_of(size) for size in pair]
-            for own, other in (histories, histories[::-1]):
-                for size in own:
-                    if size not in other and self._loses_border(size):
-                        votes[size.origin] += 10
-            latest = [each for size in pair for each in through_regrouping(size)]
-            made = [size for size in latest if self.nodes[size.origin].is_op] or latest
-            votes[max((size.origin for size in made), key=self.order.__getitem__)] += 1
-        return max(votes, key=lambda name: (votes[name], self.order[name]), default=self.node.id)
-
-    def _loses_border(self, size: Size) -> bool:
-        node = self.nodes[size.origin]
-        if family(node) not in ("convolution", "deconvolution", "pooling") or not size._parents:
-            return False
-        strides, before = settings_of(node).get("stride") or (1,), size._parents[0].value
-        return all(size.value not in (before / each, before * each) for each in strides) and (
-            size.value not in [math.ceil(before / each) for each in strides]
-        )
+        self.found.cause = self.suspects.last_setter(batches if differ else rest)
 
     def _shortcut(self, left: Sizes, right: Sizes, position: int) -> str:
         """For a residual block: one operand is the input of the branch that made the other."""
         names = self.node.inputs[0], self.node.inputs[position]
         for shortcut, branch, a, b in ((*names, left, right), (*names[::-1], right, left)):
-            if shortcut not in self._behind(branch) or len(a) != len(b):
+            if shortcut not in self.suspects.behind(branch) or len(a) != len(b):
                 continue
             if len(a) == 2 and a[0].value == b[0].value:
                 return f"Give the shortcut a Dense({b[1].value})."
-            borders = [s for size in b[2:] for s in history_of(size) if self._loses_border(s)]
-            if late := [s for s in borders if self.order[s.origin] > self.order[shortcut]]:
+            borders = [
+                s for size in b[2:] for s in history_of(size) if self.suspects.loses_border(s)
+            ]
+            if late := [
+                s for s in borders if self.suspects.order[s.origin] > self.suspects.order[shortcut]
+            ]:
                 node = self.nodes[late[0].origin]
                 kernel, _, _, dilate = window_of(node, 0)
                 padding = f"padding={dilate * (kernel - 1) // 2}"
@@ -349,11 +318,3 @@ class Detective:
                     f"Give the shortcut a Conv{len(a) - 2}D({b[1].value}, kernel_size=1{strides})."
                 )
         return ""
-
-    def _behind(self, name: str) -> set[str]:
-        found, pending = set(), list(self.nodes[name].inputs)
-        while pending:
-            if (each := pending.pop()) not in found:
-                found.add(each)
-                pending += self.nodes[each].inputs
-        return found
