@@ -1,7 +1,7 @@
 // The backward stepper.
-import { clamp, keysButton, picture } from "./chart.js";
+import { picture } from "./chart.js";
 import { valuePanel } from "./value.js";
-import { defineView, fill, h, scrollTo, sourceLine } from "./view.js";
+import { clamp, defineView, fill, h, keysButton, scrollTo, sourceLine } from "./view.js";
 
 /** A scalar counts within 1%, and may be a fraction. Of an array, the shape is asked. */
 function isRight(guess, value) {

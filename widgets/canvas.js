@@ -1,5 +1,6 @@
 // One scene of a graph: its picture, folding, zoom, selection and moving by keyboard.
-import { fill, h, scrollTo } from "./view.js";
+import { dragging, picture } from "./chart.js";
+import { clamp, fill, h, scrollTo } from "./view.js";
 
 const LEAST_READABLE_ZOOM = 0.7;
 
@@ -19,10 +20,9 @@ export class Canvas {
     }, { passive: false });
   }
 
-  /** The kernel has escaped all text in the picture. */
   draw(scene) {
     this.scene = scene;
-    this.svg = new DOMParser().parseFromString(scene.svg, "image/svg+xml").documentElement;
+    this.svg = picture(scene.svg);
     fill(this.pane, this.svg);
     this.elements = new Map([...this.svg.querySelectorAll("[data-id]")].map((e) => [e.dataset.id, e]));
     this.edges = [...this.svg.querySelectorAll(".edge")];
@@ -96,7 +96,7 @@ export class Canvas {
   }
 
   setZoom(zoom) {
-    this.zoom = Math.min(Math.max(zoom, 0.1), 3);
+    this.zoom = clamp(zoom, 0.1, 3);
     const { width, height } = this.svg.viewBox.baseVal;
     Object.assign(this.svg.style, { width: `${width * this.zoom}px`, height: `${height * this.zoom}px` });
   }
@@ -135,7 +135,6 @@ export class Canvas {
       this.dragged ||= Math.hypot(event.clientX - start.clientX, event.clientY - start.clientY) > 4;
       if (this.dragged) this.pane.scrollBy(-event.movementX, -event.movementY);
     };
-    addEventListener("pointermove", move);
-    addEventListener("pointerup", () => removeEventListener("pointermove", move), { once: true });
+    dragging(move);
   }
 }

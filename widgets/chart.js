@@ -1,5 +1,4 @@
-// What the chart views share. Their pictures are drawn, and their text escaped, in the kernel.
-import { h } from "./view.js";
+// Pictures and amounts. A picture is drawn, and its text escaped, in the kernel.
 
 /** An element from the kernel's SVG. Its hatching gets an id that no other view has. */
 export function picture(source) {
@@ -30,15 +29,16 @@ export function latestOnly(task) {
     if (busy) return;
     busy = true;
     try {
-      while (waiting) await task(...[waiting, (waiting = null)][0]);
+      while (waiting) {
+        const next = waiting;
+        waiting = null;
+        await task(...next);
+      }
     } finally {
       busy = false;
     }
   };
 }
-
-export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
-export const keysButton = (view) => [h(".th-spacer"), h("button", { title: "Keys", onclick: () => view.toggleHelp() }, "?")];
 
 const inUnits = (units) => (amount) => {
   const [size, name] = units.find(([each]) => amount >= 0.9995 * each) ?? units.at(-1);

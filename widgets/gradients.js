@@ -1,6 +1,7 @@
 // The gradient comparison.
+import { picture } from "./chart.js";
 import { selectableRows } from "./table.js";
-import { Refusal, defineView, facts, fill, h, number, sourceLine, tabs } from "./view.js";
+import { Refusal, defineView, facts, fill, h, keysButton, number, sourceLine, tabs } from "./view.js";
 
 const MEANINGS = {
   inherited: "It differs, but only because a wrong gradient reaches it from further on.",
@@ -36,7 +37,7 @@ export default defineView((view, data) => {
       h("td.th-length", h("", { style: `width:${row.share * 100}%` })), h("td", row.norm),
       row.cells.map(([status, text], i) => h(`td.th-status.th-${status.replace(" ", "-")}`, { onclick: () => (column = i) }, text))))));
   const charts = h(".th-charts", { onclick: ({ target }) => target.closest(".point") && view.select(target.closest(".point").dataset.id) },
-    data.charts.map((svg) => new DOMParser().parseFromString(svg, "image/svg+xml").documentElement));
+    data.charts.map(picture));
 
   async function describe(id) {
     const row = data.rows.find((each) => each.id === id);
@@ -78,8 +79,7 @@ export default defineView((view, data) => {
   const turn = (by) => ((column = (column + by + data.columns.length) % data.columns.length), describe(rows.current()));
   const opening = data.flow_first && data.charts.length ? "Flow" : "Compare";
   view.root.classList.add("th-gradients");
-  fill(view.bar, data.charts.length > 0 && tabs(["Compare", "Flow"], opening, show), h(".th-spacer"),
-    h("button", { title: "Keys", onclick: () => view.toggleHelp() }, "?"));
+  fill(view.bar, data.charts.length > 0 && tabs(["Compare", "Flow"], opening, show), keysButton(view));
   view.key("ArrowRight", "next column", () => turn(1));
   view.key("ArrowLeft", "previous column", () => turn(-1));
   view.onSelect(follow);

@@ -1,14 +1,11 @@
 // The graph inspector.
 import { Canvas } from "./canvas.js";
-import { magnitudeColour, valuePanel } from "./value.js";
-import { Refusal, defineView, facts, fill, h, number, sourceLine, tabs, whenShown } from "./view.js";
+import { bytes, seconds } from "./chart.js";
+import { Details } from "./details.js";
+import { magnitudeColour } from "./value.js";
+import { clamp, defineView, fill, h, number, tabs, whenShown } from "./view.js";
 
-const UNITS = {
-  value: (x) => number(x),
-  gradient: (x) => number(x),
-  time: (x) => (x < 1e-3 ? `${number(x * 1e6)} µs` : `${number(x * 1e3)} ms`),
-  memory: (x) => (x < 1e6 ? `${number(x / 1e3)} kB` : `${number(x / 1e6)} MB`),
-};
+const UNITS = { value: number, gradient: number, time: seconds, memory: bytes };
 const LEGENDS = {
   value: "root mean square of each output",
   gradient: "norm of the gradient at each output",
@@ -22,6 +19,7 @@ class Inspector {
     this.colour = memory.colour ?? (data.live ? "value" : "none");
     this.forward = new Canvas(view, (id, canvas) => this.pick(id, canvas), () => this.decorate());
     this.canvas = this.forward;
+    this.details = new Details(view, (box) => this.iterationOf(box));
     this.trail = h(".th-trail");
     this.panes = h(".th-panes", this.forward.pane);
     this.loops = h(".th-bar.th-loops");
@@ -80,7 +78,7 @@ class Inspector {
 
   step(by) {
     const slider = this.pass < 0 && [...this.loops.querySelectorAll("input")].at(-1);
-    if (!slider) return this.showPass(Math.min(Math.max(this.pass + by, -1), this.data.passes.length - 1));
+    if (!slider) return this.showPass(clamp(this.pass + by, -1, this.data.passes.length - 1));
     slider.stepUp(by);
     slider.dispatchEvent(new Event("input"));
   }
@@ -157,7 +155,7 @@ class Inspector {
       const update = () => fill(label, `iteration ${(this.iterations[id] ?? 0) + 1} of ${box.steps}`);
       const oninput = ({ target }) => {
         this.iterations[id] = Number(target.value);
-        update(), this.paint(), this.showValue?.();
+        update(), this.paint(), this.details.refresh?.();
       };
       update();
       return h("label", h("b", box.node), h("input", { type: "range", max: box.steps - 1, value: this.iterations[id] ?? 0, oninput }), label);
@@ -266,45 +264,9 @@ class Inspector {
   }
 
   describe(box) {
-    this.showValue = null;
-    if (!box) {
-      const hint = "Click a box for its settings, source line, value and gradient. A box with + unfolds.";
-      return fill(this.view.side, this.pass < 0 && h(".th-muted", hint));
-    }
-    const source = this.canvas.scene.sources[box.op];
-    fill(this.view.side,
-      h(".th-title", box.title, " ", h("span.th-muted", box.kind)),
-      box.shapes.length > 0 && h("", box.inputs.length > 0 && `${box.inputs.join(", ")} → `,
-        h("span.th-shape", box.shapes.join(", ")), " ", h("span.th-muted", box.dtype)),
-      box.source && sourceLine(...box.source),
-      this.canvas === this.forward && box.shapes.length > 0 && this.values(box),
-      facts([...Object.entries(box.attrs ?? {}), !box.attrs && ["operators", box.ops],
-        box.parameter_count > 0 && ["parameters", box.parameter_count.toLocaleString("en")], box.op && ["id", box.node]]),
-      box.generated && h("details", { open: true }, h("summary", "As CUDA: one thread for each element"), h("pre.th-code", box.generated)),
-      source && h("details", h("summary", `How ${box.op} is defined`), h("pre.th-code", source)));
-  }
-
-  values(box) {
-    if (this.data.no_values) return h(".th-muted", this.data.no_values);
-    const panel = h(".th-panel");
-    const choices = [
-      ...box.shapes.map((shape, i) => [box.node, i, box.shapes.length > 1 ? `output ${i}` : "output"]),
-      ...box.parameters.map(([id, shape]) => [id, 0, `${id.split(".").at(-1)} ${shape}`]),
-    ];
-    const which = h("select", { "aria-label": "array", hidden: choices.length < 2, onchange: () => show() },
-      choices.map(([, , label]) => h("option", label)));
-    let latest;
-    const show = (this.showValue = this.view.guarded(async () => {
-      const [id, output] = choices[Math.max(which.selectedIndex, 0)];
-      const iteration = id === box.node ? this.iterationOf(box) : [];
-      const asked = (latest = this.view.request("value", { id, output, iteration, grads: this.tab === "Gradient" }));
-      const content = await asked.then(
-        (found) => (found ? valuePanel(found) : h(".th-muted", "No gradient reaches this.")),
-        (error) => (error instanceof Refusal ? h(".th-muted", error.message) : Promise.reject(error)));
-      if (asked === latest) fill(panel, content);
-    }));
-    show();
-    return h(".th-value", h(".th-choice", tabs(["Value", "Gradient"], this.tab ?? "Value", (tab) => ((this.tab = tab), show())), which), panel);
+    if (box) return this.details.show(box, this.canvas.scene, this.canvas === this.forward);
+    const hint = "Click a box for its settings, source line, value and gradient. A box with + unfolds.";
+    this.details.clear(this.pass < 0 && hint);
   }
 }
 

@@ -1,6 +1,6 @@
 // The memory plan.
-import { bytes, clamp, dragging, keysButton, picture, pointIn } from "./chart.js";
-import { defineView, facts, fill, h } from "./view.js";
+import { bytes, dragging, picture, pointIn } from "./chart.js";
+import { clamp, defineView, facts, fill, h, keysButton } from "./view.js";
 
 const LISTED = 40;
 

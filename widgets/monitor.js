@@ -1,6 +1,6 @@
 // The training monitor.
-import { keysButton, picture } from "./chart.js";
-import { defineView, fill, h, number } from "./view.js";
+import { picture } from "./chart.js";
+import { defineView, fill, h, keysButton, number } from "./view.js";
 
 export default defineView((view, data) => {
   let latest = data;

@@ -1,7 +1,7 @@
 // The profile.
-import { keysButton, picture, seconds } from "./chart.js";
+import { picture, seconds } from "./chart.js";
 import { selectableRows } from "./table.js";
-import { defineView, fill, h, tabs } from "./view.js";
+import { defineView, fill, h, keysButton, tabs } from "./view.js";
 
 const MODES = { eager: "eager", hybrid: "hybridized" };
 const HINT = "Point at a kernel to see what it is, and what it replaced.";

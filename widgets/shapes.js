@@ -1,6 +1,6 @@
 // The shape trace.
 import { selectableRows } from "./table.js";
-import { defineView, fill, h, sourceLine, whenShown } from "./view.js";
+import { defineView, fill, h, keysButton, sourceLine, whenShown } from "./view.js";
 
 const MARKS = { failed: "✗", cause: "→", warn: "!" };
 const PAGE = 400; // rows drawn at first; a long flat trace has a button for more
@@ -101,7 +101,7 @@ export default defineView((view, first) => {
 
   view.root.classList.add("th-shapes");
   view.body.after(explanation);
-  fill(view.bar, h("label", "input ", input), tip, h(".th-spacer"), h("button", { title: "Keys", onclick: () => view.toggleHelp() }, "?"));
+  fill(view.bar, h("label", "input ", input), tip, keysButton(view));
   view.key("Enter", "fold or unfold", () => {
     const id = table.current() ?? "";
     const group = id.startsWith("[") ? id.slice(1, -1) : data.rows.find((row) => row.id === id)?.groups.at(-1)?.[0];

@@ -1,5 +1,5 @@
 // What the table views share: one selected row, and moving it by keyboard.
-import { scrollTo } from "./view.js";
+import { clamp, scrollTo } from "./view.js";
 
 /** Rows are `tr` elements with a `data-id`. `onPick(id)` is told when the arrow keys reach one. */
 export function selectableRows(view, onPick) {
@@ -14,7 +14,7 @@ export function selectableRows(view, onPick) {
   }
   function move(by) {
     const ids = rows().map((row) => row.dataset.id);
-    const next = ids[Math.min(Math.max(ids.indexOf(current) + by, 0), ids.length - 1)];
+    const next = ids[clamp(ids.indexOf(current) + by, 0, ids.length - 1)];
     if (next !== undefined) return mark(next), onPick(next);
   }
   view.key("ArrowDown", "next row", () => move(1));

@@ -1,6 +1,6 @@
 // The tensor viewer.
-import { clamp, dragging, keysButton, latestOnly, picture, pointIn } from "./chart.js";
-import { defineView, fill, h, number } from "./view.js";
+import { dragging, latestOnly, picture, pointIn } from "./chart.js";
+import { clamp, defineView, fill, h, keysButton, number } from "./view.js";
 
 const ROLES = ["facets", "rows", "columns"];
 

@@ -1,12 +1,12 @@
 // Colours for numbers, and the panel that shows one array.
-import { h, number } from "./view.js";
+import { clamp, h, number } from "./view.js";
 
 const CIVIDIS = [[0, 34, 78], [67, 78, 108], [125, 124, 120], [188, 174, 108], [254, 232, 56]];
 const SIGNED = [[0, 114, 178], [225, 225, 225], [213, 94, 0]];
 const [PANEL_WIDTH, PANEL_HEIGHT] = [272, 150];
 
 function blend(stops, share) {
-  const place = Math.min(Math.max(share, 0), 1) * (stops.length - 1);
+  const place = clamp(share, 0, 1) * (stops.length - 1);
   const low = Math.min(Math.floor(place), stops.length - 2);
   return stops[low].map((part, i) => Math.round(part + (stops[low + 1][i] - part) * (place - low)));
 }
@@ -14,7 +14,7 @@ function blend(stops, share) {
 /** `[r, g, b]` for a share from 0 to 1. */
 export const magnitudeColour = (share) => blend(CIVIDIS, share);
 /** `[r, g, b]` for a share from -1 to 1: blue, grey, orange. */
-export const signedColour = (share) => blend(SIGNED, (share + 1) / 2);
+const signedColour = (share) => blend(SIGNED, (share + 1) / 2);
 
 /** Statistics, heat maps and a histogram, from the kernel's `summary(array)`. */
 export function valuePanel(found) {

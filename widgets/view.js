@@ -35,6 +35,11 @@ export function number(given) {
   return size === 0 || (size >= 1e-3 && size < 1e3) ? String(+value.toPrecision(3)) : value.toExponential(1);
 }
 
+export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+
+/** The button that lists the keys, at the far end of a bar. */
+export const keysButton = (view) => [h(".th-spacer"), h("button", { title: "Keys", onclick: () => view.toggleHelp() }, "?")];
+
 /** Buttons of which one is pressed. */
 export function tabs(names, chosen, choose) {
   const press = (name) => buttons.forEach((b, i) => b.setAttribute("aria-pressed", names[i] === name));

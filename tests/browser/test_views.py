@@ -104,7 +104,7 @@ def test_a_pass_shows_before_and_after_and_backward_shows_norms(notebook):
     expect(box(view, "gradient")).to_be_attached()
     view.get_by_role("button", name="Forward").click()
     view.get_by_label("colour").select_option("memory")
-    expect(view.locator(".box .th-badge").first).to_have_text("0.016 kB")
+    expect(view.locator(".box .th-badge").first).to_have_text("16 B")
 
 
 def test_the_slider_steps_through_a_loop_and_dims_what_did_not_run(notebook):
