@@ -60,14 +60,12 @@ def public_members(thing, seen):
 def test_every_public_attribute_is_in_the_manual_and_every_method_has_help():
     pages = "".join(p.read_text("utf-8") for p in Path(__file__).parents[2].glob("docs/views*.md"))
     quoted = re.findall(r"`([^`\n]+)`", re.sub(r"```.*?```", "", pages, flags=re.S))
-    documented, members = (
-        set(re.findall(r"\w+", " ".join(quoted))),
-        [*public_members([*reports()], {})],
-    )
+    documented = set(re.findall(r"\w+", " ".join(quoted)))
+    members = list(public_members(list(reports()), {}))
     assert {kind.__name__ for kind, _ in members} >= {"Size", "Source", "Divergence", "Event"}
     assert {(kind.__name__, name) for kind, name in members if name not in documented} == set()
     for kind, name in members:
-        assert kind.__doc__ and not kind.__doc__.startswith(f"{kind.__name__}("), kind
+        assert not inspect.getdoc(kind).startswith(f"{kind.__name__}("), kind  # a dataclass's own
         member = getattr(kind, name, None)
         if inspect.isfunction(member) or isinstance(member, property):
             assert member.__doc__, (kind, name)

@@ -69,7 +69,7 @@ class View(anywidget.AnyWidget):
 @cache
 def view_class(script: str) -> type[View]:
     """A page keeps one stylesheet for each widget class, so each kind of view needs its own."""
-    return type(f"{script.title()}View", (View,), {"__doc__": View.__doc__})
+    return type(f"{script.title()}View", (View,), {})
 
 
 def _without_arrays(content: Any, buffers: list[bytes]) -> Any:
