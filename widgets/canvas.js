@@ -10,21 +10,29 @@ export class Canvas {
     Object.assign(this, { view, onPick, onDraw, zoom: 1, current: null });
     this.pane = h(".th-canvas", {
       onclick: view.guarded((event) => this.clicked(event)),
-      ondblclick: view.guarded((event) => event.target.closest(".toggle") || this.toggle(this.idAt(event))),
+      ondblclick: view.guarded(
+        (event) => event.target.closest(".toggle") || this.toggle(this.idAt(event)),
+      ),
       onpointerdown: (event) => this.drag(event),
     });
-    this.pane.addEventListener("wheel", (event) => {
-      if (!event.ctrlKey) return;
-      event.preventDefault();
-      this.setZoom(this.zoom * Math.exp(-event.deltaY / 500));
-    }, { passive: false });
+    this.pane.addEventListener(
+      "wheel",
+      (event) => {
+        if (!event.ctrlKey) return;
+        event.preventDefault();
+        this.setZoom(this.zoom * Math.exp(-event.deltaY / 500));
+      },
+      { passive: false },
+    );
   }
 
   draw(scene) {
     this.scene = scene;
     this.svg = picture(scene.svg);
     fill(this.pane, this.svg);
-    this.elements = new Map([...this.svg.querySelectorAll("[data-id]")].map((e) => [e.dataset.id, e]));
+    this.elements = new Map(
+      [...this.svg.querySelectorAll("[data-id]")].map((e) => [e.dataset.id, e]),
+    );
     this.edges = [...this.svg.querySelectorAll(".edge")];
     this.setZoom(this.zoom);
     this.mark(this.current);
@@ -50,7 +58,8 @@ export class Canvas {
   async toggle(id) {
     const box = this.scene.boxes[id];
     if (!box) return;
-    if (box.role === "node") return box.path.length > this.scene.above.length && this.toggle(box.path.at(-1)[0]);
+    if (box.role === "node")
+      return box.path.length > this.scene.above.length && this.toggle(box.path.at(-1)[0]);
     const opened = this.scene.opened.filter((each) => each !== id);
     const place = () => this.elements.get(id)?.querySelector(".toggle").getBoundingClientRect();
     const before = place();
@@ -64,14 +73,20 @@ export class Canvas {
   holder(id) {
     const { boxes } = this.scene;
     const find = (test) => Object.keys(boxes).find((key) => test(boxes[key], key));
-    return find((box, key) => key === id || box.members?.includes(id)) ??
-      find((box) => (box.members || box.role === "node") && box.parameters.some(([name]) => name === id));
+    return (
+      find((box, key) => key === id || box.members?.includes(id)) ??
+      find(
+        (box) =>
+          (box.members || box.role === "node") && box.parameters.some(([name]) => name === id),
+      )
+    );
   }
 
   mark(id) {
     this.current = id;
     for (const [key, element] of this.elements) element.classList.toggle("selected", key === id);
-    for (const edge of this.edges) edge.classList.toggle("selected", [edge.dataset.from, edge.dataset.to].includes(id));
+    for (const edge of this.edges)
+      edge.classList.toggle("selected", [edge.dataset.from, edge.dataset.to].includes(id));
   }
 
   show(id) {
@@ -82,23 +97,33 @@ export class Canvas {
   move(down, right) {
     const boxes = [...this.elements.keys()].filter((id) => this.elements.get(id).matches(".box"));
     const [from, to] = down > 0 ? ["from", "to"] : ["to", "from"];
-    let next = boxes.find((id) => this.scene.boxes[id].path.some(([group]) => group === this.current)) ?? boxes[0];
+    let next =
+      boxes.find((id) => this.scene.boxes[id].path.some(([group]) => group === this.current)) ??
+      boxes[0];
     if (boxes.includes(this.current)) {
-      const centre = (id) => (({ x, y, width }) => [x + width / 2, y])(this.elements.get(id).getBBox());
+      const centre = (id) =>
+        (({ x, y, width }) => [x + width / 2, y])(this.elements.get(id).getBBox());
       const [x, y] = centre(this.current);
       const distance = (id) => Math.hypot(centre(id)[0] - x, 4 * (centre(id)[1] - y));
       const candidates = down
-        ? this.edges.filter((edge) => edge.dataset[from] === this.current).map((edge) => edge.dataset[to])
+        ? this.edges
+            .filter((edge) => edge.dataset[from] === this.current)
+            .map((edge) => edge.dataset[to])
         : boxes.filter((id) => (centre(id)[0] - x) * right > 20);
-      next = candidates.sort((a, b) => distance(a) - distance(b))[0] ?? boxes[boxes.indexOf(this.current) + down];
+      next =
+        candidates.sort((a, b) => distance(a) - distance(b))[0] ??
+        boxes[boxes.indexOf(this.current) + down];
     }
-    if (next) this.onPick(next, this), this.show(next);
+    if (next) (this.onPick(next, this), this.show(next));
   }
 
   setZoom(zoom) {
     this.zoom = clamp(zoom, 0.1, 3);
     const { width, height } = this.svg.viewBox.baseVal;
-    Object.assign(this.svg.style, { width: `${width * this.zoom}px`, height: `${height * this.zoom}px` });
+    Object.assign(this.svg.style, {
+      width: `${width * this.zoom}px`,
+      height: `${height * this.zoom}px`,
+    });
   }
 
   /** The zooms that would show all of the picture, and all of its width. */
@@ -115,13 +140,17 @@ export class Canvas {
 
   /** A picture that nearly fits opens whole. */
   openingZoom() {
-    return this.zoom === 1 ? (this.fittingZooms().find((zoom) => zoom >= LEAST_READABLE_ZOOM) ?? 1) : this.zoom;
+    return this.zoom === 1
+      ? (this.fittingZooms().find((zoom) => zoom >= LEAST_READABLE_ZOOM) ?? 1)
+      : this.zoom;
   }
 
   /** A wide picture opens on its first box, not on an empty corner. */
   centre(zoom = this.openingZoom()) {
     this.setZoom(zoom);
-    const first = this.svg.querySelector(".box:is(.failed, .fused, .removed, .added)") ?? this.svg.querySelector(".box");
+    const first =
+      this.svg.querySelector(".box:is(.failed, .fused, .removed, .added)") ??
+      this.svg.querySelector(".box");
     if (!first) return;
     const { x, width } = first.getBBox();
     this.pane.scrollLeft = (x + width / 2) * this.zoom - this.pane.clientWidth / 2;

@@ -11,14 +11,20 @@ export function picture(source) {
 
 /** Where a pointer is, in the picture's own units. */
 export function pointIn(svg, event) {
-  const { x, y } = new DOMPoint(event.clientX, event.clientY).matrixTransform(svg.getScreenCTM().inverse());
+  const { x, y } = new DOMPoint(event.clientX, event.clientY).matrixTransform(
+    svg.getScreenCTM().inverse(),
+  );
   return [x, y];
 }
 
 /** Follow a drag: `moved(event)` on the way, and `ended(event)` once. */
 export function dragging(moved, ended = () => {}) {
   addEventListener("pointermove", moved);
-  addEventListener("pointerup", (event) => (removeEventListener("pointermove", moved), ended(event)), { once: true });
+  addEventListener(
+    "pointerup",
+    (event) => (removeEventListener("pointermove", moved), ended(event)),
+    { once: true },
+  );
 }
 
 /** While `task` is busy, only the latest call waits its turn. */
@@ -44,5 +50,15 @@ const inUnits = (units) => (amount) => {
   const [size, name] = units.find(([each]) => amount >= 0.9995 * each) ?? units.at(-1);
   return amount ? `${+(amount / size).toPrecision(3)} ${name}` : "0";
 };
-export const bytes = inUnits([[1e12, "TB"], [1e9, "GB"], [1e6, "MB"], [1e3, "kB"], [1, "B"]]);
-export const seconds = inUnits([[1, "s"], [1e-3, "ms"], [1e-6, "µs"]]);
+export const bytes = inUnits([
+  [1e12, "TB"],
+  [1e9, "GB"],
+  [1e6, "MB"],
+  [1e3, "kB"],
+  [1, "B"],
+]);
+export const seconds = inUnits([
+  [1, "s"],
+  [1e-3, "ms"],
+  [1e-6, "µs"],
+]);

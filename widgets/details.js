@@ -17,38 +17,78 @@ export class Details {
   show(box, scene, hasValues) {
     this.refresh = null;
     const source = scene.sources[box.op];
-    fill(this.view.side,
+    fill(
+      this.view.side,
       h(".th-title", box.title, " ", h("span.th-muted", box.kind)),
-      box.shapes.length > 0 && h("", box.inputs.length > 0 && `${box.inputs.join(", ")} → `,
-        h("span.th-shape", box.shapes.join(", ")), " ", h("span.th-muted", box.dtype)),
+      box.shapes.length > 0 &&
+        h(
+          "",
+          box.inputs.length > 0 && `${box.inputs.join(", ")} → `,
+          h("span.th-shape", box.shapes.join(", ")),
+          " ",
+          h("span.th-muted", box.dtype),
+        ),
       box.source && sourceLine(...box.source),
       hasValues && box.shapes.length > 0 && this.values(box),
-      facts([...Object.entries(box.attrs ?? {}), !box.attrs && ["operators", box.ops],
-        box.parameter_count > 0 && ["parameters", box.parameter_count.toLocaleString("en")], box.op && ["id", box.node]]),
-      box.generated && h("details", { open: true }, h("summary", "As CUDA: one thread for each element"), h("pre.th-code", box.generated)),
-      source && h("details", h("summary", `How ${box.op} is defined`), h("pre.th-code", source)));
+      facts([
+        ...Object.entries(box.attrs ?? {}),
+        !box.attrs && ["operators", box.ops],
+        box.parameter_count > 0 && ["parameters", box.parameter_count.toLocaleString("en")],
+        box.op && ["id", box.node],
+      ]),
+      box.generated &&
+        h(
+          "details",
+          { open: true },
+          h("summary", "As CUDA: one thread for each element"),
+          h("pre.th-code", box.generated),
+        ),
+      source && h("details", h("summary", `How ${box.op} is defined`), h("pre.th-code", source)),
+    );
   }
 
   values(box) {
     if (this.view.data.no_values) return h(".th-muted", this.view.data.no_values);
     const panel = h(".th-panel");
     const choices = [
-      ...box.shapes.map((shape, i) => [box.node, i, box.shapes.length > 1 ? `output ${i}` : "output"]),
+      ...box.shapes.map((shape, i) => [
+        box.node,
+        i,
+        box.shapes.length > 1 ? `output ${i}` : "output",
+      ]),
       ...box.parameters.map(([id, shape]) => [id, 0, `${id.split(".").at(-1)} ${shape}`]),
     ];
-    const which = h("select", { "aria-label": "array", hidden: choices.length < 2, onchange: () => show() },
-      choices.map(([, , label]) => h("option", label)));
+    const which = h(
+      "select",
+      { "aria-label": "array", hidden: choices.length < 2, onchange: () => show() },
+      choices.map(([, , label]) => h("option", label)),
+    );
     let latest;
     const show = (this.refresh = this.view.guarded(async () => {
       const [id, output] = choices[Math.max(which.selectedIndex, 0)];
       const iteration = id === box.node ? this.iterationOf(box) : [];
-      const asked = (latest = this.view.request("value", { id, output, iteration, grads: this.tab === "Gradient" }));
+      const asked = (latest = this.view.request("value", {
+        id,
+        output,
+        iteration,
+        grads: this.tab === "Gradient",
+      }));
       const content = await asked.then(
         (found) => (found ? valuePanel(found) : h(".th-muted", "No gradient reaches this.")),
-        (error) => (error instanceof Refusal ? h(".th-muted", error.message) : Promise.reject(error)));
+        (error) =>
+          error instanceof Refusal ? h(".th-muted", error.message) : Promise.reject(error),
+      );
       if (asked === latest) fill(panel, content);
     }));
     show();
-    return h(".th-value", h(".th-choice", tabs(["Value", "Gradient"], this.tab, (tab) => ((this.tab = tab), show())), which), panel);
+    return h(
+      ".th-value",
+      h(
+        ".th-choice",
+        tabs(["Value", "Gradient"], this.tab, (tab) => ((this.tab = tab), show())),
+        which,
+      ),
+      panel,
+    );
   }
 }

@@ -17,7 +17,11 @@ class Inspector {
   constructor(view, data, memory) {
     Object.assign(this, { view, data, memory, numbers: {}, iterations: {}, hits: [], pass: -1 });
     this.colour = memory.colour ?? (data.live ? "value" : "none");
-    this.forward = new Canvas(view, (id, canvas) => this.pick(id, canvas), () => this.decorate());
+    this.forward = new Canvas(
+      view,
+      (id, canvas) => this.pick(id, canvas),
+      () => this.decorate(),
+    );
     this.canvas = this.forward;
     this.details = new Details(view, (box) => this.iterationOf(box));
     this.trail = h(".th-trail");
@@ -42,25 +46,51 @@ class Inspector {
     this.strip = ["traced", ...data.passes.map((each) => each.name)].map((name, i) => {
       const { change, idle, reason } = data.passes[i - 1] ?? {};
       const count = change ? ` ${change > 0 ? "+" : "−"}${Math.abs(change)}` : "";
-      const options = { title: reason ?? "The operators as you wrote them", "data-pass": name, "aria-pressed": String(!i) };
-      return h(`button.${idle ? "th-idle" : ""}`, { ...options, onclick: () => choose(i - 1) }, name, count);
+      const options = {
+        title: reason ?? "The operators as you wrote them",
+        "data-pass": name,
+        "aria-pressed": String(!i),
+      };
+      return h(
+        `button.${idle ? "th-idle" : ""}`,
+        { ...options, onclick: () => choose(i - 1) },
+        name,
+        count,
+      );
     });
     this.realOps = h("input", { type: "checkbox", onchange: () => choose(-1) });
     this.realOpsLabel = h("label", { hidden: "" }, this.realOps, " its own operators");
-    this.search = h("input", { type: "search", placeholder: "/ search", "aria-label": "search",
+    this.search = h("input", {
+      type: "search",
+      placeholder: "/ search",
+      "aria-label": "search",
       title: "A name, op:conv, shape:*x32x* or nan. Enter unfolds to each hit.",
       oninput: () => this.searchHere(),
-      onkeydown: view.guarded((event) => event.key === "Enter" && this.searchAll()) });
+      onkeydown: view.guarded((event) => event.key === "Enter" && this.searchAll()),
+    });
     this.count = h("span.th-muted.th-count");
-    const colours = h("select", { "aria-label": "colour", onchange: view.guarded(() => this.setColour(colours.value)) },
-      ["none", ...Object.keys(UNITS)].map((name) => h("option", { value: name, selected: name === this.colour }, `colour: ${name}`)));
+    const colours = h(
+      "select",
+      { "aria-label": "colour", onchange: view.guarded(() => this.setColour(colours.value)) },
+      ["none", ...Object.keys(UNITS)].map((name) =>
+        h("option", { value: name, selected: name === this.colour }, `colour: ${name}`),
+      ),
+    );
     const turn = view.guarded((name) => ((this.backward = name === "Backward"), this.showPass(-1)));
-    fill(view.bar,
-      data.passes.length > 0 && [tabs(["Forward", "Backward"], "Forward", turn), this.realOpsLabel,
-        h(".th-tabs.th-passes", { role: "group", "aria-label": "compiler passes" }, this.strip)],
-      h(".th-spacer"), this.count, this.search, colours,
+    fill(
+      view.bar,
+      data.passes.length > 0 && [
+        tabs(["Forward", "Backward"], "Forward", turn),
+        this.realOpsLabel,
+        h(".th-tabs.th-passes", { role: "group", "aria-label": "compiler passes" }, this.strip),
+      ],
+      h(".th-spacer"),
+      this.count,
+      this.search,
+      colours,
       h("button", { title: "Fit (f)", onclick: () => this.canvas.fit() }, "Fit"),
-      h("button", { title: "Keys", onclick: () => view.toggleHelp() }, "?"));
+      h("button", { title: "Keys", onclick: () => view.toggleHelp() }, "?"),
+    );
   }
 
   keys() {
@@ -87,15 +117,26 @@ class Inspector {
 
   /** The traced graph (-1), or a compiler pass as two pictures side by side. */
   async showPass(index) {
-    const stages = index >= 0 ? [`${index} before`, `${index} after`] : this.backward && this.realOps.checked ? ["backward"] : [];
+    const stages =
+      index >= 0
+        ? [`${index} before`, `${index} after`]
+        : this.backward && this.realOps.checked
+          ? ["backward"]
+          : [];
     const canvases = stages.map(() => new Canvas(this.view, (id, canvas) => this.pick(id, canvas)));
     await Promise.all(canvases.map((canvas, i) => canvas.load({ stage: stages[i] })));
     this.pass = index;
     this.strip.forEach((button, i) => button.setAttribute("aria-pressed", i === index + 1));
     this.realOpsLabel.hidden = !this.backward;
     if (!canvases.length) canvases.push(this.forward);
-    fill(this.panes, canvases.map((canvas, i) =>
-      index < 0 ? canvas.pane : h(".th-half", h(".th-muted", i ? "after" : "before"), canvas.pane)));
+    fill(
+      this.panes,
+      canvases.map((canvas, i) =>
+        index < 0
+          ? canvas.pane
+          : h(".th-half", h(".th-muted", i ? "after" : "before"), canvas.pane),
+      ),
+    );
     this.panes.classList.toggle("th-own-ops", stages[0] === "backward");
     this.canvas = canvases.at(-1);
     this.describe(this.canvas.scene.boxes[this.canvas.current]);
@@ -111,12 +152,18 @@ class Inspector {
     this.markHits();
     this.paint();
     const { boxes } = this.forward.scene;
-    const hasBodies = !this.data.no_values && Object.values(boxes).some((box) => box.role === "body");
-    const wanted = [this.colour !== "none" && this.colour, this.backward && "gradient", hasBodies && "value"];
+    const hasBodies =
+      !this.data.no_values && Object.values(boxes).some((box) => box.role === "body");
+    const wanted = [
+      this.colour !== "none" && this.colour,
+      this.backward && "gradient",
+      hasBodies && "value",
+    ];
     const missing = new Set(wanted.filter((colour) => colour && !this.numbers[colour]));
     if (this.view.model.offline) return;
     await this.view.guarded(async () => {
-      for (const colour of missing) this.numbers[colour] = await this.view.request("colours", { colour });
+      for (const colour of missing)
+        this.numbers[colour] = await this.view.request("colours", { colour });
       if (missing.size) this.paint();
     })();
   }
@@ -129,44 +176,76 @@ class Inspector {
 
   breadcrumbs() {
     if (this.pass >= 0) {
-      const reason = this.data.passes[this.pass].reason.split("`").map((part, i) => (i % 2 ? h("code", part) : part));
+      const reason = this.data.passes[this.pass].reason
+        .split("`")
+        .map((part, i) => (i % 2 ? h("code", part) : part));
       return fill(this.trail, h("span.th-legend", "− removed\u2003+ added\u2003⊕ fused"), reason);
     }
     const { scene, current } = this.canvas;
-    const go = (top) => this.view.guarded(async () => (await this.canvas.load({ top, opened: null }), this.canvas.centre()));
+    const go = (top) =>
+      this.view.guarded(
+        async () => (await this.canvas.load({ top, opened: null }), this.canvas.centre()),
+      );
     const path = scene.boxes[current]?.path ?? scene.above;
     const legend = this.backward ? `gradients of ${this.data.gradient_of}` : LEGENDS[this.colour];
-    fill(this.trail,
-      path.map(([id, title], i) => [i > 0 && " › ", h("button.th-link", { title: "Show this on its own", onclick: go(id) }, title)]),
-      scene.alone && "  (too large to unfold in place)", legend && h("span.th-legend", legend));
+    fill(
+      this.trail,
+      path.map(([id, title], i) => [
+        i > 0 && " › ",
+        h("button.th-link", { title: "Show this on its own", onclick: go(id) }, title),
+      ]),
+      scene.alone && "  (too large to unfold in place)",
+      legend && h("span.th-legend", legend),
+    );
   }
 
   /** The chosen iteration of each loop around a box. */
   iterationOf(box) {
     const { boxes } = this.forward.scene;
-    const loops = box.path.filter(([id]) => boxes[id]?.steps && (box.role !== "node" || boxes[id].node !== box.node));
+    const loops = box.path.filter(
+      ([id]) => boxes[id]?.steps && (box.role !== "node" || boxes[id].node !== box.node),
+    );
     return loops.map(([id]) => this.iterations[id] ?? 0);
   }
 
   sliders() {
-    const loops = Object.entries(this.canvas.scene.boxes).filter(([, box]) => box.steps && !box.members);
-    fill(this.loops, this.canvas === this.forward && loops.map(([id, box]) => {
-      const label = h("span");
-      const update = () => fill(label, `iteration ${(this.iterations[id] ?? 0) + 1} of ${box.steps}`);
-      const oninput = ({ target }) => {
-        this.iterations[id] = Number(target.value);
-        update(), this.paint(), this.details.refresh?.();
-      };
-      update();
-      return h("label", h("b", box.node), h("input", { type: "range", max: box.steps - 1, value: this.iterations[id] ?? 0, oninput }), label);
-    }));
+    const loops = Object.entries(this.canvas.scene.boxes).filter(
+      ([, box]) => box.steps && !box.members,
+    );
+    fill(
+      this.loops,
+      this.canvas === this.forward &&
+        loops.map(([id, box]) => {
+          const label = h("span");
+          const update = () =>
+            fill(label, `iteration ${(this.iterations[id] ?? 0) + 1} of ${box.steps}`);
+          const oninput = ({ target }) => {
+            this.iterations[id] = Number(target.value);
+            (update(), this.paint(), this.details.refresh?.());
+          };
+          update();
+          return h(
+            "label",
+            h("b", box.node),
+            h("input", {
+              type: "range",
+              max: box.steps - 1,
+              value: this.iterations[id] ?? 0,
+              oninput,
+            }),
+            label,
+          );
+        }),
+    );
   }
 
   /** A box's number in the chosen iteration: undefined if it did not run, null if it has none. */
   numberOf(colour, box, node = box.node) {
     const all = this.numbers[colour] ?? {};
     if (colour === "time" || colour === "memory") {
-      return (box.members ?? [node]).reduce((sum, each) => sum + (all[each]?.[0][1] ?? 0), 0) || null;
+      return (
+        (box.members ?? [node]).reduce((sum, each) => sum + (all[each]?.[0][1] ?? 0), 0) || null
+      );
     }
     const iteration = this.iterationOf(box);
     return all[node]?.findLast(([at]) => iteration.every((count, i) => at[i] === count))?.[1];
@@ -183,13 +262,27 @@ class Inspector {
     boxes.forEach(([id, element], i) => {
       const box = scene.boxes[id];
       const inBody = box.path.some(([group]) => scene.boxes[group]?.role === "body");
-      element.classList.toggle("dimmed", Boolean(inBody && this.numbers.value && this.numberOf("value", box) === undefined));
+      element.classList.toggle(
+        "dimmed",
+        Boolean(inBody && this.numbers.value && this.numberOf("value", box) === undefined),
+      );
       if (values[i] === undefined || values[i] === null) return;
       const value = Number(values[i]);
       const share = value > 0 ? (Math.log10(value) - low) / (high - low || 1) : 0;
-      const [x, y, width] = ["x", "y", "width"].map((name) => Number(element.querySelector(".outline").getAttribute(name)));
-      const colours = Number.isFinite(value) ? [`rgb(${magnitudeColour(share)})`, share > 0.55 ? "#000" : "#fff"] : ["var(--fail)", "#fff"];
-      element.append(badge(x + width - 26, y - 9, (Number.isFinite(value) ? "" : "✗ ") + UNITS[this.colour](value), ...colours));
+      const [x, y, width] = ["x", "y", "width"].map((name) =>
+        Number(element.querySelector(".outline").getAttribute(name)),
+      );
+      const colours = Number.isFinite(value)
+        ? [`rgb(${magnitudeColour(share)})`, share > 0.55 ? "#000" : "#fff"]
+        : ["var(--fail)", "#fff"];
+      element.append(
+        badge(
+          x + width - 26,
+          y - 9,
+          (Number.isFinite(value) ? "" : "✗ ") + UNITS[this.colour](value),
+          ...colours,
+        ),
+      );
     });
     if (this.backward && this.numbers.gradient) this.labelEdges();
   }
@@ -197,7 +290,9 @@ class Inspector {
   /** A value that several boxes read gets the sum of their gradients, which is written once. */
   labelEdges() {
     const { svg, scene, edges } = this.forward;
-    const flowing = edges.filter((edge) => this.numberOf("gradient", scene.boxes[edge.dataset.to]) !== null);
+    const flowing = edges.filter(
+      (edge) => this.numberOf("gradient", scene.boxes[edge.dataset.to]) !== null,
+    );
     for (const [value, [edge, ...others]] of Map.groupBy(flowing, (each) => each.dataset.value)) {
       const size = this.numberOf("gradient", scene.boxes[edge.dataset.from], value);
       if (size === undefined) continue;
@@ -212,12 +307,24 @@ class Inspector {
   searchHere() {
     const words = this.search.value.toLowerCase().replaceAll("×", "x").split(/\s+/).filter(Boolean);
     const matches = (box, word) => {
-      if (!word.startsWith("shape:")) return `${box.title} ${box.kind} ${box.node}`.toLowerCase().includes(word.replace(/^op:/, ""));
-      const pattern = word.slice(6).replace(/[^\w*]/g, "").replaceAll("*", ".*");
-      return box.shapes.some((shape) => new RegExp(`^${pattern}$`).test(shape.replaceAll("×", "x")));
+      if (!word.startsWith("shape:"))
+        return `${box.title} ${box.kind} ${box.node}`
+          .toLowerCase()
+          .includes(word.replace(/^op:/, ""));
+      const pattern = word
+        .slice(6)
+        .replace(/[^\w*]/g, "")
+        .replaceAll("*", ".*");
+      return box.shapes.some((shape) =>
+        new RegExp(`^${pattern}$`).test(shape.replaceAll("×", "x")),
+      );
     };
-    const boxes = Object.entries(this.forward.scene.boxes).filter(([, box]) => box.members || box.role === "node");
-    this.hits = words.length ? boxes.filter(([, box]) => words.every((word) => matches(box, word))).map(([id]) => id) : [];
+    const boxes = Object.entries(this.forward.scene.boxes).filter(
+      ([, box]) => box.members || box.role === "node",
+    );
+    this.hits = words.length
+      ? boxes.filter(([, box]) => words.every((word) => matches(box, word))).map(([id]) => id)
+      : [];
     this.hit = -1;
     fill(this.count);
     this.markHits();
@@ -237,7 +344,8 @@ class Inspector {
 
   markHits() {
     const holders = new Set(this.hits.slice(0, 1000).map((id) => this.forward.holder(id)));
-    for (const [id, element] of this.forward.elements) element.classList.toggle("hit", holders.has(id));
+    for (const [id, element] of this.forward.elements)
+      element.classList.toggle("hit", holders.has(id));
   }
 
   // The selection and the side panel
@@ -246,7 +354,8 @@ class Inspector {
     this.canvas = canvas;
     canvas.mark(id);
     const box = canvas.scene.boxes[id];
-    if (canvas === this.forward) this.view.select(box.role === "layer" && box.members ? box.members[0] : box.node);
+    if (canvas === this.forward)
+      this.view.select(box.role === "layer" && box.members ? box.members[0] : box.node);
     this.breadcrumbs();
     this.describe(box);
   }
@@ -255,29 +364,46 @@ class Inspector {
   async follow(node, share = false) {
     const canvas = this.forward;
     const role = canvas.scene.boxes[canvas.holder(node)]?.role;
-    if (node && role !== "node" && role !== "layer" && !this.view.model.offline) await canvas.load({ reveal: [node] });
+    if (node && role !== "node" && role !== "layer" && !this.view.model.offline)
+      await canvas.load({ reveal: [node] });
     const id = canvas.holder(node);
     canvas.mark(id);
     canvas.show(id);
     if (share && id) this.view.select(canvas.scene.boxes[node]?.node ?? node);
-    if (this.canvas === canvas) this.breadcrumbs(), this.describe(canvas.scene.boxes[id]);
+    if (this.canvas === canvas) (this.breadcrumbs(), this.describe(canvas.scene.boxes[id]));
   }
 
   describe(box) {
     if (box) return this.details.show(box, this.canvas.scene, this.canvas === this.forward);
-    const hint = "Click a box for its settings, source line, value and gradient. A box with + unfolds.";
+    const hint =
+      "Click a box for its settings, source line, value and gradient. A box with + unfolds.";
     this.details.clear(this.pass < 0 && hint);
   }
 }
 
 function badge(x, y, label, background, ink) {
   const width = 6.4 * label.length + 8;
-  return h("g.th-badge", h("rect", { x: x + 30 - width, y, width, height: 15, rx: 7, style: `fill:${background}` }),
-    h("text", { x: x + 30 - width / 2, y: y + 11.5, "text-anchor": "middle", style: `fill:${ink};font-size:11px` }, label));
+  return h(
+    "g.th-badge",
+    h("rect", { x: x + 30 - width, y, width, height: 15, rx: 7, style: `fill:${background}` }),
+    h(
+      "text",
+      {
+        x: x + 30 - width / 2,
+        y: y + 11.5,
+        "text-anchor": "middle",
+        style: `fill:${ink};font-size:11px`,
+      },
+      label,
+    ),
+  );
 }
 
 export default defineView(async (view, data, memory) => {
   const inspector = new Inspector(view, data, memory);
-  whenShown(inspector.forward.pane, () => (inspector.forward.centre(), inspector.forward.show(inspector.forward.current)));
+  whenShown(
+    inspector.forward.pane,
+    () => (inspector.forward.centre(), inspector.forward.show(inspector.forward.current)),
+  );
   if (view.selected) await inspector.follow(view.selected);
 });

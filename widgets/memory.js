@@ -7,51 +7,108 @@ const LISTED = 40;
 export default defineView((view, data) => {
   let plan, buffers, svg, cursor, chosen;
   const choices = { training: data.training, reuse: true, batch: data.batch };
-  const change = view.guarded(async (changes) => draw(await view.request("plan", Object.assign(choices, changes))));
+  const change = view.guarded(async (changes) =>
+    draw(await view.request("plan", Object.assign(choices, changes))),
+  );
   const alive = () => buffers.filter(({ first, last }) => first <= cursor && cursor <= last);
   const link = (buffer) => h("button.th-link", { onclick: () => pick(buffer) }, buffer.node);
 
   function moveTo(step) {
     cursor = clamp(step, 0, plan.steps.length - 1);
     const width = plan.plot[1];
-    svg.querySelector(".cursor").setAttribute("transform", `translate(${((cursor - plan.peak_step) * width) / plan.steps.length} 0)`);
+    svg
+      .querySelector(".cursor")
+      .setAttribute(
+        "transform",
+        `translate(${((cursor - plan.peak_step) * width) / plan.steps.length} 0)`,
+      );
     mark(null);
     const now = alive().sort((a, b) => b.nbytes - a.nbytes);
-    fill(view.side,
-      h("", h(".th-title", `${bytes(now.reduce((sum, each) => sum + each.nbytes, 0))} alive`, cursor === plan.peak_step && h("span.th-muted", ", the most")),
-        h(".th-muted", `at ${cursor}, ${plan.steps[cursor]}`)),
-      h(".th-alive", now.slice(0, LISTED).map((each) => [h(`span.th-swatch.th-${each.kind}`, { title: plan.meanings[each.kind] }), link(each), h("", bytes(each.nbytes))])),
-      now.length > LISTED && h(".th-muted", `and ${now.length - LISTED} smaller`));
+    fill(
+      view.side,
+      h(
+        "",
+        h(
+          ".th-title",
+          `${bytes(now.reduce((sum, each) => sum + each.nbytes, 0))} alive`,
+          cursor === plan.peak_step && h("span.th-muted", ", the most"),
+        ),
+        h(".th-muted", `at ${cursor}, ${plan.steps[cursor]}`),
+      ),
+      h(
+        ".th-alive",
+        now
+          .slice(0, LISTED)
+          .map((each) => [
+            h(`span.th-swatch.th-${each.kind}`, { title: plan.meanings[each.kind] }),
+            link(each),
+            h("", bytes(each.nbytes)),
+          ]),
+      ),
+      now.length > LISTED && h(".th-muted", `and ${now.length - LISTED} smaller`),
+    );
   }
 
   function mark(buffer) {
     chosen = buffer;
-    for (const each of svg.querySelectorAll(".buffer")) each.classList.toggle("selected", buffers[each.dataset.buffer] === buffer);
+    for (const each of svg.querySelectorAll(".buffer"))
+      each.classList.toggle("selected", buffers[each.dataset.buffer] === buffer);
   }
 
   function describe(buffer) {
     mark(buffer);
-    const overlaps = (other) => other.offset < buffer.offset + buffer.nbytes && buffer.offset < other.offset + other.nbytes;
-    const tenant = buffers.find((other) => other !== buffer && other.first >= buffer.last && overlaps(other));
+    const overlaps = (other) =>
+      other.offset < buffer.offset + buffer.nbytes && buffer.offset < other.offset + other.nbytes;
+    const tenant = buffers.find(
+      (other) => other !== buffer && other.first >= buffer.last && overlaps(other),
+    );
     const step = (number) => `${number}, ${plan.steps[number]}`;
-    const until = { output: "the end: it is returned", gradient: "the end", saved: "the end of backward" }[buffer.kind];
-    fill(view.side, h(".th-title", buffer.node, " ", h("span.th-muted", plan.meanings[buffer.kind])),
-      facts([buffer.kind !== "scratch" && ["shape", h("span.th-shape", buffer.shape)], ["size", bytes(buffer.nbytes)], ["offset", buffer.offset.toLocaleString("en")],
-        ["written by", step(buffer.first)], until ? ["kept until", until] : ["last read by", step(buffer.last)], ["next tenant", tenant ? link(tenant) : "none"]]),
-      h("button", { onclick: () => moveTo(buffer.first) }, "What is alive then?"));
+    const until = {
+      output: "the end: it is returned",
+      gradient: "the end",
+      saved: "the end of backward",
+    }[buffer.kind];
+    fill(
+      view.side,
+      h(".th-title", buffer.node, " ", h("span.th-muted", plan.meanings[buffer.kind])),
+      facts([
+        buffer.kind !== "scratch" && ["shape", h("span.th-shape", buffer.shape)],
+        ["size", bytes(buffer.nbytes)],
+        ["offset", buffer.offset.toLocaleString("en")],
+        ["written by", step(buffer.first)],
+        until ? ["kept until", until] : ["last read by", step(buffer.last)],
+        ["next tenant", tenant ? link(tenant) : "none"],
+      ]),
+      h("button", { onclick: () => moveTo(buffer.first) }, "What is alive then?"),
+    );
   }
 
-  const pick = (buffer) => (describe(buffer), view.select(buffer.node), view.main.focus({ preventScroll: true }));
+  const pick = (buffer) => (
+    describe(buffer),
+    view.select(buffer.node),
+    view.main.focus({ preventScroll: true })
+  );
 
   function draw(next) {
     plan = next;
-    buffers = plan.buffers.map(([node, offset, nbytes, first, last, kind, shape]) => ({ node, offset, nbytes, first, last, kind, shape }));
+    buffers = plan.buffers.map(([node, offset, nbytes, first, last, kind, shape]) => ({
+      node,
+      offset,
+      nbytes,
+      first,
+      last,
+      kind,
+      shape,
+    }));
     view.say(plan.verdict, plan.status);
     fill(view.notes, plan.notes.join("\n"));
     view.body.hidden = !buffers.length;
     if (!buffers.length) return;
     svg = picture(plan.svg);
-    const follow = (event) => moveTo(Math.floor(((pointIn(svg, event)[0] - plan.plot[0]) / plan.plot[1]) * plan.steps.length));
+    const follow = (event) =>
+      moveTo(
+        Math.floor(((pointIn(svg, event)[0] - plan.plot[0]) / plan.plot[1]) * plan.steps.length),
+      );
     svg.onpointerdown = (start) => {
       const buffer = buffers[start.target.dataset.buffer];
       if (buffer) pick(buffer);
@@ -72,15 +129,38 @@ export default defineView((view, data) => {
     if (size !== choices.batch) change({ batch: size });
   }
 
-  const box = (name) => h("label", h("input", { type: "checkbox", checked: choices[name], onchange: ({ target }) => change({ [name]: target.checked }) }), name);
-  const batch = h("input", { type: "text", size: 5, value: data.batch, inputmode: "numeric",
-    onchange: resize, onkeydown: (event) => event.key === "Enter" && resize() }); // a notebook swallows Enter's change event
+  const box = (name) =>
+    h(
+      "label",
+      h("input", {
+        type: "checkbox",
+        checked: choices[name],
+        onchange: ({ target }) => change({ [name]: target.checked }),
+      }),
+      name,
+    );
+  const batch = h("input", {
+    type: "text",
+    size: 5,
+    value: data.batch,
+    inputmode: "numeric",
+    onchange: resize,
+    onkeydown: (event) => event.key === "Enter" && resize(),
+  }); // a notebook swallows Enter's change event
   view.root.classList.add("th-memory");
   draw(data.plan);
   if (!buffers.length) return;
-  fill(view.bar, box("training"), box("reuse"), data.batch !== null && h("label", "batch size ", batch), keysButton(view));
-  for (const key of ["]", "ArrowRight"]) view.key(key, "next instruction", () => moveTo(cursor + 1));
-  for (const key of ["[", "ArrowLeft"]) view.key(key, "previous instruction", () => moveTo(cursor - 1));
+  fill(
+    view.bar,
+    box("training"),
+    box("reuse"),
+    data.batch !== null && h("label", "batch size ", batch),
+    keysButton(view),
+  );
+  for (const key of ["]", "ArrowRight"])
+    view.key(key, "next instruction", () => moveTo(cursor + 1));
+  for (const key of ["[", "ArrowLeft"])
+    view.key(key, "previous instruction", () => moveTo(cursor - 1));
   view.key("ArrowUp", "the buffer above", () => climb(1));
   view.key("ArrowDown", "the buffer below", () => climb(-1));
   view.onSelect((id) => {

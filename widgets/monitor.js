@@ -6,13 +6,23 @@ export default defineView((view, data) => {
   let latest = data;
   const order = view.guarded((kind, value) => view.request("order", { kind, value }));
   const toggle = () => order(latest.state === "paused" ? "resume" : "pause");
-  const buttons = [h("button.th-toggle", { onclick: toggle }), ...["Step", "Stop"].map((name) => h("button", { onclick: () => order(name.toLowerCase()) }, name))];
+  const buttons = [
+    h("button.th-toggle", { onclick: toggle }),
+    ...["Step", "Stop"].map((name) =>
+      h("button", { onclick: () => order(name.toLowerCase()) }, name),
+    ),
+  ];
   const rate = h("output");
   const chosen = () => +(10 ** slider.value).toPrecision(2);
   const power = Math.log10(data.controls?.lr || 1e-3);
-  const slider = h("input", { type: "range", min: Math.min(-5, Math.floor(power) - 1), max: Math.max(1, Math.ceil(power) + 1), step: 0.05,
+  const slider = h("input", {
+    type: "range",
+    min: Math.min(-5, Math.floor(power) - 1),
+    max: Math.max(1, Math.ceil(power) + 1),
+    step: 0.05,
     oninput: () => ((slider.dataset.held = "true"), fill(rate, number(chosen()))),
-    onchange: () => (delete slider.dataset.held, order("lr", chosen())) });
+    onchange: () => (delete slider.dataset.held, order("lr", chosen())),
+  });
 
   function show(next) {
     latest = next;
@@ -26,13 +36,19 @@ export default defineView((view, data) => {
     fill(buttons[0], state === "paused" ? "Resume" : "Pause");
     buttons.forEach((button) => (button.disabled = over));
     Object.assign(slider, { disabled: over || Boolean(controls.no_lr), title: controls.no_lr });
-    if (!slider.dataset.held && controls.lr !== null) (slider.value = Math.log10(controls.lr || 1e-30)), fill(rate, number(controls.lr));
+    if (!slider.dataset.held && controls.lr !== null)
+      ((slider.value = Math.log10(controls.lr || 1e-30)), fill(rate, number(controls.lr)));
   }
 
   view.root.classList.add("th-monitor");
   view.on("latest", show);
   if (data.controls) {
-    fill(view.bar, h(".th-tabs", buttons), data.controls.lr !== null && h("label", "learning rate", slider, rate), keysButton(view));
+    fill(
+      view.bar,
+      h(".th-tabs", buttons),
+      data.controls.lr !== null && h("label", "learning rate", slider, rate),
+      keysButton(view),
+    );
     view.key("p", "pause or resume", toggle);
     view.key("]", "one step", () => order("step"));
     view.key("s", "stop", () => order("stop"));

@@ -9,8 +9,14 @@ export default defineView((view, first) => {
   let data, folded, limit;
   const explanation = h(".th-explanation");
   const tip = h(".th-tip.th-muted", { role: "status" });
-  const input = h("input", { type: "text", "aria-label": "input shape", value: first.input, size: Math.max(first.input.length, 14),
-    onchange: () => infer(), onkeydown: ({ key }) => key === "Enter" && infer() }); // JupyterLab swallows Enter's own "change"
+  const input = h("input", {
+    type: "text",
+    "aria-label": "input shape",
+    value: first.input,
+    size: Math.max(first.input.length, 14),
+    onchange: () => infer(),
+    onkeydown: ({ key }) => key === "Enter" && infer(),
+  }); // JupyterLab swallows Enter's own "change"
   const infer = view.guarded(async () => load(await view.request("infer", { text: input.value })));
   const pick = (id) => id.startsWith("[") || view.select(id);
   const table = selectableRows(view, pick);
@@ -19,7 +25,9 @@ export default defineView((view, first) => {
   function load(given) {
     data = given;
     view.say(data.verdict, data.status);
-    const involved = data.rows.filter((row) => data.error?.origins.includes(row.id) || row.status in MARKS);
+    const involved = data.rows.filter(
+      (row) => data.error?.origins.includes(row.id) || row.status in MARKS,
+    );
     const keep = new Set(involved.flatMap((row) => row.groups.map(([id]) => id)));
     const groups = data.fold ? data.rows.flatMap((row) => row.groups.map(([id]) => id)) : [];
     folded = new Set(groups.filter((id) => !keep.has(id)));
@@ -31,13 +39,21 @@ export default defineView((view, first) => {
 
   function sizeCells(sizes, rank, style) {
     const cells = sizes.map(([text, marked, why, origin], axis) => {
-      const told = why === "given" ? `${text} comes from the input ${origin}` : `${text} was set by ${origin}${why && `: ${why}`}`;
+      const told =
+        why === "given"
+          ? `${text} comes from the input ${origin}`
+          : `${text} was set by ${origin}${why && `: ${why}`}`;
       const light = (on) => {
         fill(tip, on && told);
-        for (const row of view.main.querySelectorAll("tr[data-id]")) row.classList.toggle("th-origin", on && row.dataset.id === origin);
+        for (const row of view.main.querySelectorAll("tr[data-id]"))
+          row.classList.toggle("th-origin", on && row.dataset.id === origin);
       };
-      return h("td.th-size", { title: told, onmouseenter: () => light(true), onmouseleave: () => light(false) },
-        axis > 0 && h("span.th-times", "×"), h(`span.${marked ? style : "th-plain"}`, text));
+      return h(
+        "td.th-size",
+        { title: told, onmouseenter: () => light(true), onmouseleave: () => light(false) },
+        axis > 0 && h("span.th-times", "×"),
+        h(`span.${marked ? style : "th-plain"}`, text),
+      );
     });
     return [cells, Array.from({ length: rank - sizes.length }, () => h("td.th-size"))];
   }
@@ -47,8 +63,21 @@ export default defineView((view, first) => {
     return [
       source && sourceLine(source.place, source.code),
       rule && h("", rule),
-      sides.length > 0 && h("table.th-table.th-operands", h("tbody", sides.map(([name, sizes, told]) =>
-        h("tr", h("td.th-muted", name), sizeCells(sizes, rank, "th-clash"), h("td.th-why", told))))),
+      sides.length > 0 &&
+        h(
+          "table.th-table.th-operands",
+          h(
+            "tbody",
+            sides.map(([name, sizes, told]) =>
+              h(
+                "tr",
+                h("td.th-muted", name),
+                sizeCells(sizes, rank, "th-clash"),
+                h("td.th-why", told),
+              ),
+            ),
+          ),
+        ),
       hint && h("", h("b", "Try: "), hint),
     ];
   }
@@ -64,7 +93,10 @@ export default defineView((view, first) => {
     const lines = [];
     const indent = (depth) => ({ style: `padding-left:${12 + 14 * depth}px` });
     const count = (total) => h("td.th-count.th-muted", total > 0 && total.toLocaleString("en"));
-    const contents = Map.groupBy(data.rows.flatMap((row) => row.groups.map(([id]) => [id, row])), ([id]) => id);
+    const contents = Map.groupBy(
+      data.rows.flatMap((row) => row.groups.map(([id]) => [id, row])),
+      ([id]) => id,
+    );
     const seen = new Set();
     for (const row of data.rows) {
       for (const [depth, [id, title, kind]] of row.groups.entries()) {
@@ -72,25 +104,81 @@ export default defineView((view, first) => {
           seen.add(id);
           const inside = contents.get(id).map(([, each]) => each);
           const closed = folded.has(id);
-          const sizes = closed ? inside.at(-1).sizes.map(([text, , ...rest]) => [text, false, ...rest]) : [];
-          lines.push(() => h("tr.th-group", { "data-id": `[${id}]`, "aria-expanded": String(!closed), onclick: () => toggle(id) },
-            h("td", indent(depth), closed ? "▸ " : "▾ ", h("b", title), " ", h("span.th-muted", kind)), sizeCells(sizes, rank),
-            h("td.th-why", closed && `${inside.length} rows`), count(closed && inside.reduce((sum, each) => sum + each.count, 0))));
+          const sizes = closed
+            ? inside.at(-1).sizes.map(([text, , ...rest]) => [text, false, ...rest])
+            : [];
+          lines.push(() =>
+            h(
+              "tr.th-group",
+              { "data-id": `[${id}]`, "aria-expanded": String(!closed), onclick: () => toggle(id) },
+              h(
+                "td",
+                indent(depth),
+                closed ? "▸ " : "▾ ",
+                h("b", title),
+                " ",
+                h("span.th-muted", kind),
+              ),
+              sizeCells(sizes, rank),
+              h("td.th-why", closed && `${inside.length} rows`),
+              count(closed && inside.reduce((sum, each) => sum + each.count, 0)),
+            ),
+          );
         }
         if (folded.has(id)) break;
       }
       if (!isOpen(row)) continue;
-      const line = () => h(`tr.th-${row.status.replace(" ", "-")}-row`, { "data-id": row.id, onclick: () => (table.mark(row.id), pick(row.id)) },
-        h("td", indent(row.groups.length), MARKS[row.status] && h("b.th-fail", `${MARKS[row.status]} `), h("b", row.name[0]), " ", h("span.th-muted", row.name[1])),
-        sizeCells(row.scalar ? [["scalar", false, "", row.id]] : row.sizes, rank, "th-changed"),
-        h("td.th-why", row.status === "cause" && h("b.th-fail", "the cause  "), row.more.length > 0 && `also ${row.more.join(", ")}  `, row.remark), count(row.count));
+      const line = () =>
+        h(
+          `tr.th-${row.status.replace(" ", "-")}-row`,
+          { "data-id": row.id, onclick: () => (table.mark(row.id), pick(row.id)) },
+          h(
+            "td",
+            indent(row.groups.length),
+            MARKS[row.status] && h("b.th-fail", `${MARKS[row.status]} `),
+            h("b", row.name[0]),
+            " ",
+            h("span.th-muted", row.name[1]),
+          ),
+          sizeCells(row.scalar ? [["scalar", false, "", row.id]] : row.sizes, rank, "th-changed"),
+          h(
+            "td.th-why",
+            row.status === "cause" && h("b.th-fail", "the cause  "),
+            row.more.length > 0 && `also ${row.more.join(", ")}  `,
+            row.remark,
+          ),
+          count(row.count),
+        );
       lines.push(Object.assign(line, { needed: row.status in MARKS || row.id === view.selected }));
     }
-    const more = lines.length > limit &&
-      h("button.th-more", { onclick: () => ((limit += PAGE), draw()) }, `Show more of the ${lines.length.toLocaleString("en")} rows`);
-    fill(view.main, h("table.th-table",
-      h("thead", h("tr", h("th", "layer"), h("th", { colspan: rank }, "output shape"), h("th", "why"), h("th.th-count", "parameters"))),
-      h("tbody", lines.filter((line, i) => i < limit || line.needed).map((line) => line()))), more);
+    const more =
+      lines.length > limit &&
+      h(
+        "button.th-more",
+        { onclick: () => ((limit += PAGE), draw()) },
+        `Show more of the ${lines.length.toLocaleString("en")} rows`,
+      );
+    fill(
+      view.main,
+      h(
+        "table.th-table",
+        h(
+          "thead",
+          h(
+            "tr",
+            h("th", "layer"),
+            h("th", { colspan: rank }, "output shape"),
+            h("th", "why"),
+            h("th.th-count", "parameters"),
+          ),
+        ),
+        h(
+          "tbody",
+          lines.filter((line, i) => i < limit || line.needed).map((line) => line()),
+        ),
+      ),
+      more,
+    );
   }
 
   function follow(id) {
@@ -104,7 +192,9 @@ export default defineView((view, first) => {
   fill(view.bar, h("label", "input ", input), tip, keysButton(view));
   view.key("Enter", "fold or unfold", () => {
     const id = table.current() ?? "";
-    const group = id.startsWith("[") ? id.slice(1, -1) : data.rows.find((row) => row.id === id)?.groups.at(-1)?.[0];
+    const group = id.startsWith("[")
+      ? id.slice(1, -1)
+      : data.rows.find((row) => row.id === id)?.groups.at(-1)?.[0];
     if (group) toggle(group);
   });
   view.key("/", "edit the input shape", () => input.focus());

@@ -15,7 +15,7 @@ export function selectableRows(view, onPick) {
   function move(by) {
     const ids = rows().map((row) => row.dataset.id);
     const next = ids[clamp(ids.indexOf(current) + by, 0, ids.length - 1)];
-    if (next !== undefined) return mark(next), onPick(next);
+    if (next !== undefined) return (mark(next), onPick(next));
   }
   view.key("ArrowDown", "next row", () => move(1));
   view.key("ArrowUp", "previous row", () => move(-1));

@@ -15,7 +15,8 @@ export function h(selector, ...children) {
   if (children[0]?.constructor === Object) {
     for (const [name, value] of Object.entries(children.shift())) {
       if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
-      else if (value !== undefined && value !== null && value !== false) element.setAttribute(name, value);
+      else if (value !== undefined && value !== null && value !== false)
+        element.setAttribute(name, value);
     }
   }
   return fill(element, children);
@@ -32,25 +33,36 @@ export function number(given) {
   const value = Number(given);
   if (!Number.isFinite(value)) return String(value).replace("Infinity", "∞");
   const size = Math.abs(value);
-  return size === 0 || (size >= 1e-3 && size < 1e3) ? String(+value.toPrecision(3)) : value.toExponential(1);
+  return size === 0 || (size >= 1e-3 && size < 1e3)
+    ? String(+value.toPrecision(3))
+    : value.toExponential(1);
 }
 
 export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
 /** The button that lists the keys, at the far end of a bar. */
-export const keysButton = (view) => [h(".th-spacer"), h("button", { title: "Keys", onclick: () => view.toggleHelp() }, "?")];
+export const keysButton = (view) => [
+  h(".th-spacer"),
+  h("button", { title: "Keys", onclick: () => view.toggleHelp() }, "?"),
+];
 
 /** Buttons of which one is pressed. */
 export function tabs(names, chosen, choose) {
-  const press = (name) => buttons.forEach((b, i) => b.setAttribute("aria-pressed", names[i] === name));
-  const buttons = names.map((name) => h("button", { onclick: () => (press(name), choose(name)) }, name));
+  const press = (name) =>
+    buttons.forEach((b, i) => b.setAttribute("aria-pressed", names[i] === name));
+  const buttons = names.map((name) =>
+    h("button", { onclick: () => (press(name), choose(name)) }, name),
+  );
   press(chosen);
   return h(".th-tabs", buttons);
 }
 
 /** Names and values in two columns. */
 export function facts(pairs) {
-  return h(".th-facts", pairs.filter(Boolean).map((pair) => pair.map((part) => h("", part))));
+  return h(
+    ".th-facts",
+    pairs.filter(Boolean).map((pair) => pair.map((part) => h("", part))),
+  );
 }
 
 export function sourceLine(place, code) {
@@ -60,14 +72,18 @@ export function sourceLine(place, code) {
 /** Scroll `pane`, and never the notebook, until `element` shows. */
 export function scrollTo(pane, element, margin = 28) {
   const [inner, outer] = [element.getBoundingClientRect(), pane.getBoundingClientRect()];
-  const needed = (low, high) => (low < margin ? low - margin : Math.min(Math.max(high + margin, 0), low - margin));
+  const needed = (low, high) =>
+    low < margin ? low - margin : Math.min(Math.max(high + margin, 0), low - margin);
   pane.scrollTop += needed(inner.top - outer.top, inner.bottom - outer.bottom);
-  if (inner.width < outer.width) pane.scrollLeft += needed(inner.left - outer.left, inner.right - outer.right);
+  if (inner.width < outer.width)
+    pane.scrollLeft += needed(inner.left - outer.left, inner.right - outer.right);
 }
 
 /** Call `action` once `element` has a size. A notebook may draw a view before it shows it. */
 export function whenShown(element, action) {
-  const observer = new ResizeObserver(() => element.clientWidth > 0 && (observer.disconnect(), action()));
+  const observer = new ResizeObserver(
+    () => element.clientWidth > 0 && (observer.disconnect(), action()),
+  );
   observer.observe(element);
 }
 
@@ -78,7 +94,10 @@ export class Refusal extends Error {}
 class View {
   constructor(model, data) {
     Object.assign(this, { model, data, pending: new Map(), handlers: {}, keymap: {}, ends: [] });
-    this.notes = h(".th-notes", (data.notes ?? []).map((note) => h("span", note)));
+    this.notes = h(
+      ".th-notes",
+      (data.notes ?? []).map((note) => h("span", note)),
+    );
     this.verdict = h(".th-verdict");
     this.bar = h(".th-bar");
     this.main = h(".th-main", { tabindex: 0, role: "group", "aria-label": data.verdict });
@@ -89,8 +108,17 @@ class View {
     this.body = h(".th-body", this.main, this.side);
     // JupyterLab leaves the keys to us only if the focused element itself says so.
     const onfocusin = ({ target }) => target.setAttribute("data-lm-suppress-shortcuts", "true");
-    this.root = h(".th-view", { onfocusin, onkeydown: (event) => this.pressed(event) },
-      this.verdict, this.notes, this.bar, this.body, this.waiting, this.help, this.announcer);
+    this.root = h(
+      ".th-view",
+      { onfocusin, onkeydown: (event) => this.pressed(event) },
+      this.verdict,
+      this.notes,
+      this.bar,
+      this.body,
+      this.waiting,
+      this.help,
+      this.announcer,
+    );
     this.say(data.verdict, data.status);
     this.listen("msg:custom", (message, buffers) => this.received(message, buffers));
     this.key("?", "list the keys", () => this.toggleHelp());
@@ -132,7 +160,8 @@ class View {
     clearTimeout(asker.timer);
     if (!this.pending.size) fill(this.waiting);
     if ("refusal" in message) asker.reject(new Refusal(message.refusal));
-    else if ("bug" in message) asker.reject(Object.assign(new Error(message.bug), { stack: message.traceback }));
+    else if ("bug" in message)
+      asker.reject(Object.assign(new Error(message.bug), { stack: message.traceback }));
     else asker.resolve(content);
     setTimeout(() => this.settle());
   }
@@ -158,7 +187,13 @@ class View {
       setTimeout(() => this.pending.size || fill(this.waiting), 4000);
     } else {
       this.root.querySelector(".th-bug")?.remove();
-      this.bar.after(h("details.th-bug", h("summary", `This view has a bug: ${error.message}`), h("pre.th-code", error.stack)));
+      this.bar.after(
+        h(
+          "details.th-bug",
+          h("summary", `This view has a bug: ${error.message}`),
+          h("pre.th-code", error.stack),
+        ),
+      );
     }
   }
 
@@ -185,8 +220,11 @@ class View {
   }
 
   pressed(event) {
-    const typing = event.target.matches("input, select") || (event.key === "Enter" && event.target !== this.main);
-    if (event.ctrlKey || event.metaKey || event.altKey || (typing && event.key !== "Escape")) return;
+    const typing =
+      event.target.matches("input, select") ||
+      (event.key === "Enter" && event.target !== this.main);
+    if (event.ctrlKey || event.metaKey || event.altKey || (typing && event.key !== "Escape"))
+      return;
     if (!this.keymap[event.key]) return;
     event.preventDefault();
     event.stopPropagation();
@@ -195,7 +233,10 @@ class View {
 
   toggleHelp() {
     const names = { ArrowUp: "↑", ArrowDown: "↓", ArrowLeft: "←", ArrowRight: "→", Escape: "Esc" };
-    fill(this.help, facts(Object.entries(this.keymap).map(([key, { meaning }]) => [names[key] ?? key, meaning])));
+    fill(
+      this.help,
+      facts(Object.entries(this.keymap).map(([key, { meaning }]) => [names[key] ?? key, meaning])),
+    );
     this.help.hidden = !this.help.hidden;
   }
 
@@ -209,17 +250,22 @@ class View {
 
 function withArrays(content, buffers) {
   if (content === null || typeof content !== "object" || !buffers?.length) return content;
-  if ("$buffer" in content) return new Float32Array(bytesOf(buffers[content.$buffer]).slice().buffer);
+  if ("$buffer" in content)
+    return new Float32Array(bytesOf(buffers[content.$buffer]).slice().buffer);
   for (const key of Object.keys(content)) content[key] = withArrays(content[key], buffers);
   return content;
 }
 
 function bytesOf(data) {
-  return ArrayBuffer.isView(data) ? new Uint8Array(data.buffer, data.byteOffset, data.byteLength) : new Uint8Array(data);
+  return ArrayBuffer.isView(data)
+    ? new Uint8Array(data.buffer, data.byteOffset, data.byteLength)
+    : new Uint8Array(data);
 }
 
 function unpack(payload) {
-  const stream = new Blob([bytesOf(payload)]).stream().pipeThrough(new DecompressionStream("deflate"));
+  const stream = new Blob([bytesOf(payload)])
+    .stream()
+    .pipeThrough(new DecompressionStream("deflate"));
   return new Response(stream).json();
 }
 
@@ -233,7 +279,10 @@ export function defineView(draw) {
       const data = await unpack(model.get("_payload"));
       end();
       view = new View(model, data);
-      const hidePicture = h("style", `.${CSS.escape(model.get("_picture_class"))} { display: none !important; }`);
+      const hidePicture = h(
+        "style",
+        `.${CSS.escape(model.get("_picture_class"))} { display: none !important; }`,
+      );
       el.classList.add("th-host");
       fill(el, hidePicture, view.root);
       if ("bug" in data) view.complain({ message: data.bug, stack: data.traceback });
@@ -249,8 +298,18 @@ export function defineView(draw) {
 
 /** Stands in for the widget's model in a saved page. */
 export function withoutKernel(payload) {
-  const traits = { _payload: Uint8Array.from(atob(payload), (c) => c.charCodeAt(0)), _picture_class: "th-static" };
+  const traits = {
+    _payload: Uint8Array.from(atob(payload), (c) => c.charCodeAt(0)),
+    _picture_class: "th-static",
+  };
   const nothing = () => {};
   const set = (name, value) => (traits[name] = value);
-  return { offline: true, get: (name) => traits[name], set, on: nothing, off: nothing, save_changes: nothing };
+  return {
+    offline: true,
+    get: (name) => traits[name],
+    set,
+    on: nothing,
+    off: nothing,
+    save_changes: nothing,
+  };
 }
