@@ -30,4 +30,5 @@ def script(name: str) -> str:
             joined[module] = _IMPORT.sub("", asset(module))
 
     add(name)
-    return "\n".join(joined.values())
+    lines = "\n".join(joined.values()).splitlines()
+    return "\n".join(map(str.lstrip, lines))  # smaller, since every widget saves its own copy
