@@ -79,7 +79,7 @@ class _SideBySide(_Stack):
         if not isinstance(axis, numbers.Integral):
             hint = "Give it its children with .add(layer, ...)."
             raise ArgumentError(f"axis must be an integer, not a {type(axis).__name__}", hint)
-        self.axis = axis
+        self.axis: int = int(axis)
 
     def _chain(self, x: Any, *others: Any) -> Any:
         F: Any = ndarray  # its functions take every kind of array, and symbols

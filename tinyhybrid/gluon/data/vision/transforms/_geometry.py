@@ -49,7 +49,7 @@ class RandomCrop(_OfImage):
     ) -> None:
         super().__init__()
         self._size, self._interpolation, self._pad_value = as_size(size), interpolation, pad_value
-        self._pad = ((pad, pad), (pad, pad)) if isinstance(pad, numbers.Integral) else pad
+        self._pad: Any = ((pad, pad), (pad, pad)) if isinstance(pad, numbers.Integral) else pad
 
     def _change(self, x: Any) -> Any:
         if self._pad is not None:
