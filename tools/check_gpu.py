@@ -50,6 +50,8 @@ def steps(options: argparse.Namespace) -> dict[str, list[str]]:
     kernels = [
         *pytest,
         *[f"tests/cuda/test_{name}.py" for name in ("kernels", "merge", "training")],
+        # Under the sanitizer no memory is pooled, so no addresses repeat and no graph is made.
+        *["-k", "not test_a_settled_step and not test_a_graph_serves"],
     ]
     benchmark = [python, "benchmarks/gpu.py", "--torch-python", options.torch_python]
     return {

@@ -23,7 +23,7 @@ class Libraries:
 
     def __init__(self, card: Card) -> None:
         self._card = card
-        self.wanted = _switch("TINYHYBRID_CUDA_LIBRARIES", False) and not card.driver.simulated
+        self.wanted = _switch("TINYHYBRID_CUDA_LIBRARIES", True) and not card.driver.simulated
         self.tf32 = _switch("TINYHYBRID_TF32", False)
 
     @cached_property
