@@ -158,10 +158,15 @@ def test_a_draw_with_array_parameters_takes_a_device():
     assert mx.nd.random.normal(mx.nd.ones(2), 0, device=mx.cpu()).tolist() == [1, 1]
 
 
-def test_an_input_is_never_taken_for_a_later_one_that_is_missing():
-    scores, labels, lengths = mx.nd.ones((3, 1, 4)), mx.nd.ones((1, 2)), mx.nd.ones(1)
+def test_an_input_that_is_not_used_may_be_skipped_but_not_one_that_is():
+    scores, labels, lengths = mx.nd.ones((1, 1, 4)), mx.nd.ones((1, 2)), mx.nd.ones(1)
+    for rest in [lengths], [None, lengths]:
+        loss = mx.nd.CTCLoss(scores, labels, *rest, use_label_lengths=True)
+        assert loss.asscalar() == pytest.approx(numpy.log(4))
     with pytest.raises(mx.MXNetError, match="missing the input label_lengths"):
-        mx.nd.CTCLoss(scores, labels, lengths, use_label_lengths=True)
+        mx.nd.CTCLoss(scores, labels, use_label_lengths=True)
+    with pytest.raises(mx.MXNetError, match="missing the input data_lengths"):
+        mx.nd.CTCLoss(scores, labels, None, lengths, use_data_lengths=True, use_label_lengths=True)
 
 
 def test_divmod_takes_a_number_on_the_left():

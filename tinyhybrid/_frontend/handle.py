@@ -30,12 +30,16 @@ def _apply(op: Operator, inputs: Tensors, attrs: Attrs) -> Tensors:
 
 
 def _refuse_missing(op: Operator, inputs: Sequence[Any], attrs: Attrs) -> None:
-    """An input may be left out at the end, or where the attributes say that it is not used."""
+    """An input that the attributes do not call for may be None, or be skipped as in MXNet."""
     given = [name for name, each in zip(op.input_names, inputs, strict=False) if each is not None]
-    unbroken = [name for name in op.input_names[: len(given)] if name not in op.needs]
-    for name in (*op.needed_inputs(attrs), *unbroken):
-        if name not in given:
-            raise op.error(f"missing the input {name}")
+    needed, leading = op.needed_inputs(attrs), op.input_names[: len(given)]
+    if tuple(given) == leading:
+        missing = needed[len(given) :]
+    else:
+        wanted = needed + [name for name in leading if name not in op.needs]
+        missing = [name for name in wanted if name not in given]
+    if missing:
+        raise op.error(f"missing the input {missing[0]}")
 
 
 class Handle:

@@ -24,8 +24,9 @@ from .signatures import REQUIRED, by_name, by_position, forwards, parameters_of,
 _ARRAY_LIKE = (Handle, np.ndarray, list, tuple, range)
 _UFUNC_DOC = """
 
-It works element by element{}. The operands are first converted to `dtype`, if that is given.
-The result goes to `out`, whose other elements stay where `where` is false."""
+It works element by element{}.
+The operands are first converted to `dtype`, if that is given. The result may go to `out`, which
+keeps its own elements where `where` is false."""
 
 
 class Kinds:
