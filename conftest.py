@@ -1,13 +1,34 @@
-"""How notebooks are compared: by their text, since pictures depend on the machine."""
+"""What can run on this machine, and how notebooks are compared: by their text, not pictures."""
 
 import os
+import shutil
 import sys
 from unittest import mock
 
 import pytest
 
+from tinyhybrid._kernels import machine
+
 _PICTURES = ("text/html", "image/svg+xml", "application/vnd.jupyter.widget-view+json")
 _SIMULATED = sys.platform == "linux" and os.environ.get("TINYHYBRID_TEST_CARD") != "1"
+
+
+def pytest_configure():
+    if not machine.native:
+        os.environ["TINYHYBRID_KERNELS"] = "numpy"  # so that child processes give no notice
+
+
+def pytest_collection_modifyitems(items):
+    """Skip what this machine lacks the means for, unless the native build is demanded."""
+    if os.environ.get("TINYHYBRID_REQUIRE_NATIVE") == "1":
+        return
+    has_compiler = shutil.which("cc") and shutil.which("c++")
+    for item in items:
+        if not machine.native and item.get_closest_marker("native"):
+            item.add_marker(pytest.mark.skip("needs the native kernels: see `tinyhybrid doctor`"))
+        needs_compiler = item.get_closest_marker("compiler") or item.path.stem == "13-kernels"
+        if needs_compiler and not has_compiler:
+            item.add_marker(pytest.mark.skip("needs a C and a C++ compiler"))
 
 
 def pytest_collectstart(collector):

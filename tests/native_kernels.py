@@ -33,9 +33,10 @@ SPECIAL = np.array(
     "float32",
 )
 _GUARD = 64  # bytes on each side of an output, which the kernel must leave alone
+_LEVELS = [*machine.LEVELS[: machine.native.BEST_LEVEL + 1 if machine.native else 1], "neon"]
 
 
-@pytest.fixture(params=[*machine.LEVELS[: machine.native.BEST_LEVEL + 1], "neon"])
+@pytest.fixture(params=[pytest.param(name, marks=pytest.mark.native) for name in _LEVELS])
 def level(request, monkeypatch, tmp_path_factory):
     """Each instruction set that this processor has, and Arm's in an emulator."""
     if request.param == "neon":

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import shutil
 import sys
 
 import pytest
@@ -40,8 +41,8 @@ def forget_gpus():
 @pytest.fixture(scope="module")
 def gpu():
     if not REAL:
-        if sys.platform != "linux":
-            pytest.skip("the simulator needs Linux")
+        if sys.platform != "linux" or not shutil.which("c++"):
+            pytest.skip("the simulator needs Linux and a C++ compiler")
         mx.cuda.use_simulator(devices=2)
     assert mx.cuda.is_simulated() != REAL
     yield mx.gpu(0)
