@@ -138,7 +138,7 @@ def _widgets() -> Iterator[Finding]:
 
 
 def _layout() -> Iterator[Finding]:
-    from ..widgets._layout import _run_graphviz
+    from ..widgets._diagram.layout import _run_graphviz
 
     if _run_graphviz("digraph { a -> b }"):
         yield Finding(OK, "Graph layout", "Graphviz works")
