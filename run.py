@@ -30,7 +30,7 @@ def fingerprint() -> str:
     """Of everything that needs a new install when it changes. Python sources do not."""
     native = NATIVE.rglob("*")
     sources = [p for p in native if p.suffix in (".c", ".h", ".pyx", ".pxd", ".pxi", ".build")]
-    files = [ROOT / "pyproject.toml", ROOT / "meson.build", *sorted(sources)]
+    files = [ROOT / "pyproject.toml", *sorted([*ROOT.glob("meson.*"), *sources])]
     return hashlib.sha256(bytes(ROOT) + b"".join(path.read_bytes() for path in files)).hexdigest()
 
 
@@ -46,9 +46,8 @@ def install(extras: str, again: bool = False) -> None:
     if not again and installed_extras() in (extras, "[dev]"):
         return
     print("Setting tinyhybrid up in .venv. The first time takes a few minutes.", flush=True)
-    if not any(SCRIPTS.glob("pip*")) and subprocess.call(
-        [sys.executable, "-m", "venv", ENVIRONMENT]
-    ):
+    create = [sys.executable, "-m", "venv", str(ENVIRONMENT)]
+    if not any(SCRIPTS.glob("pip*")) and subprocess.call(create):
         sys.exit("Python cannot make .venv. On Debian or Ubuntu: sudo apt install python3-venv")
     if call("-m", "pip", "install", "--disable-pip-version-check", "--editable", "." + extras):
         sys.exit("The install failed; pip's messages are above.")
@@ -57,9 +56,8 @@ def install(extras: str, again: bool = False) -> None:
 
 def call(*arguments: str) -> int:
     path = str(SCRIPTS) + os.pathsep + os.environ.get("PATH", "")
-    with subprocess.Popen(
-        [PYTHON, *arguments], cwd=ROOT, env={**os.environ, "PATH": path}
-    ) as child:
+    environment = {"PYTHONUTF8": "1", **os.environ, "PATH": path}  # Windows has other defaults
+    with subprocess.Popen([PYTHON, *arguments], cwd=ROOT, env=environment) as child:
         while True:
             try:
                 return child.wait()
