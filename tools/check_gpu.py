@@ -43,14 +43,14 @@ def steps(options: argparse.Namespace) -> dict[str, list[str]]:
     python, toolkit = sys.executable, os.environ.get("CUDA_HOME", "/usr/local/cuda")
     pytest = [python, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--tb=short"]
     if importlib.util.find_spec("xdist") or PACKED.exists():
-        pytest += ["-n", str(min(os.cpu_count() or 1, 14))]
+        pytest += ["-n", str(min(os.cpu_count() or 1, 4))]  # with 14, the sanitizer never finished
     sanitizer = shutil.which("compute-sanitizer") or f"{toolkit}/bin/compute-sanitizer"
     # We ask the driver for things that it may refuse, and check every status ourselves.
     checking = [sanitizer, "--error-exitcode", "1", "--report-api-errors", "no", "--tool"]
     kernels = [
         *pytest,
         *[f"tests/cuda/test_{name}.py" for name in ("kernels", "merge", "training")],
-        # Under the sanitizer no memory is pooled, so no addresses repeat and no graph is made.
+        # These two count calls of the driver. Under the sanitizer every step allocates afresh.
         *["-k", "not test_a_settled_step and not test_a_graph_serves"],
     ]
     benchmark = [python, "benchmarks/gpu.py", "--torch-python", options.torch_python]
@@ -67,7 +67,6 @@ def run(command: list[str], log: Path, limit: float) -> str:
     environment = os.environ | {
         "PYTHONPATH": os.pathsep.join(filter(None, folders)),
         "TINYHYBRID_CUDA": "",
-        "TINYHYBRID_CUDA_LIBRARIES": os.environ.get("TINYHYBRID_CUDA_LIBRARIES", "1"),
         "TINYHYBRID_TEST_CARD": "1",
     }
     try:
