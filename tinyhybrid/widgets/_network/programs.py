@@ -9,7 +9,6 @@ from typing import Any
 from ..._compiler.call import Executable, _RecordedCall
 from ..._compiler.function import _compile, retrace
 from ..._core.graph import Graph
-from ..._core.node import GraphNode
 from ..._core.observe import Observer, observing
 from ..._core.op import Primitive
 from ..._core.origin import Origin
@@ -50,7 +49,7 @@ def by_origin(model: Model) -> dict[Origin | None, Node]:
     return {node._node.origin: node for node in model.nodes.ops() if node._node}
 
 
-def is_view(node: GraphNode) -> bool:
+def is_view(node: Any) -> bool:
     """Does it only give its input another shape, with no kernel and no memory of its own?"""
     specs = [tensor.spec for tensor in node.inputs]
     return isinstance(node.op, Primitive) and node.op.offset_of_view(specs, node.attrs) is not None

@@ -12,6 +12,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..._core.errors import ArgumentError, Error
+from ..._frontend.handle import Handle
 from ...gluon import Block
 from .._drawing import svg
 from .._drawing.progress import notebook
@@ -61,7 +62,7 @@ class TrainingLog(Report):
         self._earned_at = 0.0  # the processor time at which the last measuring is paid for
         self._stride = 1  # layers are measured only at steps that are a multiple of this
         self._shown_in: str | None = None
-        self._awaits_cell = False
+        self._shell, self._awaits_cell = notebook(), False
         self._drawing = threading.RLock()
         self._layers.remember()
 
@@ -69,20 +70,21 @@ class TrainingLog(Report):
         """Add a step, after `trainer.step`. Arrays are averaged: `m.log(loss=l, accuracy=a)`."""
         if self.state != "running":
             raise Error("this monitor has been stopped", hint="Make another: w.monitor(net).")
-        values = others if loss is None else {"loss": loss, **others}
-        if not values or "step" in values:
+        if (loss is None and not others) or "step" in others:
             raise ArgumentError("log takes named values, such as loss=...; it counts steps itself")
-        self._record({name: as_number(value, name) for name, value in values.items()})
-        last = self.history["loss"][-1]
-        if last is not None and not math.isfinite(last) and not self._trouble:
+        values = {} if loss is None else {"loss": as_number(loss, "loss")}
+        for name in others:
+            values[name] = as_number(others[name], name)
+        self._record(values)
+        if not math.isfinite(values.get("loss", 0)) and not self._trouble:
             self._report_nan("")
-        if self._widget is not None and not self._awaits_cell and (shell := notebook()):
+        if not self._awaits_cell and self._shell is not None and self._widget is not None:
             self._awaits_cell = True
-            shell.events.register("post_run_cell", self._cell_ended)
+            self._shell.events.register("post_run_cell", self._cell_ended)
 
     def _cell_ended(self, _: Any) -> None:
         self._awaits_cell = False
-        notebook().events.unregister("post_run_cell", self._cell_ended)
+        self._shell.events.unregister("post_run_cell", self._cell_ended)
         self._publish(at_rest=True)
 
     # The controls. From Python, each returns once it has taken effect.
@@ -125,11 +127,13 @@ class TrainingLog(Report):
 
     def _record(self, values: Mapping[str, float]) -> None:
         history, count = self.history, len(self.history["step"])
-        if values.keys() - history.keys():
-            history.update({name: [None] * count for name in values if name not in history})
-        for name, column in history.items():
-            if name != "step":
-                column.append(values.get(name))
+        for name in values:
+            if name not in history:
+                history[name] = [None] * count
+            history[name].append(values[name])
+        if len(history) > len(values) + 1:
+            for name in history.keys() - values.keys() - {"step"}:
+                history[name].append(None)
         history["step"].append(count + 1)  # last, since another thread may be drawing
         now = time.perf_counter()
         if now >= self._measure_at:  # on a busy machine, less work was done than the clock says
@@ -167,7 +171,7 @@ class TrainingLog(Report):
         self._trouble += f": {finding}." if finding else "."
         self._add_event("nan", self._trouble)
 
-    @property
+    @property  # type: ignore[misc]
     def verdict(self) -> str:  # type: ignore[override]
         """Where the run stands now, in one sentence."""
         count, losses = len(self.history["step"]), self.history["loss"]
@@ -258,7 +262,7 @@ def _request() -> str | None:
 def as_number(value: Any, name: str) -> float:
     if type(value) is float:
         return value
-    array = as_numpy(value, name)
+    array = value._tensor.numpy() if isinstance(value, Handle) else as_numpy(value, name)
     if array.size == 1:
         return float(array.item())
     if not array.size:
