@@ -33,6 +33,7 @@ __all__ = [
     "set_training",
     "train_mode",
 ]
+__dir__ = __all__.copy
 
 _Arrays = Array | Sequence[Array]
 

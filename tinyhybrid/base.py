@@ -18,6 +18,7 @@ __all__ = [
     "py_str",
     "string_types",
 ]
+__dir__ = __all__.copy
 
 integer_types = (int, np.int32, np.int64)
 numeric_types = (float, int, np.generic)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from contextlib import AbstractContextManager, nullcontext
 
 __all__ = ["bulk"]
+__dir__ = __all__.copy
 
 
 def bulk(size: int) -> AbstractContextManager[None]:

@@ -21,6 +21,7 @@ from ._frontend.legacy import NDArray
 from ._ops.sparse import read_rows
 
 __all__ = ["CSVIter", "DataBatch", "DataDesc", "DataIter", "NDArrayIter", "ResizeIter"]
+__dir__ = __all__.copy
 
 
 class DataDesc(namedtuple("DataDesc", ["name", "shape"])):

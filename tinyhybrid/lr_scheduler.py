@@ -18,6 +18,7 @@ __all__ = [
     "MultiFactorScheduler",
     "PolyScheduler",
 ]
+__dir__ = __all__.copy
 
 
 class LRScheduler:

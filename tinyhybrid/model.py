@@ -12,6 +12,7 @@ from ._formats.reader import FormatError
 from ._frontend.checks import count
 
 __all__ = ["BatchEndParam", "load_checkpoint", "load_params", "save_checkpoint"]
+__dir__ = __all__.copy
 
 Arrays = dict[str, Any]
 

@@ -7,6 +7,7 @@ from typing import Any
 from ._core.errors import UnsupportedError
 
 __all__ = ["BucketingModule", "Module", "SequentialModule"]
+__dir__ = __all__.copy
 
 
 class Module:

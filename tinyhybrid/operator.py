@@ -22,6 +22,7 @@ from ._frontend.numpy_array import default_kind
 from ._mxops.custom import CUSTOM_TYPES
 
 __all__ = ["CustomOp", "CustomOpProp", "get_all_registered_operators", "register"]
+__dir__ = __all__.copy
 
 
 class CustomOp:

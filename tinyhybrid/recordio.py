@@ -27,6 +27,7 @@ __all__ = [
     "unpack",
     "unpack_img",
 ]
+__dir__ = __all__.copy
 
 # A record is this mark, a word of 3 bits of role and 29 of length, and bytes padded to a multiple
 # of 4. One that holds the mark itself is cut there into pieces, whose roles say how they join.

@@ -33,6 +33,7 @@ from .cuda._compile import Source
 from .cuda._launch import Kernels, Step
 
 __all__ = ["CudaKernel", "CudaModule"]
+__dir__ = __all__.copy
 
 _DTYPES = {c_type: name for name, c_type in C_TYPES.items() if name != "float16"}
 _DTYPES |= {f"{name}_t": name for name in C_TYPES if "int" in name}

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from .context import num_gpus
 
 __all__ = ["Feature", "Features", "feature_list"]
+__dir__ = __all__.copy
 
 _ALWAYS = ("INT64_TENSOR_SIZE", "LAPACK")
 _NEVER = ("CUDNN", "DEBUG", "MKLDNN", "NCCL", "ONEDNN", "OPENCV", "OPENMP", "TENSORRT", "TVM_OP")

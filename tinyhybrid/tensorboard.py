@@ -14,6 +14,7 @@ from ._frontend.symbol.outline import outline
 from .gluon import HybridBlock
 
 __all__ = ["SummaryWriter"]
+__dir__ = __all__.copy
 
 
 class SummaryWriter:

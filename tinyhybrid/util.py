@@ -27,6 +27,7 @@ __all__ = [
     "use_np_array",
     "use_np_shape",
 ]
+__dir__ = __all__.copy
 
 
 def set_np(shape: bool = True, array: bool = True, dtype: bool = False) -> None:

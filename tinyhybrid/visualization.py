@@ -10,6 +10,7 @@ from ._core.errors import ArgumentError
 from ._frontend.symbol.outline import Row, outline
 
 __all__ = ["plot_network", "print_summary"]
+__dir__ = __all__.copy
 
 _COLOURS = {
     "null": "#d5ece3",

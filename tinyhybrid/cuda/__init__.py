@@ -9,3 +9,4 @@ from __future__ import annotations
 from ._platform import is_simulated, use_simulator
 
 __all__ = ["is_simulated", "use_simulator"]
+__dir__ = __all__.copy

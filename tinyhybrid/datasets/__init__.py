@@ -22,6 +22,7 @@ __all__ = [
     "photo",
     "sunspots",
 ]
+__dir__ = __all__.copy
 
 _FOLDER = Path(__file__).parent
 

@@ -54,6 +54,7 @@ __all__ = [
     "np",
     "register",
 ]
+__dir__ = __all__.copy
 
 _registry = Registry(fallback=registry)
 alias, create, register = _registry.alias, _registry.create, _registry.register

@@ -17,6 +17,7 @@ from ._due import Due
 from ._parameter import Parameter
 
 __all__ = ["Trainer"]
+__dir__ = __all__.copy
 
 
 class Trainer:

@@ -34,6 +34,7 @@ __all__ = [
     "split_and_load",
     "split_data",
 ]
+__dir__ = __all__.copy
 
 
 def split_data(

@@ -57,6 +57,7 @@ __all__ = [
     "np",
     "register",
 ]
+__dir__ = __all__.copy
 
 alias, create, register = _known.alias, _known.create, _known.register
 

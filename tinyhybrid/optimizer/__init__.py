@@ -32,4 +32,5 @@ __all__ = [
     "get_updater",
     "register",
 ]
+__dir__ = __all__.copy
 _also_importable_as(__name__, "optimizer")

@@ -169,3 +169,4 @@ __all__ = [
     "var_check",
     "verify_generator",
 ]
+__dir__ = __all__.copy

@@ -18,6 +18,7 @@ __all__ = [
     "TrainBegin",
     "TrainEnd",
 ]
+__dir__ = __all__.copy
 
 
 class Estimator:

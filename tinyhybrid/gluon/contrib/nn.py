@@ -23,6 +23,7 @@ __all__ = [
     "SparseEmbedding",
     "SyncBatchNorm",
 ]
+__dir__ = __all__.copy
 
 
 class Concurrent(Concatenate):

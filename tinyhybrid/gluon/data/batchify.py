@@ -15,6 +15,7 @@ from ..._frontend.checks import count
 from ._stacking import as_batch, columns_of, default_batchify_fn, values_of
 
 __all__ = ["Append", "AsList", "Group", "Pad", "Stack"]
+__dir__ = __all__.copy
 
 
 class Stack:

@@ -19,6 +19,7 @@ from .dataset import _gatherer_of
 from .sampler import BatchSampler, RandomSampler, SequentialSampler
 
 __all__ = ["DataLoader", "default_batchify_fn", "default_mp_batchify_fn"]
+__dir__ = __all__.copy
 
 default_mp_batchify_fn = default_batchify_fn
 

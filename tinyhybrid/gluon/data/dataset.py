@@ -25,6 +25,7 @@ from ._stacking import as_batch, takes_batches
 from .sampler import FilterSampler, Sampler
 
 __all__ = ["ArrayDataset", "Dataset", "RecordFileDataset", "SimpleDataset"]
+__dir__ = __all__.copy
 
 #: From an array of indices to what stacking those samples would give.
 _Gather = Callable[[Any], Any]

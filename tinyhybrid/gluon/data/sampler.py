@@ -20,6 +20,7 @@ __all__ = [
     "Sampler",
     "SequentialSampler",
 ]
+__dir__ = __all__.copy
 
 
 class Sampler:

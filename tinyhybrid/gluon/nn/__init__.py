@@ -90,4 +90,5 @@ __all__ = [
     "SymbolBlock",
     "SyncBatchNorm",
 ]
+__dir__ = __all__.copy
 _also_importable_as(__name__, "activations", "basic_layers", "conv_layers")

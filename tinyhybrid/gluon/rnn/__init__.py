@@ -46,4 +46,5 @@ __all__ = [
     "VariationalDropoutCell",
     "ZoneoutCell",
 ]
+__dir__ = __all__.copy
 _also_importable_as(__name__, "rnn_cell", "rnn_layer")

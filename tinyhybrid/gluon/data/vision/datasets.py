@@ -14,3 +14,4 @@ __all__ = [
     "ImageListDataset",
     "ImageRecordDataset",
 ]
+__dir__ = __all__.copy

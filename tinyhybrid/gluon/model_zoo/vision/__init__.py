@@ -122,6 +122,7 @@ __all__ = [
     "yolo3_darknet53_coco",
     "yolo3_darknet53_voc",
 ]
+__dir__ = __all__.copy
 
 
 def get_model_list() -> list[str]:
