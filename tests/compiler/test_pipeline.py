@@ -50,6 +50,7 @@ def test_negative_zero_is_not_merged_with_zero():
     assert [result.numpy()[0, 0] for result in results] == [np.inf, -np.inf]
 
 
+@pytest.mark.native
 def test_a_long_chain_needs_two_buffers_and_one_native_call():
     def chain(x):
         for _ in range(50):

@@ -52,6 +52,7 @@ def results(change, hybrid=True):
 
 
 @pytest.mark.parametrize("name", STEPS)
+@pytest.mark.native
 def test_a_shared_loop_gives_the_same_bits(name, monkeypatch):
     change, apart = STEPS[name]
     shares, call = [], loop.native_call

@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pytest
 from native_kernels import native, random_array
 from sliding_windows import passes, square
 
@@ -42,6 +43,7 @@ def digests(threads):
     return subprocess.check_output([sys.executable, __file__], env=variables).splitlines()
 
 
+@pytest.mark.native
 def test_results_are_the_same_to_the_last_bit_on_any_number_of_threads():
     alone = digests(1)
     assert len(alone) == 3 * len(LAYERS) + len(PRODUCTS) + 1

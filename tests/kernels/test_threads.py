@@ -62,6 +62,7 @@ def test_results_have_the_same_bits_on_any_number_of_threads():
 
 @linux_only
 @pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.native
 def test_the_variable_sets_the_size_and_small_work_starts_no_thread(threads):
     code = """
         before = count_threads()
@@ -79,6 +80,7 @@ def test_a_senseless_size_is_refused(text):
 
 
 @linux_only
+@pytest.mark.native
 def test_a_forked_child_starts_a_pool_of_its_own():
     code = """
         expected = digest()
@@ -102,6 +104,7 @@ def test_several_python_threads_may_compute_at_once():
 
 
 @linux_only
+@pytest.mark.native
 def test_idle_workers_sleep_and_are_never_woken():
     code = """
         def workers():

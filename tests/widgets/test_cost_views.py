@@ -119,6 +119,7 @@ def test_the_verdict_follows_from_the_numbers(hybrid, spread, overhead, words):
     assert words in profile._judge()
 
 
+@pytest.mark.native
 def test_the_text_that_a_notebook_stores_of_a_plan_is_the_same_on_any_number_of_cores(monkeypatch):
     def plan(threads):
         monkeypatch.setattr(machine, "threads", threads)

@@ -169,6 +169,7 @@ def test_a_long_curve_keeps_its_spikes():
     assert len(kept) <= 2000 and {0, 123_456, 999_999, 1_000_002} <= set(kept)
 
 
+@pytest.mark.native
 def test_watching_leaves_the_native_shortcuts_on(monkeypatch):
     step, net, trainer = lesson()
     net.hybridize()
