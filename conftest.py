@@ -43,7 +43,7 @@ def pytest_runtest_setup(item):
     """A notebook's kernel starts here. It may use weights that it has, but never downloads any."""
     if item.path.suffix != ".ipynb":
         return (yield)
-    settings = {"HF_HUB_OFFLINE": "1"}
+    settings = {"HF_HUB_OFFLINE": "1", "TQDM_DISABLE": "1"}  # a bar depends on the speed
     if item.path.stem == "13-kernels" and _SIMULATED:
         settings["TINYHYBRID_CUDA"] = "simulator"  # even beside a card, as in tests/cuda
     if not _SIMULATED and "simulator-output" in item.cell.metadata.get("tags", ()):

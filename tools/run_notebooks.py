@@ -43,6 +43,7 @@ def run(path: Path) -> Cost:
     client.extra_arguments = ["--log-level=ERROR"]  # or the kernel's notices break up the table
     with tempfile.TemporaryDirectory() as empty:  # so that `%%cython` compiles, as for a student
         environment = {**os.environ, "PYTHONPATH": str(ROOT), "IPYTHONDIR": empty}
+        environment["TQDM_DISABLE"] = "1"
         start = time.perf_counter()
         client.execute(cwd=str(path.parent), env=environment)
         seconds = time.perf_counter() - start

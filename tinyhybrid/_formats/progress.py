@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 import threading
 from typing import Any
 
@@ -15,7 +16,12 @@ def progress_bar(items: Any = None, *, label: str, total: int | None = None, uni
     Iterate over it, if it has `items`, or else call `update(amount)` inside a `with` block.
     """
     scaled = unit == "B"  # as in 1.2MB
-    return _bar()(items, label, total, unit=unit, unit_scale=scaled, delay=_DELAY, disable=None)
+    off = is_switched_off() or None  # with None, tqdm looks for a terminal
+    return _bar()(items, label, total, unit=unit, unit_scale=scaled, delay=_DELAY, disable=off)
+
+
+def is_switched_off() -> bool:
+    return os.environ.get("TQDM_DISABLE", "") not in ("", "0")
 
 
 @functools.cache

@@ -8,6 +8,8 @@ from inspect import Parameter
 from types import ModuleType
 from typing import Any
 
+import numpy as np
+
 from ..._core.errors import ArgumentError
 from ..._core.state import state
 from ..._core.tree import flatten, unflatten
@@ -93,7 +95,7 @@ def mirror(module: dict[str, Any], source: ModuleType, unlisted: Collection[str]
         if isinstance(found, ModuleType):
             module[name] = ModuleType(f"{module['__name__']}.{name}")
             module[name].__getattr__ = mirror(vars(module[name]), found)
-        elif callable(found) and not isinstance(found, type):
+        elif callable(found) and not isinstance(found, type) and not _is_numpys(found, name):
             op, numpy = getattr(found, "_operator", None), ".numpy" in source.__name__
             direct = bind(op, name, symbol_kind) if op and not numpy else None
             module[name] = for_symbols(found, name, direct, numpy)
@@ -104,6 +106,11 @@ def mirror(module: dict[str, Any], source: ModuleType, unlisted: Collection[str]
 
     list_names(module, set(getattr(source, "__all__", ())).difference(unlisted))
     return missing
+
+
+def _is_numpys(function: Any, name: str) -> bool:
+    """Tools such as `can_cast` involve no arrays, and are the same for symbols."""
+    return function is getattr(np, name, None)
 
 
 def for_symbols(

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
+from ..._formats.progress import is_switched_off
 from .svg import element, escape
 
 Item = TypeVar("Item")
@@ -61,7 +62,7 @@ def _bar(title: str, total: int | None, done: int) -> Any:
     else:  # a click on a view has no cell to draw in
         request = shell.get_parent().get("header", {})
         file, visible = _CellOutput(), request.get("msg_type") == "execute_request"
-    visible &= threading.current_thread() is threading.main_thread()
+    visible &= threading.current_thread() is threading.main_thread() and not is_switched_off()
     layout = "{desc}: |{bar:20}| {n:,} of {total:,}" if total else "{desc}: {n:,} steps"
     options = {"bar_format": layout, "ascii": False if shell else None, "miniters": 1}
     return tqdm(
