@@ -61,10 +61,10 @@ def test_faults_are_retried_and_a_good_file_is_not_fetched_again(server, tmp_pat
 
 def test_a_download_shows_its_progress_in_a_terminal(server, tmp_path, capsys, monkeypatch):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
-    monkeypatch.setattr("tinyhybrid._formats.progress._DELAY", 0)
+    monkeypatch.setattr("tinyhybrid._formats.progress._PATIENCE", 0)
     server.replies = [ok(BODY)]
     download(server.url + "a.bin", tmp_path)
-    assert "a.bin: 100%" in capsys.readouterr().err
+    assert f"| {len(BODY):,} of {len(BODY):,}" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

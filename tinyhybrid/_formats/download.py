@@ -9,7 +9,7 @@ from urllib.parse import quote, unquote, urlsplit
 
 from .._core.errors import ArgumentError, Error, warn
 from .atomic import PathLike, atomic_write, expand
-from .progress import progress_bar
+from .progress import progress
 
 _CHUNK = 1 << 16
 _PATIENCE = 30  # seconds of silence from the server
@@ -103,8 +103,8 @@ def _fetch(url: str, name: str, sha1_hash: str | None, verify_ssl: bool) -> None
         raise _BadTransfer(error) from None
     size, received = getattr(response, "length", None), 0
     digest = hashlib.sha1(usedforsecurity=False)
-    bar = progress_bar(label=os.path.basename(name), total=size, unit="B")
-    with response, bar, atomic_write(name) as file:
+    bar = progress(f"{os.path.basename(name)}, bytes", size)
+    with response, bar as advance, atomic_write(name) as file:
         while True:
             try:
                 chunk = response.read(_CHUNK)
@@ -114,7 +114,7 @@ def _fetch(url: str, name: str, sha1_hash: str | None, verify_ssl: bool) -> None
                 break
             received += file.write(chunk)
             digest.update(chunk)
-            bar.update(len(chunk))
+            advance(len(chunk))
         if size is not None and received != size:
             raise _BadTransfer(f"only {received:,} of {size:,} bytes arrived")
         if sha1_hash and digest.hexdigest() != sha1_hash.lower():

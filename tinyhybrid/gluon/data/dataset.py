@@ -16,7 +16,7 @@ from ..._core.errors import ArgumentError, Error
 from ..._core.spec import Spec
 from ..._core.tensor import Tensor
 from ..._formats.atomic import PathLike, expand
-from ..._formats.progress import progress_bar
+from ..._formats.progress import tracked
 from ..._frontend import checks
 from ..._frontend.legacy import NDArray
 from ..._frontend.modes import modes
@@ -216,7 +216,7 @@ class _Transformed(_Derived):
     def _settled(self, lazy: bool) -> Dataset:
         if lazy:
             return self
-        return SimpleDataset(list(progress_bar(self, label="Transforming", unit="sample")))
+        return SimpleDataset([self[i] for i in tracked(range(len(self)), "Transforming")])
 
     def __getitem__(self, idx: Any) -> Any:
         sample = self._data[idx]

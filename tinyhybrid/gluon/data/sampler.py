@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..._core.errors import ArgumentError
-from ..._formats.progress import progress_bar
+from ..._formats.progress import tracked
 from ..._frontend.checks import count, one_of
 
 __all__ = [
@@ -67,7 +67,7 @@ class FilterSampler(Sampler):
     """The indices of the samples of `dataset` for which `fn(sample)` is true."""
 
     def __init__(self, fn: Callable[[Any], Any], dataset: Any) -> None:
-        indices = progress_bar(range(len(dataset)), label="Filtering", unit="sample")
+        indices = tracked(range(len(dataset)), "Filtering")
         self._indices = [index for index in indices if fn(dataset[index])]
 
     def __iter__(self) -> Iterator[int]:

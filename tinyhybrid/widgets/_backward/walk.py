@@ -12,8 +12,8 @@ from ..._autodiff.reverse import Place, input_grads, place_of
 from ..._core.observe import observing
 from ..._core.state import using
 from ..._core.tensor import Tensor
+from ..._formats.progress import tracked
 from .._drawing.arrays import Array
-from .._drawing.progress import tracked
 from .._drawing.text import shortened
 from .formula import SILENT, Scribe, Term, scalar_text
 

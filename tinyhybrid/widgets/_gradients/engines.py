@@ -17,9 +17,9 @@ from ..._core.observe import Observer, observing
 from ..._core.op import Composite
 from ..._core.tensor import Tensor
 from ..._core.tree import flatten, unflatten
+from ..._formats.progress import tracked
 from ..._frontend.handle import Handle
 from .._drawing.arrays import Array
-from .._drawing.progress import tracked
 from .._network.look import copied
 from .._network.nodes import bodies_of
 from .._network.run import (

@@ -15,9 +15,9 @@ from ..._core.observe import Observer, observing
 from ..._core.spec import FLOAT64
 from ..._core.state import using
 from ..._core.tensor import Tensor, from_numpy
+from ..._formats.progress import tracked
 from ..._ops import astype, inject_grad, stop_gradient
 from .._drawing.arrays import Array, norm
-from .._drawing.progress import tracked
 from .._network.look import copied, rewind
 from .._network.nodes import bodies_of
 from .._network.run import Step, carry_back, fresh_arguments, replaying, seeds_for

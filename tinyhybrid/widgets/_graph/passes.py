@@ -16,8 +16,8 @@ from ..._core.errors import Error
 from ..._core.graph import Graph
 from ..._core.observe import Observer, observing
 from ..._core.state import using
+from ..._formats.progress import tracked
 from ..._ops import fused
-from .._drawing.progress import tracked
 from .._drawing.text import op_title
 from .._network.look import aside
 from .._network.model import Model

@@ -13,7 +13,7 @@ from ..._core.observe import Observer, observing
 from ..._core.op import Primitive
 from ..._core.origin import Origin
 from ..._core.tensor import Tensor
-from .._drawing.progress import progress
+from ..._formats.progress import progress
 from .model import Model
 from .nodes import Node
 

@@ -19,7 +19,7 @@ from ..._core.graph import Graph, Tensors, reapply
 from ..._core.node import GraphNode, ancestors
 from ..._core.state import state, using
 from ..._core.tensor import Tensor, from_numpy
-from .._drawing.progress import progress
+from ..._formats.progress import progress
 from .look import aside, copied, draws_so_far, rewind
 from .model import Model
 from .nodes import bodies_of

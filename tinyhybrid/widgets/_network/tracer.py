@@ -21,13 +21,13 @@ from ..._core.tensor import Tensor
 from ..._core.trace import Trace
 from ..._core.tracebacks import users_line
 from ..._core.tree import flatten, unflatten
+from ..._formats.progress import progress
 from ..._frontend.handle import Handle
 from ..._frontend.legacy import NDArray
 from ..._frontend.modes import modes
 from ..._frontend.symbol import TracedSymbol
 from ...gluon import Block, HybridBlock, _naming
 from ...gluon._trace_cache import Traced
-from .._drawing.progress import progress
 from .arguments import input_names
 from .look import copied, draws_so_far, quietly, rewind
 from .model import Model, built_in_layers, named_parameters

@@ -19,10 +19,10 @@ from ..._core.observe import Observer, observing
 from ..._core.op import Primitive
 from ..._core.state import state, using
 from ..._core.tree import flatten, unflatten
+from ..._formats.progress import progress, tracked
 from ..._frontend.handle import Handle
 from ..._ops import full, fused
 from ...gluon import Block, HybridBlock, _naming
-from .._drawing.progress import progress, tracked
 from .._network import programs
 from .._network.look import copied
 from .._network.model import Model

@@ -12,10 +12,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..._core.errors import ArgumentError, Error
+from ..._formats.progress import notebook
 from ..._frontend.handle import Handle
 from ...gluon import Block
 from .._drawing import svg
-from .._drawing.progress import notebook
 from .._drawing.text import counted, number_text
 from .._network.arguments import as_numpy
 from .._reports.report import Report, Selection

@@ -12,7 +12,7 @@ from ...._core.errors import warn
 from ...._formats.atomic import PathLike, atomic_write, expand
 from ...._formats.download import check_sha1, download
 from ...._formats.idx import load_idx
-from ...._formats.progress import progress_bar
+from ...._formats.progress import progress
 from ...._formats.reader import FormatError
 from ...._frontend.modes import modes
 from .._stacking import as_batch
@@ -158,16 +158,17 @@ class CIFAR10(_InMemory):
         with (
             open(archive, "rb") as packed,
             tarfile.open(fileobj=packed) as members,
-            progress_bar(label=label, total=size, unit="B") as bar,
+            progress(label, size) as advance,
         ):
+            done = 0
             for member in members:
                 name = os.path.basename(member.name)
                 if name in self._sha1 and (source := members.extractfile(member)):
                     with atomic_write(os.path.join(folder, name)) as file:
                         while chunk := source.read(1 << 20):
                             file.write(chunk)
-                            bar.update(packed.tell() - bar.n)
-            bar.update(size - bar.n)
+                            advance(packed.tell() - done)
+                            done = packed.tell()
 
 
 class CIFAR100(CIFAR10):
