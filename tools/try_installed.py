@@ -12,6 +12,7 @@ import argparse
 import json
 import os
 import secrets
+import socket
 import subprocess
 import sys
 import sysconfig
@@ -43,6 +44,11 @@ def try_doctor(has_kernels: bool) -> None:
     require(sysconfig.get_path("purelib") in said, f"this is not the installed copy:\n{said}")
 
 
+def is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 def try_lab(folder: Path) -> None:
     token, log = secrets.token_hex(16), folder / "lab.log"
     options = ["--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0"]
@@ -60,7 +66,11 @@ def try_lab(folder: Path) -> None:
             require(alive, f"JupyterLab did not start:\n{log.read_text(errors='replace')}")
             time.sleep(0.2)
         (record,) = (folder / "runtime").glob("jpserver-*.json")
-        address = f"http://127.0.0.1:{json.loads(record.read_bytes())['port']}"
+        port = json.loads(record.read_bytes())["port"]
+        while not is_listening(port):  # the server announces itself a little before
+            require(server.poll() is None and time.monotonic() < deadline, "no server listens")
+            time.sleep(0.2)
+        address = f"http://127.0.0.1:{port}"
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
         def fetch(path: str, data: bytes | None = None) -> str:
