@@ -74,7 +74,7 @@ def _findings(topic: str, child: Any, answer: Path, start: float) -> list[Findin
         status = child.wait(max(start + patience - time.monotonic(), 0))
         return [Finding(*each) for each in json.loads(answer.read_bytes())]
     except subprocess.TimeoutExpired:
-        text = f"the check gave no answer in {patience} seconds; is the computer very busy?"
+        text = f"the check gave no answer in {patience} seconds. If the computer is busy, try again"
     except (OSError, ValueError):
         text = f"the check crashed Python, with status {status}"
     return [Finding(PROBLEM, topic, text, CHECKS[topic][1])]

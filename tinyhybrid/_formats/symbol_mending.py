@@ -58,6 +58,11 @@ _refuse(
     lambda x, *where, initial=None, **_: where or (initial is not None and 0 in x),
 )
 _refuse(
+    "RNN",
+    "ignores the lengths of sequences on a CPU",
+    lambda *shapes, use_sequence_length, **_: use_sequence_length,
+)
+_refuse(
     "_image_adjust_lighting _image_random_lighting _image_random_brightness _image_random_hue "
     "_image_random_contrast _image_random_saturation _image_random_color_jitter",
     "takes one image, not a batch",
@@ -253,6 +258,8 @@ def _around(add: Add, node: GraphNode, x: Value, *, decimals: int) -> Value:
 @_mends("_npi_unique")
 def _unique(add: Add, node: GraphNode, x: Value, **attrs: Any) -> Value:
     """MXNet's inverse is flat."""
+    if attrs["axis"] is not None and is_typed(node) and node.inputs[0].dtype.kind == "b":
+        raise Unequal("MXNet's operator cannot compare rows or columns of booleans")
     if not attrs["return_inverse"] or attrs["axis"] is not None or not attrs["equal_nan"]:
         return None
     first = add("_npi_unique", x, **{k: v for k, v in node.attrs.items() if k != "equal_nan"})

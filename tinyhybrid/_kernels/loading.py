@@ -29,7 +29,7 @@ def import_native() -> Any:
     try:
         return importlib.import_module(_NAME)
     except ModuleNotFoundError as error:
-        if error.name != _NAME:
+        if error.name != _NAME or FAILURE_LOG.exists():
             raise
     # After `pip install .`, a Python that starts in the clone finds the clone, which is not built.
     # The installed copy's module will do, if it was built from the same source.
