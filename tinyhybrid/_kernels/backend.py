@@ -21,7 +21,11 @@ _MORE_THAN_ANY_MEMORY = 1 << 56
 
 class CpuBackend:
     def empty(self, spec: Spec) -> Array:
-        return machine.native.empty(spec) if machine.native else np.empty(spec.shape, spec.dtype)
+        if machine.native:
+            return machine.native.empty(spec)
+        if spec.nbytes >= _MORE_THAN_ANY_MEMORY:  # NumPy would raise ValueError
+            raise MemoryError(f"cannot allocate an array of {spec}")
+        return np.empty(spec.shape, spec.dtype)
 
     def empty_cache(self) -> None:
         if machine.native:
