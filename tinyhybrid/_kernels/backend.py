@@ -19,12 +19,16 @@ from .registry import BINDERS, Call, native_launch
 _MORE_THAN_ANY_MEMORY = 1 << 56
 
 
+def _refuse_absurd(spec: Spec) -> None:
+    if spec.nbytes >= _MORE_THAN_ANY_MEMORY:
+        raise MemoryError(f"cannot allocate an array of {spec}")
+
+
 class CpuBackend:
     def empty(self, spec: Spec) -> Array:
         if machine.native:
             return machine.native.empty(spec)
-        if spec.nbytes >= _MORE_THAN_ANY_MEMORY:  # NumPy would raise ValueError
-            raise MemoryError(f"cannot allocate an array of {spec}")
+        _refuse_absurd(spec)  # NumPy would raise ValueError
         return np.empty(spec.shape, spec.dtype)
 
     def empty_cache(self) -> None:
@@ -50,8 +54,7 @@ class CpuBackend:
         self, op: Primitive, inputs: Sequence[Spec], attrs: Attrs, outputs: Sequence[Spec]
     ) -> Launch:
         for spec in outputs:  # before any size has to fit a kernel's 64-bit integers
-            if spec.nbytes >= _MORE_THAN_ANY_MEMORY:
-                raise MemoryError(f"cannot allocate an array of {spec}")
+            _refuse_absurd(spec)
         reference, operands = reference_launch(op, attrs, outputs), [*inputs, *outputs]
         if any(not spec.known or spec.size == 0 for spec in operands):
             return reference
