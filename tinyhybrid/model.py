@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from . import ndarray, symbol
-from ._formats.atomic import atomic_write, expand
+from ._formats.arrays import save_arrays
+from ._formats.atomic import expand
 from ._formats.reader import FormatError
 from ._frontend.checks import count
+from ._frontend.files import values_of
+from ._frontend.modes import modes
 
 __all__ = ["BatchEndParam", "load_checkpoint", "load_params", "save_checkpoint"]
 __dir__ = __all__.copy
@@ -37,12 +39,9 @@ def save_checkpoint(
     """Save a symbol, unless it is None, and its arrays. If that fails, old files stay whole."""
     arrays = {f"arg:{name}": array for name, array in arg_params.items()}
     arrays.update({f"aux:{name}": array for name, array in (aux_params or {}).items()})
-    with contextlib.ExitStack() as files:
-        if symbol is not None:
-            file = files.enter_context(atomic_write(f"{expand(prefix)}-symbol.json"))
-            file.write(symbol.tojson().encode())
-            file.flush()
-        ndarray.save(_params_file(prefix, epoch), arrays)
+    graph = {} if symbol is None else {f"{expand(prefix)}-symbol.json": symbol.tojson()}
+    values = values_of(arrays, keep_sparse=True)
+    save_arrays(_params_file(prefix, epoch), values, modes.np_shape, beside=graph)
 
 
 def load_params(prefix: Any, epoch: int) -> tuple[Arrays, Arrays]:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from .._core.errors import ArgumentError
 from . import list_format, numpy_files, safetensors
-from .atomic import PathLike, atomic_write, expand
+from .atomic import PathLike, atomic_writes, expand
 from .list_format import Record, Sparse
 from .reader import (
     MOST_ARRAYS,
@@ -28,11 +28,16 @@ __all__ = ["FormatError", "Sparse", "dense", "load_arrays", "read_arrays", "save
 
 
 def save_arrays(
-    path: PathLike, arrays: Mapping[str, Record] | Sequence[Record], numpy_mode: bool = False
+    path: PathLike,
+    arrays: Mapping[str, Record] | Sequence[Record],
+    numpy_mode: bool = False,
+    beside: Mapping[str, str] | None = None,
 ) -> None:
     """Write MXNet 1.9.1's format, or safetensors if the name ends in `.safetensors`.
 
     MXNet 1.9.1 only reads a file whose `numpy_mode` is its own. We read either at any time.
+    `beside` has the names and texts of other files, which change together with this one or not
+    at all.
     """
     names = list(arrays) if isinstance(arrays, Mapping) else []
     records = list(arrays.values() if isinstance(arrays, Mapping) else arrays)
@@ -44,7 +49,10 @@ def save_arrays(
     as_safetensors = expand(path).lower().endswith(".safetensors")
     if as_safetensors and len(names) != len(records):
         raise ArgumentError("safetensors needs a name for each array, so save a dict")
-    with atomic_write(path) as file:
+    beside = beside or {}
+    with atomic_writes(*beside, path) as (*others, file):
+        for other, text in zip(others, beside.values(), strict=True):
+            other.write(text.encode())
         if as_safetensors:
             safetensors.write(file, dict(zip(names, map(dense, records), strict=True)))
         else:
