@@ -57,5 +57,5 @@ export default defineView((view, data) => {
   }
   show(data);
   // The run may have moved on before this was drawn. A plain loop sends its news unasked.
-  if (!view.model.offline) view.model.send({ name: "catch_up", arguments: {} });
+  view.tell("catch_up");
 });

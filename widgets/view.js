@@ -4,6 +4,8 @@
 const SVG_TAGS = new Set(["svg", "g", "rect", "path", "circle", "line", "text", "title"]);
 const GLYPHS = { ok: "✓", fail: "✗", warn: "!" };
 const PATIENCE = 500; // milliseconds before we say that the kernel is busy
+const WATCH = 1000; // milliseconds between looks at whether the kernel is still there
+const REVIVE = "Its kernel is gone. Run the notebook down to this cell for the live view.";
 
 /** Make an element: `h("button.th-link", {onclick}, "text", child)`. Falsy children are dropped. */
 export function h(selector, ...children) {
@@ -99,6 +101,7 @@ class View {
       (data.notes ?? []).map((note) => h("span", note)),
     );
     this.verdict = h(".th-verdict");
+    this.banner = h(".th-outdated", { role: "status" });
     this.bar = h(".th-bar");
     this.main = h(".th-main", { tabindex: 0, role: "group", "aria-label": data.verdict });
     this.side = h(".th-side");
@@ -111,6 +114,7 @@ class View {
     this.root = h(
       ".th-view",
       { onfocusin, onkeydown: (event) => this.pressed(event) },
+      this.banner,
       this.verdict,
       this.notes,
       this.bar,
@@ -121,12 +125,35 @@ class View {
     );
     this.say(data.verdict, data.status);
     this.listen("msg:custom", (message, buffers) => this.received(message, buffers));
+    this.onOutdated((reason) => this.markOutdated(reason));
+    this.markOutdated(model.get("_outdated"));
     this.key("?", "list the keys", () => this.toggleHelp());
     this.key("Escape", "leave the view", () => this.leave());
   }
 
   say(verdict, status) {
     fill(this.verdict, GLYPHS[status] && h(`span.th-glyph.th-${status}`, GLYPHS[status]), verdict);
+  }
+
+  /** Call `handler(reason)` when what is drawn stops being true, and with "" when it is again. */
+  onOutdated(handler) {
+    this.listen("change:_outdated", () => handler(this.model.get("_outdated")));
+  }
+
+  markOutdated(reason) {
+    const onclick = this.guarded(() => this.request("renew"));
+    const remedy = this.data.can_renew ? h("button", { onclick }, "Refresh") : "Run the cell again.";
+    this.root.toggleAttribute("data-outdated", Boolean(reason));
+    fill(this.banner, reason && [h("b", "Out of date:"), ` ${reason}. `, remedy]);
+  }
+
+  /** Send to the kernel, which may turn out to be gone. */
+  tell(name, parameters = {}, id = undefined) {
+    try {
+      if (!this.model.offline) this.model.send({ id, name, arguments: parameters });
+    } catch {
+      this.onLost?.();
+    }
   }
 
   listen(event, handler) {
@@ -147,7 +174,7 @@ class View {
     delete this.root.dataset.done;
     return new Promise((resolve, reject) => {
       this.pending.set(id, { resolve, reject, timer });
-      this.model.send({ id, name, arguments: parameters });
+      this.tell(name, parameters, id);
     });
   }
 
@@ -269,20 +296,42 @@ function unpack(payload) {
   return new Response(stream).json();
 }
 
+/** After a restart or a shutdown, or in a notebook that was saved with its widgets' state. */
+async function kernelIsGone(model) {
+  try {
+    const { comm, comm_live } = await model.widget_manager.get_model(model.get("_own_id"));
+    return comm_live === false || Boolean(comm?.jsServicesComm?.isDisposed);
+  } catch {
+    return false; // only Jupyter's own widget manager can say
+  }
+}
+
 /** A widget module from `draw(view, data, memory)`. `memory` outlives a redraw from Python. */
 export function defineView(draw) {
   function render({ model, el }) {
-    const memory = {};
-    let view;
+    const [memory, picture] = [{}, `.${CSS.escape(model.get("_picture_class"))}`];
+    let view, lost;
     const end = () => view?.ends.forEach((each) => each());
+    // The saved picture takes the view's place. A widget in a box has none, and only says so.
+    function onLost() {
+      lost = true;
+      clearInterval(watch);
+      end();
+      if (document.querySelector(picture)) return fill(el);
+      view.body.inert = view.bar.inert = true;
+      view.root.toggleAttribute("data-outdated", true);
+      fill(view.banner, REVIVE);
+    }
+    const watch = setInterval(async () => {
+      if (view && (await kernelIsGone(model))) onLost();
+      else if (model.get("_polls") && el.checkVisibility?.()) view?.tell("check");
+    }, WATCH);
     async function start() {
       const data = await unpack(model.get("_payload"));
+      if (lost) return;
       end();
-      view = new View(model, data);
-      const hidePicture = h(
-        "style",
-        `.${CSS.escape(model.get("_picture_class"))} { display: none !important; }`,
-      );
+      view = Object.assign(new View(model, data), { onLost });
+      const hidePicture = h("style", `${picture} { display: none !important; }`);
       el.classList.add("th-host");
       fill(el, hidePicture, view.root);
       if ("bug" in data) view.complain({ message: data.bug, stack: data.traceback });
@@ -291,7 +340,7 @@ export function defineView(draw) {
     }
     start();
     model.on("change:_payload", start);
-    return () => (end(), model.off("change:_payload", start));
+    return () => (end(), clearInterval(watch), model.off("change:_payload", start));
   }
   return { render };
 }

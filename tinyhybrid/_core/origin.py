@@ -45,12 +45,8 @@ class Origin:
     @property
     def place(self) -> str:
         """`cell 7, line 4` in a notebook, else the file's name and the line."""
-        ipython = sys.modules.get("IPython")
-        shell = ipython and ipython.get_ipython()
-        label = shell and shell.compile.format_code_name(self.file)
-        if label:
-            return f"cell {label[1].removeprefix('In[').removesuffix(']')}, line {self.line}"
-        return f"{os.path.basename(self.file)}, line {self.line}"
+        cell = _cell_number(self.file)
+        return f"{f'cell {cell}' if cell else os.path.basename(self.file)}, line {self.line}"
 
     def __str__(self) -> str:
         line = f"from {self.place}" + (f":  {self.code}" if self.code else "")
@@ -79,6 +75,19 @@ def user_stack_level() -> int:
 def is_ours(filename: str) -> bool:
     """Is this file part of the package? Cython's frames name theirs as the build saw them."""
     return filename.startswith(_PACKAGE) or "tinyhybrid/_cython/" in filename.replace("\\", "/")
+
+
+def _cell_number(file: str) -> str | None:
+    """Of the notebook's cell whose code goes by this file name."""
+    ipython = sys.modules.get("IPython")
+    if not (shell := ipython and ipython.get_ipython()):
+        return None
+    if hasattr(shell.compile, "format_code_name"):
+        label = shell.compile.format_code_name(file)
+        return label and label[1].removeprefix("In[").removesuffix("]")
+    # IPython 7, as in Colab, keeps no such table, so the cell is known by its text.
+    code, cells = "".join(linecache.getlines(file)).rstrip("\n"), shell.user_ns.get("_ih", ())
+    return next((str(n) for n in range(len(cells) - 1, 0, -1) if code and cells[n] == code), None)
 
 
 def _user_frame() -> FrameType:

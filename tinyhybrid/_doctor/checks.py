@@ -12,9 +12,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .. import __version__
+from .._formats.atomic import atomic_write
 
 OK, NOTE, PROBLEM = "ok", "note", "PROBLEM"
 _LIBRARIES = ["numpy", "scipy", "pillow", "matplotlib", "cloudpickle", "platformdirs", "tqdm"]
+_LIBRARIES += ["requests", "safetensors"]
 _FOR_NOTEBOOKS = ["jupyterlab", "ipykernel", "nbclient", "nbformat"]
 #: The Python packages behind a view, and the part of each that runs in the browser.
 _EXTENSIONS = {
@@ -171,4 +173,5 @@ def main() -> None:
         if isinstance(error, ImportError) or "TINYHYBRID_" in str(error):
             remedy = f"Mend any problem above first. Failing that: {remedy}"
         findings.append(Finding(PROBLEM, topic, f"not checked ({_describe(error)})", remedy))
-    Path(answer).write_text(json.dumps(findings), "utf-8")
+    with atomic_write(answer) as file:
+        file.write(json.dumps(findings).encode())

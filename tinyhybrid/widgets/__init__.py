@@ -14,6 +14,11 @@ from ._shapes.view import ShapeTrace, shapes
 from ._tensor.view import TensorReport, tensor
 from ._training.monitor import TrainingLog, monitor
 from ._training.steering import train
+from ._turns import in_turn as _in_turn
+
+backward, gradients, graph = _in_turn(backward), _in_turn(gradients), _in_turn(graph)
+memory, profile = _in_turn(memory), _in_turn(profile)
+shapes, tensor = _in_turn(shapes), _in_turn(tensor)
 
 __all__ = [
     "BackwardTrace",

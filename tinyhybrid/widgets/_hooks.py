@@ -11,8 +11,10 @@ from .._core.state import state
 from ._graph.view import graph
 from ._network.capture import capture
 from ._shapes.view import ShapeTrace
+from ._turns import in_turn
 
 
+@in_turn
 def display(subject: Any) -> None:
     """A cell's last line: the graph, with the usual `repr` as its text."""
     with contextlib.redirect_stdout(io.StringIO()):
@@ -20,6 +22,7 @@ def display(subject: Any) -> None:
     report._show(repr(subject))
 
 
+@in_turn
 def explain(block: Any, inputs: tuple[Any, ...], error: ShapeError) -> None:
     """Add the shape trace's account to `error`, if tracing `block` runs into the same one."""
     # Whatever goes wrong here, the user must still get their own error.

@@ -8,6 +8,7 @@ from pathlib import Path
 
 _WIDGETS = Path(__file__).parents[1]
 _IMPORT = re.compile(r'^import \{[^}]*\} from "\./([\w.-]+)";\n', re.MULTILINE)
+_COMMENT = re.compile(r"//.*|/\*\*[^/]*\*/")
 
 
 @cache
@@ -30,5 +31,6 @@ def script(name: str) -> str:
             joined[module] = _IMPORT.sub("", asset(module))
 
     add(name)
-    lines = "\n".join(joined.values()).splitlines()
-    return "\n".join(map(str.lstrip, lines))  # smaller, since every widget saves its own copy
+    lines = map(str.lstrip, "\n".join(joined.values()).splitlines())
+    # Without indents and comments, since every widget saves its own copy.
+    return "\n".join(line for line in lines if not _COMMENT.fullmatch(line))

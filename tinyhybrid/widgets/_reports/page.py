@@ -6,10 +6,14 @@ import base64
 import json
 import traceback
 import zlib
+from typing import TYPE_CHECKING
 
 from .._drawing.assets import asset, script
 from .._drawing.svg import escape
-from .report import Report, plain
+from .plain import plain
+
+if TYPE_CHECKING:
+    from .report import Report
 
 
 def styles(report: Report) -> str:
@@ -23,6 +27,7 @@ def packed(report: Report) -> bytes:
     except Exception as error:
         payload = {"bug": str(error), "traceback": traceback.format_exc()}
     payload = {"verdict": report.verdict, "status": report._status(), **payload}
+    payload["can_renew"] = hasattr(report, "_renew")
     return zlib.compress(json.dumps(plain(payload, finite=True), separators=(",", ":")).encode())
 
 

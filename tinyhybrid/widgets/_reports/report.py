@@ -3,17 +3,13 @@
 from __future__ import annotations
 
 import base64
-import dataclasses
 import json
 import os
 import traceback
 import weakref
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
-
-import numpy as np
 
 from ..._core.errors import ArgumentError, Error
 from ..._formats.atomic import atomic_write
@@ -21,19 +17,37 @@ from .._drawing import svg
 from .._network.failure import Failure
 from .._network.model import Model
 from .._network.nodes import title_of
+from .._turns import between_steps, in_turn
+from .cells import Cell, follow, this_cell
+from .page import page
+from .plain import plain
+
+_REVIVE = "This is a saved picture. Run the notebook down to this cell for the live view."
+_WIDGET = "application/vnd.jupyter.widget-view+json"
+#: Without its kernel a widget's output is only the front end's complaint, so that is hidden.
+_HIDE_DEAD_WIDGET = (
+    ":is(.jp-OutputArea-child,.output_area):has(.th-saved)"
+    "+:is(.jp-OutputArea-child,.output_area):not(:has(.th-view)){display:none!important}"
+)
 
 
 class Selection:
     """The selected node of one network. All the views of that network share it."""
 
-    def __init__(self, subject: Any = None) -> None:
-        self.subject = subject  # held so that its `id` is not given to another object
+    def __init__(self) -> None:
         self.node: str | None = None
         self.widgets: weakref.WeakSet[Any] = weakref.WeakSet()
 
     @classmethod
     def of(cls, subject: Any) -> Selection:
-        return _SELECTIONS.setdefault(id(subject), cls(subject))
+        key = id(subject)  # an array or a symbol cannot be a key itself
+        if key not in _SELECTIONS:
+            try:
+                weakref.finalize(subject, _SELECTIONS.pop, key)
+            except TypeError:  # such as a file's name
+                return cls()
+            _SELECTIONS[key] = cls()
+        return _SELECTIONS[key]
 
     def choose(self, node: str | None) -> None:
         self.node = node
@@ -41,7 +55,7 @@ class Selection:
             widget.selected = node
 
 
-_SELECTIONS: weakref.WeakValueDictionary[int, Selection] = weakref.WeakValueDictionary()
+_SELECTIONS: dict[int, Selection] = {}
 
 
 @dataclass(repr=False, eq=False)
@@ -57,6 +71,8 @@ class Report:
     _widget: Any = field(default=None, init=False)
     #: The view's `.js` and `.css` files are called this.
     _script: ClassVar[str] = ""
+    #: Whether its requests look at the network, and so must wait for a step of training to end.
+    _reads_network: ClassVar[bool] = True
 
     # What each view supplies, with an `_on_<name>` method for each request that its script makes
 
@@ -76,14 +92,19 @@ class Report:
         """What the script starts with."""
         return {}
 
+    def _outdated(self) -> str:
+        """Why what was drawn no longer holds, such as "the parameters have changed", or "".
+
+        A report that also has `_renew()`, which brings its fields up to date, gets a button.
+        """
+        return ""
+
     def _resolve(self, name: str) -> str:
         """The id of the node that `name` means."""
         return name
 
     def _files(self) -> dict[str, Any]:
         """For each suffix that `save` knows, a function that gives the file's text."""
-        from .page import page
-
         return {
             ".svg": self._picture,
             ".html": lambda: page(self),
@@ -105,12 +126,11 @@ class Report:
     @property
     def widget(self) -> Any:
         """The interactive view, which fits in any ipywidgets box."""
-        if self._widget is None:
-            from .widget import view_class
+        widget = self._own_widget()
+        widget._is_lent = True
+        return widget
 
-            self._widget = view_class(self._script)(self)
-        return self._widget
-
+    @in_turn
     def to_dict(self) -> dict[str, Any]:
         """The fields, as nested dicts, lists, numbers and strings."""
         return plain(self)
@@ -122,7 +142,8 @@ class Report:
             raise ArgumentError(
                 f"save needs a file name ending in {', '.join(files)}, not {path!r}"
             )
-        content = files[Path(path).suffix.lower()]()
+        with between_steps():
+            content = files[Path(path).suffix.lower()]()
         with atomic_write(path) as file:
             file.write(content.encode("utf-8", errors="replace"))
 
@@ -135,9 +156,7 @@ class Report:
 
     def close(self) -> None:
         """Let go of the widget. The static picture shows in its place."""
-        widget, self._widget = self._widget, None
-        if widget is not None:
-            widget.close()
+        self._drop_widget()
 
     def __str__(self) -> str:
         return "\n".join([self.verdict, *self._lines()])
@@ -145,6 +164,21 @@ class Report:
     __repr__ = __str__
 
     # Showing it
+
+    @in_turn
+    def _own_widget(self) -> Any:
+        if self._widget is None:
+            from .widget import view_class  # anywidget is slow to import
+
+            self._widget = view_class(self._script)(self)
+            follow(self)
+            self._check_current()
+        return self._widget
+
+    def _drop_widget(self) -> None:
+        widget, self._widget = self._widget, None
+        if widget is not None:
+            widget.close()
 
     def _picture(self) -> str:
         return svg.picture(self.verdict, self._status(), self._draw())
@@ -164,34 +198,75 @@ class Report:
             )
         return svg.element("div", content, class_=tag, style="max-height:520px;overflow:auto")
 
+    def _saved_output(self, widget: Any, text: str) -> dict[str, str]:
+        line = svg.element("div", _REVIVE, style="font-size:12px;opacity:0.7")
+        content = svg.element("style", _HIDE_DEAD_WIDGET) + self._static_output() + line
+        html = svg.element("div", content, class_=f"th-saved {widget._picture_class}")
+        return {"text/plain": text, "text/html": html}
+
+    @in_turn
     def _show(self, text: str) -> None:
         """Two outputs: the picture, which survives saving, and then the widget, which hides it."""
         from IPython.display import display
 
-        widget = self.widget
-        bundle = {"text/plain": text, "text/html": self._static_output(widget._picture_class)}
-        widget._picture_outputs.append(
-            display(bundle, raw=True, display_id=self._changes() or None)
-        )
-        view = {"version_major": 2, "version_minor": 1, "model_id": widget.model_id}
-        display({"application/vnd.jupyter.widget-view+json": view, "text/html": ""}, raw=True)
+        widget = self._own_widget()
+        picture = display(self._saved_output(widget, text), raw=True, display_id=True)
+        widget._outputs.append((this_cell(), picture))
+        data, metadata = widget._repr_mimebundle_()  # Colab needs the metadata
+        display({_WIDGET: data[_WIDGET], "text/html": ""}, metadata=metadata, raw=True)
 
     def _changes(self) -> bool:
-        """Might `_refresh_picture` be called later?"""
+        """Does it redraw by itself?"""
         return False
 
     def _refresh_picture(self) -> None:
         if (widget := self._widget) is not None:
-            for output in filter(None, widget._picture_outputs):
-                html = self._static_output(widget._picture_class)
-                output.update({"text/plain": self._stored_text(), "text/html": html}, raw=True)
+            for _, picture in widget._outputs:
+                if picture is not None:
+                    picture.update(self._saved_output(widget, self._stored_text()), raw=True)
 
     def _ipython_display_(self) -> None:
         self._show(self._stored_text())
 
+    def _display_(self) -> Any:
+        """For marimo."""
+        return self.widget
+
     def _stored_text(self) -> str:
         """What a notebook keeps beside the picture."""
         return repr(self)
+
+    # Following the notebook
+
+    def _check_current(self) -> None:
+        """Mark the drawn view as out of date, or take the mark away."""
+        if (widget := self._widget) is not None and self._reads_network:
+            with between_steps():
+                widget._outdated = self._outdated()
+
+    def _on_check(self) -> None:
+        """Every request ends with a check, so this one has nothing more to do."""
+
+    def _on_renew(self) -> None:
+        self._renew()  # type: ignore[attr-defined]
+        self._widget._redraw()
+        self._refresh_picture()
+
+    def _cell_starts(self, cell: Cell, deleted: list[str]) -> None:
+        """ipywidgets keeps a widget, and so its report, until it is closed."""
+
+        def is_cleared(shown_in: Cell | None) -> bool:
+            if shown_in is None or shown_in.id is None:
+                return False
+            return cell.is_rerun_of(shown_in) or shown_in.id in deleted
+
+        if (widget := self._widget) is not None and widget._outputs:
+            widget._outputs = [each for each in widget._outputs if not is_cleared(each[0])]
+            if not widget._outputs and not widget._is_lent:
+                self._drop_widget()
+
+    def _cell_ended(self) -> None:
+        self._check_current()
 
 
 class NetworkReport(Report):
@@ -203,28 +278,12 @@ class NetworkReport(Report):
         self._model, self.error = model, model.error
         self._selection = Selection.of(model.subject)
 
+    def _outdated(self) -> str:
+        return getattr(self._model, "outdated", str)()
+
     def _resolve(self, name: str) -> str:
         return self._model.nodes[name].id
 
     def _where_it_stops(self, failure: Failure) -> str:
         where = title_of(self._model.nodes[failure.node])
         return f"{self._model.name} stops at {where}: {failure.message.rstrip('.')}."
-
-
-def plain(value: Any, finite: bool = False) -> Any:
-    """Only what JSON can hold. With `finite`, NaN and infinity become text, as JSON requires."""
-    if isinstance(value, (np.ndarray, np.generic)):
-        value = value.tolist()
-    if value is None or isinstance(value, (str, int)):
-        return value
-    if isinstance(value, float):
-        return value if not finite or np.isfinite(value) else json.dumps(value)
-    if dataclasses.is_dataclass(value):
-        names = [each.name for each in dataclasses.fields(value)]
-        later = getattr(value, "_computed_fields", ())
-        value = {name: getattr(value, name) for name in (*names, *later) if name[0] != "_"}
-    if isinstance(value, Mapping):
-        return {str(key): plain(each, finite) for key, each in value.items()}
-    if isinstance(value, (list, tuple)):
-        return [plain(each, finite) for each in value]
-    return f"{type(value).__name__}: {value}" if isinstance(value, BaseException) else str(value)

@@ -4,17 +4,23 @@ from __future__ import annotations
 
 import traceback
 import uuid
+from contextlib import nullcontext
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import anywidget
 import numpy as np
 import traitlets
 
 from ..._core.errors import Error
+from ..._formats.progress import notebook
 from .._drawing.assets import script
+from .._turns import between_steps
 from .page import packed, styles
-from .report import Report, plain
+from .plain import plain
+
+if TYPE_CHECKING:
+    from .report import Report
 
 
 class View(anywidget.AnyWidget):
@@ -23,15 +29,23 @@ class View(anywidget.AnyWidget):
     # The first drawing is a trait, so it shows even while the kernel is busy.
     _payload = traitlets.Bytes().tag(sync=True)
     _picture_class = traitlets.Unicode().tag(sync=True)  # of the static picture that it hides
+    _outdated = traitlets.Unicode().tag(sync=True)  # why, if it is
+    _own_id = traitlets.Unicode().tag(sync=True)  # by which the script learns if its kernel is gone
+    _polls = traitlets.Bool().tag(sync=True)  # where nothing tells us that a cell has ended
     selected = traitlets.Unicode(None, allow_none=True).tag(sync=True)
 
     def __init__(self, report: Report) -> None:
         self._report = report
-        self._picture_outputs: list[Any] = []
+        self._outputs: list[tuple[Any, Any]] = []  # each cell that shows it, and the picture there
+        self._is_lent = False  # to the user, who may have put it anywhere
         self._esm, self._css = script(f"{report._script}.js"), styles(report)
+        own_id = uuid.uuid4().hex
         super().__init__(
+            model_id=own_id,
+            _own_id=own_id,
+            _polls=report._reads_network and notebook() is None,
             _payload=packed(report),
-            _picture_class=f"th-static-{uuid.uuid4().hex[:12]}",
+            _picture_class=f"th-static-{own_id[:12]}",
             selected=report.selected,
         )
         report._selection.widgets.add(self)
@@ -41,15 +55,18 @@ class View(anywidget.AnyWidget):
     def _redraw(self) -> None:
         """Start the script again from the report as it is now."""
         self._payload = packed(self._report)
+        self._report._check_current()
 
     def _push(self, event: str, content: Any) -> None:
         """Call the script's `view.on(event, ...)` handler."""
         self._post({"event": event}, content)
 
     def _answer(self, _: Any, message: dict[str, Any], buffers: Any) -> None:
-        header = {"reply": message.get("id")}
+        header, report = {"reply": message.get("id")}, self._report
         try:
-            result = getattr(self._report, f"_on_{message['name']}")(**message["arguments"])
+            with between_steps() if report._reads_network else nullcontext():
+                result = getattr(report, f"_on_{message['name']}")(**message["arguments"])
+                report._check_current()
         except Error as error:
             self._post({**header, "refusal": error.message}, None)
         except Exception as error:

@@ -49,6 +49,7 @@ class TrainingLog(Report):
     events: list[Event]
     state: str = "running"
     _script: ClassVar[str] = "monitor"
+    _reads_network: ClassVar[bool] = False
 
     def __init__(self, net: Any, *, boundary: Any = None) -> None:
         if not isinstance(net, Block):
@@ -80,11 +81,11 @@ class TrainingLog(Report):
             self._report_nan("")
         if not self._awaits_cell and self._shell is not None and self._widget is not None:
             self._awaits_cell = True
-            self._shell.events.register("post_run_cell", self._cell_ended)
+            self._shell.events.register("post_run_cell", self._loop_ended)
 
-    def _cell_ended(self, _: Any) -> None:
+    def _loop_ended(self, _: Any) -> None:
         self._awaits_cell = False
-        self._shell.events.unregister("post_run_cell", self._cell_ended)
+        self._shell.events.unregister("post_run_cell", self._loop_ended)
         self._publish(at_rest=True)
 
     # The controls. From Python, each returns once it has taken effect.

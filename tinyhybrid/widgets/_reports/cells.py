@@ -1,0 +1,67 @@
+"""The life of a notebook's cells: which one runs, when it runs again, and when any has ended."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from ..._formats.progress import notebook
+
+
+class Cell(NamedTuple):
+    """One run of a cell."""
+
+    id: str | None  # not every front end gives one
+    code: str
+    request: str  # differs from run to run
+
+    def is_rerun_of(self, earlier: Cell) -> bool:
+        same = self.id == earlier.id and (self.id is not None or self.code == earlier.code)
+        return same and self.request != earlier.request
+
+
+#: Reports, which have `_cell_starts`, `_cell_ended` and `_check_current`.
+_followers: weakref.WeakSet[Any] = weakref.WeakSet()
+
+
+def follow(follower: Any) -> None:
+    """Tell `follower` of each cell, for as long as it lives."""
+    _followers.add(follower)
+    if (shell := notebook()) is not None:
+        for event, handler in (("pre_run_cell", _starts), ("post_run_cell", _ended)):
+            if handler not in shell.events.callbacks[event]:
+                shell.events.register(event, handler)
+
+
+def this_cell() -> Cell | None:
+    request = _request()
+    if request.get("header", {}).get("msg_type") != "execute_request":
+        return None
+    about = request.get("metadata", {})
+    id = about.get("cellId") or about.get("colab", {}).get("cell_id")
+    return Cell(id, request["content"]["code"], request["header"]["msg_id"])
+
+
+def check_views() -> None:
+    """For work that changes a network while no cell ends."""
+    _tell(lambda follower: follower._check_current())
+
+
+def _request() -> dict[str, Any]:
+    return {} if (shell := notebook()) is None else shell.get_parent()
+
+
+def _starts(_: Any) -> None:
+    if (cell := this_cell()) is not None:
+        deleted = _request().get("metadata", {}).get("deletedCells", [])
+        _tell(lambda follower: follower._cell_starts(cell, deleted))
+
+
+def _ended(_: Any) -> None:
+    _tell(lambda follower: follower._cell_ended())
+
+
+def _tell(news: Callable[[Any], None]) -> None:
+    for follower in list(_followers):
+        news(follower)
