@@ -115,3 +115,32 @@ def test_pandas_takes_arrays():
         assert (table.to_numpy().tolist(), table[0].dtype) == (x.tolist(), "float32")
     assert pandas.Series(x[1]).dtype == "float32"
     assert np.array(pandas.DataFrame(x)).tolist() == x.tolist()
+
+
+def test_memory_is_shared_though_numpy_marks_every_import_read_only(monkeypatch):
+    """NumPy 2.1 does."""
+    imported = numpy.from_dlpack
+
+    def read_only(source):
+        array = imported(source)
+        array.flags.writeable = False
+        return array
+
+    monkeypatch.setattr(numpy, "from_dlpack", read_only)
+    theirs = numpy.zeros(3)
+    np.from_dlpack(theirs, copy=False)[1] = 5
+    assert theirs.tolist() == [0, 5, 0]
+
+
+@pytest.mark.skipif(numpy.__version__.startswith("2.0."), reason="it cannot export read-only")
+def test_read_only_memory_is_never_written():
+    class Library:
+        def __init__(self, array):
+            self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+
+    theirs = numpy.zeros(3)
+    np.from_dlpack(Library(theirs))[0] = 1
+    theirs.flags.writeable = False
+    for source in theirs, Library(theirs):
+        np.from_dlpack(source)[1] = 5
+    assert theirs.tolist() == [1, 0, 0]

@@ -48,21 +48,40 @@ class _Capsule:
 
 
 class _Writable:
-    """An old capsule cannot say whether it may be written to. NumPy assumes not; its makers do."""
+    """Offers the memory of an array that NumPy has marked read-only without need."""
 
     def __init__(self, array: Any) -> None:
         self.array = array
         self.__array_interface__ = {**array.__array_interface__, "data": (array.ctypes.data, False)}
 
 
+def _allows_writes(source: Any) -> bool:
+    """Ask the owner, since NumPy before 2.2.6 may mark whatever it imports as read-only.
+
+    A library that has DLPack 1.0 refuses to put read-only memory into an older capsule, which
+    has no flag for it. Whoever hands out an old capsule bare expects writes.
+    """
+    if isinstance(source, _Capsule):
+        return '"dltensor"' in repr(source.capsule)
+    if isinstance(source, np.ndarray):
+        return source.flags.writeable
+    try:
+        source.__dlpack__()
+        return "dltensor_versioned" in repr(source.__dlpack__(max_version=(1, 0)))
+    except (BufferError, TypeError):
+        return False
+
+
 def tensor_sharing(source: Any, copy: bool | None = None) -> Tensor:
     """A tensor on the memory of `source`. It is a copy if that is strided or read-only."""
-    is_old = type(source).__name__ == "PyCapsule" and '"dltensor"' in repr(source)
     if type(source).__name__ == "PyCapsule":
         source = _Capsule(source)
     if not hasattr(source, "__dlpack__"):
         raise ArgumentError(f"a {type(source).__name__} does not offer its memory through DLPack")
-    array = np.asarray(_Writable(np.from_dlpack(source))) if is_old else np.from_dlpack(source)
+    is_writable = _allows_writes(source)  # first, because a capsule can be used only once
+    array = np.from_dlpack(source)
+    if is_writable and not array.flags.writeable:
+        array = np.asarray(_Writable(array))
     tensor = from_numpy(array.copy() if copy else array)
     if copy is False and array.size and not np.may_share_memory(tensor.data, array):
         raise BufferError("only memory that is contiguous and writable can be shared")
