@@ -29,11 +29,13 @@ def gradients(
     head_grads: Sequence[Tensor | None],
     sources: Sequence[Place],
     free: bool = False,
+    step: Callable[..., Sequence[Tensor | None]] | None = None,
 ) -> list[Tensor | None]:
     """The chain rule, from `heads` back to `sources`. None means that no gradient arrived.
 
     `nodes` are the heads' ancestors, inputs first. With `free`, each tape node lets go of its
-    values as soon as it has been passed.
+    values as soon as it has been passed. A `step` is called in place of `input_grads`, for
+    every node by itself: that is how a view follows the walk.
     """
     after_a_source = {node for node, _ in sources}
     steps = []
@@ -43,7 +45,7 @@ def gradients(
             steps.append((node, wanted))
             if True in wanted:
                 after_a_source.add(node)
-    steps, handed = join_uses(steps)
+    steps, handed = (steps, {}) if step else join_uses(steps)
 
     totals: dict[Place, Tensor] = {}
     asked_for, outer = set(sources), (state.origin, state.device)
@@ -60,7 +62,7 @@ def gradients(
                 totals[handed[node]] = dys[0]
             if flows and True in wanted:
                 state.origin, state.device = node.origin, node.device
-                _add_up(totals, node.inputs, input_grads(node, wanted, dys))
+                _add_up(totals, node.inputs, (step or input_grads)(node, wanted, dys))
             if free:
                 node.free()  # type: ignore[attr-defined]
     finally:
