@@ -146,6 +146,13 @@ CASES: dict[str, Callable[[], Any]] = {
     "arrays: zip headers": lambda: zipped(
         [*[npy((0, n), "'shape': 0, " * 700) for n in range(MEMBERS - 1)], b""]
     ),
+    "arrays: zip headers at the limit": lambda: zipped(
+        [*[npy((0, n), f"'shape': ({'1,' * 85}), ") for n in range(MEMBERS - 1)], b""]
+    ),
+    "arrays: zip headers of Python 2": lambda: zipped(
+        [*[npy(f"(0L, {n}L)", f"'shape': ({'1,' * 85}), ") for n in range(MEMBERS - 1)], b""]
+    ),
+    "arrays: npy gigabyte": lambda: [npy((GIGABYTE + 1,)), GIGABYTE],
     "arrays: zip of booleans": lambda: zipped(
         [npy((255 << 20,), "", "|b1") + bytes(255 << 20), b""]
     ),
@@ -157,6 +164,7 @@ CASES: dict[str, Callable[[], Any]] = {
         safetensors.MOST_TENSORS - 1,
     ],
     "arrays: safetensors lists": lambda: with_header('{"a":[' + "[]," * 5_000_000 + "0]}"),
+    "arrays: safetensors nested": lambda: with_header('{"a":[' + "[0]," * 499_000 + "0]}"),
     "arrays: safetensors gigabyte": lambda: [
         with_header({"a": tensor(0, GIGABYTE), "b": tensor(GIGABYTE, 1)}),
         GIGABYTE,

@@ -3,6 +3,8 @@ import io
 import json
 import pickle
 import struct
+import subprocess
+import sys
 import tracemalloc
 import zipfile
 
@@ -115,7 +117,7 @@ def test_saving_something_else_is_refused_and_writes_nothing(tmp_path, data):
         (npz(x=np.array(["text"])), "not of real numbers"),
         (list_file(struct.pack("<3I", 2, 2**20, 2**20) + TAIL), "cut short"),
         (list_file(sparse_record(1, (2, 3), X, [0, 2])), "indices"),
-        (safetensors("F32", [2**20, 2**20], b""), "do not fit"),
+        (safetensors("F32", [2**20, 2**20], b""), "cut short or damaged"),
     ],
     ids=lambda each: each if isinstance(each, str) else "file",
 )
@@ -221,3 +223,22 @@ def test_an_image_past_the_limit_is_refused(monkeypatch):
     monkeypatch.setattr(pictures, "MOST_PIXELS", 5)
     with pytest.raises(FormatError, match="6 pixels"):
         pictures.decode(b"P5 2 3 255 " + bytes(6), 0)
+
+
+def test_the_safetensors_library_reads_ours_and_we_read_its(tmp_path):
+    from safetensors.numpy import load_file, save_file
+
+    arrays = {f"layer{n}": X.T[::-1].astype("bd"[n % 2]) + n for n in range(12, 0, -1)}
+    save_arrays(tmp_path / "a.safetensors", {name: x[::2] for name, x in arrays.items()})
+    assert list(load_arrays(tmp_path / "a.safetensors")) == list(arrays)
+    save_file(load_file(tmp_path / "a.safetensors"), tmp_path / "b", {"format": "pt"})
+    loaded = mx.nd.load(tmp_path / "b")
+    for name, array in arrays.items():
+        loaded[name] += 1  # the memory is our own
+        np.testing.assert_array_equal(loaded[name].asnumpy(), array[::2] + 1, strict=True)
+
+
+def test_importing_the_package_loads_no_library_for_files():
+    code = "import sys, tinyhybrid.gluon.utils, tinyhybrid.ndarray; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"requests", "safetensors", "tqdm"} & set(loaded)

@@ -82,7 +82,7 @@ def read(reader: Reader) -> list[Record] | dict[str, Record]:
             raise FormatError(f"two different arrays are both called {name[:80]!r}")
     for number, (stype, shape, parts) in sparse.items():
         data, *indexes = map(reader.fetch, parts)
-        sparse[number] = _checked(reader, Sparse(stype, shape, data, *reversed(indexes)))
+        sparse[number] = checked_sparse(reader, Sparse(stype, shape, data, *reversed(indexes)))
     records = [sparse.get(number) or reader.fetch(place) for number, place in enumerate(places)]
     return dict(zip(names, records, strict=True)) if names else records
 
@@ -141,7 +141,7 @@ def _skip_record(reader: Reader) -> Place | _SparsePlaces:
     return _SparsePlaces(STYPES[storage], shape, parts)
 
 
-def _checked(reader: Reader, sparse: Sparse) -> Sparse:
+def checked_sparse(reader: Reader, sparse: Sparse) -> Sparse:
     stype, shape, data, indices, indptr = sparse
     if indptr is None:
         fits = bool(shape) and data.shape == (len(indices), *shape[1:])

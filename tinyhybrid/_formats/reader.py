@@ -183,9 +183,15 @@ class Reader:
             part = raw[start : start + _CHUNK]
             if self.stream.readinto(part.data) != part.size:  # type: ignore[attr-defined]
                 raise FormatError(f"it ends in the middle of a {tuple(shape)} {dtype.name} array")
-        if dtype.kind == "b":
-            np.minimum(raw, 1, out=raw)
-        return values if dtype.isnative else values.byteswap(True).view(dtype.newbyteorder("="))
+        return native(values)
+
+
+def native(array: NDArray[Any]) -> NDArray[Any]:
+    """An array from a file as kernels need it: in C order, in our byte order, true being 1."""
+    array = np.require(array, array.dtype.newbyteorder("="), "CAW")
+    if array.dtype.kind == "b":
+        np.minimum(array.view(np.uint8), 1, out=array.view(np.uint8))
+    return array
 
 
 def little_endian_bytes(array: NDArray[Any]) -> memoryview:

@@ -1,10 +1,7 @@
-"""Safetensors: the length of a JSON header, the header, and then the arrays' bytes."""
+"""Safetensors, through the library of that name, within our limits."""
 
 from __future__ import annotations
 
-import json
-import math
-import struct
 from collections.abc import Mapping
 from typing import IO, Any
 
@@ -20,70 +17,80 @@ from .reader import (
     check_room,
     check_shape,
     count_values,
-    little_endian_bytes,
+    native,
     parse_json,
 )
 
 MOST_TENSORS = 100_000
-_LONGEST_HEADER = 16 << 20
+_LONGEST_HEADER = 16 << 20  # the library's own limit lets a header take seconds and a gigabyte
+#: The library sorts the arrays. This note holds the place of each, by name, in the saved dict.
+_ORDER = "tinyhybrid_order"
 _DTYPES = {
-    f"{kind.upper()}{8 * size}": np.dtype(f"<{kind}{size}")
-    for kind in "fiu"
-    for size in (1, 2, 4, 8)
-    if (kind, size) != ("f", 1)
-} | {"BOOL": np.dtype(bool)}
+    "BOOL": "?", "BF16": "<u2", "F16": "<f2", "F32": "<f4", "F64": "<f8",
+    "I8": "i1", "I16": "<i2", "I32": "<i4", "I64": "<i8",
+    "U8": "u1", "U16": "<u2", "U32": "<u4", "U64": "<u8",
+}  # fmt: skip
 
 
 def read(reader: Reader) -> dict[str, NDArray[Any]]:
+    import safetensors
+
     (length,) = reader.numbers("<Q", "the header")
-    if length > _LONGEST_HEADER:
-        raise FormatError(f"its header claims {length:,} bytes; the limit is {_LONGEST_HEADER:,}")
+    check_count(length, _LONGEST_HEADER, "bytes of header")
     header = parse_json(reader.read(length, "the header"))
-    header.pop("__metadata__", None)
+    notes = header.pop("__metadata__", None)
     check_count(len(header), MOST_TENSORS)
     try:
-        entries = sorted(
-            (int(begin), int(end), name, str(entry["dtype"]), tuple(entry["shape"]))
-            for name, entry in header.items()
-            for begin, end in [entry["data_offsets"]]
-        )
-    except (ValueError, TypeError, KeyError, OverflowError, RecursionError) as error:
-        raise FormatError(f"its safetensors header is damaged ({error!r:.200})") from None
-    places, position = {}, 0
-    for begin, end, name, code, shape in entries:
-        dtype = _DTYPES.get("U16" if code == "BF16" else code)
-        if dtype is None:
-            raise FormatError(f"{name!r} has the dtype {code[:40]}, which is not supported")
-        check_shape(shape)
-        if (begin, end) != (position, position + math.prod(shape) * dtype.itemsize):
-            raise FormatError(f"the bytes {begin} to {end} do not fit {name!r}, of shape {shape}")
-        places[name], position = reader.skip(shape, dtype), end
-    arrays = {name: reader.fetch(places[name]) for name in header}
-    for name, entry in header.items():
-        if entry["dtype"] == "BF16":  # the upper half of a float32
-            arrays[name] = np.asarray(arrays[name].astype(np.uint32) << 16).view(np.float32)
-    return arrays
+        if isinstance(name := getattr(reader.stream, "name", None), str):
+            with safetensors.safe_open(name, "numpy"):  # which checks the file without reading it
+                pass
+        for name, entry in header.items():
+            _check_entry(name, entry)
+        reader.stream.seek(0)
+        # The library's loader for NumPy refuses bfloat16, so this takes the plain bytes.
+        found = dict(safetensors.deserialize(reader.stream.read()))
+    except safetensors.SafetensorError as error:
+        raise FormatError(f"it is cut short or damaged ({str(error)[:200]})") from None
+    return {name: _array(**found.pop(name)) for name in _in_saved_order(list(header), notes or {})}
+
+
+def _check_entry(name: str, entry: Any) -> None:
+    match entry:
+        case {"dtype": str(code), "shape": list(shape)} if code in _DTYPES:
+            check_shape(shape)
+        case {"dtype": str(code)} if code not in _DTYPES:
+            raise FormatError(f"{name[:80]!r} has the dtype {code[:40]}, which is not supported")
+        case _:
+            raise FormatError(f"its header is damaged at {name[:80]!r}")
+
+
+def _array(dtype: str, shape: list[int], data: bytearray) -> NDArray[Any]:
+    array = native(np.frombuffer(data, _DTYPES[dtype]))
+    if dtype == "BF16":  # the upper half of a float32
+        array = np.left_shift(array, 16, dtype=np.uint32).view(np.float32)
+    return array.reshape(shape)
+
+
+def _in_saved_order(names: list[str], notes: Mapping[str, str]) -> list[str]:
+    places = notes.get(_ORDER, "").split()
+    if len(places) != len(names):  # another program wrote the file, or has changed it
+        return names
+    return [
+        name for _, _, name in sorted(zip(map(len, places), places, sorted(names), strict=True))
+    ]
 
 
 def write(file: IO[bytes], arrays: Mapping[str, NDArray[Any]]) -> None:
+    from safetensors.numpy import save
+
     if "__metadata__" in arrays:
         raise ArgumentError("safetensors reserves the name '__metadata__'")
-    codes = {dtype: code for code, dtype in _DTYPES.items()}
-    widest_first = sorted(arrays, key=lambda name: -arrays[name].itemsize)  # keeps all aligned
-    header: dict[str, Any] = dict.fromkeys(arrays)
-    position = 0
-    for name in widest_first:
-        array = arrays[name]
-        header[name] = {
-            "dtype": codes[array.dtype.newbyteorder("<")],
-            "shape": array.shape,
-            "data_offsets": [position, position := position + array.nbytes],
-        }
-    text = json.dumps(header, separators=(",", ":")).encode()
-    text += b" " * (-len(text) % 8)
     check_room(len(arrays), MOST_TENSORS, "arrays")
-    check_room(count_values(text), MOST_VALUES, "values in its header")
-    check_room(len(text), _LONGEST_HEADER, "bytes of header")
-    file.write(struct.pack("<Q", len(text)) + text)
-    for name in widest_first:
-        file.write(little_endian_bytes(arrays[name]))
+    places = {name: str(place) for place, name in enumerate(arrays)}
+    notes = {_ORDER: " ".join(places[name] for name in sorted(arrays))}
+    # The library takes an array's memory as it lies, whatever its strides.
+    data = save({name: np.asarray(each, order="C") for name, each in arrays.items()}, notes)
+    length = int.from_bytes(data[:8], "little")
+    check_room(length, _LONGEST_HEADER, "bytes of header")
+    check_room(count_values(data[8 : 8 + length]), MOST_VALUES, "values in its header")
+    file.write(data)

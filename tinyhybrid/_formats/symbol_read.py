@@ -28,6 +28,14 @@ MOST_OUTPUTS = 500_000
 MOST_NESTING = 16
 MOST_SETTING_TEXT = 100_000  # characters, counting equal settings of equal operators once
 
+#: The settings that MXNet 2 writes under other names.
+_RENAMED = {
+    ("_npi_around", "decimal"): "decimals",
+    ("_npi_concatenate", "dim"): "axis",
+    ("argsort", "is_ascend_s"): "is_ascend",
+    ("sort", "is_ascend_s"): "is_ascend",
+}
+_UNSET_IF_NONE = ("dtype", "target_shape", "stride", "dilate", "pad", "adj")
 _HINT_FORMS = {
     "__shape__": re.compile(r"None|[\[(]?[-\d, L]{0,400}[\])]?", re.ASCII),
     "__storage_type__": re.compile(r"-1|[012]"),
@@ -120,6 +128,8 @@ class _Reader:
     def _node(self, entry: Any, inputs: list[Tensor]) -> Tensor | GraphNode:
         op, name = _operator(entry["op"]), entry["name"]
         settings, notes = _split(entry, op)
+        if op.name == "Concat" and settings.get("dim") == "None":  # MXNet 2 joins flat arrays so
+            op = OPERATORS["_npi_concatenate"]
         if nodes.COPY in notes and len(inputs) == 1:
             return inputs[0]
         if op.name in CONTROL:
@@ -225,14 +235,12 @@ def _modernized(op: Operator, settings: dict[str, str]) -> dict[str, Any]:
         return settings
     given: dict[str, Any] = {
         key: text
-        for key, text in settings.items()
+        for key, text in _without_mxnet_2s_spelling(op, settings).items()
         if key != "ctx" and (text != "None" or op.defaults.get(key, 0) is not None)
-        if text != "None" or (key in op.attr_names and key != "dtype")
+        if text != "None" or (key in op.attr_names and key not in _UNSET_IF_NONE)
     }
     if given.get("dtype") in [str(code) for code in range(len(DTYPES))]:
         given["dtype"] = DTYPES[int(given["dtype"])]
-    if op.name == "_npi_concatenate" and "dim" in given:  # MXNet 2's name for it
-        given["axis"] = given.pop("dim")
     if op.name == "Reshape":
         sizes = re.findall(r"\d+", given.pop("target_shape", ""))
         keeps_first = given.pop("keep_highest", "0") in ("1", "True", "true")
@@ -242,6 +250,18 @@ def _modernized(op: Operator, settings: dict[str, str]) -> dict[str, Any]:
     for key in given.keys() & set(op.attr_names):
         if op.converters[key][1] == "hashable":  # such as an index: no converter parses its text
             given[key] = _literal(given[key])
+    return given
+
+
+def _without_mxnet_2s_spelling(op: Operator, settings: dict[str, str]) -> dict[str, str]:
+    given = {_RENAMED.get((op.name, key), key): text for key, text in settings.items()}
+    if op.name == "_npi_arange":
+        for key, usual in [("repeat", "1"), ("infer_range", "0")]:
+            if given.get(key) == usual:
+                del given[key]
+    if op.name == "_npi_full" and "value_type" in given:
+        values = [given.pop(f"{kind}_value", "") for kind in ("int", "uint", "double")]
+        given["value"] = dict(zip("012", values, strict=True)).get(given.pop("value_type"), "")
     return given
 
 
