@@ -1,10 +1,15 @@
 import gzip
 import hashlib
 import io
+import os
+import shutil
+import ssl
 import struct
+import subprocess
 import sys
 import tarfile
 import threading
+import zlib
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
@@ -12,6 +17,7 @@ import pytest
 
 from tinyhybrid._formats import download as downloading
 from tinyhybrid.gluon.data import vision
+from tinyhybrid.gluon.data.vision import _downloaded
 from tinyhybrid.gluon.utils import download
 
 BODY = b"weights" * 1000
@@ -24,9 +30,11 @@ def sha1(data):
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.asked.append(self.path)
-        status, body, length = self.server.replies.pop(0)
+        status, body, length, *headers = self.server.replies.pop(0)
         self.send_response(status)
         self.send_header("Content-Length", length)
+        for header in headers:
+            self.send_header(*header)
         self.end_headers()
         self.wfile.write(body)
 
@@ -64,12 +72,16 @@ def test_a_download_shows_its_progress_in_a_terminal(server, tmp_path, capsys, m
     monkeypatch.setattr("tinyhybrid._formats.progress._PATIENCE", 0)
     server.replies = [ok(BODY)]
     download(server.url + "a.bin", tmp_path)
-    assert f"| {len(BODY):,} of {len(BODY):,}" in capsys.readouterr().err
+    assert f" of {len(BODY):,}" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
     "reply, cause, tries",
-    [((404, b"", 0), "404", 1), ((200, b"x", 9), "1 of 9", 3), (ok(b"x"), "SHA-1", 3)],
+    [
+        ((404, b"", 0), "404", 1),
+        ((200, b"x", 9), "connection broke", 3),
+        (ok(b"x"), "sha1 sum is", 3),
+    ],
 )
 def test_a_failure_names_the_cause_and_keeps_the_old_file(server, tmp_path, reply, cause, tries):
     (tmp_path / "a").write_bytes(b"old")
@@ -124,3 +136,82 @@ def test_cifar_is_unpacked_and_decoded(server, tmp_path, monkeypatch, kind, file
     image, label = kind(tmp_path, train=False, **settings)[0]
     np.testing.assert_array_equal(image.asnumpy(), np.full((32, 32, 3), [10, 20, 30]))
     assert label == 4
+
+
+@pytest.mark.parametrize("status", [301, 302, 303, 307, 308])
+def test_every_redirect_is_followed(server, tmp_path, status):
+    server.replies = [(status, b"", 0, ("Location", "/moved")), ok(BODY)]
+    download(server.url + "a", tmp_path, retries=0)
+    assert ((tmp_path / "a").read_bytes(), server.asked) == (BODY, ["/a", "/moved"])
+
+
+@pytest.mark.parametrize("status", [204, 206, 304])
+def test_an_answer_that_is_not_the_file_is_not_saved(server, tmp_path, status):
+    server.replies = [(status, b"", 0)]
+    with pytest.raises(OSError, match=f"status {status}"):
+        download(server.url + "a", tmp_path, retries=0)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("encoding, pack", [("gzip", gzip.compress), ("deflate", zlib.compress)])
+def test_only_what_was_packed_for_the_journey_is_unpacked(server, tmp_path, encoding, pack):
+    server.replies = [(*ok(pack(BODY)), ("Content-Encoding", encoding)), ok(packed := pack(BODY))]
+    download(server.url + "a", tmp_path, sha1_hash=sha1(BODY), retries=0)
+    download(server.url + "a.gz", tmp_path, retries=0)
+    assert [(tmp_path / name).read_bytes() for name in ("a", "a.gz")] == [BODY, packed]
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="makes a certificate with openssl")
+def test_a_private_certificate_is_trusted_only_when_named(server, tmp_path, monkeypatch):
+    key, ours = tmp_path / "key.pem", tmp_path / "ours.pem"
+    command = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=lab -addext"
+    names = ["subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", ours]
+    subprocess.run([*command.split(), *names], check=True, capture_output=True)
+    tls, accept = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), server.get_request
+    tls.load_cert_chain(ours, key)
+    server.get_request = lambda: (tls.wrap_socket(accept()[0], server_side=True), ("", 0))
+    server.replies, url = [ok(BODY)] * 2, server.url.replace("http", "https")
+    with pytest.raises(OSError, match=r"(?s)CERTIFICATE_VERIFY_FAILED.*REQUESTS_CA_BUNDLE"):
+        download(url + "a", tmp_path, retries=0)
+    with pytest.raises(TypeError, match="a file of certificates"):
+        download(url + "a", tmp_path, verify_ssl=tmp_path / "absent.pem")
+    download(url + "a", tmp_path, verify_ssl=ours)
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(ours))
+    download(url + "b", tmp_path)
+    assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes() == BODY
+
+
+@pytest.mark.parametrize("first", [(403, b"", 0), (503, b"", 0), ok(b"<html>")])
+def test_a_data_set_comes_from_its_second_source_if_the_first_fails(
+    server, tmp_path, monkeypatch, first
+):
+    files = {
+        "t10k-images-idx3-ubyte.gz": gzip.compress(struct.pack(">4IB", 0x803, 1, 1, 1, 9)),
+        "t10k-labels-idx1-ubyte.gz": gzip.compress(struct.pack(">2IB", 0x801, 1, 7)),
+    }
+    monkeypatch.delenv("MXNET_GLUON_REPO")
+    monkeypatch.setattr(_downloaded, "_REPOSITORY", server.url)
+    monkeypatch.setattr(vision.MNIST, "_second_source", server.url + "second/")
+    sums = {name: hashlib.md5(content).hexdigest() for name, content in files.items()}
+    monkeypatch.setattr(vision.MNIST, "_md5", sums)
+    server.replies = [reply for content in files.values() for reply in (first, ok(content))]
+    image, label = vision.MNIST(tmp_path, train=False)[0]
+    assert (image.tolist(), label) == ([[[9]]], 7)
+    assert server.asked[1::2] == [f"/second/{name}" for name in files]
+    server.replies = [(404, b"", 0)] * 2
+    with pytest.raises(OSError, match=r"gluon/dataset.*404.*\n.*second/.*404"):
+        vision.MNIST(tmp_path / "empty", train=False)
+
+
+def test_mxnets_folder_on_windows(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "platform", "win32")
+    monkeypatch.delenv("MXNET_HOME", raising=False)
+    for name in ("HOME", "USERPROFILE", "APPDATA"):
+        monkeypatch.setenv(name, str(tmp_path))
+    found = []
+    for made in ("other", ".mxnet", "mxnet"):
+        (tmp_path / made).mkdir()
+        found.append(os.path.basename(downloading.mxnet_home()))
+    assert found == ["mxnet", ".mxnet", "mxnet"]
+    monkeypatch.setenv("MXNET_HOME", str(tmp_path / "other"))
+    assert downloading.mxnet_home() == str(tmp_path / "other")

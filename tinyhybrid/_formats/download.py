@@ -1,17 +1,19 @@
-"""Fetching a file: with a progress bar, a checksum and retries, and never half of it."""
+"""Fetching a file with `requests`: with a checksum and retries, and never half of it."""
 
 from __future__ import annotations
 
 import hashlib
 import os
+import sys
 import time
-from urllib.parse import quote, unquote, urlsplit
+from collections.abc import Sequence
+from typing import NamedTuple
+from urllib.parse import unquote, urlsplit
 
-from .._core.errors import ArgumentError, Error, warn
+from .._core.errors import ArgumentError, Error
 from .atomic import PathLike, atomic_write, expand
 from .progress import progress
 
-_CHUNK = 1 << 16
 _PATIENCE = 30  # seconds of silence from the server
 _FIRST_PAUSE = 0.25  # seconds before a retry; it doubles each time
 
@@ -20,21 +22,34 @@ class DownloadError(Error, OSError):
     """A file that could not be fetched, or that arrived damaged."""
 
 
-class _BadTransfer(Exception):
-    """A fault of the network or the server, as opposed to one of our disk."""
+class Source(NamedTuple):
+    """An address, and the checksum that its publisher gives."""
 
-    def __init__(self, cause: object, lasting: bool = False) -> None:
-        super().__init__(str(cause))
-        self.lasting = lasting
+    url: str
+    checksum: str | None = None
+    algorithm: str = "sha1"
+
+    def matches(self, name: str) -> bool:
+        digest = hashlib.new(self.algorithm, usedforsecurity=False)
+        with open(name, "rb") as file:
+            while chunk := file.read(1 << 20):
+                digest.update(chunk)
+        return digest.hexdigest() == str(self.checksum).lower()
+
+
+def mxnet_home() -> str:
+    """Where MXNet keeps its data sets and weights, and so do we."""
+    usual = os.path.join("~", ".mxnet")
+    if sys.platform == "win32" and "APPDATA" in os.environ:
+        on_windows = os.path.join(os.environ["APPDATA"], "mxnet")
+        if os.path.isdir(on_windows) or not os.path.isdir(expand(usual)):
+            usual = on_windows
+    return expand(os.environ.get("MXNET_HOME") or usual)
 
 
 def check_sha1(filename: PathLike, sha1_hash: str) -> bool:
     """Does the file have this SHA-1 sum?"""
-    digest = hashlib.sha1(usedforsecurity=False)
-    with open(expand(filename), "rb") as file:
-        while chunk := file.read(1 << 20):
-            digest.update(chunk)
-    return digest.hexdigest() == sha1_hash.lower()
+    return Source("", sha1_hash).matches(expand(filename))
 
 
 def download(
@@ -43,35 +58,60 @@ def download(
     overwrite: bool = False,
     sha1_hash: str | None = None,
     retries: int = 5,
-    verify_ssl: bool = True,
+    verify_ssl: bool | PathLike = True,
 ) -> str:
     """Fetch `url` into the file or folder `path`, and return the file's name.
 
     A file that is already there is kept, unless `overwrite` is set or its `sha1_hash` is wrong.
+    `verify_ssl`, like `REQUESTS_CA_BUNDLE`, may name a file of the certificates to trust.
     """
-    if urlsplit(url).scheme not in ("http", "https"):
+    if not isinstance(url, str) or urlsplit(url).scheme not in ("http", "https"):
         raise ArgumentError(f"can download http:// and https:// addresses, not {url!r}")
     if retries < 0:
         raise ArgumentError(f"retries must be 0 or more, not {retries}")
+    verify = expand(verify_ssl) if isinstance(verify_ssl, (str, os.PathLike)) else bool(verify_ssl)
+    if isinstance(verify, str) and not os.path.exists(verify):
+        raise ArgumentError(f"verify_ssl is True, False or a file of certificates, not {verify!r}")
     name = _destination(url, path)
-    if os.path.exists(name) and not overwrite and (not sha1_hash or check_sha1(name, sha1_hash)):
+    return download_any([Source(url, sha1_hash)], name, overwrite, retries, verify)
+
+
+def download_any(
+    sources: Sequence[Source],
+    name: str,
+    overwrite: bool = False,
+    retries: int = 5,
+    verify: bool | str = True,
+) -> str:
+    """Fetch the file `name` from the first source that works. Each is tried before any again."""
+    is_there = os.path.exists(name) and not overwrite
+    if is_there and any(not each.checksum or each.matches(name) for each in sources):
         return name
-    if not verify_ssl:
-        warn("With verify_ssl=False, the server's identity is not checked.")
+    import requests
+
     os.makedirs(os.path.dirname(os.path.abspath(name)), exist_ok=True)
-    attempt = 0
-    while True:
-        try:
-            _fetch(url, name, sha1_hash, verify_ssl)
-            return name
-        except _BadTransfer as fault:
-            if fault.lasting or attempt >= retries:
-                raise DownloadError(
-                    f"could not download {url}: {fault}",
-                    hint=f"If you can get the file another way, save it as {name}.",
-                ) from None
-        time.sleep(min(_FIRST_PAUSE * 2**attempt, 4))
-        attempt += 1
+    faults: dict[Source, Exception] = {}
+    for attempt in range(retries + 1):
+        hopeful = [each for each in sources if not _is_lasting(faults.get(each))]
+        if attempt and hopeful:
+            time.sleep(min(_FIRST_PAUSE * 2 ** (attempt - 1), 4))
+        for source in hopeful:
+            try:
+                _fetch(source, name, verify)
+                return name
+            except (requests.RequestException, DownloadError) as fault:
+                faults[source] = fault
+    hint = f"If you can get the file another way, save it as {name}."
+    if any(isinstance(each, requests.exceptions.SSLError) for each in faults.values()):
+        hint += "\nIf your network has certificates of its own, name them in REQUESTS_CA_BUNDLE."
+    causes = [f"{each.url}: {getattr(fault, 'message', fault)}" for each, fault in faults.items()]
+    raise DownloadError("could not download " + "\n  nor ".join(causes), hint)
+
+
+def _is_lasting(fault: Exception | None) -> bool:
+    """Has the server refused in a way that asking again cannot change?"""
+    response = getattr(fault, "response", None)
+    return response is not None and response.status_code in {*range(400, 500)} - {408, 429}
 
 
 def _destination(url: str, path: PathLike | None) -> str:
@@ -84,38 +124,24 @@ def _destination(url: str, path: PathLike | None) -> str:
     return os.path.join(given, last)
 
 
-def _fetch(url: str, name: str, sha1_hash: str | None, verify_ssl: bool) -> None:
-    import ssl
-    from http.client import HTTPException
-    from urllib.error import HTTPError
-    from urllib.request import Request, urlopen
+def _fetch(source: Source, name: str, verify: bool | str) -> None:
+    import requests
 
-    context = ssl.create_default_context()
-    if not verify_ssl:
-        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-    request = Request(quote(url, "%/:=&?~#+!$,;'@()*[]"), headers={"User-Agent": "tinyhybrid"})
-    try:
-        response = urlopen(request, timeout=_PATIENCE, context=context)
-    except HTTPError as error:
-        error.close()
-        raise _BadTransfer(error, error.code < 500 and error.code not in (408, 429)) from None
-    except (OSError, HTTPException) as error:
-        raise _BadTransfer(error) from None
-    size, received = getattr(response, "length", None), 0
-    digest = hashlib.sha1(usedforsecurity=False)
-    bar = progress(f"{os.path.basename(name)}, bytes", size)
-    with response, bar as advance, atomic_write(name) as file:
-        while True:
+    with requests.get(source.url, stream=True, timeout=_PATIENCE, verify=verify) as response:
+        response.raise_for_status()
+        if response.status_code != 200:
+            raise DownloadError(f"the server sent the status {response.status_code}, not the file")
+        digest = hashlib.new(source.algorithm, usedforsecurity=False)
+        # The length of a body that is compressed for the journey is not that of the file.
+        size = None if "Content-Encoding" in response.headers else response.raw.length_remaining
+        bar = progress(f"{os.path.basename(name)}, bytes", size)
+        with bar as advance, atomic_write(name) as file:
             try:
-                chunk = response.read(_CHUNK)
-            except (OSError, HTTPException) as error:
-                raise _BadTransfer(error) from None
-            if not chunk:
-                break
-            received += file.write(chunk)
-            digest.update(chunk)
-            advance(len(chunk))
-        if size is not None and received != size:
-            raise _BadTransfer(f"only {received:,} of {size:,} bytes arrived")
-        if sha1_hash and digest.hexdigest() != sha1_hash.lower():
-            raise _BadTransfer(f"its SHA-1 sum is {digest.hexdigest()}, not {sha1_hash}")
+                for chunk in response.iter_content(1 << 16):
+                    digest.update(chunk)
+                    advance(file.write(chunk))
+            except requests.exceptions.ChunkedEncodingError:
+                raise DownloadError("the connection broke before all had arrived") from None
+            if source.checksum and digest.hexdigest() != source.checksum.lower():
+                found = f"{source.algorithm} sum is {digest.hexdigest()}"
+                raise DownloadError(f"its {found}, not {source.checksum}")

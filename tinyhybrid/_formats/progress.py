@@ -1,14 +1,11 @@
-"""A progress bar for long work. It shows only in a terminal or a notebook, and then vanishes."""
+"""tqdm's bar for long work. It shows only in a terminal or a notebook, and then vanishes."""
 
 from __future__ import annotations
 
 import functools
 import html
-import math
-import os
 import sys
 import threading
-import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -25,24 +22,20 @@ def notebook() -> Any:
 
 
 @contextmanager
-def progress(title: str, total: int | None = None) -> Iterator[Callable[..., None]]:
+def progress(title: str, total: int | None = None) -> Iterator[Callable[..., Any]]:
     """Gives a function to call after each piece of the work, with its amount if that is not 1."""
-    due, done, bar = time.monotonic() + _PATIENCE, 0, None
-
-    def advance(amount: int = 1) -> None:
-        nonlocal done, bar
-        done += amount
-        if bar is not None:
-            bar.update(amount)
-        elif time.monotonic() >= due:
-            bar = _bar(title, total, done)
-
-    try:
-        yield advance
-    finally:
-        due = math.inf  # a late call starts no bar
-        if bar is not None:
-            bar.close()
+    options: dict[str, Any] = {"desc": title, "total": total}
+    if shell := notebook():
+        options |= {"file": _CellOutput(), "ascii": False, "position": 0}
+        # A click on a view has no cell to draw in.
+        visible = shell.get_parent().get("header", {}).get("msg_type") == "execute_request"
+    else:
+        visible = sys.stderr is not None and sys.stderr.isatty()
+    if not visible or threading.current_thread() is not threading.main_thread():
+        options["disable"] = True  # and otherwise TQDM_DISABLE decides
+    layout = "{desc}: |{bar:20}| {n:,} of {total:,}" if total else "{desc}: {n:,} so far"
+    with _tqdm()(bar_format=layout, delay=_PATIENCE, leave=False, miniters=1, **options) as bar:
+        yield bar.update
 
 
 def tracked(items: Sequence[Item], title: str) -> Iterator[Item]:
@@ -51,28 +44,6 @@ def tracked(items: Sequence[Item], title: str) -> Iterator[Item]:
         for item in items:
             yield item
             advance()
-
-
-def _bar(title: str, total: int | None, done: int) -> Any:
-    shell = notebook()
-    if shell is None:
-        file, visible = sys.stderr, sys.stderr is not None and sys.stderr.isatty()
-    else:  # a click on a view has no cell to draw in
-        request = shell.get_parent().get("header", {})
-        file, visible = _CellOutput(), request.get("msg_type") == "execute_request"
-    visible &= threading.current_thread() is threading.main_thread()
-    visible &= os.environ.get("TQDM_DISABLE", "") in ("", "0")
-    layout = "{desc}: |{bar:20}| {n:,} of {total:,}" if total else "{desc}: {n:,} so far"
-    options = {"bar_format": layout, "ascii": False if shell else None, "miniters": 1}
-    return _tqdm()(
-        desc=title,
-        total=total,
-        initial=done,
-        file=file,
-        leave=False,
-        disable=not visible,
-        **options,
-    )
 
 
 @functools.cache
@@ -88,7 +59,7 @@ def _tqdm() -> Any:
 
 
 class _CellOutput:
-    """A line below the cell. It has no plain text, so a notebook's text is the same on any run."""
+    """Where tqdm writes in a notebook. Its own widget would stay behind in the saved file."""
 
     _handle: Any = None
 
@@ -97,10 +68,7 @@ class _CellOutput:
 
         words = text.strip()
         content = {"text/html": f"<pre>{html.escape(words)}</pre>" if words else ""}
-        if self._handle is None:
-            self._handle = display(content, raw=True, display_id=True)
-        else:
+        if self._handle is not None:
             self._handle.update(content, raw=True)
-
-    def flush(self) -> None:
-        pass
+        elif words:
+            self._handle = display(content, raw=True, display_id=True)

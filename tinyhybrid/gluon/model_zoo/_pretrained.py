@@ -10,6 +10,7 @@ from typing import Any
 
 from ..._core.errors import Error
 from ..._formats.arrays import load_arrays
+from ..._formats.download import mxnet_home
 from ..block import Block
 
 #: The networks that timm builds exactly as MXNet does, and its repository for each.
@@ -31,8 +32,7 @@ class MissingWeightsError(Error, FileNotFoundError):
 
 def load_pretrained(net: Block, name: str, ctx: Any, device: Any, root: Any) -> None:
     """Fill every parameter of `net` with trained values, or raise."""
-    home = os.environ.get("MXNET_HOME") or "~/.mxnet"
-    folder = Path(Path(home, "models") if root is None else root).expanduser()
+    folder = Path(Path(mxnet_home(), "models") if root is None else root).expanduser()
     # MXNet's names end in the first eight digits of a checksum.
     patterns = (f"{glob.escape(name)}{end}.params" for end in ("", "-" + "[0-9a-f]" * 8))
     files = [file for pattern in patterns for file in sorted(folder.glob(pattern))]
@@ -50,6 +50,7 @@ def load_pretrained(net: Block, name: str, ctx: Any, device: Any, root: Any) -> 
 
 
 def _download(repository: str, otherwise: str) -> str:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     try:
         from huggingface_hub import hf_hub_download
     except ImportError:

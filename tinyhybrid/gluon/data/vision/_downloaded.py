@@ -10,7 +10,7 @@ import numpy as np
 
 from ...._core.errors import warn
 from ...._formats.atomic import PathLike, atomic_write, expand
-from ...._formats.download import check_sha1, download
+from ...._formats.download import Source, check_sha1, download_any, mxnet_home
 from ...._formats.idx import load_idx
 from ...._formats.progress import progress
 from ...._formats.reader import FormatError
@@ -26,6 +26,8 @@ class _InMemory(Dataset):
     """Images and labels in two arrays. `transform(image, label)` gives the sample."""
 
     _name = ""
+    _second_source = ""  # a folder that does not depend on MXNet's
+    _md5: dict[str, str]  # of the files there
 
     def _hold(self, images: Any, labels: Any, transform: Transform) -> None:
         self._data, self._transform = as_batch(images), transform
@@ -44,13 +46,15 @@ class _InMemory(Dataset):
         return _side_by_side([self._data, self._label]) if self._transform is None else None
 
     def _folder(self, root: PathLike | None) -> str:
-        home = os.environ.get("MXNET_HOME") or os.path.join("~", ".mxnet")
-        return expand(os.path.join(home, "datasets", self._name) if root is None else root)
+        return expand(os.path.join(mxnet_home(), "datasets", self._name) if root is None else root)
 
     def _download(self, folder: str, file: str, sha1: str) -> str:
-        repository = os.environ.get("MXNET_GLUON_REPO", _REPOSITORY).rstrip("/")
-        url = f"{repository}/gluon/dataset/{self._name}/{file}"
-        return download(url, os.path.join(folder, file), sha1_hash=sha1)
+        chosen = os.environ.get("MXNET_GLUON_REPO")
+        url = f"{(chosen or _REPOSITORY).rstrip('/')}/gluon/dataset/{self._name}/{file}"
+        sources = [Source(url, sha1)]
+        if not chosen and file in self._md5:  # whoever names a server wants no other to be asked
+            sources.append(Source(self._second_source + file, self._md5[file], "md5"))
+        return download_any(sources, os.path.join(folder, file))
 
 
 class MNIST(_InMemory):
@@ -67,6 +71,13 @@ class MNIST(_InMemory):
     """
 
     _name = "mnist"
+    _second_source = "https://ossci-datasets.s3.amazonaws.com/mnist/"
+    _md5 = {  # noqa: RUF012
+        "train-images-idx3-ubyte.gz": "f68b3c2dcbeaaa9fbdd348bbdeb94873",
+        "train-labels-idx1-ubyte.gz": "d53e105ee54ea40749a09fcbcd1e9432",
+        "t10k-images-idx3-ubyte.gz": "9fb629c4189551a2d022fa330f9573f3",
+        "t10k-labels-idx1-ubyte.gz": "ec29112dd5afa0611ce80d1b7f02629c",
+    }
     _system_folder: str | None = None
     _sha1 = {  # noqa: RUF012
         "train-images-idx3-ubyte.gz": "6c95f4b05d2bf285e1bfb0e7960c31bd3b3f8a7d",
@@ -106,6 +117,13 @@ class FashionMNIST(MNIST):
     """
 
     _name = "fashion-mnist"
+    _second_source = "http://fashion-mnist.s3-website.eu-central-1.amazonaws.com/"
+    _md5 = {  # noqa: RUF012
+        "train-images-idx3-ubyte.gz": "8d4fb7e6c68d591d4c3dfef9ec88bf0d",
+        "train-labels-idx1-ubyte.gz": "25c81989df183df01b3e8a0aad5dffbe",
+        "t10k-images-idx3-ubyte.gz": "bef4ecab320f06d8554ea6380940ec79",
+        "t10k-labels-idx1-ubyte.gz": "bb300cfdad3c16e7a12a480ee83cd310",
+    }
     _system_folder = "/usr/share/datasets/fashion-mnist"
     _sha1 = {  # noqa: RUF012
         "train-images-idx3-ubyte.gz": "0cf37b0d40ed5169c6b3aba31069a9770ac9043d",
@@ -119,6 +137,11 @@ class CIFAR10(_InMemory):
     """60,000 photos, (32, 32, 3), in 10 classes, by Krizhevsky. The arguments are `MNIST`'s."""
 
     _name = "cifar10"
+    _second_source = "https://www.cs.toronto.edu/~kriz/"
+    _md5 = {  # noqa: RUF012
+        "cifar-10-binary.tar.gz": "c32a1d4ab5d03f1284b67883e8d87530",
+        "cifar-100-binary.tar.gz": "03b5dce01913d631647c71ecec9e9cb8",
+    }
     _archive = ("cifar-10-binary.tar.gz", "fab780a1e191a7eda0f345501ccd62d20f7ed891")
     _train_files: tuple[str, ...] = tuple(f"data_batch_{number}.bin" for number in range(1, 6))
     _test_files = ("test_batch.bin",)
