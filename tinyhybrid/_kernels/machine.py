@@ -36,22 +36,33 @@ def _chosen_level(best: int) -> int:
     return LEVELS.index(name)
 
 
-def _container_limit() -> float:
-    """The cores' worth of time that a Linux container may use."""
-    root = Path("/sys/fs/cgroup")
-    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
-        try:
-            quota, period = map(int, " ".join((root / name).read_text() for name in files).split())
-        except (OSError, ValueError):  # no such file, or "max"
+def _quota(groups: str = "/proc/self/cgroup", root: str = "/sys/fs/cgroup") -> float:
+    """The cores' worth of time that Linux allows: the least of our group's and its parents'."""
+    least = math.inf
+    for line in ["0::/", "1:cpu:/", *_text(Path(groups)).splitlines()]:
+        _, controllers, group = line.split(":", 2)
+        if controllers and "cpu" not in controllers.split(","):
             continue
-        if quota > 0:
-            return math.ceil(quota / period)
-    return math.inf
+        names = ["cpu.cfs_quota_us", "cpu.cfs_period_us"] if controllers else ["cpu.max"]
+        parts = group.split("/")
+        for depth in range(len(parts)):
+            folder = Path(root, "cpu" if controllers else "", *parts[: depth + 1])
+            words = " ".join(_text(folder / name) for name in names).split()
+            if len(words) == 2 and words[0].isdecimal():  # not "max" or -1
+                least = min(least, math.ceil(int(words[0]) / int(words[1])))
+    return least
+
+
+def _text(path: Path) -> str:
+    try:
+        return os.fsdecode(path.read_bytes())
+    except OSError:
+        return ""
 
 
 def usable_cores() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return int(min(cores or 1, _container_limit()))
+    return int(min(cores or 1, _quota()))
 
 
 def _chosen_threads() -> int:

@@ -25,7 +25,19 @@ from .._core.errors import Error, UnsupportedError
 BUCKET_BYTES = 1 << 20
 
 _FINISHED = "has finished"
-_SIZE_VARIABLES = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE")  # set by MPICH's and Open MPI's mpiexec
+#: By variable, the launchers that set it: first to the number of processes, then to their rank.
+_SIZES = {
+    "PMI_SIZE": "mpiexec",
+    "OMPI_COMM_WORLD_SIZE": "mpiexec",
+    "MV2_COMM_WORLD_SIZE": "mpirun_rsh",
+    "SLURM_STEP_NUM_TASKS": "srun",  # not SLURM_NTASKS, which a lone batch script has too
+    "FLUX_JOB_SIZE": "flux",
+    "JSM_NAMESPACE_SIZE": "jsrun",
+    "WORLD_SIZE": "torchrun or its like",
+    "HOROVOD_SIZE": "horovodrun",
+    "DMLC_NUM_WORKER": "MXNet's launch.py",
+}
+_RANKS = {"PMIX_RANK": "A PMIx launcher", "PMI_RANK": "mpiexec", "PALS_RANKID": "mpiexec"}
 
 
 class RankError(Error):
@@ -171,10 +183,12 @@ def join() -> World:
                 f"'dist_sync' needs mpi4py and an MPI library ({error})",
                 hint='Install both with: pip install "tinyhybrid[mpi]"',
             ) from error
-        if MPI.COMM_WORLD.Get_size() == 1 < _launched():
+        count, evidence = launched()
+        if (size := MPI.COMM_WORLD.Get_size()) < count:
             raise RankError(
-                f"mpiexec started {_launched()} processes, but each believes that it is alone",
-                hint="Use the mpiexec that belongs to the MPI library which mpi4py loads.",
+                f"{evidence}, but MPI has connected only {size} of them",
+                hint="Start the job with the mpiexec that belongs to mpi4py's MPI library. Under "
+                "Slurm, `srun --mpi=pmi2` or `--mpi=pmix` may also do.",
             )
         world = World(MPI)
         if world.size > 1:
@@ -191,7 +205,7 @@ def guard_start() -> None:
 
     def report_and_die(*exception: Any) -> None:
         report(*exception)
-        if world is None and _launched() > 1:
+        if world is None and launched()[0] > 1:
             sys.stdout.flush()
             sys.stderr.flush()
             signal.raise_signal(signal.SIGTERM)
@@ -206,8 +220,17 @@ def others() -> World | None:
 
 def may_have_others() -> bool:
     """Are there other ranks, or will there be after `join`?"""
-    return others() is not None or _launched() > 1
+    return others() is not None or launched()[0] > 1
 
 
-def _launched() -> int:
-    return max(int(os.environ.get(name) or 1) for name in _SIZE_VARIABLES)
+def launched() -> tuple[int, str]:
+    """How many processes were started together with this one, at least, and how we know."""
+    found = [(1, "")]
+    by_mpiexec = "PMI_SIZE" in os.environ or "OMPI_COMM_WORLD_SIZE" in os.environ
+    for name, launcher in (_SIZES | _RANKS).items():
+        text = os.environ.get(name, "")
+        # mpiexec may itself use srun, to start a helper on each machine.
+        if text.isdecimal() and not (by_mpiexec and launcher == "srun"):
+            count, about = (int(text), "") if name in _SIZES else (int(text) + 1, "at least ")
+            found.append((count, f"{launcher} started {about}{count} processes ({name}={text})"))
+    return max(found, key=lambda each: each[0])

@@ -13,9 +13,10 @@ from typing import Any
 import numpy as np
 
 from .. import kvstore as kvstores
+from .._core.errors import warn
 from .._core.sparse import zeros
 from .._core.tensor import Tensor, from_numpy
-from .._parallel.ranks import RankError, World
+from .._parallel.ranks import RankError, World, launched
 from .._parallel.total import copy_to, over_devices, over_ranks
 from ..optimizer import Optimizer
 from ._parameter import Parameter
@@ -39,7 +40,16 @@ def across_ranks(kvstore: Any, parameters: Sequence[Parameter]) -> Ranks | None:
     if kvstore is None:
         return None
     store = kvstore if isinstance(kvstore, kvstores.KVStore) else kvstores.create(kvstore)
-    return None if store._world is None else Ranks(store._world, parameters)
+    if store._world is not None:
+        return Ranks(store._world, parameters)
+    count, evidence = launched()
+    if count > 1:
+        warn(
+            f"{evidence}, but with kvstore={store.type!r} each trains a model of its own. For one "
+            'model, give Trainer kvstore="dist_sync". If you mean them to be separate, give it '
+            "kvstore=None."
+        )
+    return None
 
 
 class Ranks:
