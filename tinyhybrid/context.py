@@ -38,7 +38,7 @@ def gpu(device_id: int = 0) -> Context:
 
 
 def num_gpus() -> int:
-    """How many NVIDIA cards there are: 0 without a driver. Simulated ones count, once chosen."""
+    """How many NVIDIA cards can be used: 0 without a driver or NVRTC. Simulated ones count."""
     from .cuda._platform import count_cards
 
     return count_cards()

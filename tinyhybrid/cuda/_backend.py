@@ -81,7 +81,8 @@ class CudaBackend(Card):
         return load_program(self, program)
 
     def array_interface(self, storage: DeviceArray) -> dict[str, Any]:
-        """Version 3 of the CUDA Array Interface. The consumer waits for our stream."""
+        """Version 3 of the CUDA Array Interface."""
+        self.synchronize()  # a consumer should wait for the stream that we name, but not all do
         with self:
             if storage.block:
                 storage.block.lent = True

@@ -5,7 +5,6 @@ Work is queued on the one stream and runs in that order. Only `download` and `sy
 
 from __future__ import annotations
 
-import ctypes
 import os
 import threading
 from collections import deque
@@ -41,15 +40,11 @@ class Card:
             )
         self.driver, self.index = driver, index
         self._device = driver.get(c_int, driver.cuDeviceGet, index)
-        name = ctypes.create_string_buffer(256)
-        driver.cuDeviceGetName(name, len(name), self._device)
-        self.name = name.value.decode(errors="replace")
-        major = self.attribute(cu.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)
-        minor = self.attribute(cu.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)
+        self.name, self.architecture = driver.identify(index)
         self.compiler: Compiler = (
             driver.compiler
             if driver.simulated
-            else compiler_for(self.name, 10 * major + minor, driver.version)
+            else compiler_for(self.name, self.architecture, driver.version)
         )
 
         # Other libraries use the primary context too, so they can share our arrays.
@@ -154,6 +149,11 @@ class Card:
             with self:
                 self._wait()
                 self.bad_indices.raise_any()
+
+    def check_indices(self) -> None:
+        """Raise now for any index that was out of range. It waits only if there can be one."""
+        with self:
+            self.bad_indices.raise_any()
 
     def _wait(self) -> None:
         self.driver.cuStreamSynchronize(self.stream)

@@ -16,6 +16,7 @@ from typing import NamedTuple, Protocol
 import platformdirs
 
 from .._core.errors import Error, warn
+from .._formats.atomic import atomic_write
 
 KERNELS = Path(__file__).parent / "kernels"
 
@@ -63,15 +64,15 @@ def compile_error(source: Source, log: str) -> CompileError:
     return CompileError("the CUDA source does not compile", hint="\n".join(shown) or log.strip())
 
 
-def cached(suffix: str, key: Sequence[object], build: Callable[[Path], object]) -> Path:
-    """The file for `key`. If there is none yet, `build` writes it, and it appears all at once."""
+def cached(suffix: str, key: Sequence[object], build: Callable[[], bytes]) -> Path:
+    """The file for `key`. If there is none yet, `build` gives its bytes."""
     folder = _folder(os.environ.get("TINYHYBRID_CACHE_DIR"))
     path = folder / (hashlib.sha256(repr(key).encode()).hexdigest()[:32] + suffix)
     if not path.exists():
         folder.mkdir(parents=True, exist_ok=True)  # it may be deleted at any time
-        with tempfile.TemporaryDirectory(dir=folder) as workshop:
-            build(Path(workshop, path.name))
-            os.replace(Path(workshop, path.name), path)
+        content = build()
+        with atomic_write(path) as file:
+            file.write(content)
     return path
 
 

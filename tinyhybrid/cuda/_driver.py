@@ -104,6 +104,19 @@ class Driver:
         function(byref(result), *arguments)
         return result.value
 
+    def identify(self, index: int) -> tuple[str, int]:
+        """A card's name, and its architecture, such as 75 for compute capability 7.5."""
+        device, name = self.get(c_int, self.cuDeviceGet, index), ctypes.create_string_buffer(256)
+        self.cuDeviceGetName(name, len(name), device)
+        major, minor = (
+            self.get(c_int, self.cuDeviceGetAttribute, which, device)
+            for which in (
+                CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
+                CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
+            )
+        )
+        return name.value.decode(errors="replace"), 10 * major + minor
+
     def describe(self, status: int) -> tuple[str, str]:
         name = self.get(c_char_p, lambda result: self.cuGetErrorName(status, result))
         text = self.get(c_char_p, lambda result: self.cuGetErrorString(status, result))

@@ -59,9 +59,9 @@ class Nvrtc:
         self.architecture = self.architectures[-1]
 
     def compile(self, source: Source) -> Binary:
-        def build(target: Path) -> None:
+        def build() -> bytes:
             image, symbols = self.build(source)
-            target.write_bytes(json.dumps(symbols).encode() + b"\n" + image)
+            return json.dumps(symbols).encode() + b"\n" + image
 
         key = [self.version, self.architecture, source, source.stamp(), kernel_headers()]
         symbols, image = cached(".cubin", key, build).read_bytes().split(b"\n", 1)

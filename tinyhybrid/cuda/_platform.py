@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import threading
 
 from .._core.device import Device
-from .._core.errors import ArgumentError, DeviceError
+from .._core.errors import ArgumentError, DeviceError, warn
 from ._driver import Driver, load_driver
+from ._nvrtc import compiler_for
 
 _lock = threading.RLock()
 _driver: Driver | None = None
@@ -71,8 +73,21 @@ def driver() -> Driver:
 
 def count_cards() -> int:
     try:
-        return driver().device_count
+        found = driver()
     except DeviceError:
         if is_simulated():  # it was asked for, so say why it cannot start
             raise
         return 0
+    return found.device_count if found.simulated else _count_usable(found)
+
+
+@functools.cache
+def _count_usable(found: Driver) -> int:
+    """Programs go through `range(num_gpus())`, so this stops at a card that we cannot use."""
+    for index in range(found.device_count):
+        try:
+            compiler_for(*found.identify(index), found.version)
+        except DeviceError as error:
+            warn(f"num_gpus() is {index}, since {error.message}. {error.hint}")
+            return index
+    return found.device_count

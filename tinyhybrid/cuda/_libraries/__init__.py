@@ -37,7 +37,10 @@ class Libraries:
     def _start(self, kind: Any, load: Callable[[int], Any]) -> Any:
         with self._card as driver:
             try:
-                library = load(driver.version // 1000) if self.wanted else None
+                newest = driver.version // 1000
+                if self._card.architecture < 75:  # CUDA 13's libraries have no code for these
+                    newest = min(newest, 12)
+                library = load(newest) if self.wanted else None
                 return library and kind(library, self._card, self.tf32)
             except (OSError, AttributeError, DeviceError) as error:
                 reason = getattr(error, "message", error)

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import ctypes
+import itertools
 import sys
 import weakref
 from collections.abc import Iterator, Sequence
 from ctypes import POINTER, byref, c_double, c_float, c_int, c_size_t, c_void_p
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
 
 from ..._core.errors import DeviceError
 from ..._core.spec import FLOAT64, Spec
@@ -38,12 +41,16 @@ class Estimate(ctypes.Structure):
 class _Pass(NamedTuple):
     name: str  # in cuDNN's functions
     described: str  # the order in which they take x, w, y and the convolution, c
+    direct: tuple[int, ...]  # the algorithms that add up each window's products, and no others
 
 
+CUDNN_CONVOLUTION_FWD_ALGO_FFT = 4  # the first of those that transform
+CUDNN_CONVOLUTION_BWD_DATA_ALGO_1 = 1
+CUDNN_CONVOLUTION_BWD_FILTER_ALGO_1 = 1
 PASSES = {
-    "conv": _Pass("Forward", "xwcy"),
-    "conv_data_grad": _Pass("BackwardData", "wycx"),
-    "conv_weight_grad": _Pass("BackwardFilter", "xycw"),
+    "conv": _Pass("Forward", "xwcy", tuple(range(CUDNN_CONVOLUTION_FWD_ALGO_FFT))),
+    "conv_data_grad": _Pass("BackwardData", "wycx", (CUDNN_CONVOLUTION_BWD_DATA_ALGO_1,)),
+    "conv_weight_grad": _Pass("BackwardFilter", "xycw", (CUDNN_CONVOLUTION_BWD_FILTER_ALGO_1,)),
 }
 _Ints, _ARRAY = POINTER(c_int), [Handle, c_void_p]
 _RUN = [Handle, c_void_p, *_ARRAY, *_ARRAY, Handle, c_int, c_void_p, c_size_t, c_void_p, *_ARRAY]
@@ -60,7 +67,7 @@ PROTOTYPES: dict[str, list[Any]] = {
 for _kind in ("Tensor", "Filter", "Convolution"):
     PROTOTYPES[f"cudnnCreate{_kind}Descriptor"] = [POINTER(Handle)]
     PROTOTYPES[f"cudnnDestroy{_kind}Descriptor"] = [Handle]
-for _name, _ in PASSES.values():
+for _name, *_ in PASSES.values():
     PROTOTYPES[f"cudnnConvolution{_name}"] = _RUN
     PROTOTYPES[f"cudnnGetConvolution{_name}Algorithm_v7"] = [*[Handle] * 5, c_int, _Ints, c_void_p]
     PROTOTYPES[f"cudnnGetConvolution{_name}WorkspaceSize"] = [
@@ -91,7 +98,7 @@ def load_cudnn(newest: int) -> Any:
         ctypes.CDLL(str(Path(library._name).with_name(pattern.format(f"_{part}"))))
     version = library.cudnnGetCudartVersion() // 1000
     if version > newest:
-        raise DeviceError(f"it is built for CUDA {version}, and the driver is for CUDA {newest}")
+        raise DeviceError(f"it is built for CUDA {version}, and this card and driver need {newest}")
     if load_cublas(version, version) is None:
         raise DeviceError(f"it needs cuBLAS {version}, which is not installed")
     return library
@@ -101,9 +108,26 @@ class Cudnn:
     name = "cuDNN"
 
     def __init__(self, library: Any, card: Card, tf32: bool) -> None:
+        if card.architecture < 75 and library.cudnnGetVersion() >= 9_11_00:
+            raise DeviceError(
+                f'from 9.11 on it has no code for {card.name}. pip install "nvidia-cudnn-cu12<9.11"'
+            )
         self.api = declared(library, PROTOTYPES, "cudnnGetErrorString")
         self.handle, self._stream = Driver.get(Handle, self.api.cudnnCreate), 0
         self.math = CUDNN_DEFAULT_MATH if tf32 else CUDNN_FMA_MATH
+        self._try_out(card)
+
+    def _try_out(self, card: Card) -> None:
+        """A library that does not suit the card may only fail at a launch, so make one now."""
+        x, w, y = (card.upload(np.full((1, 1, 4, 4), n, np.float32)) for n in (2, 3, 0))
+        specs = dict.fromkeys("xw", Spec(x.shape, x.dtype)) | {"y": Spec((1, 1, 1, 1), x.dtype)}
+        window = Window((4, 4), (1, 1), (0, 0), (0, 0), (1, 1))
+        trial = Convolution(self, "conv", specs, window, 1)
+        for algorithm in itertools.islice(trial.algorithms(), 1):
+            workspace = card.empty(Spec((algorithm.workspace + ALIGNMENT,), np.dtype("uint8")))
+            trial.launch(algorithm, card.stream, x.address, w.address, y.address, workspace.address)
+            if (total := card.read(y).flat[0]) != 16 * 2 * 3:
+                raise DeviceError(f"a trial convolution gave {total}, not 96")
 
     def use(self, stream: int) -> None:
         if stream != self._stream:
@@ -148,13 +172,18 @@ class Convolution:
     def algorithms(self) -> Iterator[Algorithm]:
         """Those that repeat exactly, from the one that cuDNN expects to be fastest.
 
-        Timing them would choose better, but not the same one on every run.
+        Timing them would choose better, but not the same one on every run. Winograd's and the
+        Fourier transform are left out: they spread a huge value's rounding error past its window.
         """
         problem = self._cudnn.handle, *self._descriptors
         estimates, count, size = (Estimate * 16)(), c_int(), c_size_t()
         self._function("Get", "Algorithm_v7")(*problem, len(estimates), byref(count), estimates)
         for each in estimates[: count.value]:
-            if each.status == 0 and each.determinism == CUDNN_DETERMINISTIC:
+            if (
+                each.status == 0
+                and each.determinism == CUDNN_DETERMINISTIC
+                and each.algo in self._pass.direct
+            ):
                 try:
                     self._function("Get", "WorkspaceSize")(*problem, each.algo, byref(size))
                 except DeviceError:  # it was meant for other arithmetic than ours

@@ -10,7 +10,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ..._core.errors import ArgumentError, DeviceError
@@ -74,7 +74,9 @@ class HostCompiler:
 
         files = sorted([Path(__file__), *_HERE.glob("*.?pp")])
         texts = [path.read_text("utf-8") for path in files]
-        self.driver = cached(".so", [self._run(["--version"]).stdout, *texts], build)
+        self.driver = cached(
+            ".so", [self._run(["--version"]).stdout, *texts], lambda: _made_by(build)
+        )
 
     def compile(self, source: Source) -> Binary:
         options = [each for each in source.options if not _TUNING.fullmatch(each)]
@@ -94,7 +96,9 @@ class HostCompiler:
             options.extend([*_COMMON, *_FOR_KERNELS.split(), f"-include{_HERE / 'language.hpp'}"])
             self._build(source, text, [*options, str(self.driver), "-o", str(target)])
 
-        path = cached(".so", [self.driver, source, source.stamp(), kernel_headers()], build)
+        path = cached(
+            ".so", [self.driver, source, source.stamp(), kernel_headers()], lambda: _made_by(build)
+        )
         self._sources[str(path)] = source
         return Binary(os.fsencode(path), {name: name for name in source.exports})
 
@@ -137,3 +141,9 @@ class HostCompiler:
             errors="replace",
             env={**os.environ, "LC_ALL": "C"},
         )
+
+
+def _made_by(build: Callable[[Path], None]) -> bytes:
+    with tempfile.TemporaryDirectory() as folder:
+        build(target := Path(folder, "library.so"))
+        return target.read_bytes()
