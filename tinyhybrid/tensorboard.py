@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import os
+import re
+import time
 from collections.abc import Mapping
 from typing import Any
 
@@ -20,14 +23,15 @@ __dir__ = __all__.copy
 class SummaryWriter:
     """Writes numbers, histograms, images, text and graphs to a folder. Use it in a `with` block.
 
-    The methods take our arrays or NumPy's, and have the arguments of MXBoard's.
+    The methods take our arrays or NumPy's, and have the arguments of MXBoard's. Each writer
+    has new files of its own, and each entry is in its file when the method returns.
 
     Parameters
     ----------
     logdir : path
         What to pass to `tensorboard --logdir`.
     max_queue, flush_secs : int
-        How many entries may wait, and for how long, before they are written.
+        How many entries may wait, and for how long, before they are written. None waits.
     filename_suffix : str
     verbose : bool
         Print where the log is.
@@ -42,24 +46,37 @@ class SummaryWriter:
         verbose: bool = False,
     ) -> None:
         try:
-            import tensorboardX
+            from tensorboardX import summary
         except ImportError as error:
             raise ImportError(
                 'SummaryWriter needs: pip install "tinyhybrid[tensorboard]"'
             ) from error
         self._logdir, self._is_closed = expand(logdir), False
-        settings = {"max_queue": max_queue, "flush_secs": flush_secs}
-        self._library = tensorboardX.SummaryWriter(
-            self._logdir, filename_suffix=filename_suffix or "", **settings
-        )
+        self._summary, self._files = summary, dict[str, Any]()
+        # The library names a file by the second, and would write over another writer's.
+        self._suffix = f".{os.urandom(4).hex()}{filename_suffix or ''}"
+        self._file(self._logdir)
         if verbose:
             print(f"Logging to {self._logdir}")
 
-    @property
-    def _writer(self) -> Any:
+    def _file(self, folder: str) -> Any:
+        # The library's own SummaryWriter has a thread, which loses entries and errors.
+        from tensorboardX.event_file_writer import EventsWriter
+
         if self._is_closed:
             raise ArgumentError("this SummaryWriter has been closed")
-        return self._library
+        if folder not in self._files:
+            os.makedirs(folder, exist_ok=True)
+            self._files[folder] = EventsWriter(os.path.join(folder, "events"), self._suffix)
+            self._files[folder].flush()
+        return self._files[folder]
+
+    def _add(self, step: Any, folder: str | None = None, **content: Any) -> None:
+        from tensorboardX.proto.event_pb2 import Event
+
+        file = self._file(folder or self._logdir)
+        file.write_event(Event(wall_time=time.time(), step=int(step or 0), **content))
+        file.flush()
 
     def get_logdir(self) -> str:
         """The folder that it writes to."""
@@ -71,9 +88,12 @@ class SummaryWriter:
             value = {value[0]: value[1]}
         if isinstance(value, Mapping):
             numbers = {name: _number(each) for name, each in value.items()}
-            self._writer.add_scalars(tag, numbers, global_step)
+            for name, number in numbers.items():  # a chart has one curve for each folder
+                parts = re.sub(r'[<>:"|?*\\\0]|\.(?=\.)', "_", f"{tag}/{name}").split("/")
+                folder = os.path.join(self._logdir, *parts)
+                self._add(global_step, folder, summary=self._summary.scalar(tag, number))
         else:
-            self._writer.add_scalar(tag, _number(value), global_step)
+            self._add(global_step, summary=self._summary.scalar(tag, _number(value)))
 
     def add_histogram(
         self, tag: str, values: Any, global_step: int | None = None, bins: Any = "default"
@@ -82,8 +102,10 @@ class SummaryWriter:
         values = np.asarray(values, np.float64)
         if not values.size or not np.isfinite(values).all():
             raise ArgumentError(f"the histogram {tag!r} needs some values, all of them finite")
-        is_default = isinstance(bins, str) and bins == "default"
-        self._writer.add_histogram(tag, values, global_step, "tensorflow" if is_default else bins)
+        if isinstance(bins, str) and bins in ("default", "tensorflow"):
+            edges = 1e-12 * 1.1 ** np.arange(7400)  # each a tenth above the last, up to 2e294
+            bins = np.concatenate([-edges[::-1], [0], edges])
+        self._add(global_step, summary=self._summary.histogram(tag, values, bins))
 
     def add_image(self, tag: str, image: Any, global_step: int | None = None) -> None:
         """Add an image of (height, width) or (1 or 3, height, width), or a batch as a grid.
@@ -99,15 +121,15 @@ class SummaryWriter:
                 found = f"from {batch.min()} to {batch.max()}"
                 raise ArgumentError(f"an image of floats must be from 0 to 1, not {found}")
             batch = np.rint(batch * 255.0).astype(np.uint8)
-        self._writer.add_images(tag, batch, global_step)
+        self._add(global_step, summary=self._summary.image(tag, batch, dataformats="NCHW"))
 
     def add_text(self, tag: str, text: str, global_step: int | None = None) -> None:
         """Add some text, which TensorBoard shows as Markdown."""
-        self._writer.add_text(tag, text, global_step)
+        self._add(global_step, summary=self._summary.text(tag, text))
 
     def add_graph(self, net: Any) -> None:
         """Add the graph of a symbol, or of a HybridBlock that has been called."""
-        from tensorboardX.proto import event_pb2, graph_pb2
+        from tensorboardX.proto import graph_pb2
 
         if isinstance(net, HybridBlock):
             from .gluon._export import graph_of
@@ -120,17 +142,15 @@ class SummaryWriter:
             node = graph.node.add(name=row.name, op=row.op, input=inputs)
             for key, text in row.settings.items():
                 node.attr[key].s = text.encode()
-        self._writer._get_file_writer().add_event(
-            event_pb2.Event(graph_def=graph.SerializeToString())
-        )
+        self._add(None, graph_def=graph.SerializeToString())
 
     def flush(self) -> None:
-        """Write out what is waiting."""
-        self._writer.flush()
+        """Nothing is left to do: entries are written as they come."""
 
     def close(self) -> None:
-        """Write out what is waiting, and close the files."""
-        self._library.close()
+        """Close the files."""
+        while self._files:
+            self._files.popitem()[1].close()
         self._is_closed = True
 
     def __enter__(self) -> SummaryWriter:

@@ -67,3 +67,20 @@ def test_tensorboard_reads_the_log_back(tmp_path):
     assert np.asarray(image.convert("L")).tolist() == [[0, 255, 51]]
     nodes = {node.op: list(node.input) for node in log.Graph().node}
     assert nodes["FullyConnected"][0] == "data" and nodes["Activation"] == ["d_fwd"]
+
+
+def test_writers_that_share_a_folder_lose_nothing_even_if_never_closed(tmp_path):
+    writers = [SummaryWriter(tmp_path / "logs") for _ in range(3)]
+    for step, writer in enumerate(writers):
+        writer.add_scalar(f"rank{step}", step, step)
+        writer.add_scalar("/../loss", {"train": step}, step)
+    writers[0].add_histogram("weights", [-1e30, 0, 1e30], 0)
+    writers[0].add_text("note", "hello", 0)
+    log = EventAccumulator(str(tmp_path / "logs")).Reload()
+    assert [log.Scalars(f"rank{step}")[0].value for step in range(3)] == [0, 1, 2]
+    assert sum(log.Histograms("weights")[0].histogram_value.bucket) == 3
+    assert log.Tensors("note/text_summary")[0].tensor_proto.string_val == [b"hello"]
+    (curve,) = tmp_path.glob("logs/**/train")
+    assert len(list(curve.iterdir())) == 3 and len(list(tmp_path.iterdir())) == 1
+    for writer in writers:
+        writer.close()
