@@ -1,3 +1,4 @@
+import itertools
 import os
 import stat
 import subprocess
@@ -6,7 +7,7 @@ import sys
 import pytest
 
 import tinyhybrid as mx
-from tinyhybrid._formats.atomic import atomic_write
+from tinyhybrid._formats.atomic import atomic_write, atomic_writes
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="uses signals, links and file limits")
 
@@ -76,3 +77,65 @@ def test_links_permissions_and_the_home_folder_are_respected(old, monkeypatch):
 def test_a_missing_folder_is_reported_with_the_users_name(tmp_path):
     with pytest.raises(FileNotFoundError, match=r"nowhere/x\.params'"):
         mx.nd.save(tmp_path / "nowhere" / "x.params", [])
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def fail_at(monkeypatch, function, turn, error, afterwards=False):
+    real, turns = getattr(os, function), itertools.count()
+
+    def failing(*arguments):
+        is_due = next(turns) == turn
+        if afterwards or not is_due:
+            real(*arguments)
+        if is_due:
+            raise error
+
+    monkeypatch.setattr(os, function, failing)
+
+
+@pytest.mark.parametrize("has_links", [True, False])
+@pytest.mark.parametrize("afterwards", [False, True])
+@pytest.mark.parametrize("error", [KeyboardInterrupt(), OSError(28, "No space")], ids=repr)
+@pytest.mark.parametrize("function, turn", [(f, n) for f in ("fsync", "replace") for n in range(3)])
+def test_files_that_belong_together_change_together(
+    tmp_path, monkeypatch, function, turn, error, afterwards, has_links
+):
+    before = {"a": b"old", "c": b"old"}
+    for name, content in before.items():
+        (tmp_path / name).write_bytes(content)
+    fail_at(monkeypatch, function, turn, error, afterwards)
+    if not has_links:
+        fail_at(monkeypatch, "link", 0, PermissionError())
+    with pytest.raises(type(error)), atomic_writes(*[tmp_path / name for name in "abc"]) as files:
+        for file in files:
+            file.write(b"new")
+    is_settled = (function, turn, afterwards) == ("replace", 2, True)
+    assert contents(tmp_path) == (dict.fromkeys("abc", b"new") if is_settled else before)
+
+
+def checkpoint(prefix, size):
+    symbol = mx.sym.FullyConnected(mx.sym.var("x"), num_hidden=size, name="fc")
+    mx.model.save_checkpoint(prefix, 0, symbol, {"fc_bias": mx.nd.ones(size)}, {})
+
+
+@pytest.mark.parametrize("function, turn", [(f, n) for f in ("fsync", "replace") for n in range(2)])
+@pytest.mark.parametrize("save", [checkpoint])
+def test_a_graph_never_parts_from_its_arrays(tmp_path, monkeypatch, save, function, turn):
+    save(tmp_path / "net", 2)
+    before = contents(tmp_path)
+    fail_at(monkeypatch, function, turn, KeyboardInterrupt())
+    with pytest.raises(KeyboardInterrupt):
+        save(tmp_path / "net", 3)
+    assert contents(tmp_path) == before
+
+
+def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    reading = os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK)
+    mx.nd.save(tmp_path / "pipe", mx.nd.array([7]))
+    with open(reading, "rb") as file:
+        assert mx.nd.load_frombuffer(file.read())[0].tolist() == [7]
+    assert (tmp_path / "pipe").is_fifo()
