@@ -5,16 +5,25 @@ The distributions of `mx.nd.random` are here too.
 
 from __future__ import annotations
 
+import json
 import numbers
+import operator
+import random as pythons
+from collections.abc import Mapping
 from typing import Any
 
-from ._core.errors import ArgumentError
-from ._frontend import legacy_random as _distributions
-from ._frontend.context import device_of
-from ._frontend.legacy_random import *  # noqa: F403
-from ._ops.random import seed as _restart
+import numpy as np
 
-__all__ = ["seed"]
+from ._core.assign import overwrite
+from ._core.errors import ArgumentError
+from ._core.tensor import from_numpy
+from ._frontend import legacy_random as _distributions
+from ._frontend.all_or_nothing import uninterrupted
+from ._frontend.context import Context, device_of
+from ._frontend.legacy_random import *  # noqa: F403
+from ._ops import random as ours
+
+__all__ = ["get_state", "seed", "set_state"]
 __all__ += _distributions.__all__
 
 
@@ -23,7 +32,42 @@ def seed(seed_state: int, ctx: Any = "all", device: Any = None) -> None:
     if not isinstance(seed_state, numbers.Integral):
         raise ArgumentError(f"the seed must be an integer, not {seed_state!r}")
     chosen = ctx if device is None else device
-    _restart(int(seed_state), None if chosen == "all" else device_of(chosen))
+    ours.seed(int(seed_state), None if chosen == "all" else device_of(chosen))
+
+
+def get_state() -> dict[str, Any]:
+    """Where our random numbers stand, and those of `numpy.random` and `random`, as JSON data."""
+    numpys = np.random.get_state(legacy=False)
+    with ours.draw_lock:
+        counts = [[d.kind, d.index, count.numpy().item()] for d, count in ours._counters.items()]
+    version, words, spare = pythons.getstate()
+    return {
+        "seed": ours._default_seed,
+        "devices": counts,
+        "numpy": json.loads(json.dumps(numpys, default=lambda array: array.tolist())),
+        "python": [version, list(words), spare],
+    }
+
+
+def set_state(state: Mapping[str, Any]) -> None:
+    """Go on from where `get_state` was called, in this process or another."""
+    try:  # on spare generators first, so that a bad state changes nothing
+        version, words, spare = state["python"]
+        pythons.Random().setstate((version, tuple(words), spare))
+        np.random.RandomState(type(np.random.get_bit_generator())()).set_state(state["numpy"])
+        first_seed = operator.index(state["seed"])
+        counts = [
+            from_numpy(np.array([count], np.int64), device_of(Context(kind, index)))
+            for kind, index, count in state["devices"]
+        ]
+    except (LookupError, TypeError, ValueError, OverflowError) as error:
+        raise ArgumentError(f"this is not a state from get_state(): {error!r:.120}") from None
+    with uninterrupted(), ours.draw_lock:
+        ours.seed(first_seed)  # for the devices that had drawn nothing yet
+        for count in counts:
+            overwrite(ours.counter(count.device), count)
+        np.random.set_state(state["numpy"])
+        pythons.setstate((version, tuple(words), spare))
 
 
 def __dir__() -> list[str]:

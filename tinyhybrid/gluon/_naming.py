@@ -103,6 +103,7 @@ def collect(root: Block, select: str | None) -> ParameterDict:
             found[name if flat and unique else path] = parameter
             found._aliases.setdefault(name, parameter)
             found._aliases[path] = parameter
+            parameter._path = found._paths.setdefault(parameter, path)
     return found
 
 

@@ -72,6 +72,7 @@ class Parameter:
 
     #: Is given the first values, and returns those to use. This is how ranks start out alike.
     _on_first_values: Any = None
+    _path = ""  # where it was last collected or loaded, for a Trainer that is given a mere list
 
     def __init__(
         self,
@@ -205,14 +206,21 @@ class Parameter:
 
     def _place(self, value: Tensor, devices: list[Device]) -> None:
         """Start afresh on `devices`, taking over `value`."""
+        self._adopt(self._copies_of(value, devices))
+
+    def _copies_of(self, value: Tensor, devices: list[Device]) -> dict[Device, Tensor]:
         if self._on_first_values is not None:
-            value, self._on_first_values = self._on_first_values(value), None
+            value = self._on_first_values(value)
         copies = {}
         for device in devices:
             here = device is value.device
             copies[device] = value.detached() if here else from_numpy(value.numpy().copy(), device)
             self._attach(copies[device])
-        self._copies, self._deferred_init = copies, None
+        return copies
+
+    def _adopt(self, copies: dict[Device, Tensor]) -> None:
+        value = next(iter(copies.values()))
+        self._copies, self._deferred_init, self._on_first_values = copies, None, None
         self._shape, self._dtype = value.shape, value.dtype
         self._watchers.note_change(f"parameter {self.name!r} was replaced")
 

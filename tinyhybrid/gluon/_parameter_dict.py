@@ -31,6 +31,7 @@ class ParameterDict(dict[str, Parameter]):
         super().__init__()
         self._prefix, self._shared = prefix, shared
         self._aliases: dict[str, Parameter] = {}
+        self._paths: dict[Parameter, str] = {}  # within the block that they were collected from
         self._asked_by_name = False  # has user code called `get`, as Gluon 1 code does?
 
     @property
@@ -100,6 +101,7 @@ class ParameterDict(dict[str, Parameter]):
                 raise ArgumentError(f"two different parameters are both called {key!r}")
             self[free[0]] = parameter
         self._aliases = {**getattr(other, "_aliases", {}), **self._aliases}
+        self._paths = {**getattr(other, "_paths", {}), **self._paths}
 
     def initialize(
         self,

@@ -6,7 +6,7 @@ All copies start alike, and all take the same step, with the sum of everyone's g
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Container, Sequence
 from functools import partial
 from typing import Any
 
@@ -16,23 +16,47 @@ from .. import kvstore as kvstores
 from .._core.errors import warn
 from .._core.sparse import zeros
 from .._core.tensor import Tensor, from_numpy
+from .._frontend.all_or_nothing import uninterrupted
 from .._parallel.ranks import RankError, World, launched
 from .._parallel.total import copy_to, over_devices, over_ranks
 from ..optimizer import Optimizer
 from ._parameter import Parameter
 
 
-def add_up(leaves: list[Any]) -> None:
-    """Give each device the sum of the gradients. One that took no part adds nothing."""
-    if parts := [leaf.grad for leaf in leaves if leaf.fresh]:
-        copy_to([leaf.grad for leaf in leaves], over_devices(parts))
+def add_up(parameters: Sequence[Parameter], ranks: Ranks | None, summed_at: dict[int, Any]) -> None:
+    """Give each device the sum of the gradients. One that took no part adds nothing.
+
+    `summed_at` keeps when each sum was written, so that a step which failed and is tried again
+    does not add up the sums.
+    """
+    learned = {
+        index: [tensor.node for tensor in parameter._tensors()]
+        for index, parameter in enumerate(parameters)
+        if parameter._grad_req != "null" and parameter._copies
+    }
+    new = {i: leaves for i, leaves in learned.items() if summed_at.get(i) != _written(leaves)}
+    with uninterrupted():
+        for index, leaves in new.items():
+            if len(leaves) > 1 and (parts := [leaf.grad for leaf in leaves if leaf.fresh]):
+                copy_to([leaf.grad for leaf in leaves], over_devices(parts))
+            summed_at[index] = _written(leaves)
+    if ranks is not None:
+        ranks.add_up(new)
+        summed_at.update({index: _written(leaves) for index, leaves in learned.items()})
 
 
-def copy_from_first(copies: list[Any]) -> None:
+def _written(leaves: list[Any]) -> list[int]:
+    return [leaf.grad.written[0] for leaf in leaves]
+
+
+def step_first_copies(update: Callable[..., None], copies: list[list[Any]], *args: Any) -> None:
     """The first device steps, and the others follow."""
-    copy_to(copies[1:], copies[0].detached())
-    for tensor in copies[1:]:
-        tensor.node.fresh = False
+    with uninterrupted():
+        update(*args)
+        for first, *others in copies:
+            copy_to(others, first.detached())
+            for tensor in others:
+                tensor.node.fresh = False
 
 
 def across_ranks(kvstore: Any, parameters: Sequence[Parameter]) -> Ranks | None:
@@ -82,7 +106,7 @@ class Ranks:
         copies = self._parameters[index]._tensors()
         copy_to(copies, self._of_first_rank(index, copies[0]))
 
-    def add_up(self) -> None:
+    def add_up(self, unsummed: Container[int]) -> None:
         """Give every device of every rank the total, after each rank has added up its own."""
         learned: dict[int, list[Any]] = {
             index: parameter._tensors()
@@ -92,7 +116,10 @@ class Ranks:
         listing = "\n".join(f"parameter {i} of {each[0].spec}" for i, each in learned.items())
         self._world.agree("is adding up gradients", listing)
         flags = [
-            (any(tensor.node.fresh for tensor in copies), self._stepped.get(i) is not copies[0])
+            (
+                i in unsummed and any(tensor.node.fresh for tensor in copies),
+                self._stepped.get(i) is not copies[0],
+            )
             for i, copies in learned.items()
         ]
         counts = np.array(flags, np.int32).reshape(-1, 2)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from .._core.state import state, using
 from .._core.tensor import Tensor, from_numpy
 from .._formats.arrays import load_arrays, save_arrays
 from .._formats.atomic import PathLike, expand
+from .._frontend.all_or_nothing import uninterrupted
 from .._frontend.checks import one_of
 from .._frontend.convert import tensor_from
 from .._frontend.modes import modes
@@ -80,6 +82,8 @@ def load_block(root: Block, source: Any, options: Options) -> None:
     places = list(named_parameters(root))
     paths = {path: parameter for path, _, parameter in places}
     flat = {name: parameter for _, name, parameter in places}
+    for path, parameter in reversed(paths.items()):
+        parameter._path = path
     schemes = [paths]
     if set(flat.values()) == set(paths.values()):  # else flat names are ambiguous
         short = {name.removeprefix(root.prefix): parameter for name, parameter in flat.items()}
@@ -115,8 +119,10 @@ def load(names: Names, saved: Saved, label: str, options: Options) -> None:
         places = (_present_devices(parameter) if anywhere else None) or devices
         plans.append((parameter, {device: from_numpy(value, device) for device in places}))
     with using(recording=False, observers=()):
-        for parameter, copies in plans:
-            _commit(parameter, copies)
+        commits = [_prepared(parameter, copies) for parameter, copies in plans]
+        with uninterrupted():
+            for commit in commits:
+                commit()
 
 
 def _match(names: Names, saved: Saved, label: str, options: Options) -> dict[Parameter, str]:
@@ -163,15 +169,19 @@ def _present_devices(parameter: Parameter) -> list[Device]:
     return parameter._deferred_init[1] if parameter._deferred_init else list(parameter._copies)
 
 
-def _commit(parameter: Parameter, copies: dict[Device, Tensor]) -> None:
+def _prepared(parameter: Parameter, copies: dict[Device, Tensor]) -> Callable[[], None]:
+    """Take the memory that is needed, and return the function that stores the values."""
     first = next(iter(copies.values()))
     old = parameter._copies
-    if list(old) == list(copies) and old[first.device].spec == first.spec:
+    if list(old) != list(copies) or old[first.device].spec != first.spec:
+        return partial(parameter._adopt, parameter._copies_of(first, list(copies)))
+
+    def store() -> None:
         for device, value in copies.items():  # in place, so that live arrays and graphs follow
             overwrite(old[device], value)
         parameter._deferred_init = None
-    else:
-        parameter._place(first, list(copies))
+
+    return store
 
 
 def _some(names: Iterable[str]) -> str:

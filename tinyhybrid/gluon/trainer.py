@@ -3,21 +3,28 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from operator import attrgetter
 from typing import Any
 
-from .. import optimizer as optimizers
 from .._autodiff.tape import Leaf
-from .._core.errors import ArgumentError, UnsupportedError
-from .._core.tensor import Tensor
+from .._core.errors import ArgumentError
+from .._core.state import using
+from .._core.tree import flatten
+from .._frontend.handle import Handle
 from ..optimizer import Optimizer
-from ..optimizer._compiled import Slot
-from . import _replicas, _trainer_states
-from ._due import Due
+from ..optimizer._compiled import Update
+from ..optimizer._states import refitted
+from ..optimizer._updater import step_each
+from . import _replicas, _trainer_setup, _trainer_states
 from ._parameter import Parameter
 
 __all__ = ["Trainer"]
 __dir__ = __all__.copy
+
+_settings = attrgetter("_copies", "_grad_req", "lr_mult", "wd_mult")
+_copies, _node, _fresh = attrgetter("_copies"), attrgetter("node"), attrgetter("fresh")
 
 
 class Trainer:
@@ -28,7 +35,8 @@ class Trainer:
     params : dict or list of Parameter
         Usually `net.collect_params()`. Their shapes may still be unknown.
     optimizer : str or Optimizer
-        Such as "sgd" or "adam".
+        Such as "sgd" or "adam". Trainers that are given one `Optimizer` share its settings, but
+        each counts its own steps.
     optimizer_params : dict
         The optimiser's arguments, such as `{"learning_rate": 0.1}`.
     kvstore : str or KVStore
@@ -49,45 +57,34 @@ class Trainer:
         compression_params: Any = None,
         update_on_kvstore: bool | None = None,
     ) -> None:
-        given = list(params.values()) if isinstance(params, Mapping) else params
-        if not isinstance(given, (list, tuple)) or not all(isinstance(p, Parameter) for p in given):
-            raise ArgumentError(
-                "a Trainer needs a dict or a list of Parameters", hint="Pass net.collect_params()."
-            )
-        if not isinstance(optimizer_params, Mapping | None):
-            raise ArgumentError(
-                f"optimizer_params must be a dict, not {optimizer_params!r:.80}",
-                hint='Write {"learning_rate": 0.1}.',
-            )
-        if compression_params:
-            raise UnsupportedError("there is no gradient compression")
-        if not isinstance(optimizer, Optimizer):
-            optimizer = optimizers.create(optimizer, **(optimizer_params or {}))
-        elif optimizer_params:
-            raise ArgumentError("give either an Optimizer, or a name and optimizer_params")
-        self._params = list(dict.fromkeys(given))  # a tied parameter steps once
+        paths = _trainer_setup.paths_of(params)  # in which a tied parameter stands once
+        optimizer = _trainer_setup.optimizer_for(optimizer, optimizer_params, compression_params)
+        self._params, self._paths = list(paths), list(paths.values())
+        self._by_name = isinstance(params, Mapping)
+        self._optimizer, self._attributes = optimizer, len(vars(optimizer))
         self._ranks = _replicas.across_ranks(kvstore, self._params)
-        self._optimizer, self._scale = optimizer, optimizer.rescale_grad
-        optimizer.param_dict = dict(enumerate(self._params))
-        self._updater = optimizers.get_updater(optimizer)
-        self._slots: dict[int, Slot] = {}
-        self._usual: Due | None = None
-        self._shortcut: Any = None
-        # A rule of our own is compiled for all parameters at once. A user's is called for each.
-        own = ("update", "step", "update_multi_precision")
-        self._all_at_once = not optimizer.multi_precision and all(
-            getattr(type(optimizer), name) is getattr(Optimizer, name) for name in own
-        )
+        self._progress = _trainer_setup.enrol(optimizer, params, paths)
+        #: For each index: the optimiser's state, and whether it begins with a float32 copy.
+        self._states: dict[int, tuple[Any, bool]] = {}
+        self._summed_at: dict[int, Any] = {}
+        self._plan: _Plan | None = None
+        self._gpus: set[Any] = set()
 
     @property
     def optimizer(self) -> Optimizer:
         """The optimiser that it applies."""
+        self._optimizer._progress = self._progress
         return self._optimizer
 
     @property
     def learning_rate(self) -> float:
         """The present learning rate."""
-        return self._optimizer.learning_rate
+        return self.optimizer.learning_rate
+
+    @property
+    def last_learning_rate(self) -> float | None:
+        """The learning rate that the latest step used, or None before the first."""
+        return self._progress.rate
 
     def set_learning_rate(self, lr: float) -> None:
         """Change the learning rate, unless a scheduler sets it."""
@@ -98,78 +95,66 @@ class Trainer:
 
         A parameter that got no gradient since the last step is usually a mistake, and raises.
         `ignore_stale_grad` skips it instead. `batch_size` counts all devices and ranks together.
+        After an error or Ctrl-C, either every parameter has taken the step or none has.
         """
         self.allreduce_grads()
         self.update(batch_size, ignore_stale_grad)
 
     def allreduce_grads(self) -> None:
         """The first half of `step`: give every device the sum of all devices' gradients."""
-        for parameter in self._params:
-            if len(parameter._copies) > 1 and parameter.grad_req != "null":
-                _replicas.add_up([tensor.node for tensor in parameter._tensors()])
-        if self._ranks is not None:
-            self._ranks.add_up()
+        if self._ranks is not None or max([0, *map(len, map(_copies, self._params))]) > 1:
+            _replicas.add_up(self._params, self._ranks, self._summed_at)
 
     def update(self, batch_size: Any, ignore_stale_grad: bool = False) -> None:
         """The second half of `step`. Call the two yourself to change the gradients in between."""
-        if self._shortcut is not None and self._shortcut.run(batch_size):
-            return
-        size = float(batch_size)
+        size, plan = float(batch_size), self._plan
         if not size > 0:
             raise ArgumentError(f"batch_size must be positive, not {batch_size}")
-        self._optimizer.rescale_grad = self._scale / size
+        optimizer = self._optimizer
+        optimizer._progress = self._progress
         if self._ranks is not None:
-            self._ranks.check_update(self._optimizer, size)
-        due = self._usual
-        if due is None or not due.again():
-            due = self._find_due(ignore_stale_grad)
-        if due.all_at_once:
-            self._optimizer._step_all(due.indices, due.slots)
+            self._ranks.check_update(optimizer, size)
+        if plan is not None and plan.still_holds():
+            update = plan.update
         else:
-            for index, (weight, grad, *_) in zip(due.indices, due.slots, strict=True):
-                wrap = self._params[index]._wrap
-                self._updater(index, wrap(grad), wrap(weight))
-        for leaf in due.leaves:
-            leaf.fresh = False
-        for tensors in due.replicated:
-            _replicas.copy_from_first(tensors)
-        usual = due is self._usual and self._ranks is None
-        self._shortcut = due.shortcut(self._optimizer, batch_size) if usual else None
+            update = self._prepare(ignore_stale_grad)
+        for gpu in self._gpus:  # it reports a bad label late, and that gradient must not be used
+            gpu.backend.check_indices()
+        update(size, max(self._progress.num_update, optimizer.begin_num_update) + 1)
 
-    def _find_due(self, ignore_stale_grad: bool) -> Due:
-        """The parameters to update. Every check is done before any of them is changed."""
-        found = {i: self._prepare(i, ignore_stale_grad) for i in range(len(self._params))}
-        slots = {i: slot for i, slot in found.items() if slot is not None}
-        due = Due(self._params, slots, self._all_at_once)
-        complete = len(slots) == sum(p._grad_req != "null" for p in self._params)
-        self._usual = due if complete and not due.replicated else None
-        return due
+    def _prepare(self, ignore_stale_grad: bool) -> Callable[[float, int], None]:
+        """The step of the parameters that are due. It is kept for as long as it fits."""
+        self._plan, optimizer, params = None, self._optimizer, self._params
+        due = {i: p._tensors() for i, p in enumerate(params) if _is_due(p, ignore_stale_grad)}
+        if optimizer.lr_mult or optimizer.wd_mult or len(vars(optimizer)) != self._attributes:
+            _trainer_setup.refuse_idle_settings(optimizer)
+        weights: list[Any] = [copies[0] for copies in due.values()]
+        leaves = list(map(_node, weights))
+        self._gpus = {x.device for copies in due.values() for x in copies if x.device.kind == "gpu"}
+        work = {index: self._arrays(index, copies[0]) for index, copies in due.items()}
+        update: Callable[[float, int], None]
+        if optimizer._steps_by_rule():
+            slots = {i: tuple(x._tensor for x in flatten(work[i], Handle)[0]) for i in work}
+            update = Update(optimizer, slots, leaves)
+        else:
+            update = partial(step_each, optimizer, work, leaves)
+        if replicated := [copies for copies in due.values() if len(copies) > 1]:
+            return partial(_replicas.step_first_copies, update, replicated)
+        if isinstance(update, Update) and len(due) == sum(p._grad_req != "null" for p in params):
+            self._plan = _Plan(update, optimizer, params, weights)
+        return update
 
-    def _prepare(self, index: int, ignore_stale_grad: bool) -> Slot | None:
-        """A parameter's slot, or None if it is not to be updated."""
-        parameter = self._params[index]
-        if parameter._grad_req == "null" or (ignore_stale_grad and parameter._deferred_init):
-            return None
-        copies: Any = parameter._tensors()
-        fresh = [isinstance(each.node, Leaf) and each.node.fresh for each in copies]
-        if False in fresh and not ignore_stale_grad:
-            raise _stale(parameter, copies[fresh.index(False)])
-        if True not in fresh:
-            return None
-        slot, first = self._slots.get(index), copies[0]
-        if slot is None or slot[:2] != (first, first.node.grad):
-            slot = self._slots[index] = self._slot(index, first)
-        return slot
-
-    def _slot(self, index: int, tensor: Any) -> Slot:
-        """A parameter's weight, gradient and state. Made again if it is cast, moved or reloaded."""
-        wrap, states = self._params[index]._wrap, self._updater.states
-        weight, grad = wrap(tensor), wrap(tensor.node.grad)
-        if index in states:
-            states[index] = _trainer_states.moved_beside(states[index], tensor)
-        if not self._all_at_once:
-            return tensor, tensor.node.grad
-        return self._optimizer._slot(weight, grad, self._updater._state(index, weight))
+    def _arrays(self, index: int, tensor: Any) -> tuple[Any, Any, Any]:
+        """A parameter's weight, gradient and state."""
+        optimizer, wrap = self._optimizer, self._params[index]._wrap
+        weight = wrap(tensor)
+        if index in self._states:
+            state = refitted(optimizer, index, weight, *self._states[index])
+        else:
+            with using(recording=False):
+                state = optimizer.create_state_multi_precision(index, weight)
+        self._states[index] = state, optimizer._keeps_copy(tensor)
+        return weight, wrap(tensor.node.grad), state
 
     _kv_initialized = True  # MXNet's tutorials ask, and call the method below if it is not
 
@@ -177,22 +162,53 @@ class Trainer:
         """The constructor has done this already."""
 
     def save_states(self, fname: str | os.PathLike[str]) -> None:
-        """Save the optimiser's state, counts and learning rate, to resume training later."""
-        _trainer_states.save(fname, self._updater, self._params)
+        """Save the optimiser's settings, schedule, counts and state, and the random state."""
+        _trainer_states.save(fname, self)
 
-    def load_states(self, fname: str | os.PathLike[str]) -> None:
-        """Resume from `save_states`. Load the parameters first. If it fails, nothing is changed."""
-        _trainer_states.load(fname, self._updater, self._params)
-        self._slots.clear()
-        self._usual = self._shortcut = None
+    def load_states(self, fname: str | os.PathLike[str], restore_random: bool = False) -> None:
+        """Resume from `save_states`. Load the parameters first. If it fails, nothing is changed.
+
+        `restore_random` also brings back our random numbers, NumPy's and Python's.
+        """
+        _trainer_states.load(fname, self, restore_random)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_slots": {}, "_usual": None, "_shortcut": None}
+        return {**vars(self), "_plan": None, "_summed_at": {}}
 
 
-def _stale(parameter: Parameter, tensor: Tensor) -> UserWarning:
-    return UserWarning(
-        f"parameter {parameter.name!r} on {tensor.device} has had no gradient since the last step. "
-        "Call loss.backward() before trainer.step(). If this batch is meant to leave the "
-        "parameter unused, pass ignore_stale_grad=True."
-    )
+class _Plan:
+    """A prepared step, and what it was prepared from."""
+
+    def __init__(
+        self, update: Update, optimizer: Optimizer, params: list[Parameter], weights: list[Any]
+    ) -> None:
+        self.update, self._optimizer, self._params = update, optimizer, params
+        self._weights, self._leaves = weights, list(map(_node, weights))
+        self._settings = list(map(_settings, params))
+        self._form = optimizer._form(), len(vars(optimizer))
+        self._factors = dict(optimizer.lr_mult), dict(optimizer.wd_mult)
+
+    def still_holds(self) -> bool:
+        """Is everything as it was, but with new gradients?"""
+        optimizer = self._optimizer
+        return (
+            list(map(_settings, self._params)) == self._settings
+            and list(map(_node, self._weights)) == self._leaves
+            and all(map(_fresh, self._leaves))
+            and (optimizer._form(), len(vars(optimizer))) == self._form
+            and (optimizer.lr_mult, optimizer.wd_mult) == self._factors
+        )
+
+
+def _is_due(parameter: Parameter, ignore_stale_grad: bool) -> bool:
+    if parameter._grad_req == "null" or (ignore_stale_grad and parameter._deferred_init):
+        return False
+    copies: Any = parameter._tensors()
+    stale = [each for each in copies if not (isinstance(each.node, Leaf) and each.node.fresh)]
+    if stale and not ignore_stale_grad:
+        raise UserWarning(
+            f"parameter {parameter.name!r} on {stale[0].device} has had no gradient since the last "
+            "step. Call loss.backward() before trainer.step(). If this batch is meant to leave the "
+            "parameter unused, pass ignore_stale_grad=True."
+        )
+    return len(stale) < len(copies)

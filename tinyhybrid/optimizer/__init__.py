@@ -4,7 +4,8 @@ from .._frontend.old_names import also_importable_as as _also_importable_as
 from ._adam import FTML, LAMB, AdaBelief, Adam, Adamax, AdamW, Nadam
 from ._adaptive import AdaDelta, AdaGrad, Ftrl, RMSProp
 from ._base import Optimizer, create, register
-from ._sgd import DCASGD, LARS, LBSGD, NAG, SGD, SGLD, Signum
+from ._sgd import NAG, SGD
+from ._sgd_variants import DCASGD, LARS, LBSGD, SGLD, Signum
 from ._updater import Updater, get_updater
 
 __all__ = [

@@ -8,7 +8,8 @@ from typing import Any
 from .. import _ops as ops
 from .._core.tensor import Tensor
 from ._base import Optimizer, other_name, register
-from ._sgd import Tensors, norm, one_unless_positive
+from ._sgd import Tensors
+from ._sgd_variants import norm, one_unless_positive, unless_rate_is_zero
 
 
 @register
@@ -166,7 +167,7 @@ class FTML(Adam):
         mean, square = self._means(n, g, state)
         scale = n.filled1 / n.lr * (ops.sqrt(square / n.filled2) + n.epsilon)
         mean = mean - (scale - n.beta1 * state[2]) * w
-        return -mean / scale, mean, square, scale
+        return unless_rate_is_zero(n, [-mean / scale, mean, square, scale], [w, *state])
 
 
 @register

@@ -8,6 +8,7 @@ from .. import _ops as ops
 from .._core.tensor import Tensor
 from ._base import Optimizer, other_name, register
 from ._sgd import Tensors
+from ._sgd_variants import unless_rate_is_zero
 
 
 @register
@@ -142,5 +143,6 @@ class Ftrl(Optimizer):
         g = self._clipped(n, g * n.rescale)
         squares = state[1] + g * g
         z = state[0] + g - (ops.sqrt(squares) - ops.sqrt(state[1])) * w / n.lr
-        w = (ops.sign(z) * n.lamda1 - z) / ((n.beta + ops.sqrt(squares)) / n.lr + n.wd)
-        return ops.keep(ops.absolute(z) > n.lamda1, w), z, squares
+        best = (ops.sign(z) * n.lamda1 - z) / ((n.beta + ops.sqrt(squares)) / n.lr + n.wd)
+        best = ops.keep(ops.absolute(z) > n.lamda1, best)
+        return unless_rate_is_zero(n, [best, z, squares], [w, *state])

@@ -1,33 +1,32 @@
-"""What all optimisers share: learning rates, counts, and the way from a rule to a program."""
+"""What all optimisers share: settings, learning rates, counts and state."""
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Sequence
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 from .. import _ops as ops
-from .._compiler.function import remember
-from .._core.errors import ArgumentError, ShapeError
-from .._core.sparse import is_sparse
-from .._core.spec import FLOAT16
+from .._core.errors import ArgumentError
+from .._core.spec import FLOAT16, FLOAT32
 from .._core.state import using
 from .._core.tensor import Tensor
 from .._frontend.checks import unknown_argument
-from ._compiled import CompiledUpdate, Slot
-from ._sparse import sparse_step
+from ._direct import step_arrays, step_master_copy
 
-_HINTS = {"aggregate_num", "use_fused_step"}  # all updates here are one fused call anyway
+HINTS = {"aggregate_num", "use_fused_step"}  # all updates here are one fused call anyway
+_OVERRIDABLE = {"update", "step", "update_multi_precision", "create_state"}
+_OVERRIDABLE |= {"create_state_multi_precision", "learning_rate", "_get_lr", "_get_wd"}
 
 
-class _Plan(NamedTuple):
-    """How to update one list of slots."""
+class Progress:
+    """How far one run of training has come. Each Trainer of an optimiser has its own."""
 
-    slots: Sequence[Slot]
-    form: tuple[Any, ...]
-    rows: list[tuple[Any, float, float]]  # for each row: one index, and the two factors
-    sparse: list[tuple[int, Slot]]  # with their rows
-    program: CompiledUpdate | None  # for all the dense slots
-    tensors: Slot
+    def __init__(self, num_update: int, param_dict: dict[Any, Any]) -> None:
+        self.num_update, self.param_dict = num_update, param_dict
+        self.counts: dict[Any, int] = {}  # the steps of each index
+        self.names: dict[Any, list[str]] = {}  # what each index is also called
+        self.rate: float | None = None  # the learning rate of the latest step
 
 
 def other_name(name: str) -> Any:
@@ -39,8 +38,18 @@ def other_name(name: str) -> Any:
     )
 
 
+def _of_progress(name: str, doc: str) -> Any:
+    return property(
+        lambda self: getattr(self._progress, name),
+        lambda self, value: setattr(self._progress, name, value),
+        doc=doc,
+    )
+
+
 class Optimizer:
     """The base class. To write your own, override `create_state` and `update`.
+
+    Each setting is an attribute, which may be changed between any two steps.
 
     Parameters
     ----------
@@ -48,7 +57,7 @@ class Optimizer:
     wd : float
         Weight decay: `wd * weight` is added to the gradient.
     clip_gradient : float, optional
-        Keep each element of the gradient within this size.
+        Keep each element of the gradient within this size, if it is positive.
     rescale_grad : float
         A factor on the gradient. `Trainer.step` divides it by the batch size.
     lr_scheduler : callable, optional
@@ -60,6 +69,10 @@ class Optimizer:
     opt_registry: ClassVar[dict[str, type[Optimizer]]] = {}
     _default_rate = 0.01
     _settings: tuple[str, ...] = ()  # the attributes that `_rule` reads as numbers
+
+    num_update = _of_progress("num_update", "The number of steps so far.")
+    param_dict = _of_progress("param_dict", "The `Parameter` of each index.")
+    _index_update_count = _of_progress("counts", "The number of steps of each index.")
 
     def __init__(
         self,
@@ -77,7 +90,7 @@ class Optimizer:
     ) -> None:
         """Every optimiser takes `learning_rate`, `wd`, `clip_gradient`, `lr_scheduler` and the
         other arguments of `Optimizer`, by keyword."""
-        if unknown := hints.keys() - _HINTS:
+        if unknown := hints.keys() - HINTS:
             raise unknown_argument(type(self), min(unknown))
         if lr_scheduler is not None and not callable(lr_scheduler):
             raise ArgumentError(
@@ -85,18 +98,15 @@ class Optimizer:
             )
         self.rescale_grad, self.wd, self.clip_gradient = rescale_grad, wd, clip_gradient
         self.lr = self._default_rate if learning_rate is None else float(learning_rate)
-        self.lr_scheduler: Any = lr_scheduler
-        if learning_rate is not None and hasattr(lr_scheduler, "base_lr"):
-            self.lr_scheduler.base_lr = self.lr
-        self.num_update = self.begin_num_update = begin_num_update
-        self.multi_precision = multi_precision
-        self.idx2name, self.param_dict = dict(param_idx2name or {}), param_dict or {}
+        self.lr_scheduler = _starting_at(lr_scheduler, learning_rate)
+        self.begin_num_update, self.multi_precision = begin_num_update, multi_precision
+        self.idx2name = dict(param_idx2name or {})
+        self.lr_mult: dict[Any, float] = {}
+        self.wd_mult: dict[Any, float] = {}
         self._notes = sym.attr_dict() if sym is not None else {}
-        self._index_update_count: dict[Any, int] = {}
-        self._programs: dict[Any, CompiledUpdate] = {}
-        self._latest: _Plan | None = None
-        self.set_lr_mult({})
-        self.set_wd_mult({})
+        self._progress = Progress(begin_num_update, param_dict or {})
+        self._served: set[Any] = set()  # the indices and names of all its Trainers' parameters
+        self._programs: dict[Any, Any] = {}
 
     @staticmethod
     def register(klass: type[Any]) -> type[Any]:
@@ -128,30 +138,37 @@ class Optimizer:
         self.lr = float(lr)
 
     def set_lr_mult(self, args_lr_mult: dict[Any, float]) -> None:
-        """Factors on the learning rate, by index or name. A `Parameter`'s own takes precedence."""
-        self.lr_mult = {**self._noted("__lr_mult__"), **args_lr_mult}
+        """Factors on the learning rate, by index, name or path. A `Parameter`'s own applies too."""
+        self.lr_mult = dict(args_lr_mult)
 
     def set_wd_mult(self, args_wd_mult: dict[Any, float]) -> None:
-        """Factors on the weight decay. Names other than `*_weight` and `*_gamma` default to 0."""
-        spared = {
-            name: 0.0 for name in self.idx2name.values() if not name.endswith(("_weight", "_gamma"))
-        }
-        self.wd_mult = {**spared, **self._noted("__wd_mult__"), **args_wd_mult}
-
-    def _noted(self, key: str) -> dict[Any, float]:
-        return {name: float(notes[key]) for name, notes in self._notes.items() if key in notes}
+        """As `set_lr_mult`, for the weight decay. Of the names in `param_idx2name`, those other
+        than `*_weight` and `*_gamma` default to 0."""
+        self.wd_mult = dict(args_wd_mult)
 
     def _factors(self, index: Any) -> tuple[float, float]:
-        if (parameter := self.param_dict.get(index)) is not None:
-            return parameter.lr_mult, parameter.wd_mult
-        name = self.idx2name.get(index)
-        lr, wd = (table.get(index, table.get(name, 1.0)) for table in (self.lr_mult, self.wd_mult))
-        return lr, wd
+        """The factors on the learning rate and the weight decay of one index."""
+        name, parameter = self.idx2name.get(index), self.param_dict.get(index)
+        keys = [index, name, *self._progress.names.get(index, ())]
+        lr, wd = (
+            next((table[key] for key in keys if key in table), None)
+            for table in (self.lr_mult, self.wd_mult)
+        )
+        if parameter is not None:
+            lr, wd = (1.0 if each is None else each for each in (lr, wd))
+            return lr * parameter.lr_mult, wd * parameter.wd_mult
+        notes = self._notes.get(name or index, {})
+        decays = name is None or name.endswith(("_weight", "_gamma"))
+        return (
+            float(notes.get("__lr_mult__", 1)) if lr is None else lr,
+            float(notes.get("__wd_mult__", decays)) if wd is None else wd,
+        )
 
     # Optimisers that were written for MXNet call the next three.
 
     def _get_lr(self, index: Any) -> float:
-        return self.learning_rate * self._factors(index)[0]
+        rate = self._progress.rate = self.learning_rate
+        return rate * self._factors(index)[0]
 
     def _get_wd(self, index: Any) -> float:
         return self.wd * self._factors(index)[1]
@@ -159,40 +176,42 @@ class Optimizer:
     def _update_count(self, index: Any) -> None:
         counts = self._index_update_count
         for each in index if isinstance(index, (list, tuple)) else [index]:
-            count = counts[each] = counts.get(each, self.begin_num_update) + 1
-            if count > self.num_update:
-                self.num_update = count
+            counts[each] = counts.get(each, self.begin_num_update) + 1
+            self.num_update = max(self.num_update, counts[each])
 
     # State
 
     def create_state(self, index: Any, weight: Any) -> Any:
         """What must be remembered about one parameter: None, an array, or a tuple of arrays."""
-        with using(device=weight._tensor.device):
+        like = weight._tensor
+        # In float16, the square of a gradient below 2e-4 would be 0.
+        dtype = FLOAT32 if like.dtype == FLOAT16 else like.dtype
+        with using(device=like.device):
             arrays = [
-                weight._wrap(ops.zeros_like(weight._tensor)) for _ in range(self._state_size())
+                weight._wrap(ops.full(shape=like.shape, value=0, dtype=dtype))
+                for _ in range(self._state_size())
             ]
         return tuple(arrays) if len(arrays) > 1 else arrays[0] if arrays else None
 
     def create_state_multi_precision(self, index: Any, weight: Any) -> Any:
         """As `create_state`, with a float32 copy of the weight in front if one is kept."""
-        if not self._keeps_copy(weight):
+        if not self._keeps_copy(weight._tensor):
             return self.create_state(index, weight)
         master = weight.detach().astype("float32")
         return master, self.create_state(index, master)
 
-    def _keeps_copy(self, weight: Any) -> bool:
-        return self.multi_precision and weight._tensor.dtype == FLOAT16
+    def _keeps_copy(self, weight: Tensor) -> bool:
+        return self.multi_precision and weight.dtype == FLOAT16
 
-    # Stepping
+    # Stepping without a Trainer
 
     def update_multi_precision(self, index: Any, weight: Any, grad: Any, state: Any) -> None:
         """As `update`, for a state from `create_state_multi_precision`."""
         if isinstance(index, (list, tuple)):
             for each in zip(index, weight, grad, state, strict=True):
                 self.update_multi_precision(*each)
-        elif self._keeps_copy(weight):
-            self.update(index, state[0], grad.astype("float32"), state[1])
-            weight[...] = state[0]
+        elif self._keeps_copy(weight._tensor):
+            step_master_copy(self, index, weight, grad, state)
         else:
             self.update(index, weight, grad, state)
 
@@ -203,56 +222,12 @@ class Optimizer:
 
     def step(self, indices: Any, weights: Any, grads: Any, states: Any) -> None:
         """`update` for lists. Gluon 2's optimisers override this one."""
-        slots = [self._slot(*each) for each in zip(weights, grads, states, strict=True)]
-        self._step_all(list(indices), slots)
+        step_arrays(self, indices, weights, grads, states)
 
-    def _slot(self, weight: Any, grad: Any, state: Any) -> Slot:
-        arrays = () if state is None else state if isinstance(state, (tuple, list)) else (state,)
-        if grad.shape != weight.shape:
-            raise ShapeError(f"the gradient has shape {grad.shape}, but the weight {weight.shape}")
-        return tuple(array._tensor for array in (weight, grad, *arrays))
-
-    def _step_all(self, indices: list[Any], slots: Sequence[Slot]) -> None:
-        """A `Trainer` passes the very same list of slots until something about them changes."""
-        self._update_count(indices)
-        plan = self._latest
-        if plan is None or plan.slots is not slots or plan.form != self._form():
-            plan = self._latest = self._plan(indices, slots)
-        counts, rate = self._index_update_count, self.learning_rate
-        table = [self._numbers(counts[i], rate * lr, self.wd * wd) for i, lr, wd in plan.rows]
-        for row, slot in plan.sparse:
-            sparse_step(self._rule, table[row], slot, getattr(self, "lazy_update", False))
-        if plan.program is not None:
-            plan.program(table, plan.tensors)
-
-    def _steady_program(self) -> CompiledUpdate | None:
-        """The latest program, if its numbers held still and depend on our attributes alone."""
-        kind, plan = type(self), self._latest
-        fixed = kind._numbers is Optimizer._numbers and kind.__module__.startswith(__package__)
-        if not fixed or self.lr_scheduler is not None or plan is None or plan.sparse:
-            return None
-        return plan.program if plan.program and plan.program.steady else None
-
-    def _plan(self, indices: list[Any], slots: Sequence[Slot]) -> _Plan:
-        """Parameters with equal counts and factors share one row of numbers."""
-        row_of: dict[tuple[int, float, float], int] = {}
-        rows: list[tuple[Any, float, float]] = []
-        dense: list[tuple[int, Slot]] = []
-        sparse: list[tuple[int, Slot]] = []
-        for index, slot in zip(indices, slots, strict=True):
-            kind = self._index_update_count[index], *self._factors(index)
-            if kind not in row_of:
-                row_of[kind] = len(rows)
-                rows.append((index, *kind[1:]))
-            (sparse if any(map(is_sparse, slot)) else dense).append((row_of[kind], slot))
-        tensors, form = tuple([x for _, slot in dense for x in slot]), self._form()
-        if not dense:
-            return _Plan(slots, form, rows, sparse, None, ())
-        key = form, len(rows), tensors[0].device, *[r for r, _ in dense], *[x.spec for x in tensors]
-        if key not in self._programs:
-            names = list(self._numbers(1, self.lr, self.wd))
-            remember(self._programs, key, CompiledUpdate(self._rule, dense, len(rows), names))
-        return _Plan(slots, form, rows, sparse, self._programs[key], tensors)
+    def _steps_by_rule(self) -> bool:
+        """Is `_rule` all there is to a step? Not if a user's class overrides a method above."""
+        users = [each for each in type(self).__mro__ if not each.__module__.startswith(__package__)]
+        return not {name for each in users for name in vars(each)} & _OVERRIDABLE
 
     # What a built-in optimiser defines
 
@@ -274,22 +249,33 @@ class Optimizer:
 
     def _form(self) -> tuple[Any, ...]:
         """The settings on which `_rule` branches. A change to one compiles it again."""
-        return self.clip_gradient, self.wd == 0
+        return (self.clip_gradient or 0) > 0, self.wd == 0, self.multi_precision, self._state_size()
 
     def _rule(self, n: Any, w: Tensor, g: Tensor, *state: Tensor) -> Sequence[Tensor]:
         """The new weight and state, from the numbers `n`, the weight and the raw gradient."""
         raise NotImplementedError(f"{type(self).__name__} must define update")
 
     def _clipped(self, n: Any, g: Tensor) -> Tensor:
-        if self.clip_gradient is None or self.clip_gradient < 0:
-            return g
-        return ops.minimum(ops.maximum(g, -n.clip), n.clip)
+        clips = (self.clip_gradient or 0) > 0
+        return ops.minimum(ops.maximum(g, -n.clip), n.clip) if clips else g
 
     def _decayed(self, n: Any, w: Tensor, g: Tensor) -> Tensor:
-        return g if self.wd == 0 else g + n.wd * w
+        return g if self.wd == 0 and self._steps_by_rule() else g + n.wd * w
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_programs": {}, "_latest": None}
+        return {**vars(self), "_programs": {}}
+
+
+def _starting_at(scheduler: Any, learning_rate: float | None) -> Any:
+    """The scheduler with this `base_lr`. It is copied if another optimiser relies on the old."""
+    if not hasattr(scheduler, "base_lr"):
+        return scheduler
+    if learning_rate is not None and learning_rate != scheduler.base_lr:
+        if getattr(scheduler, "_in_use", False):
+            scheduler = copy.copy(scheduler)
+        scheduler.base_lr = float(learning_rate)
+    getattr(scheduler, "__dict__", {})["_in_use"] = True
+    return scheduler
 
 
 register, create = Optimizer.register, Optimizer.create_optimizer

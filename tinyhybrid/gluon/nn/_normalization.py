@@ -25,10 +25,8 @@ class _Norm(HybridBlock):
         self.gamma = self._per_channel("gamma", gamma_init, learned=scale)
         self.beta = self._per_channel("beta", beta_init, learned=center)
 
-    def _per_channel(self, name: str, init: Any, learned: bool, **settings: Any) -> Any:
-        request = "write" if learned else "null"
-        shape = (self.in_channels,)
-        return self._declare(name, shape=shape, init=init, grad_req=request, **settings)
+    def _per_channel(self, name: str, init: Any, learned: bool) -> Any:
+        return self._declare(name, shape=(self.in_channels,), init=init, differentiable=learned)
 
     def infer_shape(self, x: Any) -> None:
         for parameter in self._reg_params.values():
@@ -87,10 +85,10 @@ class BatchNorm(_Norm):
         }
         self._declare_affine(center, scale, beta_initializer, gamma_initializer, in_channels)
         self.running_mean = self._per_channel(
-            "running_mean", running_mean_initializer, learned=False, differentiable=False
+            "running_mean", running_mean_initializer, learned=False
         )
         self.running_var = self._per_channel(
-            "running_var", running_variance_initializer, learned=False, differentiable=False
+            "running_var", running_variance_initializer, learned=False
         )
 
     def cast(self, dtype: Any) -> None:
