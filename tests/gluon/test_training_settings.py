@@ -240,6 +240,18 @@ def test_the_float32_copy_follows_new_weights_and_can_be_switched_on_late(kind):
     assert (w.data().asnumpy() == np.float16(0.99)).all()
 
 
+def test_skipped_parameters_are_noticed_at_every_step():
+    a, b = matrix(), matrix()
+    trainer = gluon.Trainer([a, b], "sgd", {"learning_rate": 1})
+    for used in [a], [a], [a, b], [a, b], [b], [b]:
+        backward(*used)
+        trainer.step(1, ignore_stale_grad=True)
+    np.testing.assert_array_equal([p.data().asnumpy() for p in (a, b)], [START - 4 * SLOPE] * 2)
+    backward(b)
+    with pytest.raises(UserWarning, match="no gradient"):
+        trainer.step(1)
+
+
 def test_a_step_that_was_refused_does_not_add_up_the_devices_twice():
     used, unused = matrix(), matrix()
     for each in used, unused:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import signal
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -36,10 +36,11 @@ def uninterrupted() -> Iterator[None]:
 
 
 @contextmanager
-def undone_on_error(*things: Any) -> Iterator[None]:
+def undone_on_error(things: list[Any], also: Sequence[Callable[[], Any]]) -> Iterator[None]:
     """If the block raises, put back these arrays, lists and dicts, and all that they hold.
 
     For a user's code, which may fail anywhere. It costs a copy of every array.
+    The functions in `also` put back anything else.
     """
     undos: dict[int, Callable[[], Any]] = {}
     with using(recording=False, observers=()):
@@ -48,7 +49,7 @@ def undone_on_error(*things: Any) -> Iterator[None]:
         yield
     except (Exception, KeyboardInterrupt):
         with uninterrupted(), using(recording=False, observers=()):
-            for undo in undos.values():
+            for undo in *undos.values(), *also:
                 undo()
         raise
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -68,7 +69,7 @@ class Trainer:
         self._states: dict[int, tuple[Any, bool]] = {}
         self._summed_at: dict[int, Any] = {}
         self._plan: _Plan | None = None
-        self._gpus: set[Any] = set()
+        self._usual_size = math.nan  # the latest batch size, if there was nothing to add up
 
     @property
     def optimizer(self) -> Optimizer:
@@ -97,8 +98,12 @@ class Trainer:
         `ignore_stale_grad` skips it instead. `batch_size` counts all devices and ranks together.
         After an error or Ctrl-C, either every parameter has taken the step or none has.
         """
-        self.allreduce_grads()
-        self.update(batch_size, ignore_stale_grad)
+        plan = self._plan
+        if plan and batch_size == self._usual_size and plan.still_holds(ignore_stale_grad):
+            plan.update(self._usual_size, self._progress.num_update + 1)
+        else:
+            self.allreduce_grads()
+            self.update(batch_size, ignore_stale_grad)
 
     def allreduce_grads(self) -> None:
         """The first half of `step`: give every device the sum of all devices' gradients."""
@@ -107,30 +112,29 @@ class Trainer:
 
     def update(self, batch_size: Any, ignore_stale_grad: bool = False) -> None:
         """The second half of `step`. Call the two yourself to change the gradients in between."""
-        size, plan = float(batch_size), self._plan
+        size, plan, optimizer = float(batch_size), self._plan, self.optimizer
         if not size > 0:
             raise ArgumentError(f"batch_size must be positive, not {batch_size}")
-        optimizer = self._optimizer
-        optimizer._progress = self._progress
         if self._ranks is not None:
             self._ranks.check_update(optimizer, size)
-        if plan is not None and plan.still_holds():
-            update = plan.update
-        else:
-            update = self._prepare(ignore_stale_grad)
-        for gpu in self._gpus:  # it reports a bad label late, and that gradient must not be used
+        self._usual_size = math.nan
+        if not (plan and plan.still_holds(ignore_stale_grad)):
+            self._plan = None  # it may hold states that are about to be replaced
+            plan = self._prepare(ignore_stale_grad)
+            self._plan = plan if optimizer._steps_by_rule() else None
+        for gpu in plan.gpus:  # it reports a bad label late, and that gradient must not be used
             gpu.backend.check_indices()
-        update(size, max(self._progress.num_update, optimizer.begin_num_update) + 1)
+        plan.update(size, max(self._progress.num_update, optimizer.begin_num_update) + 1)
+        if self._ranks is None and not plan.gpus and isinstance(plan.update, Update):
+            self._usual_size = size
 
-    def _prepare(self, ignore_stale_grad: bool) -> Callable[[float, int], None]:
-        """The step of the parameters that are due. It is kept for as long as it fits."""
-        self._plan, optimizer, params = None, self._optimizer, self._params
+    def _prepare(self, ignore_stale_grad: bool) -> _Plan:
+        """The step of the parameters that are due. Every check is done before any is changed."""
+        optimizer, params = self._optimizer, self._params
         due = {i: p._tensors() for i, p in enumerate(params) if _is_due(p, ignore_stale_grad)}
         if optimizer.lr_mult or optimizer.wd_mult or len(vars(optimizer)) != self._attributes:
             _trainer_setup.refuse_idle_settings(optimizer)
-        weights: list[Any] = [copies[0] for copies in due.values()]
-        leaves = list(map(_node, weights))
-        self._gpus = {x.device for copies in due.values() for x in copies if x.device.kind == "gpu"}
+        leaves = [copies[0].node for copies in due.values()]
         work = {index: self._arrays(index, copies[0]) for index, copies in due.items()}
         update: Callable[[float, int], None]
         if optimizer._steps_by_rule():
@@ -139,10 +143,8 @@ class Trainer:
         else:
             update = partial(step_each, optimizer, work, leaves)
         if replicated := [copies for copies in due.values() if len(copies) > 1]:
-            return partial(_replicas.step_first_copies, update, replicated)
-        if isinstance(update, Update) and len(due) == sum(p._grad_req != "null" for p in params):
-            self._plan = _Plan(update, optimizer, params, weights)
-        return update
+            update = partial(_replicas.step_first_copies, update, replicated)
+        return _Plan(update, optimizer, params)
 
     def _arrays(self, index: int, tensor: Any) -> tuple[Any, Any, Any]:
         """A parameter's weight, gradient and state."""
@@ -179,22 +181,27 @@ class Trainer:
 class _Plan:
     """A prepared step, and what it was prepared from."""
 
-    def __init__(
-        self, update: Update, optimizer: Optimizer, params: list[Parameter], weights: list[Any]
-    ) -> None:
+    def __init__(self, update: Any, optimizer: Optimizer, params: list[Parameter]) -> None:
         self.update, self._optimizer, self._params = update, optimizer, params
-        self._weights, self._leaves = weights, list(map(_node, weights))
+        learned = [each for each in params if each._grad_req != "null"]
+        self._weights = [tensor for each in learned for tensor in each._copies.values()]
+        self.gpus = {each.device for each in self._weights if each.device.kind == "gpu"}
         self._settings = list(map(_settings, params))
+        self._nodes = list(map(_node, self._weights))
+        self._leaves = [node for node in self._nodes if isinstance(node, Leaf)]
+        self._fresh = list(map(_fresh, self._leaves))
+        self._complete = sum(self._fresh) == len(self._nodes) and all(map(_copies, learned))
         self._form = optimizer._form(), len(vars(optimizer))
         self._factors = dict(optimizer.lr_mult), dict(optimizer.wd_mult)
 
-    def still_holds(self) -> bool:
-        """Is everything as it was, but with new gradients?"""
+    def still_holds(self, ignore_stale_grad: bool) -> bool:
+        """Is everything as it was, with new gradients for the same parameters?"""
         optimizer = self._optimizer
         return (
-            list(map(_settings, self._params)) == self._settings
-            and list(map(_node, self._weights)) == self._leaves
-            and all(map(_fresh, self._leaves))
+            (self._complete or ignore_stale_grad)
+            and list(map(_settings, self._params)) == self._settings
+            and list(map(_node, self._weights)) == self._nodes
+            and list(map(_fresh, self._leaves)) == self._fresh
             and (optimizer._form(), len(vars(optimizer))) == self._form
             and (optimizer.lr_mult, optimizer.wd_mult) == self._factors
         )

@@ -129,8 +129,10 @@ class Update:
     def _note_step(self, times: list[tuple[list[Any], int]], num_update: int, rate: float) -> None:
         progress = self._progress
         progress.num_update, progress.rate = num_update, rate
+        self._optimizer._progress, counts = progress, progress.counts
         for indices, t in times:
-            progress.counts.update(dict.fromkeys(indices, t))
+            for index in indices:
+                counts[index] = t
         for leaf in self._leaves:
             leaf.fresh = False
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from .._core.state import using
@@ -54,17 +55,12 @@ def step_each(
     scale, progress = optimizer.rescale_grad, optimizer._progress
     states = [vars(state) for *_, state in work.values() if hasattr(state, "__dict__")]
     attributes = [vars(optimizer), vars(progress), getattr(optimizer.lr_scheduler, "__dict__", ())]
-    marks = [leaf.fresh for leaf in leaves]
-    with undone_on_error(work, states, attributes), using(recording=False):
-        try:
-            optimizer.rescale_grad, progress.num_update = scale / batch_size, num_update
-            progress.rate = optimizer.lr if optimizer.lr_scheduler is None else None
-            for index, arrays in work.items():
-                optimizer.update_multi_precision(index, *arrays)
-            optimizer.rescale_grad = scale
-            for leaf in leaves:
-                leaf.fresh = False
-        except BaseException:
-            for leaf, fresh in zip(leaves, marks, strict=True):
-                leaf.fresh = fresh
-            raise
+    unspend = [partial(setattr, leaf, "fresh", leaf.fresh) for leaf in leaves]
+    with undone_on_error([work, states, attributes], also=unspend), using(recording=False):
+        optimizer.rescale_grad, progress.num_update = scale / batch_size, num_update
+        progress.rate = optimizer.lr if optimizer.lr_scheduler is None else None
+        for index, arrays in work.items():
+            optimizer.update_multi_precision(index, *arrays)
+        optimizer.rescale_grad = scale
+        for leaf in leaves:
+            leaf.fresh = False
