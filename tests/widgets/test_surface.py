@@ -33,7 +33,13 @@ def reports():
     run.resume()
     run.wait()
     wrong = {"0.weight": np.zeros((4, 3))}
-    yield from (run, w.monitor(net), w.graph(net, X), w.graph(misfit, X), w.shapes(misfit, X))
+    yield from (
+        run,
+        w.monitor(net),
+        w.graph(lambda x: net(x), X),
+        w.graph(misfit, X),
+        w.shapes(misfit, X),
+    )
     yield from (w.gradients({"a": net}, X, against=wrong), w.backward(net, X), w.tensor(X, X))
     yield from (w.memory(net, X), w.profile(net, X, repeats=1))
 

@@ -16,6 +16,7 @@ from .._mxops import custom
 from .binder import KindRule, store
 from .handle import Handle
 from .legacy import NDArray
+from .modes import modes
 from .signatures import REQUIRED, by_name, parameters_of, present
 
 
@@ -69,7 +70,7 @@ class Function:
             return results[0] if call.single else tuple(results)
         attrs: dict[str, Any] = {
             "forward": call,
-            "specs": call.probe([tensor.spec for tensor in tensors]),
+            "specs": call.probe(tensors),
         }
         result = inputs[0]._call(custom.function, inputs, attrs)
         return result if call.single else tuple(result if len(attrs["specs"]) > 1 else [result])
@@ -92,11 +93,13 @@ class _FunctionCall:
 
         return self._tensors(returned, "forward"), backward
 
-    def probe(self, specs: Sequence[Spec]) -> tuple[Spec, ...]:
-        if UNKNOWN in specs:
+    def probe(self, inputs: Sequence[Tensor]) -> tuple[Spec, ...]:
+        if any(tensor.spec is UNKNOWN for tensor in inputs):
             return (UNKNOWN,)
         with using(trace=None, recording=False, observers=()):
-            zeros = [ops.full(shape=spec.shape, value=0, dtype=spec.dtype) for spec in specs]
+            if modes.look is not None:  # a view has better numbers than zeros
+                return modes.look.probe(self, inputs)
+            zeros = [ops.full(shape=each.shape, value=0, dtype=each.dtype) for each in inputs]
             return tuple(tensor.spec for tensor in self(*zeros)[0])
 
     def _tensors(self, returned: Any, method: str) -> list[Any]:

@@ -13,6 +13,7 @@ class Modes(PerThread):
     hybridizing: Any = None  # while a block is being traced: what is to be cached for it
     on_symbols = False  # a block was called on Symbols, so parameters are variables
     stand_in: Any = None  # gives the symbolic tensor that takes a parameter's place, if any does
+    look: Any = None  # while a view runs the user's code: the twins that take the blocks' places
     probing = False  # a block's code is running only to reveal the shapes of its parameters
     name_hint = ""  # what the next automatic name of a symbol begins with
     names: Any = None  # the current NameManager

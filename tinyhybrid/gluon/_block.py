@@ -17,8 +17,10 @@ from .._formats.atomic import PathLike
 from .._frontend.checks import unknown_argument
 from .._frontend.handle import Handle
 from .._frontend.legacy import NDArray
+from .._frontend.modes import modes
 from .._frontend.symbol import Symbol
 from . import _naming, _saving
+from ._last_call import LastCall
 from ._parameter import Parameter
 from ._parameter_dict import ParameterDict
 from ._watch import Watchers, refuse_carried_state
@@ -62,6 +64,8 @@ class Block:
     _kind: Any = None  # the class of the arrays that it was last called with
     _traces: Any = None  # what `HybridBlock.hybridize` keeps
     _last_inputs: Any = None  # the class and Spec of each, for drawing it later
+    _last_call: LastCall | None = None  # if that call had more than arrays
+    _listener: Any = None  # a live view, which hears of each call before it begins
     #: A method that turns the saved NumPy arrays under this block's path, by name, into a dict
     #: with its own names. For layers that other frameworks store differently.
     _translate_saved: Any = None
@@ -94,6 +98,10 @@ class Block:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """Run `forward`, with the hooks around it."""
+        if modes.look is not None:  # a view is running the code, and must leave this block alone
+            self = modes.look.enter(self, args)
+        if self._listener is not None:
+            self._listener(self, args, kwargs)
         repeat = self._traces and self._traces.repeat
         if repeat and not kwargs and (result := repeat.run(self, args)) is not NotImplemented:
             if self._forward_hooks:
@@ -107,10 +115,12 @@ class Block:
             if args and type(args[0]) is not self._kind and isinstance(args[0], NDArray):
                 self._follow(type(args[0]))
             if outer is None:
-                self.__dict__["_last_inputs"] = [
+                seen = self.__dict__["_last_inputs"] = [
                     (type(each), each._tensor.spec) if isinstance(each, NDArray) else None
                     for each in args
                 ]
+                plain = not kwargs and None not in seen
+                self.__dict__["_last_call"] = None if plain else LastCall(args, kwargs)
             for hook in self._forward_pre_hooks:
                 hook(self, args)
             result = self._run(args, kwargs)
@@ -121,8 +131,8 @@ class Block:
             return result
         except BaseException as error:
             if outer is None:
-                if isinstance(error, ShapeError) and state.trace is None and not kwargs:
-                    VIEWS["explain"](self, args, error)
+                if isinstance(error, ShapeError) and state.trace is None:
+                    VIEWS["explain"](self, args, error, kwargs)
                 shorten(error)
             raise
         finally:

@@ -23,11 +23,11 @@ def display(subject: Any) -> None:
 
 
 @in_turn
-def explain(block: Any, inputs: tuple[Any, ...], error: ShapeError) -> None:
+def explain(block: Any, inputs: tuple[Any, ...], error: ShapeError, keywords: Any) -> None:
     """Add the shape trace's account to `error`, if tracing `block` runs into the same one."""
     # Whatever goes wrong here, the user must still get their own error.
     with contextlib.suppress(Exception), contextlib.redirect_stdout(io.StringIO()):
-        model = capture(block, inputs, training=state.training)
+        model = capture(block, inputs, training=state.training, keywords=keywords)
         if model.error is not None and model.error.message == error.message:
             trace = ShapeTrace()
             trace._load(model)

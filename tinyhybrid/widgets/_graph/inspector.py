@@ -16,7 +16,6 @@ from ..._core.node import GraphNode
 from ...cuda import is_simulated
 from .._diagram.boxes import Diagram
 from .._diagram.folding import MOST_BOXES, Box, Tree
-from .._drawing.arrays import summary
 from .._drawing.text import op_title, shape_text, shortened
 from .._network.model import Model
 from .._network.nodes import Node, Nodes
@@ -35,8 +34,15 @@ class Inspector(NetworkReport):
     def _inspect(self, model: Model) -> None:
         self._attach(model)
         self._values = Values(model)
-        self._tree, self._compilation = Tree(model.nodes, model.name), Compilation(model)
+        self._tree = Tree(model.nodes, model.name)
         self._trees: dict[str, Tree] = {"traced": self._tree}
+        self._compiled: Compilation | None = None
+
+    @property
+    def _compilation(self) -> Compilation:
+        if self._compiled is None:
+            self._compiled = Compilation(self._model)
+        return self._compiled
 
     def _notes(self) -> list[str]:
         return []
@@ -56,7 +62,6 @@ class Inspector(NetworkReport):
             "passes": passes,
             "notes": self._notes(),
             "no_values": self._model.no_values,
-            "gradient_of": "the loss" if self._model.loss else "the sum of the output",
             "live": self._changes(),
         }
 
@@ -119,10 +124,6 @@ class Inspector(NetworkReport):
             return name
         return next((node.id for node in tree.nodes.values() if name in node._drawn_inputs), name)
 
-    def _on_value(self, id: str, grads: bool, iteration: Any, output: int = 0) -> Any:
-        array = self._values.array(id, grads, iteration or None, output)
-        return None if array is None else summary(array)
-
     def _on_colours(self, colour: str) -> dict[str, Any]:
         """For each node, a number for each iteration in which it ran."""
         nodes = self._model.nodes
@@ -137,7 +138,7 @@ class Inspector(NetworkReport):
                 raise DeviceError("the GPU simulator is not timed: it says nothing about a card")
             self._values.steps(grads=False)  # choosing kernels is not part of their time
             return {name: [[(), spent]] for name, spent in _Timed(self._model).seconds.items()}
-        return self._values.sizes(grads=colour == "gradient")
+        return self._values.sizes(grads=False)
 
 
 class _Timed(Run):

@@ -1,92 +1,168 @@
-"""Following a block as it is called, at a small and bounded cost to each call."""
+"""Following a block as it is called: each call is noted, and only some are drawn."""
 
 from __future__ import annotations
 
 import time
 import weakref
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from ..._core.errors import Error
+from ..._core.node import TapeNode
 from ..._core.state import state
-from ..._core.tree import flatten
-from ..._frontend.handle import Handle
+from ..._core.tensor import Tensor, from_numpy
+from ..._frontend.array import attach_leaf
+from ...gluon import Block, _naming
+from .._drawing.arrays import MOST_BYTES
 from .._drawing.text import shape_text
-from .._network.capture import capture
+from .._network import engine
+from .._network.arguments import own_copies
 from .._network.listener import Listener
-from .._network.look import copied
+from .._network.look import copied, draws_so_far
+from .._network.model import Model
+from .._network.nests import arrays_in
 from .._network.values import Values
 
 if TYPE_CHECKING:
     from .view import GraphReport
 
-_PAUSE, _SHARE = 0.25, 0.025  # at least this many seconds between updates; at most this share
+_PAUSE, _SHARE = 0.25, 0.05  # at least this many seconds between updates; at most this share
+
+
+@dataclass(eq=False)
+class Call:
+    """All that it takes to repeat one call of the block, and the backward pass through it."""
+
+    number: int
+    inputs: list[Any]
+    keywords: dict[str, Any]
+    training: bool
+    draws: int
+    weights: dict[Tensor, Tensor] | None = None  # as they were, if it was recorded
+    results: list[Tensor] = field(default_factory=list)
+    taps: list[Any] = field(default_factory=list)  # for each result, a Leaf that gets its gradient
+
+    @property
+    def went_backward(self) -> bool:
+        return any(tap is not None and tap.fresh for tap in self.taps)
+
+    def repeated(self, model: Model, **changes: Any) -> Model:
+        given = {name: getattr(self, name) for name in ("inputs", "keywords", "training", "draws")}
+        return model.again(**given, no_values="", **changes)
 
 
 class Follower:
-    """A forward hook. It notes each call, and redraws only when it has earned the time."""
+    """A pair of hooks. They redraw only when the block's own work has earned the time."""
 
-    def __init__(self, report: GraphReport, block: Any) -> None:
-        self.colour = "value"
-        self._report, self._block = report, block
-        self._drawn = self._last = _describe(report._model.inputs, report._model.training)
-        self._traces: weakref.WeakSet[Any] = weakref.WeakSet()
-        self._trace = self._latest_trace()
+    def __init__(self, report: GraphReport, block: Block) -> None:
+        self.latest: Call | None = None
+        self.drawn: Call | None = None
+        self._report, self._trace = report, engine.latest_trace(block)
+        self._signature = _signature(report._model.arrays(), report._model.training)
+        self._traces = weakref.WeakSet([self._trace] if self._trace else [])
+        self._open: Call | None = None
+        self._recorded: list[Call] = []  # the latest that went backward, and the latest of all
+        self._copies: dict[Tensor, tuple[int, Tensor]] = {}
+        self._repeated: tuple[Call, Values] | None = None
         self._due = 0.0
         for hook in list(block._forward_hooks):  # running a cell again must not add to the cost
             owner = isinstance(hook, Listener) and getattr(hook.called, "__self__", None)
             if isinstance(owner, Follower):
-                owner.detach()
-        self._hook = block.register_forward_hook(Listener(self.called))
+                owner._report._stop_following()
+        self._listener = vars(block)["_listener"] = Listener(self._begins, everything=True)
+        self._hook = block.register_forward_hook(Listener(self._ends, everything=True))
+        self._block = weakref.ref(block)
 
     def detach(self) -> None:
         self._hook.detach()
+        if (block := self._block()) is not None and block._listener is self._listener:
+            del vars(block)["_listener"]
 
-    def _latest_trace(self) -> Any:
-        latest = getattr(getattr(self._block, "_traces", None), "latest", None)
-        if latest is not None:
-            self._traces.add(latest)
-        return latest
+    @property
+    def step(self) -> Call | None:
+        """The latest call that a backward pass has gone through."""
+        return next((call for call in self._recorded[::-1] if call.went_backward), None)
 
-    def called(self, args: Any) -> None:
-        traces = self._block._traces
-        if (traces and traces.latest) is self._trace and time.perf_counter() < self._due:
+    def step_values(self, step: Call) -> Values:
+        """The step once more, with its own weights, random numbers and incoming gradient."""
+        if self._repeated is None or self._repeated[0] is not step:
+            if step.weights is None:
+                raise Error("The weights are too large to keep, so only their gradients are known.")
+            seeds = [tap.grad if tap is not None and tap.fresh else None for tap in step.taps]
+            values = Values(step.repeated(self._report._model, weights=step.weights), seeds)
+            if not values.gives(step.results):
+                raise Error(
+                    "The block gives another result when its training step is repeated, so only "
+                    "the gradients of its parameters are known."
+                )
+            self._repeated = step, values
+        return self._repeated[1]
+
+    def _begins(self, block: Block, args: Any, keywords: Any) -> None:
+        arrays, self._open = arrays_in((args, keywords)), None
+        if state.trace is None and arrays and all(x._tensor.data is not None for x in arrays):
+            number = self.latest.number + 1 if self.latest else 1
+            draws = draws_so_far(arrays[0]._tensor.device, lasting=True)
+            self._open = Call(number, *own_copies((list(args), keywords)), state.training, draws)
+
+    def _ends(self, block: Block, args: Any, result: Any) -> None:
+        call, self._open = self._open, None
+        if call is None:
             return
-        arrays = flatten(args, Handle)[0]
-        if state.trace is not None or not arrays or any(x._tensor.data is None for x in arrays):
-            return
-        call, known = _describe(args, state.training), len(self._traces)
-        trace, reason = self._latest_trace(), ""
-        if len(self._traces) > known and self._trace is not None:
-            reason = self._trace.stale or _difference(self._last, call) or "it was hybridized again"
+        if state.recording:
+            call.weights = self._weights_of(block)
+            call.results = [copied(array._tensor) for array in arrays_in(result)]
+            call.taps = list(map(_tapped, arrays_in(result)))
+            self._recorded = [*filter(None, [self.step]), call]
+        self.latest, reason = call, self._why_retraced(block, call)
+        if reason:
             self._report.retraces.append(reason)
-        self._last, self._trace = call, trace
         start = time.perf_counter()
-        if not reason and start < self._due:
-            return
-        if reason or call != self._drawn:
-            self._redraw(args, call)
-        else:
-            self._recolour(args)
-        spent = time.perf_counter() - start
-        self._due = max(self._due, start) + max(_PAUSE, spent / _SHARE)
+        if reason or start >= self._due:
+            self._report._follow()
+            spent = time.perf_counter() - start
+            self._due = start + max(_PAUSE, spent / _SHARE)
 
-    def _redraw(self, args: Any, call: Any) -> None:
-        self._report._load(capture(self._block, args))
-        self._drawn = call
-        if self._report._widget is not None:
-            self._report._widget._redraw()
+    def _weights_of(self, block: Block) -> dict[Tensor, Tensor] | None:
+        """The trainer will have overwritten them by the time that anyone asks."""
+        tensors = [t for *_, p in _naming.named_parameters(block) for t in p._copies.values()]
+        tensors = [each for each in tensors if each.node is not None]
+        if sum(each.spec.nbytes for each in tensors) > MOST_BYTES:
+            return None
+        earlier, self._copies = self._copies, {}
+        for tensor in tensors:
+            when, copy = earlier.get(tensor, (None, None))
+            unchanged = copy is not None and when == tensor.written[0]
+            self._copies[tensor] = tensor.written[0], copy if unchanged else copied(tensor)
+        return {tensor: copy for tensor, (_, copy) in self._copies.items()}
 
-    def _recolour(self, args: Any) -> None:
-        report, model = self._report, self._report._model
-        for position, array in enumerate(flatten(args, Handle)[0]):
-            model.arguments[position] = copied(array._tensor)
-        model.no_values, report._values = "", Values(model)
-        if report._widget is not None:
-            colours = report._on_colours(self.colour)
-            report._widget._push("colours", {"colour": self.colour, "numbers": colours})
+    def _why_retraced(self, block: Block, call: Call) -> str:
+        earlier, before = self._trace, self._signature
+        self._trace = engine.latest_trace(block)
+        self._signature = _signature(arrays_in((call.inputs, call.keywords)), call.training)
+        if self._trace is None or self._trace in self._traces:
+            return ""
+        self._traces.add(self._trace)
+        if earlier is None:
+            return ""
+        difference = _difference(before, self._signature)
+        return engine.why_replaced(earlier) or difference or "it was hybridized again"
 
 
-def _describe(args: Any, training: bool) -> tuple[Any, ...]:
-    arrays = flatten(args, Handle)[0]
+def _tapped(array: Any) -> Any:
+    """Add -0.0 to a result, which changes no bit of it. That term's gradient is the result's."""
+    tensor = array._tensor
+    if not isinstance(tensor.node, TapeNode) or tensor.dtype.kind != "f":
+        return None
+    nothing = from_numpy(np.full(tensor.shape, -0.0, tensor.dtype), tensor.device)
+    attach_leaf(nothing, "write")
+    array._tensor = tensor + nothing
+    return nothing.node
+
+
+def _signature(arrays: list[Any], training: bool) -> tuple[Any, ...]:
     return [(array._tensor.spec, array._tensor.device) for array in arrays], training
 
 

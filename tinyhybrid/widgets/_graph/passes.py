@@ -87,8 +87,10 @@ class Compilation(Observer):
             with observing(self), compiler_progress():
                 self._simplified = pipeline.simplify(pipeline.lower(graph, specs)[0])
                 final = pipeline.finish(self._simplified)
-        if model.eager_only:
-            self.note = "Its code reads a value, so hybridize() leaves it eager. This is one path."
+        if model.why_eager is not None:
+            reason = model.why_eager.message.rstrip(".")
+            self.note = f"{reason[:1].upper()}{reason[1:]}, so hybridize() leaves it eager."
+            self.note += " This is one path." * ("reads" in reason)
         elif not self.note:
             self.kernels = sum(not is_view(node) for node in final.nodes)
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import inspect
 import numbers
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,16 @@ from ..._core.errors import ArgumentError
 from ..._core.spec import FLOAT32, Spec
 from ..._core.state import state
 from ..._core.tensor import from_numpy
-from ..._core.tree import flatten
+from ..._core.tree import unflatten
 from ..._frontend.handle import Handle
 from ..._frontend.legacy import NDArray
 from ..._frontend.numpy_array import default_kind
 from ...gluon import Block, HybridBlock, Parameter, _naming
+from .model import block_behind
+from .nests import arrays_in, map_arrays
+from .twins import copied, made_up_numbers
+
+_MOST_MADE_UP = 1 << 22  # elements
 
 
 def require_flags(**flags: Any) -> None:
@@ -41,27 +47,58 @@ def made_up(spec: Spec, kind: Any, device: Device) -> Any:
     """An array that stands for a shape. Its numbers are valid as data and as indices."""
     if any(size < 0 for size in spec.shape):
         raise ArgumentError(f"a shape cannot have a negative size, but this one is {spec.shape}")
-    if spec.size > 1 << 22:  # zeros cost nothing until they are read
+    if spec.size > _MOST_MADE_UP:  # zeros cost nothing until they are read
         return kind._wrap(from_numpy(np.zeros(spec.shape, spec.dtype), device))
-    values = np.random.default_rng(0).random(spec.shape)
-    return kind._wrap(from_numpy(np.array(values, spec.dtype), device))
+    return kind._wrap(from_numpy(made_up_numbers(spec), device))
+
+
+def with_numbers(nest: Any) -> Any:
+    """Fill in the large arrays that `made_up` left as zeros, for code that is going to run."""
+
+    def filled(array: Any) -> Any:
+        tensor = array._tensor
+        if tensor.size <= _MOST_MADE_UP:
+            return array
+        return array._wrap(from_numpy(made_up_numbers(tensor.spec), tensor.device))
+
+    return map_arrays(filled, nest)
+
+
+def own_copies(nest: Any, real: bool = True) -> Any:
+    """The arrays as they are now, and without their tape. Large made-up ones stay unread."""
+
+    def own(array: Any) -> Any:
+        tensor = array._tensor
+        if tensor.spec.stype != "default":
+            return NDArray._wrap(copied(tensor))
+        unread = not real and tensor.size > _MOST_MADE_UP
+        return array._wrap(tensor.detached() if unread else copied(tensor))
+
+    return map_arrays(own, nest)
 
 
 def home_of(subject: Any) -> tuple[Device, Any]:
     """The device and the dtype of a block's first parameter."""
-    if isinstance(subject, Block):
-        for *_, parameter in _naming.named_parameters(subject):
+    if (block := block_behind(subject)) is not None:
+        for *_, parameter in _naming.named_parameters(block):
             places = parameter._deferred_init[1] if parameter._deferred_init else parameter._copies
             dtype = parameter._dtype if parameter._dtype.kind == "f" else FLOAT32
             return next(iter(places), state.device), dtype
     return state.device, FLOAT32
 
 
-def as_arrays(subject: Any, given: Sequence[Any]) -> tuple[list[Any], bool]:
-    """Shapes and NumPy arrays made into arrays. Also says whether all the numbers are real."""
+def as_arrays(
+    subject: Any, given: Sequence[Any], like: Sequence[Any] = (), what: str = "the input"
+) -> tuple[list[Any], bool]:
+    """Shapes and NumPy arrays made into arrays. Also says whether all the numbers are real.
+
+    Beside real arrays, a tuple of numbers is an ordinary argument, such as a size to reshape to.
+    """
     device, dtype = home_of(subject)
-    handles = flatten(list(given), NDArray)[0]
-    kind = type(handles[0]) if handles else getattr(subject, "_kind", None) or default_kind()
+    handles = [each for each in arrays_in(list(given)) if isinstance(each, NDArray)]
+    kind = getattr(subject, "_kind", None) or default_kind()
+    if examples := [*handles, *like]:
+        kind = type(examples[0]) if examples[0]._tensor.spec.stype == "default" else NDArray
     arrays = []
     for each in given:
         if is_shape(each) and not (handles and len(given) > 1):
@@ -71,25 +108,31 @@ def as_arrays(subject: Any, given: Sequence[Any]) -> tuple[list[Any], bool]:
                 from_numpy(np.array(each, dtype if each.dtype.kind == "f" else None), device)
             )
         arrays.append(each)
-    found = flatten(arrays, Handle)[0]
+    found = arrays_in(arrays)
     if given and (not found or any(each._tensor.data is None for each in found)):
         raise ArgumentError(
-            f"the input must be an array, or a shape such as (8, 3, 32, 32), not {given[0]!r:.60}"
+            f"{what} must be an array, or a shape such as (8, 3, 32, 32), not {given[0]!r:.60}"
         )
     return arrays, bool(handles) or not any(map(is_shape, given))
 
 
-def last_inputs(block: Any) -> list[Any]:
-    """Arrays like those of a block's latest call, or none."""
-    seen = getattr(block, "_last_inputs", None)
-    if not seen or None in seen:
-        return []
-    return [made_up(spec, kind, home_of(block)[0]) for kind, spec in seen]
+def last_call(block: Any) -> tuple[list[Any], dict[str, Any]]:
+    """The arguments and keywords of a block's latest call, with made-up arrays. Or none."""
+    seen, call = getattr(block, "_last_inputs", None) or [], getattr(block, "_last_call", None)
+    if call is None and None in seen:  # it is a copy of the block that was called
+        return [], {}
+    device = home_of(block)[0]
+    arrays = [made_up(spec, kind, device) for kind, spec in (call.arrays if call else seen)]
+    args, keywords = unflatten(call.structure, arrays) if call else (arrays, {})
+    return list(args), keywords
 
 
-def positional(function: Callable[..., Any]) -> list[inspect.Parameter]:
-    """The parameters through which a block or a function takes its inputs."""
+def _signature(function: Callable[..., Any]) -> list[inspect.Parameter] | None:
+    """The parameters through which a block or a function takes its inputs, if it tells."""
     skip, own = 0, getattr(function, "_reg_params", {})
+    if isinstance(function, partial) and isinstance(function.func, Block):
+        listed, given = _signature(function.func), function.keywords
+        return listed and [each for each in listed[len(function.args) :] if each.name not in given]
     if isinstance(function, HybridBlock) and type(function).forward is HybridBlock.forward:
         function, skip = function.hybrid_forward, 1
     elif isinstance(function, Block):
@@ -97,8 +140,20 @@ def positional(function: Callable[..., Any]) -> list[inspect.Parameter]:
     try:
         listed = list(inspect.signature(function).parameters.values())[skip:]
     except (TypeError, ValueError):
-        return []
-    return [p for p in listed if p.kind <= p.POSITIONAL_OR_KEYWORD and p.name not in own]
+        return None
+    return [each for each in listed if each.name not in own]
+
+
+def positional(function: Callable[..., Any]) -> list[inspect.Parameter]:
+    return [each for each in _signature(function) or () if each.kind <= each.POSITIONAL_OR_KEYWORD]
+
+
+def require_keywords(subject: Any, keywords: Mapping[str, Any], name: str) -> None:
+    """A keyword that the view does not know is the network's. But it may just be misspelt."""
+    listed = _signature(subject)
+    if listed is not None and all(each.kind != each.VAR_KEYWORD for each in listed):
+        for keyword in keywords.keys() - {each.name for each in listed}:
+            raise ArgumentError(f"neither this view nor {name} has an argument {keyword!r}")
 
 
 def split_label(
@@ -116,8 +171,13 @@ def split_label(
             f"loss must be a function or a loss block, such as L2Loss(), not {loss!r}"
         )
     labels = [] if y is None else [y]
-    if loss is not None and y is None and len(inputs) > 1 and len(positional(loss)) != 1:
-        inputs, labels = inputs[:-1], [inputs[-1]]
+    if loss is not None and y is None and len(inputs) > 1:
+        needed = max(required(subject), 1)
+        if required(loss) > 1:
+            count = max(min(required(loss) - 1, len(inputs) - needed), 1)
+        else:  # the label is optional, or the loss does not say
+            count = len(positional(loss)) != 1 and len(inputs) > needed
+        inputs, labels = inputs[: len(inputs) - count], list(inputs[len(inputs) - count :])
     if loss is not None and not labels and required(loss) > 1:
         raise ArgumentError(
             "the loss needs a label", "Pass it after the input: (net, x, y, loss=...)."
@@ -128,13 +188,13 @@ def split_label(
     return inputs, labels
 
 
-def input_names(subject: Any, inputs: Sequence[Any]) -> list[str]:
-    """A name for each array in `inputs`, from the signature of `forward`."""
+def input_names(subject: Any, inputs: Sequence[Any], keywords: Mapping[str, Any]) -> list[str]:
+    """A name for each array of a call, from the signature of `forward`."""
     declared = [each.name for each in positional(subject)]
+    declared += [f"x{position or ''}" for position in range(len(declared), len(inputs))]
     names = []
-    for position, given in enumerate(inputs):
-        name = declared[position] if position < len(declared) else f"x{position or ''}"
-        count = len(flatten(given, Handle)[0])
+    for name, given in [*zip(declared, inputs, strict=False), *keywords.items()]:
+        count = len(arrays_in(given))
         names += [name] if isinstance(given, Handle) else [f"{name}[{i}]" for i in range(count)]
     return names
 

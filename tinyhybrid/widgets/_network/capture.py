@@ -3,22 +3,39 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from ..._core.errors import ArgumentError, UnknownShapeError
+from ..._core.errors import ArgumentError, ShapeError
 from ..._core.state import state
-from ..._core.tree import flatten
 from ..._frontend.context import context_of
-from ..._frontend.handle import Handle
+from ..._frontend.legacy import NDArray
+from ..._frontend.modes import modes
+from ..._frontend.numpy_array import ndarray
 from ..._frontend.symbol import Symbol
-from ...gluon import Block, _naming
-from .arguments import as_arrays, home_of, last_inputs, require_flags, split_label
-from .look import borrowed
-from .model import Model, built_in_layers, named_parameters
+from ...gluon import _naming
+from . import engine
+from .arguments import (
+    as_arrays,
+    home_of,
+    is_shape,
+    last_call,
+    own_copies,
+    require_flags,
+    require_keywords,
+    split_label,
+    with_numbers,
+)
+from .look import borrowed, rewind
+from .model import Model, block_behind, built_in_layers, named_parameters, weakly
+from .nests import arrays_in, map_arrays
 from .nodes import Frame, Node
 from .symbols import examine_symbol
-from .tracer import ComputingTrace, Tracer
+from .tracer import Tracer
+
+_ONLY_SHAPES = "Only shapes are known. Pass an array to see numbers: w.graph(net, x)."
 
 
 def capture(
@@ -28,52 +45,100 @@ def capture(
     y: Any = None,
     loss: Any = None,
     training: bool | None = None,
+    keywords: Mapping[str, Any] | None = None,
 ) -> Model:
-    """Trace a block, a function, a Symbol or a symbol file, and leave it as it was."""
+    """Run a block or a function, or read a Symbol or a symbol file, and leave it as it was."""
     with borrowed(subject, loss):
-        return examine(subject, inputs, y=y, loss=loss, training=training)
+        return examine(subject, inputs, y=y, loss=loss, training=training, keywords=keywords)
 
 
-def examine(subject: Any, inputs: Sequence[Any], *, y: Any, loss: Any, training: Any) -> Model:
+def examine(
+    subject: Any,
+    inputs: Sequence[Any],
+    *,
+    y: Any,
+    loss: Any,
+    training: Any,
+    keywords: Mapping[str, Any] | None = None,
+) -> Model:
     """`capture`, for code that has `borrowed` the network already."""
-    training = state.training if training is None else training
+    if training is None:  # a loss is what a training step computes
+        training = state.training or loss is not None
     require_flags(training=training)
-    training = bool(training)
+    keywords = dict(keywords or {})
     if isinstance(subject, (Symbol, str, os.PathLike)):
-        return examine_symbol(subject, inputs, y, loss, training)
+        require_keywords(lambda: None, keywords, "a Symbol")
+        return examine_symbol(subject, inputs, y, loss, bool(training))
     if not callable(subject) or isinstance(subject, type):
         raise ArgumentError(
             f"expected a block, a function, a Symbol or a -symbol.json file, not {subject!r:.60}",
             hint="Make an instance of it first." if isinstance(subject, type) else "",
         )
+    model = _new_model(subject, loss, bool(training))
+    require_keywords(subject, keywords, model.name)
     inputs, labels = split_label(subject, inputs, y, loss)
-    name = getattr(subject, "__name__", type(subject).__name__).replace("<lambda>", "function")
-    model = Model(subject, name, training, home_of(subject)[0], loss=loss)
-    model.inputs, real = as_arrays(subject, inputs)
-    if not inputs:
-        model.inputs, real = last_inputs(subject), False
-    if not model.inputs:
+    has_dialect = bool(arrays_in((inputs, keywords, labels)) or getattr(subject, "_kind", None))
+    if inputs or arrays_in(keywords):
+        given, real = as_arrays(subject, inputs, like=arrays_in((keywords, labels)))
+    else:
+        (given, last_keywords), real = last_call(subject), False
+        keywords = last_keywords | keywords
+    like = arrays_in((given, keywords))
+    if not like:
         return _outline(model)
-    if not real:
-        model.no_values = "Only shapes are known. Pass an array to see numbers: w.graph(net, x)."
-    arrays = flatten(model.inputs, Handle)[0]
-    model.labels = as_arrays(subject, [arrays[0], *labels])[0][1:]
-    model.device = arrays[0]._tensor.device
+    if not real or any(map(is_shape, labels)):
+        model.no_values = _ONLY_SHAPES
+    labels = [as_arrays(subject, [each], like, "the label")[0][0] for each in labels]
+    model.inputs, model.keywords, model.labels = own_copies((given, keywords, labels), real)
+    found = _traced(model)
+    if found.error and not has_dialect and not isinstance(found.error.exception, ShapeError):
+        # A shape does not say whether the code expects `mx.nd` arrays or `mx.np` ones.
+        kind = NDArray if type(like[0]) is ndarray else ndarray
+        inputs, labels = map_arrays(lambda x: kind._wrap(x._tensor), (model.inputs, model.labels))
+        other = _again(model, inputs=inputs, labels=labels)
+        if other.error is None or len(other.graph.nodes) > len(found.graph.nodes):
+            return other
+    return found
+
+
+def _new_model(subject: Any, loss: Any, training: bool) -> Model:
+    twins, named = modes.look, subject.func if isinstance(subject, partial) else subject
+    name = getattr(named, "__name__", type(named).__name__).replace("<lambda>", "function")
+    model = Model(twins.twin_of(subject), name, training, home_of(subject)[0], loss=loss)
+    model.twins, model.original, model.recapture = twins, weakly(subject), _again
+    roots = [("", block_behind(model.twin)), ("loss.", block_behind(twins.twin_of(loss)))]
+    model.roots = [(prefix, root) for prefix, root in roots if root is not None]
+    return model
+
+
+def _again(model: Model, weights: Any = None, draws: int | None = None, **changes: Any) -> Model:
+    with borrowed(model.subject, model.loss, weights=weights):
+        new = _new_model(model.subject, model.loss, model.training)
+        kept = "inputs", "keywords", "labels", "no_values", "original", "_was_kept"
+        new = replace(new, **{name: getattr(model, name) for name in kept} | changes)
+        if draws is not None:
+            rewind(new.arrays()[0]._tensor.device, draws)
+        return _traced(new) if new.arrays() else _outline(new)
+
+
+def _traced(model: Model) -> Model:
+    """Real inputs are simply run. For shapes nothing is computed, unless the code needs numbers."""
+    model.device = model.arrays()[0]._tensor.device
     _initialize(model)
-    tracer = Tracer(model)
-    if tracer.needs_values():
-        refusal, tracer = tracer.exception, Tracer(model, ComputingTrace)
-        if isinstance(refusal, UnknownShapeError):  # perhaps only a parameter needed that shape
-            draws, refusal = model.draws, Tracer(model).exception
-            model.draws = draws
-        model.eager_only = refusal is not None
+    hybridized = engine.is_hybridized(block_behind(model.subject))
+    tracer = Tracer(model, bool(model.no_values), hybridized)
+    if tracer.gives_symbols and tracer.needs_values():
+        if model.no_values:
+            model.inputs = with_numbers(model.inputs)
+        rewind(model.device, tracer.start)
+        tracer = Tracer(model, False, False)
+        tracer.trace.may_stay_eager = True
     tracer.describe()
     return model
 
 
 def _initialize(model: Model) -> None:
-    for path, parameter in named_parameters(model):
-        model.declared[path] = parameter._declared_shape
+    for _, parameter in named_parameters(model):
         if not parameter._copies and parameter._deferred_init is None:
             model.notes[:] = ["It is not initialised, so this shows a copy with default values."]
             parameter._allow_deferred_init = True
@@ -83,7 +148,8 @@ def _initialize(model: Model) -> None:
 def _outline(model: Model) -> Model:
     """With no input there is no graph, so list the layers."""
     model.no_values = "No input seen yet: w.graph(net, x)."
-    tree = dict(_naming.walk(model.subject)) if isinstance(model.subject, Block) else {}
+    root = block_behind(model.twin)
+    tree = {} if root is None else dict(_naming.walk(root))
     layers = built_in_layers(model)
     for path, block in tree.items():
         above = [path[: end + 1] for end, letter in enumerate(path[:-1]) if letter == "."]

@@ -53,4 +53,4 @@ def failure_of(error: BaseException, node: str, source: Source | None = None) ->
     if isinstance(error, Error):
         return Failure(node, error.message, source or source_of(error.origin), error.hint, error)
     source = source or source_of(users_line(error, or_library=True))
-    return Failure(node, f"{type(error).__name__}: {error}", source, "", error)
+    return Failure(node, f"{type(error).__name__}: {error}".removesuffix(": "), source, "", error)

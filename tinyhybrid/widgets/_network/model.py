@@ -2,26 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+import weakref
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from types import MethodType
 from typing import Any
 
 from ..._core.device import Device
+from ..._core.errors import Error
 from ..._core.graph import Graph
 from ..._core.origin import BlockFrame
 from ..._core.state import using
-from ..._core.tree import flatten
+from ..._core.tensor import Tensor
 from ..._frontend.handle import Handle
 from ...gluon import Block, Parameter, _naming
 from .failure import Failure
+from .nests import arrays_in, with_arrays
 from .nodes import Node, Nodes
+from .twins import Twins
+
+DELETED = "the network no longer exists"
 
 
 @dataclass(eq=False)
 class Model:
     """If the network raised, the graph holds all that ran before, and then the failed node."""
 
-    subject: Any
+    twin: Any  # what ran: the twin of a block; or a function, a Symbol or a file name
     name: str
     training: bool
     device: Device
@@ -29,39 +38,127 @@ class Model:
     nodes: Nodes = field(default_factory=Nodes)
     of: dict[Any, Node] = field(default_factory=dict)  # by GraphNode
     arguments: list[Any] = field(default_factory=list)  # a Tensor for each input of the graph
-    parameters: dict[str, Parameter] = field(default_factory=dict)  # by id
+    parameters: dict[str, Parameter] = field(default_factory=dict)  # the twins, by id
     declared: dict[str, Any] = field(default_factory=dict)  # their shapes before any input came
     dynamic: set[Any] = field(default_factory=set)  # GraphNodes whose size depends on the data
     called: set[str] = field(default_factory=set)  # the paths of the blocks that returned
     inputs: list[Any] = field(default_factory=list)  # as the network takes them
+    keywords: dict[str, Any] = field(default_factory=dict)
     labels: list[Any] = field(default_factory=list)
     loss: Any = None
     draws: int = 0  # the random state from which every run starts
+    saw_nan: bool = False  # in any value
     error: Failure | None = None
     no_values: str = ""  # why there are no numbers to show
     notes: list[str] = field(default_factory=list)
-    eager_only: bool = False  # its Python code reads values
+    why_eager: Failure | None = None  # why `hybridize()` could not compile it
+    twins: Twins = field(default_factory=Twins)
+    roots: list[tuple[str, Block]] = field(default_factory=list)  # the trees that ran, by path
+    original: Callable[[], Any] = field(default_factory=lambda: lambda: None)  # see `weakly`
+    recapture: Callable[..., Model] | None = None
+    _was_kept: bool = False  # did the user hold the network after the view was made?
+
+    @property
+    def subject(self) -> Any:
+        """The user's own network, for as long as they keep it."""
+        original = self.original()
+        return self.twin if original is None else original
+
+    @property
+    def eager_only(self) -> bool:
+        return self.why_eager is not None
 
     @property
     def parameter_count(self) -> int:
-        nodes = [node for node in self.nodes.values() if node.op == "parameter"]
-        return sum(node._node.specs[0].size for node in nodes if node.shape is not None)
+        """As in `collect_params()`: also those that did not run, and a shared one just once."""
+        ours = {p for path, p in named_parameters(self) if not path.startswith("loss.")}
+        unnamed = [
+            node._node.specs[0].size
+            for node in self.nodes.values()
+            if node.op == "parameter" and node.shape is not None and node.id not in self.parameters
+        ]
+        return sum(unnamed) + sum(math.prod(p._shape or ()) for p in ours if p._shape_is_known)
 
-    def call(self, inputs: Sequence[Any], labels: Sequence[Any]) -> list[Handle]:
-        """Run the network's own Python code, and then the loss."""
-        result = self.subject(*inputs)
-        if self.loss is not None:
-            with using(blocks=(_LossScope(self.loss), None)):
-                result = self.loss(result, *labels)
-        return flatten(result, Handle)[0]
+    def arrays(self) -> list[Any]:
+        """Those of the call, in the order of the graph's inputs."""
+        return arrays_in((self.inputs, self.keywords, self.labels))
+
+    def call_on(self, arrays: Sequence[Any]) -> list[Handle]:
+        """`call`, with others in place of `arrays()`."""
+        inputs, keywords, labels = with_arrays((self.inputs, self.keywords, self.labels), arrays)
+        return self.call(inputs, labels, keywords)
+
+    def call(
+        self, inputs: Sequence[Any], labels: Sequence[Any], keywords: dict[str, Any] | None = None
+    ) -> list[Handle]:
+        """Run the network's own Python code, and then the loss. Use it inside `aside`."""
+        with self.twins.active():
+            result = self.twin(*inputs, **(self.keywords if keywords is None else keywords))
+            if self.loss is not None:
+                with using(blocks=(_LossScope(self.twins.twin_of(self.loss)), None)):
+                    result = self.loss(result, *labels)
+        return arrays_in(result)
+
+    def again(self, **changes: Any) -> Model:
+        """Look at the network as it is now, with other `inputs`, `labels` or `training`."""
+        if self.twin is None:
+            raise Error(f"{DELETED.capitalize()}. Run the cell again.")
+        assert self.recapture is not None
+        return self.recapture(self, **changes)
+
+    def stored_gradient(self, name: str) -> Tensor | None:
+        """What a backward pass of the user's has left in a parameter's `.grad()`, if any has."""
+        parameter = self.twins.original_of(self.parameters.get(name))
+        tensor = parameter and parameter._copies.get(self.device)
+        grad = getattr(tensor.node, "grad", None) if tensor is not None else None
+        return grad if grad is not None and grad.written[0] else None
+
+    def changed(self) -> str:
+        """Gives "settings" or "numbers" if the network differs from what was captured."""
+        return self.twins.versions.changed()
+
+    def outdated(self, numbers: bool = True) -> str:
+        """Why a drawing of this model no longer holds, if it does not.
+
+        Only views that are on show are asked. A notebook keeps those for ever, so once the user
+        has dropped the network, this lets go of its weights too.
+        """
+        if self.original() is not None:
+            self._was_kept = True
+        elif self._was_kept:
+            self.twin, self.twins, self.roots, self.parameters = None, Twins(), [], {}
+            self.arguments = [None] * len(self.arguments)
+            self.no_values = f"{DELETED.capitalize()}."
+            return DELETED
+        reasons = {"settings": "the network has changed"}
+        reasons["numbers"] = "the parameters have changed" if numbers else ""
+        return reasons.get(self.changed(), "")
+
+
+def weakly(subject: Any) -> Callable[[], Any]:
+    """A function that gives `subject` until its block is gone. Plain functions are kept."""
+    if isinstance(subject, Block):
+        return weakref.ref(subject)
+    if isinstance(subject, MethodType) and isinstance(subject.__self__, Block):
+        return weakref.WeakMethod(subject)
+    if isinstance(subject, partial):
+        function, args, keywords = weakly(subject.func), subject.args, subject.keywords
+        return lambda: None if (f := function()) is None else partial(f, *args, **keywords)
+    return lambda: subject
+
+
+def block_behind(subject: Any) -> Block | None:
+    """A block itself, or that of a method or a `partial`."""
+    while isinstance(subject, partial):
+        subject = subject.func
+    subject = subject.__self__ if isinstance(subject, MethodType) else subject
+    return subject if isinstance(subject, Block) else None
 
 
 def named_parameters(model: Model) -> list[tuple[str, Parameter]]:
-    roots = [("", model.subject), ("loss.", model.loss)]
     return [
         (prefix + path, parameter)
-        for prefix, root in roots
-        if isinstance(root, Block)
+        for prefix, root in model.roots
         for path, _, parameter in _naming.named_parameters(root)
     ]
 
@@ -70,19 +167,19 @@ class _LossScope:
     """Stands in for a block around the loss, so that its nodes have the path `loss`."""
 
     def __init__(self, loss: Any) -> None:
-        self._children = {"": loss}
+        self._kind = getattr(loss, "__name__", type(loss).__name__)
+        self._children = {"": loss} if isinstance(loss, Block) else {}
 
     def _frame(self, parent: None) -> BlockFrame:
-        loss = self._children[""]
-        return BlockFrame("loss", getattr(loss, "__name__", type(loss).__name__), "loss")
+        return BlockFrame("loss", self._kind, "loss")
 
 
 def built_in_layers(model: Model) -> set[str]:
-    tree = _naming.walk(model.subject) if isinstance(model.subject, Block) else ()
     ours = __name__.partition(".")[0] + ".gluon"
     return {"loss"} | {
-        path[:-1]
-        for path, block in tree
+        (prefix + path)[:-1]
+        for prefix, root in model.roots
+        for path, block in _naming.walk(root)
         if ".model_zoo" not in type(block).__module__
         if type(block).__module__.startswith(ours) and (block._reg_params or not block._children)
     }

@@ -96,7 +96,8 @@ def fresh_arguments(model: Model, arguments: Sequence[Tensor] | None = None) -> 
 @contextmanager
 def replaying(model: Model, device: Device, draws: int, recording: bool = True) -> Iterator[None]:
     """The model's mode, and the same random numbers as in every other run."""
-    with aside(), using(recording=recording, training=model.training, device=device):
+    mode = using(recording=recording, training=model.training, device=device)
+    with aside(model.twins.modules), mode, model.twins.active():
         rewind(device, draws)
         yield
 
@@ -146,11 +147,17 @@ class _Body:
 class Run:
     """One eager pass forward, and with `backward` one back. A failure ends it early."""
 
-    def __init__(self, model: Model, backward: bool = True, projected: bool = False) -> None:
+    def __init__(
+        self,
+        model: Model,
+        backward: bool = True,
+        projected: bool = False,
+        seeds: MaybeTensors | None = None,
+    ) -> None:
         self.model = model
         self.steps: list[Step] = []
         self.outputs: Tensors = ()
-        self.seeds: MaybeTensors = []
+        self.seeds: MaybeTensors = seeds or []
         self.failure: tuple[str, Exception] | None = None  # the node's id, and what it raised
         self.iteration: tuple[int, ...] = ()
         self._current = ""
@@ -187,7 +194,7 @@ class Run:
         return outputs
 
     def _go_back(self, projected: bool) -> None:
-        self.seeds = seeds_for(self.outputs, projected)
+        self.seeds = self.seeds or seeds_for(self.outputs, projected)
         values = [tensor for step in self.steps for tensor in step.outputs]
         try:
             found = iter(carry_back(self.outputs, self.seeds, values))

@@ -1,14 +1,15 @@
-"""Tracing a network's Python code, so that even one that fails or reads values has a graph."""
+"""One run of a network's Python code, from which even a network that fails gets a graph."""
 
 from __future__ import annotations
 
+import traceback
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
-from ..._core.apply import apply_all
-from ..._core.assign import assign
-from ..._core.device import Device
+from ... import ndarray
 from ..._core.errors import Error, TraceError
 from ..._core.graph import Tensors
 from ..._core.node import GraphNode, tick
@@ -20,108 +21,108 @@ from ..._core.state import state, using
 from ..._core.tensor import Tensor
 from ..._core.trace import Trace
 from ..._core.tracebacks import users_line
-from ..._core.tree import flatten, unflatten
 from ..._formats.progress import progress
 from ..._frontend.handle import Handle
-from ..._frontend.legacy import NDArray
 from ..._frontend.modes import modes
-from ..._frontend.symbol import TracedSymbol
 from ...gluon import Block, HybridBlock, _naming
-from ...gluon._trace_cache import Traced
+from . import engine
 from .arguments import input_names
-from .look import copied, draws_so_far, quietly, rewind
+from .failure import source_of
+from .look import draws_so_far, quietly, rewind
 from .model import Model, built_in_layers, named_parameters
+from .nests import arrays_in
 from .nodes import Lister, failure_at
+from .recorder import UNRECORDED, Recorder
 
-_UNRECORDED: Any = 0  # false, yet not the False that `pause()` sets
 _LOOP_INPUT = Op("loop_input", lambda: None)
 
 
-class _PausableTrace(Trace):
-    """Notices `autograd.pause()` even in code that was told that nothing is being recorded."""
+def _attempt(function: Callable[[], Any]) -> Iterator[tuple[Any, Exception | None]]:
+    """A generator, so that the traceback of an error does not hold on to the callers' frames."""
+    try:
+        result = function(), None
+    except Exception as error:
+        result = None, error
+    del function
+    yield result
 
-    advance: Callable[[], None]  # the progress bar
 
-    def add(self, op: Op, inputs: Tensors, attrs: Attrs) -> Tensors:
-        self.recording = state.recording is not _UNRECORDED
-        self.advance()
-        return super().add(op, inputs, attrs)
+# The search for the user's line ends in this frame, which has no file. Otherwise an operator that
+# no line of theirs ran, as in a Sequential, would be credited to the line that called the view.
+_attempt.__code__ = _attempt.__code__.replace(co_filename="")
 
 
-class ComputingTrace(_PausableTrace):
-    """A trace that also computes each value, for code that branches on one or is sized by one."""
-
-    def __init__(self, device: Device) -> None:
-        super().__init__(device=device)
-        self.dynamic: set[Any] = set()
-
-    def lift(self, tensor: Tensor) -> Tensor:
-        symbol = super().lift(tensor)
-        if symbol.data is None and tensor.data is not None:
-            symbol.data = (tensor if tensor.node else copied(tensor)).data
-        return symbol
-
-    def add(self, op: Op, inputs: Tensors, attrs: Attrs) -> Tensors:
-        count, given = len(self.nodes), [self.lift(tensor).detached() for tensor in inputs]
-        if op is assign:
-            self.lift(inputs[0]).data = copied(given[1]).data
-            return super().add(op, inputs, attrs)
-        outputs = super().add(op, inputs, attrs)
-        try:
-            with using(trace=None, observers=(), recording=False):
-                values = apply_all(op, tuple(given), attrs)
-        except Exception:
-            del self.nodes[count:]
-            raise
-        for symbol, value in zip(outputs, values, strict=True):
-            if symbol.spec is UNKNOWN:
-                self.dynamic.add(symbol.node)
-            symbol.spec, symbol.data = value.spec, value.data
-        for node in self.nodes[count:]:
-            if len(node.specs) == len(values):
-                node.specs = [value.spec for value in values]
-        return outputs
+def attempt(function: Callable[[], Any]) -> tuple[Any, Exception | None]:
+    """What `function` returns, or else what it raises."""
+    (outcome,) = _attempt(function)
+    return outcome
 
 
 class Tracer(Observer):
-    """One run of the network's Python code, noting where blocks end and what fails."""
+    """Notes where blocks begin and end, and what fails."""
 
-    def __init__(self, model: Model, kind: Any = _PausableTrace) -> None:
-        self.model, self.trace = model, kind(device=model.device)
+    def __init__(self, model: Model, shapes_only: bool, hybridized: bool = False) -> None:
+        self.model, self.trace = model, Recorder(model.device, shapes_only)
         self.returns: dict[str, list[int]] = defaultdict(list)
-        self.exception: Exception | None = None
-        self.outputs: list[Tensor] = []
         self._failures: dict[int, tuple[Any, ...]] = {}
         self._open: list[tuple[Block, Any, Origin]] = []
-        self._arrays, structure = flatten((model.inputs, model.labels), Handle)
-        subject, computing = model.subject, kind is ComputingTrace
-        blocks = [block for _, block in _naming.walk(subject)] if isinstance(subject, Block) else []
-        hooks = [block.register_forward_pre_hook(self._enter) for block in blocks]
-        symbolic = isinstance(subject, HybridBlock) and type(subject).forward is HybridBlock.forward
-        before = draws_so_far(model.device)
-        mode = using(training=model.training, recording=model.training or _UNRECORDED)
-        with self.trace, observing(self), mode, quietly(), progress("tracing") as advance:
-            self.trace.advance = advance
+        self._known = {id(b) for _, root in model.roots for _, b in _naming.walk(root)}
+        hybrid = engine.takes_symbols(model.twin)
+        self.gives_symbols = shapes_only or (hybridized and hybrid)
+        self._held: list[tuple[Block, str, Any]] = []  # arrays in attributes, before the call
+        waiting = any(p._deferred_init for _, p in named_parameters(model))
+        self.start = draws_so_far(model.device, lasting=True)
+        scope = engine.hybridizing(self.gives_symbols)
+        with self.trace, observing(self), self._mode(), self._watching(), scope:
             handles = []
-            for array in self._arrays:
-                symbol = self.trace.input(array._tensor.spec)
-                symbol.data = copied(array._tensor).data if computing else None
-                as_symbol = symbolic and not computing and type(array) is NDArray
-                handles.append((TracedSymbol if as_symbol else type(array))._wrap(symbol))
-            try:
-                with modes.using(hybridizing=Traced()):
-                    self.outputs = [
-                        out._tensor for out in model.call(*unflatten(structure, handles))
-                    ]
-            except Exception as error:
-                self.exception = error
-        for hook in hooks:
-            hook.detach()
-        model.draws = before if computing else draws_so_far(model.device)
+            for array in model.arrays():
+                kind = (
+                    engine.symbolic_kind(model.twin, array) if self.gives_symbols else type(array)
+                )
+                handles.append(kind._wrap(self.trace.given(array._tensor)))
+            results, self.exception = attempt(lambda: model.call_on(handles))
+            self.outputs = [self.trace.lift(each._tensor) for each in results or ()]
+        model.draws = draws_so_far(model.device, lasting=True) if waiting else self.start
         rewind(model.device, model.draws)
 
+    @contextmanager
+    def _mode(self) -> Iterator[None]:
+        training = self.model.training
+        with using(training=training, recording=training or UNRECORDED), quietly():
+            yield
+
+    @contextmanager
+    def _watching(self) -> Iterator[None]:
+        twins = self.model.twins
+        try:
+            twins.recorder, twins.entering = self.trace, self._enter
+            with progress("tracing") as self.trace.advance:
+                yield
+        finally:
+            twins.recorder = twins.entering = None
+            for block, name, _ in self._held:
+                if name == "hybrid_forward":
+                    vars(block).pop(name, None)
+
     def _enter(self, block: Block, args: Any) -> None:
-        self._open.append((block, args, current_origin()))
+        if not state.observers:  # it is only being asked for the shapes of its parameters
+            return
+        with using(blocks=(block, state.blocks)):
+            origin = current_origin()
+        self._open.append((block, args, origin))
+        if id(block) not in self._known:
+            self.model.roots.append((f"{origin.path}." if origin.path else "", block))
+            self._known.update(id(each) for _, each in _naming.walk(block))
+        own = vars(block)
+        self._held += [(block, name, own[name]) for name in own if isinstance(own[name], Handle)]
+        if isinstance(block, HybridBlock) and "hybrid_forward" not in own:
+            own["hybrid_forward"] = partial(self._hybrid_forward, block)
+            self._held.append((block, "hybrid_forward", None))
+
+    def _hybrid_forward(self, block: HybridBlock, F: Any, *args: Any, **kwargs: Any) -> Any:
+        """Although a trace is open, a block that is not hybridized gets `mx.nd` as its `F`."""
+        arrays = not self.gives_symbols and not modes.probing
+        return type(block).hybrid_forward(block, ndarray if arrays else F, *args, **kwargs)
 
     def block(self, block: Any, inputs: Sequence[Any], outputs: Any) -> None:
         self.returns[current_origin().path].append(tick())
@@ -143,30 +144,48 @@ class Tracer(Observer):
         model, trace = self.model, self.trace
         failed = None if self.exception is None else self._failed_node(self.exception)
         model.graph = trace.finish(self.outputs)
-        model.arguments = [copied(array._tensor) for array in self._arrays] + list(trace.captured)
-        model.called = set(self.returns)
-        model.dynamic = getattr(trace, "dynamic", set())
-        for symbol in (*model.graph.inputs, *[t for node in trace.nodes for t in node.outputs]):
-            symbol.data = None
+        model.arguments = [array._tensor for array in model.arrays()] + list(trace.captured)
+        model.called, model.dynamic, model.saw_nan = set(self.returns), trace.dynamic, trace.saw_nan
         lister = Lister(self.returns, built_in_layers(model))
-        names = input_names(model.subject, model.inputs)
-        names += ["label"] * (len(self._arrays) - len(names))
-        owners = {
-            t: (path, p) for path, p in named_parameters(model)[::-1] for t in p._copies.values()
-        }
+        names = input_names(model.twin, model.inputs, model.keywords)
+        names += ["label"] * len(arrays_in(model.labels))
+        owners = {}
+        for path, parameter in reversed(named_parameters(model)):
+            model.declared[path] = parameter._declared_shape
+            owners.update(dict.fromkeys(parameter._copies.values(), (path, parameter)))
         for position, symbol in enumerate(model.graph.inputs):
             if position < len(names):
                 lister.entry(symbol, names[position], "input")
             elif (tensor := model.arguments[position]) in owners:
                 path, parameter = owners[tensor]
                 model.parameters[lister.entry(symbol, path, "parameter").id] = parameter
-            else:  # a function's parameters have no path, but they do want a gradient
+            else:  # an array with `attach_grad` has no path, but it does want a gradient
                 kind = "parameter" if tensor.on_tape else "constant"
                 lister.entry(symbol, kind, kind)
         lister.operators(model.graph.nodes)
         model.nodes, model.of = lister.nodes, lister.of
         if self.exception is not None:
             model.error = failure_at(lister.of[failed], self.exception)
+            _forget_frames(self.exception)
+        else:
+            self._ask_about_hybridizing()
+        if source := source_of(trace.recorded_write):
+            model.notes.append(
+                f"autograd.record() would refuse to write in place, at {source}. "
+                "To train it, write y = y + x for y += x."
+            )
+
+    def _ask_about_hybridizing(self) -> None:
+        model = self.model
+        replaced = any(vars(block).get(name) is not old for block, name, old in self._held)
+        if self.trace.may_stay_eager or replaced:
+            with self._mode(), using(recording=model.training):
+                model.why_eager, _ = attempt(
+                    lambda: engine.why_eager(model.twin, model.arrays(), model.call_on)
+                )
+            rewind(model.device, model.draws)
+            if model.why_eager is not None:
+                model.why_eager.exception.__traceback__ = None
 
     def _failed_node(self, error: Exception) -> GraphNode:
         """Add a node for the operator that raised, or else for the exception itself."""
@@ -174,9 +193,9 @@ class Tracer(Observer):
         if id(error) in self._failures:
             _, trace, op, inputs, attrs = self._failures[id(error)]
         else:
-            trace, op, attrs = self.trace, Op(type(error).__name__, lambda: None), {}
-            given = flatten(self._open[-1][1], Handle)[0] if self._open else []
-            inputs = tuple(t for x in given if (t := x._tensor).node in trace._own)
+            trace, op, attrs = self.trace, Op(type(error).__name__, type(error)), {}
+            given = arrays_in(self._open[-1][1]) if self._open else []
+            inputs = tuple(x._tensor for x in given if self.trace.knows(x._tensor))
         inputs = tuple(map(trace.lift, inputs))
         if trace is not self.trace:
             inputs = self._adopt(trace, inputs)
@@ -189,7 +208,7 @@ class Tracer(Observer):
         outer = {symbol: tensor for tensor, symbol in body.captured.items()}
         for symbol in (*body.inputs, *outer):
             tensor = outer.get(symbol)
-            if tensor is not None and (tensor.data is not None or tensor.node in self.trace._own):
+            if tensor is not None and (tensor.data is not None or self.trace.knows(tensor)):
                 new[symbol] = self.trace.lift(tensor)
             else:
                 with using(origin=body.nodes[0].origin if body.nodes else None):
@@ -202,6 +221,17 @@ class Tracer(Observer):
         return tuple(new[tensor] for tensor in wanted)
 
     def _origin_of(self, error: Exception) -> Origin:
-        entered = self._open[-1][2] if self._open else current_origin()
-        line = users_line(error, or_library=True) or entered
+        entered = self._open[-1][2] if self._open else Origin("", 0, ())
+        line = users_line(error, or_library=True)
+        line = line if line and line.file else entered
         return Origin(line.file, line.line, entered.blocks)
+
+
+def _forget_frames(error: BaseException | None) -> None:
+    """Their variables would keep the network alive. And the error needs a line to show."""
+    if isinstance(error, Error) and not error.origin.file:
+        caller = current_origin()
+        error.origin = Origin(caller.file, caller.line, error.origin.blocks)
+    if error is not None and (entry := error.__traceback__) is not None:
+        traceback.clear_frames(entry)
+        error.__traceback__ = entry.tb_next

@@ -6,16 +6,19 @@ import math
 from collections import defaultdict
 from typing import Any
 
+import numpy as np
+
 from ..._core.errors import ArgumentError, Error
 from ..._core.graph import reapply
 from ..._core.node import ancestors
 from ..._core.state import using
 from ..._core.tensor import Tensor
 from .._drawing.arrays import MOST_BYTES, Array, norm
+from .failure import failure_of
 from .look import copied, rewind
 from .model import Model
 from .nodes import ENTRIES, Node
-from .run import Run, Step, replaying
+from .run import MaybeTensors, Run, Step, replaying
 
 _COSTLY = ("convolution", "connected", "dot", "matmul", "rnn", "foreach", "loop")
 
@@ -26,14 +29,14 @@ class Values:
     Above `MOST_BYTES` only some values are kept, from which the others are computed again.
     """
 
-    def __init__(self, model: Model) -> None:
-        self.model = model
+    def __init__(self, model: Model, seeds: MaybeTensors | None = None) -> None:
+        self.model, self._seeds = model, seeds  # the gradients of the outputs, unless they are ones
         self._steps: dict[str, list[Step]] | None = None
         self._checkpoints: _Checkpoints | None = None
         self._has_grads = False
         self._version: Any = None
         self._sizes: dict[bool, dict[str, Any]] = {}
-        self.failure: tuple[str, Exception] | None = None
+        self.failure: tuple[str, str] | None = None  # where a run failed, and how
 
     def steps(self, grads: bool) -> dict[str, list[Step]]:
         if self.model.no_values:
@@ -41,16 +44,30 @@ class Values:
         self._forget_if_changed()
         if self._steps is not None and (self._has_grads or not grads):
             return self._steps
-        run, steps = Run(self.model, backward=grads), defaultdict(list)
+        run, steps = Run(self.model, backward=grads, seeds=self._seeds), defaultdict(list)
         for step in run.steps:
             steps[step.id].append(step)
-        self.failure = run.failure
+        self.failure = run.failure and (run.failure[0], failure_of(run.failure[1], "").message)
         made = [t.spec.nbytes for step in run.steps if step.inputs for t in step.outputs]
         if sum(made) * (1 + grads) <= MOST_BYTES:
             self._steps, self._has_grads = dict(steps), grads
         elif run.failure is None:
             self._checkpoints = _Checkpoints(run)
         return dict(steps)
+
+    def gives(self, results: list[Tensor]) -> bool:
+        """Are these the model's outputs, but for rounding?"""
+        model = self.model
+        if model.error is not None or [t.shape for t in results] != [
+            symbol.shape for symbol in model.graph.outputs
+        ]:
+            return False
+        for symbol, result in zip(model.graph.outputs, map(Tensor.numpy, results), strict=True):
+            ours: Any = self.array(model.of[symbol.node].id, False, output=symbol.index)
+            scale = np.abs(result[np.isfinite(result)].astype(float)).max(initial=0)
+            if not np.allclose(ours, result, 1e-2, 1e-3 * scale, equal_nan=True):
+                return False
+        return True
 
     def _forget_if_changed(self) -> None:
         version = [tensor.written[0] for tensor in self.model.arguments if tensor is not None]
@@ -64,9 +81,7 @@ class Values:
         step = None if grads or not self._checkpoints else self._checkpoints.step(node)
         steps = [step] if step else self.steps(grads).get(node.id, [])
         if self.failure is not None and (grads or not steps):
-            raise Error(
-                f"{self.failure[0]} raised {type(self.failure[1]).__name__}: {self.failure[1]}"
-            )
+            raise Error(f"{self.failure[0]} raised {self.failure[1]}")
         if not steps:
             raise Error(f"{node.id} did not run for this input")
         chosen = at_iteration(steps, iteration)

@@ -18,14 +18,12 @@ from ..._core.node import ancestors
 from ..._core.observe import Observer, observing
 from ..._core.op import Primitive
 from ..._core.state import state, using
-from ..._core.tree import flatten, unflatten
 from ..._formats.progress import progress, tracked
-from ..._frontend.handle import Handle
 from ..._ops import full, fused
-from ...gluon import Block, HybridBlock, _naming
-from .._network import programs
+from ...gluon import HybridBlock
+from .._network import engine, programs
 from .._network.look import copied
-from .._network.model import Model
+from .._network.model import Model, block_behind
 from .._network.run import leaf, statistics_kept
 
 _BUDGET, _FEWEST, _MOST = 0.6, 3, 200  # seconds for all the timed calls; calls in each mode
@@ -54,8 +52,8 @@ class _Wrapped(HybridBlock):
         super().__init__(prefix="")
         self._function = function
 
-    def forward(self, *inputs: Any) -> Any:
-        return self._function(*inputs)
+    def forward(self, *inputs: Any, **keywords: Any) -> Any:
+        return self._function(*inputs, **keywords)
 
 
 def _timed(model: Model, function: Callable[[], Any]) -> float:
@@ -85,34 +83,31 @@ def time_calls(model: Model, repeats: int | None) -> tuple[dict[str, list[float]
 
     The modes take turns, so that a busy moment on the machine slows both.
     """
-    subject = model.subject if isinstance(model.subject, Block) else _Wrapped(model.subject)
-    timed, roots = replace(model, subject=subject), [subject, model.loss]
-    blocks = [b for root in roots if isinstance(root, Block) for _, b in _naming.walk(root)]
-    arrays, structure = flatten((model.inputs, model.labels), Handle)
-    given = zip(arrays, programs.learning(model), strict=False)
-    inputs = unflatten(structure, [type(x)._wrap(leaf(copied(x._tensor), w)) for x, w in given])
-    for root in roots:
-        if isinstance(root, Block):
-            root.hybridize()
-    caches = {"eager": [None] * len(blocks), "hybrid": [vars(b).get("_traces") for b in blocks]}
+    subject = _Wrapped(model.twin) if block_behind(model.twin) is None else model.twin
+    timed = replace(model, twin=subject)
+    given = zip(model.arrays(), programs.learning(model), strict=False)
+    inputs = [type(x)._wrap(leaf(copied(x._tensor), wanted)) for x, wanted in given]
+    roots = [model.twins.twin_of(subject)] if isinstance(subject, _Wrapped) else []
+    switch = engine.mode_switch([*roots, *[root for _, root in model.roots]])
+    modes = "eager", "hybrid"
 
     def call() -> None:
-        outputs = timed.call(*inputs)
+        outputs = timed.call_on(inputs)
         if model.training:
             _go_back(tuple(each._tensor for each in outputs))
 
     def once(mode: str) -> float:
-        for block, cache in zip(blocks, caches[mode], strict=True):
-            vars(block)["_traces"] = cache
+        switch(mode == "hybrid")
         return _timed(model, call)
 
     with statistics_kept(model), using(recording=model.training, training=model.training):
-        slowest, first = map(once, tracked(list(caches), "the first calls"))
+        slowest, first = map(once, tracked(modes, "the first calls"))
         for _ in range(2 if slowest < _BUDGET / 4 else 0):  # eager code learns its shortcuts
             slowest = once("eager") + once("hybrid")
         count = repeats or min(max(int(_BUDGET / slowest), _FEWEST), _MOST)
-        turns = [[once(mode) for mode in caches] for _ in tracked(range(count), "timing calls")]
-    return {mode: [turn[i] for turn in turns] for i, mode in enumerate(caches)}, first
+        turns = [[once(mode) for mode in modes] for _ in tracked(range(count), "timing calls")]
+    switch(False)
+    return {mode: [turn[i] for turn in turns] for i, mode in enumerate(modes)}, first
 
 
 class Kernels(Observer):
