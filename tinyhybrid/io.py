@@ -13,10 +13,12 @@ from ._core.device import CPU
 from ._core.errors import ArgumentError, ShapeError
 from ._core.spec import FLOAT32
 from ._core.tensor import from_numpy
-from ._formats.atomic import PathLike, expand
-from ._formats.reader import FormatError
+from ._formats.atomic import PathLike
+from ._formats.labels import check_fit_float32
+from ._formats.table_numbers import read_samples
 from ._frontend.checks import count, one_of
 from ._frontend.convert import tensor_from
+from ._frontend.frames import by_position, check_same_order
 from ._frontend.legacy import NDArray
 from ._ops.sparse import read_rows
 
@@ -115,20 +117,23 @@ class DataIter:
         """The numbers of the current batch's samples, if they are known."""
 
 
-def _named(arrays: Any, name: str) -> list[tuple[str, NDArray]]:
+def _named(arrays: Any, name: str) -> dict[str, Any]:
     if isinstance(arrays, Mapping):
-        arrays = {key: arrays[key] for key in sorted(arrays)}
-    else:
-        listed = [] if arrays is None else arrays if isinstance(arrays, (list, tuple)) else [arrays]
-        arrays = {name if len(listed) == 1 else f"_{i}_{name}": x for i, x in enumerate(listed)}
-    named = []
-    for key, array in arrays.items():
-        if not getattr(array, "shape", None):
-            raise ArgumentError(f"{key} must be an array of samples, not {array!r:.60}")
-        if not isinstance(array, NDArray):
-            array = NDArray._wrap(tensor_from(array, FLOAT32, CPU))
-        named.append((key, array))
-    return named
+        return {key: arrays[key] for key in sorted(arrays)}
+    listed = [] if arrays is None else arrays if isinstance(arrays, (list, tuple)) else [arrays]
+    return {name if len(listed) == 1 else f"_{i}_{name}": x for i, x in enumerate(listed)}
+
+
+def _as_samples(name: str, array: Any, is_label: bool = False) -> NDArray:
+    if not getattr(array, "shape", None):
+        raise ArgumentError(f"{name} must be an array of samples, not {array!r:.60}")
+    if isinstance(array, NDArray):
+        return array
+    array = by_position(array)
+    if is_label:
+        hint = 'Pass mx.nd.array(labels, dtype="int64"), or "float32" to accept the rounding.'
+        check_fit_float32(array, hint)
+    return NDArray._wrap(tensor_from(array, FLOAT32, CPU))
 
 
 class NDArrayIter(DataIter):
@@ -151,7 +156,10 @@ class NDArrayIter(DataIter):
     ) -> None:
         super().__init__(count("batch_size", batch_size))
         one_of("last_batch_handle", last_batch_handle, "pad", "discard", "roll_over")
-        self.data, self.label = _named(data, data_name), _named(label, label_name)
+        data, label = _named(data, data_name), _named(label, label_name)
+        check_same_order([*data.values(), *label.values()])
+        self.data = [(name, _as_samples(name, x)) for name, x in data.items()]
+        self.label = [(name, _as_samples(name, x, is_label=True)) for name, x in label.items()]
         lengths = {name: len(array) for name, array in self.data + self.label}
         if not self.data or len(set(lengths.values())) != 1:
             raise ShapeError(f"NDArrayIter needs data, and arrays of one length, but got {lengths}")
@@ -182,8 +190,8 @@ class NDArrayIter(DataIter):
         self.reset()
 
     def reset(self) -> None:
-        if self.shuffle:
-            np.random.shuffle(self.idx)
+        if self.shuffle:  # afresh, so that the order follows from NumPy's generator alone
+            self.idx = np.random.permutation(self.num_data)
         self._order = np.concatenate([self._left_over, self.idx])
         self._carried = len(self._left_over)
         self._left_over, self.cursor = self.idx[:0], -self.batch_size
@@ -216,7 +224,11 @@ class NDArrayIter(DataIter):
 
 
 class CSVIter(NDArrayIter):
-    """Batches from files of comma-separated numbers, with one sample on each line."""
+    """Batches from tables of numbers, with one sample on each row. They are float32 by default.
+
+    Commas, semicolons, tabs or spaces separate the numbers. A title, a header, empty rows and the
+    names that pandas and R give to rows are passed over. A missing value is an error.
+    """
 
     def __init__(
         self,
@@ -226,29 +238,36 @@ class CSVIter(NDArrayIter):
         label_shape: Any = (1,),
         batch_size: int = 1,
         round_batch: bool = True,
-        dtype: Any = "float32",
+        dtype: Any = None,
         data_name: str = "data",
         label_name: str = "softmax_label",
         layout: str = "NCHW",
     ) -> None:
-        data = _read_csv(data_csv, data_shape, dtype)
+        chosen = FLOAT32 if dtype is None else dtype
+        data = _read_csv(data_csv, data_shape, chosen)
         if label_csv is None:
-            label = NDArray._wrap(from_numpy(np.zeros(len(data), dtype)))
+            label = np.zeros(len(data), chosen)
         else:
-            label = _read_csv(label_csv, () if np.prod(label_shape) == 1 else label_shape, dtype)
+            label_shape = () if np.prod(label_shape) == 1 else label_shape
+            label = _read_csv(label_csv, label_shape, np.float64 if dtype is None else dtype)
+            if dtype is None:
+                check_fit_float32(
+                    label, 'Pass dtype="float64", or "float32" to accept the rounding.'
+                )
+        if len(data) != len(label):
+            raise ShapeError(
+                f"{data_csv} has {len(data)} rows of numbers, but {label_csv} has {len(label)}",
+                hint="An empty row is no sample, so look for a value that is missing.",
+            )
+        data, label = (NDArray._wrap(from_numpy(np.asarray(x, chosen))) for x in (data, label))
         # Without `round_batch`, MXNet leaves the padding undefined, so one filling serves both.
         super().__init__(data, label, batch_size, False, "pad", data_name, label_name, layout)
 
 
-def _read_csv(path: PathLike, shape: Any, dtype: Any) -> NDArray:
+def _read_csv(path: PathLike, shape: Any, dtype: Any) -> Any:
     shape = tuple(np.atleast_1d(shape).astype(int).tolist())
-    try:
-        table = np.loadtxt(expand(path), dtype, delimiter=",", ndmin=2, encoding="utf-8-sig")
-    except ValueError as error:
-        raise FormatError(f"cannot read {path}: {error}") from None
-    if table.shape[1] != math.prod(shape):
-        raise FormatError(f"{path} has {table.shape[1]} columns, which do not fit {shape}")
-    return NDArray._wrap(from_numpy(table.reshape(len(table), *shape)))
+    table = read_samples(path, math.prod(shape), dtype)
+    return table.reshape(len(table), *shape)
 
 
 class ResizeIter(DataIter):

@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
-import contextlib
 import io
 import numbers
 import os
 import struct
+import weakref
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._core.errors import ArgumentError
+from ._core.errors import ArgumentError, ShapeError
 from ._formats import pictures
-from ._formats.atomic import PathLike, atomic_write, expand
+from ._formats.atomic import PathLike, expand
+from ._formats.labels import check_fit_float32
+from ._formats.open_ended import OpenEnded, is_good_end
 from ._formats.reader import FormatError, Reader, naming
+from ._formats.table_numbers import whole_number
+from ._formats.tables import Table, is_heading
 from ._frontend.checks import one_of
 
 __all__ = [
@@ -46,22 +50,28 @@ class IRHeader(NamedTuple):
 
 
 class MXRecordIO:
-    """A file of records, to read ("r") or write ("w"). Writing takes effect at `close`."""
+    """A file of records, to read ("r") or write ("w").
 
-    is_open = False  # also for `__del__`, after a constructor that failed
+    What is written replaces the old file at `close`, at the end of a `with` block, or when the
+    writer is dropped or the program ends. If an error ends the writing, the old file stays.
+    """
 
     def __init__(self, uri: PathLike, flag: str) -> None:
         one_of("flag", flag, "r", "w")
         self.uri, self.flag, self.writable = expand(uri), flag, flag == "w"
+        self.is_open = False
         self.open()
+
+    def _paths(self) -> list[str]:
+        return [self.uri]
 
     def open(self) -> None:
         """Start at the beginning."""
         self.close()
         self._position = 0
         if self.writable:
-            self._files = contextlib.ExitStack()
-            self._file = self._files.enter_context(atomic_write(self.uri))
+            self._output = OpenEnded(*self._paths())
+            self._when_dropped = weakref.finalize(self, self._output.finish, dropped=True)
         else:
             os.stat(self.uri)
         self.is_open = True
@@ -72,9 +82,15 @@ class MXRecordIO:
         """Finish with the file."""
         was_open, self.is_open = self.is_open, False
         if was_open and self.writable:
-            self._files.close()
+            self._when_dropped.detach()
+            self._output.finish()
 
-    def __del__(self) -> None:
+    def __enter__(self) -> Any:
+        return self
+
+    def __exit__(self, kind: Any, error: Any, traceback: Any) -> None:
+        if self.writable and error is not None and not is_good_end(error):
+            self._output.discard()
         self.close()
 
     def _require(self, writable: bool) -> None:
@@ -82,6 +98,8 @@ class MXRecordIO:
             raise ArgumentError(
                 f"{self.uri} is not open for {'writing' if writable else 'reading'}"
             )
+        if writable and not self._output.is_open:
+            raise ArgumentError(f"{self.uri} is left as it was, because an earlier write failed")
 
     def tell(self) -> int:
         """Where the next record starts."""
@@ -89,16 +107,22 @@ class MXRecordIO:
 
     def write(self, buf: bytes) -> None:
         """Add a record."""
+        self._write(buf)
+
+    def _write(self, buf: bytes, *index_line: bytes) -> None:
         self._require(writable=True)
         if not isinstance(buf, (bytes, bytearray)) or len(buf) >= 2**29:
             raise ArgumentError("a record must be bytes, and fewer than 2**29 of them")
         words = np.frombuffer(buf, "V4", len(buf) // 4)
         cuts = (4 * np.flatnonzero(words == np.void(_MARK))).tolist()
         roles = [_FIRST, *[_MIDDLE] * (len(cuts) - 1), _LAST] if cuts else [_WHOLE]
+        record = bytearray()
         for role, cut, end in zip(roles, [-4, *cuts], [*cuts, len(buf)], strict=True):
             piece = buf[cut + 4 : end]
-            start = _MARK + struct.pack("<I", role << 29 | len(piece))
-            self._position += self._file.write(start + piece + bytes(-len(piece) % 4))
+            record += _MARK + struct.pack("<I", role << 29 | len(piece))
+            record += piece + bytes(-len(piece) % 4)
+        self._output.write(record, *index_line)
+        self._position += len(record)
 
     def read(self) -> bytes | None:
         """The next record, or None after the last."""
@@ -130,26 +154,15 @@ class MXIndexedRecordIO(MXRecordIO):
         self.idx_path, self.key_type = expand(idx_path), key_type
         super().__init__(uri, flag)
 
+    def _paths(self) -> list[str]:
+        return [self.uri, self.idx_path]
+
     def open(self) -> None:
         super().open()
-        self.idx: dict[Any, int] = {}
-        if not self.writable:
-            with open(self.idx_path, encoding="utf-8-sig") as lines:
-                try:
-                    rows = (line.split("\t") for line in lines if line.strip())
-                    self.idx = {self.key_type(key): int(position) for key, position in rows}
-                except ValueError as error:
-                    raise FormatError(f"cannot read {self.idx_path}: {error}") from None
+        self.idx = {} if self.writable else _read_index(self.idx_path, self.key_type)
         self.keys = list(self.idx)
 
     reset = open
-
-    def close(self) -> None:
-        was_writing = self.is_open and self.writable
-        super().close()
-        if was_writing:
-            with atomic_write(self.idx_path) as file:
-                file.writelines(f"{key}\t{place}\n".encode() for key, place in self.idx.items())
 
     def seek(self, idx: Any) -> None:
         """Make the record with this key the next one that `read` gives."""
@@ -166,18 +179,56 @@ class MXIndexedRecordIO(MXRecordIO):
     def write_idx(self, idx: Any, buf: bytes) -> None:
         """Add a record under a key."""
         key, position = self.key_type(idx), self._position
-        self.write(buf)
+        self._require(writable=True)
+        if key in self.idx:
+            raise ArgumentError(f"the key {key!r} has a record already, which would be lost")
+        if set(str(key)) & set("\t\r\n"):
+            raise ArgumentError(f"a key cannot hold a tab or a line break, as {key!r} does")
+        self._write(buf, f"{key}\t{position}\n".encode())
         self.idx[key] = position
         self.keys.append(key)
 
 
+def _read_index(path: str, key_type: Callable[[Any], Any]) -> dict[Any, int]:
+    """A line may go on after the position, as MXNet allows."""
+    table = Table(path, quote='"' if key_type is int else None, errors="strict")
+    table.separator = table.separator_after_key()
+    index: dict[Any, int] = {}
+    for line, cells in table.rows():
+        if not any(cells) or (not index and is_heading(cells)):
+            continue
+        try:
+            key = whole_number(cells[0]) if key_type is int else key_type(cells[0])
+            position = whole_number(cells[1])
+        except (ValueError, IndexError):
+            key = position = None
+        if key is None or position is None or position < 0:
+            cause = f"it needs a key and a position, with a tab between them, but has {cells[:3]}"
+            raise table.error(cause, line)
+        if index.setdefault(key, position) != position:
+            raise table.error(f"the key {key!r} already belongs to another record", line)
+    if not index and not table.is_empty():
+        raise table.error("it has no line with a key and a position")
+    return index
+
+
 def pack(header: Any, s: bytes) -> bytes:
-    """Make a record of an `IRHeader`, whose label is a number or an array, and some bytes."""
+    """Make a record of an `IRHeader`, whose label is a number or an array, and some bytes.
+
+    Labels are kept as float32. A whole number that this would change is refused.
+    """
     _, label, first_id, second_id = header
-    if isinstance(label, numbers.Real):
-        return _HEADER.pack(0, label, first_id, second_id) + s
-    labels = np.asarray(label, "<f4")
-    return _HEADER.pack(labels.size, 0, first_id, second_id) + labels.tobytes() + s
+    hint = "Keep it in the header's id or id2, or pass numpy.float32(label) to accept the rounding."
+    for each in label if isinstance(label, (list, tuple)) else [label]:
+        check_fit_float32(np.asarray(each), hint)
+    try:
+        if isinstance(label, numbers.Real):
+            return _HEADER.pack(0, label, first_id, second_id) + s
+        labels = np.asarray(label, "<f4")
+        return _HEADER.pack(labels.size, 0, first_id, second_id) + labels.tobytes() + s
+    except (struct.error, OverflowError, ValueError) as error:
+        cause = f"a header needs float32 labels, and ids that are integers from 0 ({error})"
+        raise ArgumentError(cause) from None
 
 
 def unpack(s: bytes) -> tuple[IRHeader, bytes]:
@@ -196,7 +247,7 @@ def pack_img(header: Any, img: Any, quality: int = 95, img_fmt: str = ".jpg") ->
 
     if img_fmt.lower() not in (".jpg", ".jpeg", ".png"):
         raise ArgumentError(f"img_fmt must be '.jpg' or '.png', not {img_fmt!r}")
-    pixels, stream = np.atleast_3d(np.asarray(img)).clip(0, 255).astype(np.uint8), io.BytesIO()
+    pixels, stream = _storable(np.asarray(img), img_fmt.lower()), io.BytesIO()
     image = Image.fromarray(
         pixels[..., 0] if pixels.shape[2] == 1 else pictures.swap_red_and_blue(pixels)
     )
@@ -207,9 +258,28 @@ def pack_img(header: Any, img: Any, quality: int = 95, img_fmt: str = ".jpg") ->
     return pack(header, stream.getvalue())
 
 
-def unpack_img(s: bytes, iscolor: int = -1) -> tuple[IRHeader, Any]:
+def _storable(img: Any, img_fmt: str) -> Any:
+    """The pixels as bytes, or as 16-bit grey for a PNG."""
+    pixels = np.atleast_3d(img)
+    if img.ndim not in (2, 3) or pixels.shape[2] not in (1, 3, 4) or not img.size:
+        raise ShapeError(f"an image is (height, width) and 1, 3 or 4 channels, not {img.shape}")
+    if img.dtype == np.uint8 or (img.dtype, pixels.shape[2], img_fmt) == (np.uint16, 1, ".png"):
+        return pixels
+    low, high = pixels.min(), pixels.max()
+    if img.dtype.kind == "f":  # a resized photo may overshoot a little
+        fits = low > -64 and high < 320 and (high > 4 or not (pixels % 1).any())
+    else:
+        fits = low >= 0 and high <= 255
+    if not fits:
+        raise ArgumentError(
+            f"pixels run from 0 to 255, but these {img.dtype} ones run from {low:g} to {high:g}",
+            hint="Scale them and convert them to uint8. A PNG can also hold uint16 grey.",
+        )
+    return pixels.astype(np.float32).round().clip(0, 255).astype(np.uint8)
+
+
+def unpack_img(s: bytes, iscolor: int = -1, *, upright: bool = True) -> tuple[IRHeader, Any]:
     """Undo `pack_img`. `iscolor` 1 gives BGR, 0 gives grey, and -1 whichever was stored."""
     header, data = unpack(s)
-    with naming("the record"):
-        pixels = pictures.decode(data, iscolor)
+    pixels = pictures.decode(data, iscolor, upright, f"the record with the id {header.id}")
     return header, pixels[..., 0] if pixels.shape[2] == 1 else pictures.swap_red_and_blue(pixels)

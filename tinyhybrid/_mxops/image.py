@@ -29,11 +29,37 @@ def _image_operator(function: Callable[..., Any]) -> Operator:
     return operator(name, f"_npx_{name}")(function)
 
 
-def _check(data: Tensor, layout: str = "height, width, channels") -> None:
+def _check_axes(data: Tensor, layout: str = "height, width, channels") -> None:
     if data.ndim not in (3, 4):
         raise ShapeError(
             f"an image is ({layout}) and a batch has one more axis, but the shape is {data.shape}"
         )
+
+
+def _are_channels(size: int, far_side: int, middle: int) -> bool:
+    """Is it plain that this end of a shape holds the channels, and not the other end?"""
+    return size in (1, 3, 4) and far_side > 4 and middle != size
+
+
+def check_channels_last(shape: Shape) -> None:
+    if _are_channels(shape[-3], shape[-1], shape[-2]):
+        raise ShapeError(
+            f"this needs (height, width, channels), but the shape {shape} has its channels first",
+            hint="Apply it before ToTensor.",
+        )
+
+
+def check_channels_first(shape: Shape) -> None:
+    if _are_channels(shape[-1], shape[-3], shape[-2]):
+        raise ShapeError(
+            f"this needs (channels, height, width), but the shape {shape} has its channels last",
+            hint="Use ToTensor first.",
+        )
+
+
+def _check(data: Tensor) -> None:
+    _check_axes(data)
+    check_channels_last(data.shape)
 
 
 @_image_operator
@@ -41,13 +67,14 @@ def to_tensor(data: Tensor) -> Tensor:
     """Turn (height, width, channels) bytes into float32 (channels, height, width) in [0, 1]."""
     _check(data)
     axes = (2, 0, 1) if data.ndim == 3 else (0, 3, 1, 2)
-    return ops.transpose(ops.astype(data, FLOAT32), axes=axes) / 255
+    white = 65535 if data.dtype == np.uint16 else 255
+    return ops.transpose(ops.astype(data, FLOAT32), axes=axes) / white
 
 
 @_image_operator
 def normalize(data: Tensor, *, mean: Floats = (0.0,), std: Floats = (1.0,)) -> Tensor:
     """`(data - mean) / std` on (channels, height, width), with one value or one per channel."""
-    _check(data, "channels, height, width")
+    _check_axes(data, "channels, height, width")
     if not {len(mean), len(std)} <= {1, data.shape[-3]}:
         raise ShapeError(
             f"{len(mean)} mean(s) and {len(std)} std(s) do not fit {data.shape[-3]} channel(s)",
@@ -205,7 +232,7 @@ def _hue(x: Tensor, turns: Tensor) -> Tensor:
 
 
 def _at_random(change: Callable[..., Tensor], data: Tensor, low: float, high: float) -> Tensor:
-    _check(data)
+    _check_axes(data)
     x = _real(data)
     return _like(data, change(x, low + (high - low) * ops.random.uniform((), x.dtype)))
 

@@ -13,10 +13,10 @@ from .._core.errors import ArgumentError, DTypeError, Error, ShapeError
 from .._core.tensor import from_numpy
 from .._formats import pictures
 from .._formats.atomic import PathLike, expand
-from .._formats.reader import naming
 from .._frontend.binder import store
 from .._frontend.handle import Handle
 from .._frontend.numpy_array import default_kind
+from .._mxops.image import check_channels_first, check_channels_last
 from ..ndarray import image as _operators
 
 operators: Any = _operators  # its functions are made on first use
@@ -29,10 +29,14 @@ class _MissingImage(Error, FileNotFoundError):
     """MXNet's users catch an MXNetError here, and Python's a FileNotFoundError."""
 
 
-def imread(filename: PathLike, flag: int = 1, to_rgb: bool = True, out: Any = None) -> Any:
+def imread(
+    filename: PathLike, flag: int = 1, to_rgb: bool = True, out: Any = None, *, upright: bool = True
+) -> Any:
     """Read an image file as uint8 (height, width, channels), turned upright as its EXIF data says.
 
-    `flag` 1 gives three channels and 0 gives one. Without `to_rgb`, colours are in the order BGR.
+    `flag` 1 gives three channels and 0 gives one. -1 keeps the file's channels, and the dtype of
+    16-bit, 32-bit or float grey. Without `to_rgb`, colours are in the order BGR. Without `upright`,
+    the pixels stay as they are stored, which is what MXNet gives.
     """
     name = expand(filename)
     try:
@@ -40,28 +44,31 @@ def imread(filename: PathLike, flag: int = 1, to_rgb: bool = True, out: Any = No
             data = file.read()
     except FileNotFoundError:
         raise _MissingImage(f"there is no file {name}") from None
-    return _decoded(data, name, flag, to_rgb, out)
+    return decoded(data, name, flag, upright, to_rgb, out)
 
 
-def imdecode(buf: Any, flag: int = 1, to_rgb: bool = True, out: Any = None) -> Any:
+def imdecode(
+    buf: Any, flag: int = 1, to_rgb: bool = True, out: Any = None, *, upright: bool = True
+) -> Any:
     """As `imread`, from the bytes of a file."""
     if isinstance(buf, (Handle, np.ndarray)) and buf.dtype == np.uint8:
         buf = np.asarray(buf).tobytes()
     if not isinstance(buf, (bytes, bytearray, memoryview)):
         raise ArgumentError(f"buf must be bytes or an array of uint8, not {buf!r:.60}")
-    return _decoded(bytes(buf), "the buffer", flag, to_rgb, out)
+    return decoded(bytes(buf), "the buffer", flag, upright, to_rgb, out)
 
 
-def _decoded(data: bytes, name: str, flag: int, to_rgb: bool, out: Any) -> Any:
-    with naming(name):
-        pixels = pictures.decode(data, flag)
+def decoded(
+    data: bytes, name: str, flag: int, upright: bool, to_rgb: bool = True, out: Any = None
+) -> Any:
+    pixels = pictures.decode(data, flag, upright, name)
     image = default_kind()._wrap(
         from_numpy(pixels if to_rgb else pictures.swap_red_and_blue(pixels))
     )
     return image if out is None else store(image, out)
 
 
-def _size_of(src: Any) -> Size:
+def size_of(src: Any) -> Size:
     if not isinstance(src, Handle):
         raise ArgumentError(
             f"an image must be an array, not {type(src).__name__}",
@@ -69,6 +76,7 @@ def _size_of(src: Any) -> Size:
         )
     if src.ndim not in (3, 4) or not src.size:
         raise ShapeError(f"an image is (height, width, channels), but the shape is {src.shape}")
+    check_channels_last(src.shape)
     return src.shape[-2], src.shape[-3]
 
 
@@ -118,7 +126,7 @@ def fixed_crop(
 
 def center_crop(src: Any, size: Any, interp: int = 2) -> tuple[Any, Box]:
     """The middle of an image, and its (x, y, width, height). If it is too small it is enlarged."""
-    full = _size_of(src)
+    full = size_of(src)
     width, height = scale_down(full, as_size(size))
     box = (full[0] - width) // 2, (full[1] - height) // 2, width, height
     return fixed_crop(src, *box, size, interp), box
@@ -126,13 +134,11 @@ def center_crop(src: Any, size: Any, interp: int = 2) -> tuple[Any, Box]:
 
 def random_crop(src: Any, size: Any, interp: int = 2) -> tuple[Any, Box]:
     """As `center_crop`, at a random place. Python's `random.seed` fixes it."""
-    return _crop_anywhere(src, scale_down(_size_of(src), as_size(size)), size, interp)
+    return _crop_anywhere(src, scale_down(size_of(src), as_size(size)), size, interp)
 
 
 def _crop_anywhere(src: Any, part: Size, size: Any, interp: int) -> tuple[Any, Box]:
-    x, y = (
-        random.randint(0, whole - side) for whole, side in zip(_size_of(src), part, strict=True)
-    )
+    x, y = (random.randint(0, whole - side) for whole, side in zip(size_of(src), part, strict=True))
     return fixed_crop(src, x, y, *part, size, interp), (x, y, *part)
 
 
@@ -144,7 +150,7 @@ def random_size_crop(
     `area` is the range of its share of the image, or the least share. `ratio` is the range of its
     width over its height. If ten such rectangles do not fit, the middle is taken.
     """
-    width, height = _size_of(src)
+    width, height = size_of(src)
     shares: Any = (area, 1.0) if isinstance(area, numbers.Real) else area
     if min(shares) < 0 or min(ratio) <= 0:
         raise ArgumentError(f"the area {area} and the ratio {ratio} must be positive")
@@ -165,6 +171,8 @@ def like(src: Any, values: Any) -> Any:
 def color_normalize(src: Any, mean: Any, std: Any = None) -> Any:
     """`(src - mean) / std`, in floating point. Either may be None."""
     x = src if np.dtype(src.dtype).kind == "f" else src.astype("float32")
+    if any(np.ndim(each) == 1 and len(each) > 1 for each in (mean, std)) and x.ndim >= 3:
+        check_channels_last(x.shape)
     if mean is not None:
         x = x - like(x, np.array(mean, x.dtype, ndmin=1))
     return x if std is None else x / like(x, np.array(std, x.dtype, ndmin=1))
@@ -183,7 +191,7 @@ def copyMakeBorder(
 ) -> Any:
     """Add a border: `type` 0 is `value`, or the colour `values`; 1 repeats the edge; 2 mirrors the
     image; 3 wraps around; and 4 mirrors without the edge."""
-    _size_of(src)
+    size_of(src)
     if type not in range(5) or min(top, bot, left, right) < 0:
         raise ArgumentError("a border needs a type from 0 to 4, and widths of 0 or more")
     mode: Any = ("constant", "edge", "symmetric", "wrap", "reflect")[type]
@@ -211,6 +219,7 @@ def imrotate(src: Any, rotation_degrees: Any, zoom_in: bool = False, zoom_out: b
         )
     if src.ndim not in (3, 4):
         raise ShapeError(f"rotating needs (channels, height, width) or a batch, not {src.shape}")
+    check_channels_first(src.shape)
     images = src.asnumpy().reshape(-1, *src.shape[-3:])
     angles = np.radians(np.asarray(rotation_degrees, np.float64))
     if angles.ndim and (src.ndim == 3 or angles.shape != (len(images),)):

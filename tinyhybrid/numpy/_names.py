@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import importlib
 import math
 from collections.abc import Callable
 from typing import Any
@@ -25,12 +26,12 @@ _SHARED = [
 _FALLBACKS = [
     "angle", "apply_along_axis", "apply_over_axes", "array2string", "array_equiv", "block",
     "choose", "copyto", "diag_indices", "diag_indices_from", "ediff1d", "fill_diagonal", "frexp",
-    "frombuffer", "fromfunction", "fromiter", "genfromtxt", "geomspace", "gradient", "histogram2d",
+    "frombuffer", "fromfunction", "fromiter", "geomspace", "gradient", "histogram2d",
     "histogram_bin_edges", "histogramdd", "i0", "imag", "indices", "intersect1d", "ix_", "kaiser",
-    "lexsort", "loadtxt", "min_scalar_type", "modf", "nanargmax", "nanargmin", "nancumprod",
+    "lexsort", "min_scalar_type", "modf", "nanargmax", "nanargmin", "nancumprod",
     "nancumsum", "nanmedian", "nanpercentile", "nanquantile", "nextafter", "packbits", "piecewise",
     "place", "poly", "polyadd", "polyder", "polydiv", "polyfit", "polyint", "polymul", "polysub",
-    "put", "put_along_axis", "putmask", "ravel_multi_index", "roots", "savetxt", "setdiff1d",
+    "put", "put_along_axis", "putmask", "ravel_multi_index", "roots", "setdiff1d",
     "setxor1d", "spacing", "tril_indices", "tril_indices_from", "trim_zeros", "triu_indices",
     "triu_indices_from", "union1d", "unpackbits", "unravel_index", "unwrap", "vander",
 ]
@@ -42,9 +43,15 @@ _OLD_CONSTANTS = {
     **{"NINF": -math.inf, "NZERO": -0.0, "PZERO": 0.0},
 }
 
+
+def _for_text(name: str) -> Any:
+    return getattr(importlib.import_module("._text", __package__), name)
+
+
 #: For each name, the function that makes its value.
 MAKERS: dict[str, Callable[[str], Any]] = {
     **dict.fromkeys(_SHARED, functools.partial(getattr, np)),
     **dict.fromkeys(_FALLBACKS, fallback),
+    **dict.fromkeys(["genfromtxt", "loadtxt", "savetxt"], _for_text),
     **dict.fromkeys(_OLD_CONSTANTS, _OLD_CONSTANTS.__getitem__),
 }

@@ -188,3 +188,73 @@ def test_a_pass_over_a_whole_dataset_shows_progress_in_a_terminal(terminal, caps
     assert list(data) == [1, 2]
     shown = capsys.readouterr().err
     assert ("Transforming: |" in shown, "Filtering: |" in shown) == (terminal, terminal)
+
+
+processes = pytest.mark.parametrize("workers", ["fork", "spawn"], indirect=True)
+
+
+def noisy_dataset():
+    in_closure = np.random.default_rng(1)
+
+    class Noisy(data.Dataset):
+        def __init__(self):
+            self.old, self.nested = np.random.RandomState(2), {"a": [random.Random(3)]}
+            self.for_image, self.for_mask = (np.random.Generator(np.random.Philox(4)) for _ in "ab")
+            self.late = None
+
+        def __len__(self):
+            return 4
+
+        def __getitem__(self, index):
+            self.late = self.late or np.random.default_rng(5)
+            own = in_closure, self.nested["a"][0], self.late, self.for_image, self.for_mask
+            fixed = np.random.default_rng(index).random()
+            return np.array([self.old.randn(), *(each.random() for each in own), fixed])
+
+    return Noisy()
+
+
+def epoch(loader):
+    return np.concatenate([batch.asnumpy() for batch in loader])
+
+
+@processes
+def test_generators_that_a_dataset_keeps_never_repeat_and_follow_the_global_ones(workers):
+    def seeded_epoch(loader, seed):
+        mx.random.seed(seed)
+        np.random.seed(seed)
+        return epoch(loader)
+
+    loader = DataLoader(noisy_dataset(), 1, **workers)
+    draws = np.concatenate([seeded_epoch(loader, 0), epoch(loader), seeded_epoch(loader, 1)])
+    assert len(np.unique(draws[:, :5])) == 12 * 5
+    assert draws[:, 4].tolist() == draws[:, 5].tolist()
+    assert draws[:, 6].tolist() == [np.random.default_rng(n).random() for n in range(4)] * 3
+    resumed = DataLoader(noisy_dataset(), 1, num_workers=1)
+    assert seeded_epoch(resumed, 1).tolist() == draws[8:].tolist()
+
+
+@pytest.mark.parametrize("workers", ["fork"], indirect=True)
+def test_pytorchs_generators_do_not_repeat_either(workers):
+    torch = pytest.importorskip("torch")
+    own = torch.Generator().manual_seed(0)
+    draws = NUMBERS.transform(lambda _: [torch.rand(1).item(), torch.rand(1, generator=own).item()])
+    loader = DataLoader(draws, 1, **workers)
+    assert len(np.unique([epoch(loader), epoch(loader)])) == 40
+
+
+def test_each_epoch_serves_the_dataset_as_it_is_then(workers):
+    values, factor = [1, 2], [10]
+    loader = DataLoader(ArrayDataset(values).transform(lambda n: n * factor[0]), 1, **workers)
+    assert epoch(loader).tolist() == [10, 20]
+    values.append(3)
+    factor[0] = -1
+    assert (len(loader), epoch(loader).tolist()) == (3, [-1, -2, -3])
+
+
+def test_batching_drops_no_key_and_changes_no_padding():
+    with pytest.raises(mx.MXNetError, match="keys"):
+        batchify.Stack()([{"x": 1}, {"x": 1, "y": 2}])
+    for value in (-1, 0.5, np.nan):
+        with pytest.raises(mx.MXNetError, match="cannot hold"):
+            batchify.Pad(value)([np.uint8([1]), np.uint8([1, 2])])

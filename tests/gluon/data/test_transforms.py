@@ -103,3 +103,52 @@ def test_mistakes_get_advice(steps, advice):
 def test_the_padding_of_a_crop_may_be_a_numpy_number():
     crop = mx.gluon.data.vision.transforms.RandomCrop(3, pad=np.int64(1))
     assert crop(mx.nd.ones((1, 1, 1))).asnumpy()[..., 0].tolist() == [[0] * 3, [0, 1, 0], [0] * 3]
+
+
+CHANNELS_LAST = [
+    T.Resize(4),
+    T.CenterCrop(2),
+    T.RandomCrop(2, pad=3),
+    T.RandomResizedCrop(2),
+    T.CropResize(0, 0, 1, 1),
+    T.RandomFlipLeftRight(),
+    T.RandomFlipTopBottom(),
+    T.RandomContrast(0.1),
+    T.RandomLighting(0.1),
+    T.RandomGray(),
+    T.ToTensor(),
+    T.RandomApply([T.Cast(), T.Resize(4)], 1),
+]
+
+
+@pytest.mark.parametrize("step", CHANNELS_LAST, ids=lambda step: type(step).__name__)
+def test_a_list_with_a_step_on_the_wrong_side_of_to_tensor_is_refused_at_once(step):
+    with pytest.raises(mx.MXNetError, match="ToTensor has put the channels first"):
+        T.Compose([T.Compose([T.ToTensor(), T.Normalize()]), step])
+
+
+@pytest.mark.parametrize("shape", [(3, 6, 8), (1, 6, 8), (2, 3, 6, 8)])
+def test_channels_first_are_refused_by_whatever_needs_them_last(shape):
+    functions = [
+        lambda x: mx.image.imresize(x, 2, 2),
+        lambda x: mx.image.resize_short(x, 2),
+        lambda x: mx.image.fixed_crop(x, 0, 0, 1, 1),
+        lambda x: mx.image.copyMakeBorder(x, 1, 1, 1, 1),
+        lambda x: mx.image.color_normalize(x, np.ones(3)),
+        mx.image.HorizontalFlipAug(1),
+    ]
+    for step in CHANNELS_LAST + functions:
+        with pytest.raises(mx.MXNetError, match="before ToTensor"):
+            step(mx.nd.ones(shape))
+
+
+def test_orders_that_are_right_are_accepted():
+    back = T.Compose([T.ToTensor(), lambda x: x.transpose((1, 2, 0)), T.Resize(4)])
+    assert back(IMAGE).shape == (4, 4, 3)
+    assert T.Compose([T.ToTensor(), T.RandomBrightness(0.1), T.Rotate(9)])(IMAGE).shape == (3, 6, 8)
+    assert T.Resize(8)(mx.nd.ones((4, 4, 64))).shape == (8, 8, 64)
+
+
+def test_rotating_refuses_channels_last():
+    with pytest.raises(mx.MXNetError, match="ToTensor first"):
+        T.Rotate(9)(IMAGE.astype("float32"))

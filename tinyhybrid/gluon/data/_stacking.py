@@ -13,6 +13,7 @@ from ..._core.errors import ArgumentError, DTypeError, ShapeError
 from ..._core.state import state
 from ..._core.tensor import from_numpy
 from ..._frontend.convert import tensor_from
+from ..._frontend.frames import by_position
 from ..._frontend.legacy import NDArray
 from ..._frontend.numpy_array import default_kind, ndarray
 
@@ -41,10 +42,15 @@ def default_batchify_fn(data: Sequence[Any]) -> Any:
     if isinstance(first, tuple) or (isinstance(first, list) and _is_mixed(first)):
         return [default_batchify_fn(column) for column in columns_of(data, len(first))]
     if isinstance(first, Mapping):
+        for sample in data:
+            if not isinstance(sample, Mapping) or sample.keys() != first.keys():
+                raise ShapeError(f"each sample needs the keys {list(first)}, unlike {sample!r:.80}")
         return {key: default_batchify_fn([each[key] for each in data]) for key in first}
     if isinstance(first, NDArray) and (state.recording or first._tensor.device is not CPU):
         return _kind_for(first)._wrap(ops.stack([each._tensor for each in data]))
-    parts = [each._tensor.numpy() if isinstance(each, NDArray) else each for each in data]
+    parts = [
+        each._tensor.numpy() if isinstance(each, NDArray) else by_position(each) for each in data
+    ]
     try:
         values = np.array(parts)
     except ValueError:

@@ -8,12 +8,11 @@ from __future__ import annotations
 
 import collections
 import contextlib
-import functools
+import gc
 import multiprocessing
 import os
 import pickle
 import queue
-import random
 import signal
 import subprocess
 import sys
@@ -33,6 +32,7 @@ from ..._core.errors import Error
 from ..._core.state import using
 from ..._frontend.modes import modes
 from ..._kernels import machine
+from ._generators import Generators
 
 if TYPE_CHECKING:
     from .dataloader import DataLoader
@@ -60,7 +60,8 @@ def load_in_parallel(loader: DataLoader, load: Load) -> Iterator[Any]:
     numpy_mode = {name: getattr(modes, name) for name in dir(modes) if name.startswith("np_")}
     seed, processes = _epoch_seed(), None
     if not loader._thread_pool:
-        processes = loader._idle_workers.pop() if loader._idle_workers else _Processes(load, count)
+        processes = loader._idle_workers.pop() if loader._idle_workers else _Processes()
+        processes.begin_epoch(load, count)
 
     def work(number: int, indices: Any) -> Any:
         if processes is not None:
@@ -112,28 +113,35 @@ class _Lost(Exception):
 class _Processes:
     """Worker processes, which are stopped when this object is closed or dropped."""
 
-    def __init__(self, load: Load, count: int) -> None:
+    def __init__(self) -> None:
         chosen = multiprocessing.get_start_method(allow_none=True)
         self.forked = chosen == "fork" or (chosen is None and sys.platform == "linux")
-        workers: list[Any] = []
-        self.close = weakref.finalize(self, _stop, workers, os.getpid())
+        self._workers: list[Any] = []
+        self._greeted: set[int] = set()
+        self.close = weakref.finalize(self, _stop, self._workers, os.getpid())
+
+    def begin_epoch(self, load: Load, count: int) -> None:
+        """Give the workers the dataset as it is now. A forked one has it from birth."""
+        work = None if self.forked else _pickled(load)
+        while len(self._workers) < count:
+            self._workers.append(_Forked(load) if self.forked else _spawn())
         self._free: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        setup = b"" if self.forked else _pickled_setup(load)
-        for _ in range(count):
-            workers.append(_Forked(load) if self.forked else _spawn())
-            self._free.put((workers[-1], setup))
+        for worker in self._workers:
+            self._free.put((worker, work))
 
     def ask(self, request: Any) -> Any:
-        message = pickle.dumps(request)
-        worker, setup = self._free.get()
+        worker, work = self._free.get()
         try:
-            worker.stdin.write(setup + message)
+            if not self.forked and worker.pid not in self._greeted:
+                self._greeted.add(worker.pid)
+                worker.stdin.write(_greeting())
+            worker.stdin.write(pickle.dumps((work, *request)))
             worker.stdin.flush()
             answer = pickle.load(worker.stdout)
         except (OSError, EOFError, ValueError, pickle.UnpicklingError):
             raise _Lost(f"a DataLoader worker (process {worker.pid}) {_fate(worker)}") from None
         finally:
-            self._free.put((worker, b""))
+            self._free.put((worker, None))
         payload, report = answer
         if report is None:
             return pickle.loads(payload)
@@ -199,19 +207,23 @@ def _spawn() -> subprocess.Popen[bytes]:
     return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment)
 
 
-def _pickled_setup(load: Load) -> bytes:
+def _pickled(load: Load) -> bytes:
     import cloudpickle  # unlike pickle, it can send lambdas and a notebook's classes
 
-    package = sys.modules[_PACKAGE]
     try:
-        work = cloudpickle.dumps(load)
+        return cloudpickle.dumps(load)
     except Exception as error:
         raise WorkerError(
             f"the dataset cannot be sent to a worker process: {error}",
             hint="Use thread_pool=True or num_workers=0.",
         ) from error
+
+
+def _greeting() -> bytes:
+    """What a new interpreter reads first: where modules are, and whether `mxnet` means us."""
+    package = sys.modules[_PACKAGE]
     path = [*sys.path, os.path.dirname(package.__path__[0])]
-    return pickle.dumps(path) + pickle.dumps((sys.modules.get("mxnet") is package, work))
+    return pickle.dumps(path) + pickle.dumps(sys.modules.get("mxnet") is package)
 
 
 def _spawned_main() -> None:
@@ -221,24 +233,27 @@ def _spawned_main() -> None:
 
     requests, answers = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # so that a dataset's `print` stays out of the answers
-    aliased, work = pickle.load(requests)
-    if aliased:
+    if pickle.load(requests):
         alias_mxnet(force=True)
-    unpickled = functools.cache(lambda: pickle.loads(work))  # late, so a failure is reported
-    _serve(lambda indices: unpickled()(indices), requests, answers, cloudpickle.dumps)
+    _serve(None, requests, answers, cloudpickle.dumps)
 
 
-def _serve(
-    load: Load, requests: IO[bytes], answers: IO[bytes], dumps: Callable[..., bytes]
-) -> None:
+def _serve(load: Any, requests: IO[bytes], answers: IO[bytes], dumps: Callable[..., bytes]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which then stops us
+    generators, is_first = Generators(), True
     with contextlib.suppress(EOFError, BrokenPipeError):  # the parent has gone
         while True:
-            indices, numpy_mode, seed = pickle.load(requests)
-            _reseed(seed)
+            work, indices, numpy_mode, seed = pickle.load(requests)
             try:
+                if work is not None:
+                    generators.put_back()
+                    load, is_first = None, True
+                    gc.collect()  # the last epoch's dataset
+                    load = pickle.loads(work)
                 with modes.using(**numpy_mode), using(recording=False, training=False, device=CPU):
-                    answer: Any = dumps(load(indices), pickle.HIGHEST_PROTOCOL), None
+                    batch = _seeded_batch(load, indices, seed, generators, is_first)
+                    answer: Any = dumps(batch, pickle.HIGHEST_PROTOCOL), None
+                is_first = False
             except Exception as error:
                 answer = b"", traceback.format_exc()
                 with contextlib.suppress(Exception):
@@ -248,9 +263,14 @@ def _serve(
             answers.flush()
 
 
-def _reseed(entropy: tuple[int, ...]) -> None:
-    """Each batch has its own random numbers, whichever worker makes it."""
-    ours, numpys, pythons = np.random.SeedSequence(entropy).generate_state(3).tolist()
-    ops.random.seed(ours, CPU)
-    np.random.seed(numpys)
-    random.seed(pythons)
+def _seeded_batch(
+    load: Load, indices: Any, seed: Any, generators: Generators, is_first: bool
+) -> Any:
+    if is_first:
+        generators.find_new()
+    generators.seed(seed)
+    batch = load(indices)
+    if is_first and generators.find_new():  # made on first use, and so alike in every worker
+        generators.seed(seed)
+        return load(indices)
+    return batch

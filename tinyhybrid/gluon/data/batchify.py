@@ -54,7 +54,12 @@ class Pad:
             for sizes in zip(*(each.shape for each in arrays), strict=True)
         ]
         dtypes = {each.dtype for each in arrays if each.size} or {arrays[0].dtype}
-        batch = np.full((len(arrays), *shape), self._value, self._dtype or np.result_type(*dtypes))
+        dtype = np.dtype(self._dtype or np.result_type(*dtypes))
+        with np.errstate(invalid="ignore"):
+            value = np.array(self._value).astype(dtype)
+        if dtype.kind != "f" and value.item() != self._value:
+            raise ArgumentError(f"{dtype} cannot hold the padding {self._value}", "Pass a dtype.")
+        batch = np.full((len(arrays), *shape), value)
         for row, array in enumerate(arrays):
             corner: Any = (row, *map(slice, array.shape))
             batch[corner] = array

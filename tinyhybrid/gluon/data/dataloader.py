@@ -12,11 +12,12 @@ from ..._core.errors import ArgumentError
 from ..._core.state import state
 from ..._frontend.checks import count
 from ..._frontend.context import Context
+from ..._frontend.frames import by_position
 from ..._frontend.legacy import NDArray
 from ._stacking import default_batchify_fn
 from .batchify import Stack
 from .dataset import _gatherer_of
-from .sampler import BatchSampler, RandomSampler, SequentialSampler
+from .sampler import BatchSampler, _WholeDataset
 
 __all__ = ["DataLoader", "default_batchify_fn", "default_mp_batchify_fn"]
 __dir__ = __all__.copy
@@ -52,7 +53,7 @@ class DataLoader:
     timeout : float
         How many seconds to wait for a worker's batch before raising an error.
     auto_reload : bool
-        Never keep workers from one epoch to the next.
+        Start spawned workers anew for each epoch. Either way they get the dataset as it is then.
     pin_memory, pin_device_id
         Put the batches on `cpu_pinned(pin_device_id)`, which here is ordinary memory.
     try_nopython
@@ -79,11 +80,12 @@ class DataLoader:
     ) -> None:
         if not hasattr(dataset, "__getitem__"):
             raise ArgumentError(f"a dataset needs items, which a {type(dataset).__name__} lacks")
+        dataset = by_position(dataset)
         if batch_sampler is None:
             if batch_size is None:
                 raise ArgumentError("a DataLoader needs a batch_size or a batch_sampler")
             if sampler is None:
-                sampler = (RandomSampler if shuffle else SequentialSampler)(len(dataset))
+                sampler = _WholeDataset(dataset, shuffle)
             elif shuffle:
                 raise ArgumentError("the sampler sets the order, so shuffle cannot be given too")
             batch_sampler = BatchSampler(sampler, batch_size, last_batch or "keep")

@@ -18,6 +18,7 @@ from ..._core.tensor import Tensor
 from ..._formats.atomic import PathLike, expand
 from ..._formats.progress import tracked
 from ..._frontend import checks
+from ..._frontend.frames import by_position, check_same_order
 from ..._frontend.legacy import NDArray
 from ..._frontend.modes import modes
 from ...recordio import MXIndexedRecordIO
@@ -113,10 +114,10 @@ def _item(data: Any, index: Any) -> Any:
 
 
 class SimpleDataset(Dataset):
-    """A list or an array, as a dataset."""
+    """A list, an array, or the rows of a pandas object, as a dataset."""
 
     def __init__(self, data: Any) -> None:
-        self._data = data
+        self._data = by_position(data)
 
     def __getitem__(self, idx: Any) -> Any:
         return _item(self._data, idx)
@@ -129,15 +130,18 @@ class SimpleDataset(Dataset):
 
 
 class ArrayDataset(Dataset):
-    """Arrays, lists or datasets of one length, side by side: sample `i` is `(x[i], y[i], ...)`."""
+    """Arrays, lists or datasets of one length, side by side: sample `i` is `(x[i], y[i], ...)`.
+
+    The rows of a pandas Series or DataFrame count by position, whatever its index is.
+    """
 
     def __init__(self, *args: Any) -> None:
-        lengths = [len(each) for each in args]
-        if len(set(lengths)) != 1:
-            raise _InvalidError(f"ArrayDataset needs arrays of one length, not of {lengths}")
-        self._length = lengths[0]
+        _common_length(args)
+        check_same_order(args)
         # A vector's samples are plain numbers, so that a batch of them is a vector too.
-        self._data = [each.asnumpy() if self._is_vector(each) else each for each in args]
+        self._data = [
+            each.asnumpy() if self._is_vector(each) else by_position(each) for each in args
+        ]
 
     @staticmethod
     def _is_vector(data: Any) -> bool:
@@ -149,10 +153,17 @@ class ArrayDataset(Dataset):
         return parts[0] if len(parts) == 1 else tuple(parts)
 
     def __len__(self) -> int:
-        return self._length
+        return _common_length(self._data)  # lists may have grown
 
     def _gatherer(self) -> _Gather | None:
         return _side_by_side(self._data)
+
+
+def _common_length(columns: Sequence[Any]) -> int:
+    lengths = [len(each) for each in columns]
+    if len(set(lengths)) != 1:
+        raise _InvalidError(f"ArrayDataset needs arrays of one length, not of {lengths}")
+    return lengths[0]
 
 
 def _side_by_side(columns: Sequence[Any]) -> _Gather | None:

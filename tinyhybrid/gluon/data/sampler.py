@@ -11,6 +11,7 @@ import numpy as np
 from ..._core.errors import ArgumentError
 from ..._formats.progress import tracked
 from ..._frontend.checks import count, one_of
+from ..._frontend.frames import by_position
 
 __all__ = [
     "BatchSampler",
@@ -63,10 +64,24 @@ class RandomSampler(Sampler):
         return self._length
 
 
+class _WholeDataset(Sampler):
+    """Every sample that the dataset has when an epoch begins."""
+
+    def __init__(self, dataset: Any, shuffle: bool) -> None:
+        self._dataset, self._order = dataset, RandomSampler if shuffle else SequentialSampler
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._order(len(self)))
+
+    def __len__(self) -> int:
+        return len(self._dataset)
+
+
 class FilterSampler(Sampler):
     """The indices of the samples of `dataset` for which `fn(sample)` is true."""
 
     def __init__(self, fn: Callable[[Any], Any], dataset: Any) -> None:
+        dataset = by_position(dataset)
         indices = tracked(range(len(dataset)), "Filtering")
         self._indices = [index for index in indices if fn(dataset[index])]
 

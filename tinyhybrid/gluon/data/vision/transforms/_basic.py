@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from ....._core.errors import ArgumentError
@@ -15,6 +15,9 @@ from ...._hybrid import HybridBlock
 from ....nn import HybridSequential, Sequential
 from ..._stacking import takes_batches
 
+#: Where a transform belongs, in relation to `ToTensor`.
+BEFORE, AFTER, ANYWHERE = "before", "after", "anywhere"
+
 
 def is_as_shipped(block: Block) -> bool:
     """Is it certain that no subclass or hook of the user's expects to see single images?"""
@@ -24,6 +27,8 @@ def is_as_shipped(block: Block) -> bool:
 
 class OperatorTransform(HybridBlock):
     """One operator with fixed settings, which are checked once, when the block is made."""
+
+    _place = BEFORE
 
     def __init__(self, operator_name: str, **settings: Any) -> None:
         super().__init__()
@@ -47,12 +52,17 @@ class _Batchable(OperatorTransform):
 class Cast(_Batchable):
     """Convert to another dtype."""
 
+    _place = ANYWHERE
+
     def __init__(self, dtype: Any = "float32") -> None:
         super().__init__("Cast", dtype=dtype)
 
 
 class ToTensor(_Batchable):
-    """Turn (height, width, channels) bytes into float32 (channels, height, width) in [0, 1]."""
+    """Turn (height, width, channels) bytes into float32 (channels, height, width) in [0, 1].
+
+    It divides by 255, or a uint16 image by 65,535.
+    """
 
     def __init__(self) -> None:
         super().__init__("_image_to_tensor")
@@ -60,6 +70,8 @@ class ToTensor(_Batchable):
 
 class Normalize(_Batchable):
     """`(x - mean) / std`, with one value or one for each channel. It goes after `ToTensor`."""
+
+    _place = AFTER
 
     def __init__(self, mean: Any = 0.0, std: Any = 1.0) -> None:
         mean, std = (each.tolist() if hasattr(each, "tolist") else each for each in (mean, std))
@@ -93,6 +105,37 @@ def as_block(transform: Any) -> Block:
     return transform if isinstance(transform, Block) else _Function(transform)
 
 
+def _steps(blocks: Iterable[Block]) -> Iterator[Block]:
+    for block in blocks:
+        if type(block) in (Compose, HybridCompose, RandomApply, HybridRandomApply):
+            yield from _steps(block._children.values())
+        else:
+            yield block
+
+
+def _check_order(blocks: Iterable[Block]) -> None:
+    """Refuse a transform on the wrong side of `ToTensor`. A small image's shape would not tell."""
+    to_tensor, too_early = False, None
+    for step in _steps(blocks):
+        name, place = type(step).__name__, getattr(step, "_place", BEFORE)
+        if not type(step).__module__.startswith(__package__) or isinstance(step, _Function):
+            to_tensor, too_early = False, None  # the user's own step may move the channels
+        elif to_tensor and place == BEFORE:
+            raise ArgumentError(
+                f"{name} needs (height, width, channels), but ToTensor has put the channels first",
+                hint="Once is enough." if name == "ToTensor" else f"Put {name} before ToTensor.",
+            )
+        elif isinstance(step, ToTensor):
+            if too_early:
+                raise ArgumentError(
+                    f"{too_early} needs (channels, height, width)",
+                    hint=f"Put ToTensor before {too_early}.",
+                )
+            to_tensor = True
+        elif place == AFTER:
+            too_early = name
+
+
 class _Chain(Block):
     """What `Compose` and `HybridCompose` add to a Sequential."""
 
@@ -102,6 +145,10 @@ class _Chain(Block):
             raise ArgumentError(f"{type(self).__name__} needs a list of transforms")
         for transform in transforms:
             self.register_child(as_block(transform))
+
+    def register_child(self, block: Block, *args: Any, **kwargs: Any) -> None:
+        _check_order([*self._children.values(), block])
+        super().register_child(block, *args, **kwargs)
 
     def _takes_batches(self) -> bool:
         return is_as_shipped(self) and all(map(takes_batches, self._children.values()))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ....._core.errors import ArgumentError
-from ._basic import HybridRandomApply, OperatorTransform
+from ._basic import ANYWHERE, HybridRandomApply, OperatorTransform
 
 
 class RandomColorJitter(OperatorTransform):
@@ -17,6 +17,8 @@ class RandomColorJitter(OperatorTransform):
         for name, amount in self._settings.items():
             if not amount >= 0:
                 raise ArgumentError(f"{name} must be 0 or more, not {amount}")
+        if not (contrast or saturation or hue):
+            self._place = ANYWHERE
 
 
 class RandomBrightness(RandomColorJitter):

@@ -11,14 +11,16 @@ import numpy as np
 from ..... import image
 from ....._core.errors import ArgumentError
 from ....._frontend.checks import probability
-from .....image._functions import as_size, like
+from .....image._functions import as_size, like, size_of
 from ...._block import Block
 from ...._hybrid import HybridBlock
-from ._basic import OperatorTransform, is_as_shipped
+from ._basic import AFTER, BEFORE, OperatorTransform, is_as_shipped
 
 
 class _OfImage(Block):
     """Changes the image, and passes on whatever comes with it."""
+
+    _place = BEFORE
 
     def forward(self, x: Any, *args: Any) -> Any:
         return (self._change(x), *args) if args else self._change(x)
@@ -52,6 +54,7 @@ class RandomCrop(_OfImage):
         self._pad: Any = ((pad, pad), (pad, pad)) if isinstance(pad, numbers.Integral) else pad
 
     def _change(self, x: Any) -> Any:
+        size_of(x)  # padding would hide a wrong layout
         if self._pad is not None:
             widths = np.reshape(self._pad, (-1, 2)).tolist()
             if len(widths) == 2:  # for the height and the width only
@@ -84,6 +87,8 @@ class RandomResizedCrop(_OfImage):
 
 class CropResize(HybridBlock):
     """Cut out the rectangle whose top left corner is (x, y), and resize it to `size` if given."""
+
+    _place = BEFORE
 
     def __init__(
         self,
@@ -119,6 +124,8 @@ class RandomFlipTopBottom(OperatorTransform):
 class Rotate(_OfImage):
     """Rotate anticlockwise. It goes after `ToTensor`; see `mx.image.imrotate`."""
 
+    _place = AFTER
+
     def __init__(
         self, rotation_degrees: Any, zoom_in: bool = False, zoom_out: bool = False
     ) -> None:
@@ -131,6 +138,8 @@ class Rotate(_OfImage):
 
 class RandomRotation(_OfImage):
     """With probability `rotate_with_proba`, `Rotate` by an angle between two limits."""
+
+    _place = AFTER
 
     def __init__(
         self,
