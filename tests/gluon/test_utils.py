@@ -21,6 +21,26 @@ def test_clipping_scales_in_place_without_overflow(size, dtype):
     assert utils.clip_global_norm(arrays, 9, check_isfinite=False).item() == pytest.approx(2.5)
 
 
+@pytest.mark.parametrize(
+    "dtype, size, limit",
+    [
+        ("float16", 6e4, 1e-3),
+        ("float32", 1e38, 1e-9),
+        ("float32", 1e-25, 1e-30),
+        ("float64", 1e200, 1),
+    ],
+)
+def test_clipping_is_right_at_the_ends_of_a_dtypes_range(dtype, size, limit):
+    x = mx.np.array([size, -size] * 2, dtype=dtype)
+    assert utils.clip_global_norm([x], limit) == pytest.approx(2 * size, rel=1e-3, abs=0)
+    np.testing.assert_allclose(x.asnumpy(), [limit / 2, -limit / 2] * 2, rtol=1e-3)
+
+
+def test_clipping_counts_a_tied_gradient_once():
+    x = mx.nd.array([3, 4])
+    assert (utils.clip_global_norm([x, x], 2.5), x.tolist()) == (5, [1.5, 2])
+
+
 def test_clipping_warns_of_nan():
     arrays = [mx.nd.array([np.nan]), mx.nd.ones(1)]
     with pytest.warns(UserWarning, match="nan"):

@@ -80,12 +80,14 @@ def clip_global_norm(arrays: Sequence[Any], max_norm: float, check_isfinite: boo
         raise ArgumentError("clip_global_norm needs a list of arrays, such as the gradients")
     if not max_norm >= 0:
         raise ArgumentError(f"max_norm must be 0 or more, not {max_norm}")
-    tensors = [each._tensor for each in arrays]
+    tensors = list(dict.fromkeys(each._tensor for each in arrays))  # a tied gradient counts once
     with using(recording=False):
-        norm = math.sqrt(sum(map(_sum_of_squares, tensors)))
+        norm = math.hypot(*map(_norm, tensors))
         if max_norm < norm < math.inf:
-            for tensor in dict.fromkeys(tensors):
-                overwrite(tensor, tensor * (float(max_norm) / (norm + 1e-8)))
+            factor = float(max_norm) / norm
+            for tensor in tensors:  # the factor may be too small for the array's own dtype
+                wide = np.result_type(tensor.dtype, FLOAT32 if factor > 1e-30 else FLOAT64)
+                overwrite(tensor, ops.astype(ops.astype(tensor, wide) * factor, tensor.dtype))
     if not check_isfinite:
         shape = (1,) if type(arrays[0]) is NDArray else ()
         return arrays[0]._wrap(from_numpy(np.full(shape, norm, FLOAT32), tensors[0].device))
@@ -94,13 +96,14 @@ def clip_global_norm(arrays: Sequence[Any], max_norm: float, check_isfinite: boo
     return norm
 
 
-def _sum_of_squares(x: Any) -> float:
-    for dtype in dict.fromkeys([np.result_type(x.dtype, FLOAT32), FLOAT64]):
-        wide = ops.astype(x, dtype)
-        total = ops.sum_to(wide * wide, shape=(1,) * x.ndim).numpy().item()
-        if total != math.inf:  # else the squares may only have overflowed float32
-            break
-    return total
+def _norm(x: Any) -> float:
+    wide = ops.astype(x, np.result_type(x.dtype, FLOAT32))
+    total = ops.sum_to(wide * wide, shape=(1,) * x.ndim).numpy().item()
+    if 1e-20 < total < math.inf:
+        return math.sqrt(total)
+    values = np.abs(x.numpy(), dtype=FLOAT64)  # the squares may have left the dtype's range
+    largest = float(values.max(initial=0))
+    return largest * float(np.linalg.norm(values / largest)) if 0 < largest < math.inf else largest
 
 
 def shape_is_known(shape: Sequence[int] | None) -> bool:
