@@ -54,6 +54,13 @@ def spelled(dense, x):
     return [mx.npx.masked_softmax(dense(x), mask), mx.np.where(mask, x, 0.5), *ordered, *moved]
 
 
+def masked_integers(dense, x):
+    """MXNet would round 0.5 to the integers' dtype, which the graph does not know after a mask."""
+    whole = (x * 9).astype("int32").reshape(-1)
+    chosen = nd.contrib.boolean_mask(whole, whole > 0)
+    return [dense(x), chosen * 0.5, (chosen + 1) ** 0.5]
+
+
 TABLE, ROWS = np.arange(4, dtype="float32"), np.array([1, 0, -1], "float32")
 MODELS = {  # name: the kind of array, and the network
     "layers": (nd, convolutional),
@@ -71,6 +78,7 @@ MODELS = {  # name: the kind of array, and the network
     ),
     "numpy spelled": (mx.np, lambda: Net(spelled)),
     "loss": (nd, lambda: Net(lambda f, x: gluon.loss.L2Loss()(f(x), x))),
+    "masked integers": (nd, lambda: Net(masked_integers)),
     "passed through": (nd, lambda: Net(lambda f, x: [x, f(x)])),
     "lstm": (nd, lambda: gluon.rnn.LSTM(3, 2, layout="NTC", bidirectional=True)),
     "foreach": (nd, lambda: Net(recurrent)),

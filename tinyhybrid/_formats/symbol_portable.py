@@ -10,10 +10,14 @@ import functools
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import numpy as np
+
+from .._core.device import CPU
 from .._core.errors import Error
 from .._core.graph import Graph, reapply
 from .._core.node import GraphNode
-from .._core.spec import BOOL, FLOAT32, FLOAT64, INT64, DType, Shape
+from .._core.spec import BOOL, FLOAT32, FLOAT64, INT64, DType, Shape, Spec
+from .._core.tensor import Tensor, from_numpy
 from .._core.trace import placeholder, trace_function
 from .._mxops.binary import holds
 from . import symbol_nodes as nodes
@@ -61,26 +65,49 @@ def write_equal(
     add: Add,
     write: Callable[[GraphNode, Sequence[Value]], list[Value]],
     numpy_mode: bool,
+    samples: dict[Tensor, Spec],
 ) -> list[Value]:
     """The outputs of `node`. `write` adds an operator as it is. May raise `Unequal`."""
-    wanted, name = node.specs, node.op.name
-    is_typed = all(spec.known for spec in (*wanted, *[x.spec for x in node.inputs]))
-    if all(x.spec.known for x in node.inputs):
-        dtypes = _dtypes_for_mxnet(node)
-        pairs = zip(inputs, node.inputs, dtypes, strict=True)
+    typed, name = _typed(node, samples), node.op.name
+    wanted = typed.specs
+    is_typed = all(spec.known for spec in (*wanted, *[x.spec for x in typed.inputs]))
+    if all(x.spec.known for x in typed.inputs):
+        dtypes = _dtypes_for_mxnet(typed)
+        pairs = zip(inputs, typed.inputs, dtypes, strict=True)
         inputs = [
             value if x.dtype == to else add("Cast", value, dtype=to) for value, x, to in pairs
         ]
-        node = _retyped(node, dtypes)
+        has_true_shapes, typed = typed is node, _retyped(typed, dtypes)
+        node = typed if has_true_shapes else node
     outputs = mend(node, inputs, add) or write(node, inputs)
     if name in _NO_GRADIENT:
         outputs = [add("BlockGrad", value, **{nodes.COPY: True}) for value in outputs]
     for index, spec in enumerate(wanted if is_typed else ()):
-        if node.specs[index].dtype != spec.dtype:
+        if typed.specs[index].dtype != spec.dtype:
             outputs[index] = add("Cast", outputs[index], dtype=spec.dtype)
         if numpy_mode and name in _LEGACY_SCALARS and spec.shape == (1,):
             outputs[index] = add("Reshape", outputs[index], shape=(-1,))
     return outputs
+
+
+def _typed(node: GraphNode, samples: dict[Tensor, Spec]) -> GraphNode:
+    """After a shape that depends on the data, a graph knows no dtypes either.
+
+    This gives such a node with the specs that it has for some data, and notes them in `samples`.
+    """
+    specs = [samples.get(x, x.spec) for x in node.inputs]
+    if all(spec.known for spec in node.specs) or not all(spec.known for spec in specs):
+        return node
+    copy = nodes.with_inputs(node, list(map(placeholder, specs)))
+    try:
+        copy.specs = node.op.infer_specs(specs, node.attrs)
+        if not all(spec.known for spec in copy.specs):
+            ones = [from_numpy(np.ones(spec.shape, spec.dtype), CPU) for spec in specs]
+            copy.specs = tuple(each.spec for each in reapply(node, ones))
+    except Error:  # other data would have given other sizes
+        return node
+    samples.update(zip(node.outputs, copy.specs, strict=True))
+    return node if all(x.spec.known for x in node.inputs) else copy
 
 
 def _dtypes_for_mxnet(node: GraphNode) -> list[DType]:

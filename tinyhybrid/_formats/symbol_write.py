@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from .._core.errors import UnsupportedError
 from .._core.graph import Graph
 from .._core.node import GraphNode
+from .._core.spec import Spec
 from .._core.state import using
 from .._core.tensor import Tensor
 from .._mxops import Operator
@@ -50,6 +51,7 @@ class _Writer:
         self.portable, self.numpy, self.names = portable, numpy, names or {}
         self.entries: list[dict[str, Any]] = []
         self.values: dict[Tensor, _Value] = {}
+        self.samples: dict[Tensor, Spec] = {}  # for the values whose shapes depend on the data
 
     def document(self, heads: Sequence[_Value]) -> dict[str, Any]:
         variables = [number for number, entry in enumerate(self.entries) if entry["op"] == "null"]
@@ -98,7 +100,7 @@ class _Writer:
             if self.portable and node.op.name in ("_foreach", "_while_loop"):
                 outputs = write_loop(node, inputs, add, write)
             elif self.portable and is_plain:
-                outputs = write_equal(node, inputs, add, write, self.numpy)
+                outputs = write_equal(node, inputs, add, write, self.numpy, self.samples)
             else:
                 outputs = write(node, inputs)
         except Unequal as error:
