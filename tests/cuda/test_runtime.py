@@ -211,3 +211,17 @@ def test_the_graph_inspector_does_not_time_the_simulator(simulator):
     net.initialize(ctx=simulator)
     with pytest.raises(mx.MXNetError, match="simulator is not timed"):
         widgets.graph(net, (2, 4))._on_colours("time")
+
+
+@pytest.mark.parametrize("hybridize", [False, True])
+def test_no_weight_learns_from_a_bad_index(gpu, hybridize):
+    net = mx.gluon.nn.Embedding(5, 1)
+    net.initialize(mx.init.One(), ctx=gpu)
+    net.hybridize(hybridize)
+    trainer = mx.gluon.Trainer(net.collect_params(), "sgd")
+    with mx.autograd.record():
+        rows = net(mx.nd.array([1, 7], ctx=gpu))
+    rows.backward()
+    with pytest.raises(IndexError, match="7 is out of range"):
+        trainer.step(1)
+    assert net.weight.data().tolist() == [[1]] * 5

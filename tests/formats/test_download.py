@@ -192,8 +192,8 @@ def test_a_data_set_comes_from_its_second_source_if_the_first_fails(
     monkeypatch.delenv("MXNET_GLUON_REPO")
     monkeypatch.setattr(_downloaded, "_REPOSITORY", server.url)
     monkeypatch.setattr(vision.MNIST, "_second_source", server.url + "second/")
-    sums = {name: hashlib.md5(content).hexdigest() for name, content in files.items()}
-    monkeypatch.setattr(vision.MNIST, "_md5", sums)
+    sums = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+    monkeypatch.setattr(vision.MNIST, "_sha256", sums)
     server.replies = [reply for content in files.values() for reply in (first, ok(content))]
     image, label = vision.MNIST(tmp_path, train=False)[0]
     assert (image.tolist(), label) == ([[[9]]], 7)

@@ -27,7 +27,7 @@ class _InMemory(Dataset):
 
     _name = ""
     _second_source = ""  # a folder that does not depend on MXNet's
-    _md5: dict[str, str]  # of the files there
+    _sha256: dict[str, str]  # of the files there
 
     def _hold(self, images: Any, labels: Any, transform: Transform) -> None:
         self._data, self._transform = as_batch(images), transform
@@ -52,8 +52,8 @@ class _InMemory(Dataset):
         chosen = os.environ.get("MXNET_GLUON_REPO")
         url = f"{(chosen or _REPOSITORY).rstrip('/')}/gluon/dataset/{self._name}/{file}"
         sources = [Source(url, sha1)]
-        if not chosen and file in self._md5:  # whoever names a server wants no other to be asked
-            sources.append(Source(self._second_source + file, self._md5[file], "md5"))
+        if not chosen and file in self._sha256:  # whoever names a server wants no other to be asked
+            sources.append(Source(self._second_source + file, self._sha256[file], "sha256"))
         return download_any(sources, os.path.join(folder, file))
 
 
@@ -71,12 +71,20 @@ class MNIST(_InMemory):
     """
 
     _name = "mnist"
-    _second_source = "https://ossci-datasets.s3.amazonaws.com/mnist/"
-    _md5 = {  # noqa: RUF012
-        "train-images-idx3-ubyte.gz": "f68b3c2dcbeaaa9fbdd348bbdeb94873",
-        "train-labels-idx1-ubyte.gz": "d53e105ee54ea40749a09fcbcd1e9432",
-        "t10k-images-idx3-ubyte.gz": "9fb629c4189551a2d022fa330f9573f3",
-        "t10k-labels-idx1-ubyte.gz": "ec29112dd5afa0611ce80d1b7f02629c",
+    _second_source = "https://storage.googleapis.com/cvdf-datasets/mnist/"
+    _sha256 = {  # noqa: RUF012
+        "train-images-idx3-ubyte.gz": (
+            "440fcabf73cc546fa21475e81ea370265605f56be210a4024d2ca8f203523609"
+        ),
+        "train-labels-idx1-ubyte.gz": (
+            "3552534a0a558bbed6aed32b30c495cca23d567ec52cac8be1a0730e8010255c"
+        ),
+        "t10k-images-idx3-ubyte.gz": (
+            "8d422c7b0a1c1c79245a5bcf07fe86e33eeafee792b84584aec276f5a2dbc4e6"
+        ),
+        "t10k-labels-idx1-ubyte.gz": (
+            "f7ae60f92e00ec6debd23a6088c31dbd2371eca3ffa0defaefb259924204aec6"
+        ),
     }
     _system_folder: str | None = None
     _sha1 = {  # noqa: RUF012
@@ -118,11 +126,19 @@ class FashionMNIST(MNIST):
 
     _name = "fashion-mnist"
     _second_source = "http://fashion-mnist.s3-website.eu-central-1.amazonaws.com/"
-    _md5 = {  # noqa: RUF012
-        "train-images-idx3-ubyte.gz": "8d4fb7e6c68d591d4c3dfef9ec88bf0d",
-        "train-labels-idx1-ubyte.gz": "25c81989df183df01b3e8a0aad5dffbe",
-        "t10k-images-idx3-ubyte.gz": "bef4ecab320f06d8554ea6380940ec79",
-        "t10k-labels-idx1-ubyte.gz": "bb300cfdad3c16e7a12a480ee83cd310",
+    _sha256 = {  # noqa: RUF012
+        "train-images-idx3-ubyte.gz": (
+            "3aede38d61863908ad78613f6a32ed271626dd12800ba2636569512369268a84"
+        ),
+        "train-labels-idx1-ubyte.gz": (
+            "a04f17134ac03560a47e3764e11b92fc97de4d1bfaf8ba1a3aa29af54cc90845"
+        ),
+        "t10k-images-idx3-ubyte.gz": (
+            "346e55b948d973a97e58d2351dde16a484bd415d4595297633bb08f03db6a073"
+        ),
+        "t10k-labels-idx1-ubyte.gz": (
+            "67da17c76eaffca5446c3361aaab5c3cd6d1c2608764d35dfb1850b086bf8dd5"
+        ),
     }
     _system_folder = "/usr/share/datasets/fashion-mnist"
     _sha1 = {  # noqa: RUF012
@@ -138,9 +154,13 @@ class CIFAR10(_InMemory):
 
     _name = "cifar10"
     _second_source = "https://www.cs.toronto.edu/~kriz/"
-    _md5 = {  # noqa: RUF012
-        "cifar-10-binary.tar.gz": "c32a1d4ab5d03f1284b67883e8d87530",
-        "cifar-100-binary.tar.gz": "03b5dce01913d631647c71ecec9e9cb8",
+    _sha256 = {  # noqa: RUF012
+        "cifar-10-binary.tar.gz": (
+            "c4a38c50a1bc5f3a1c5537f2155ab9d68f9f25eb1ed8d9ddda3db29a59bca1dd"
+        ),
+        "cifar-100-binary.tar.gz": (
+            "58a81ae192c23a4be8b1804d68e518ed807d710a4eb253b1f2a199162a40d8ec"
+        ),
     }
     _archive = ("cifar-10-binary.tar.gz", "fab780a1e191a7eda0f345501ccd62d20f7ed891")
     _train_files: tuple[str, ...] = tuple(f"data_batch_{number}.bin" for number in range(1, 6))
