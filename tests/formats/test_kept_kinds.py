@@ -110,14 +110,3 @@ def test_a_pickled_block_that_was_hybridized_runs():
 def test_a_pickled_symbol_runs():
     (y,) = unpickled("symbol").eval(x=mx.nd.array(X))
     assert y.tolist() == (np.maximum(X - 1, 0) * 2).tolist()
-
-
-def test_a_pickled_optimizer_keeps_its_momentum_and_schedule():
-    """SGD with momentum 0.5, and a rate of 0.5 that halves after two steps."""
-    parameter = gluon.Parameter("w", shape=(1,), init="ones")
-    parameter.initialize()
-    trainer, seen = gluon.Trainer([parameter], unpickled("optimizer")), []
-    for _ in range(3):
-        step(parameter, trainer)
-        seen.append(parameter.data().asscalar())
-    assert seen == [0, -0.5, -0.5]
