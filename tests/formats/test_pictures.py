@@ -54,6 +54,17 @@ def test_what_bytes_cannot_hold_is_refused_and_can_be_had_as_stored(name, values
     equal(read(name, -1)[..., 0], values, strict=True)
 
 
+def test_a_mask_with_the_usual_palette_gives_classes_as_grey_and_colours_as_rgb():
+    mask = Image.fromarray(np.uint8([[0, 1, 2]]))
+    mask.putpalette([0, 0, 0, 128, 0, 0, 0, 128, 0])
+    mask.save("a.png")
+    equal(read("a.png", 0).ravel(), [0, 1, 2])
+    equal(read("a.png")[0], [[0, 0, 0], [128, 0, 0], [0, 128, 0]])
+    mask.putpalette([255, 255, 255, 0, 0, 0, 9, 9, 9])
+    mask.save("a.png")
+    equal(read("a.png", 0).ravel(), [255, 0, 9])
+
+
 def test_a_16_bit_photo_is_as_bright_as_its_8_bit_twin():
     grey = PHOTO[..., :1]
     Image.fromarray(grey[..., 0] * np.uint16(257)).save("a.png")
@@ -92,6 +103,11 @@ def test_the_turn_can_be_switched_off(name, orientation):
     image.save(name, exif=image.getexif())
     equal(read(name), ImageOps.exif_transpose(image))
     equal(read(name, upright=False), PHOTO)
+
+
+def test_damaged_exif_data_does_not_spoil_a_picture():
+    Image.fromarray(PHOTO).save("a.png", exif=b"Exif\0\0no such thing")
+    equal(read("a.png"), PHOTO)
 
 
 @pytest.mark.parametrize("progressive", [False, True])

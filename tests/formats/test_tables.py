@@ -90,7 +90,9 @@ def test_an_error_names_the_file_the_line_and_the_cause(saved, read, text, cause
     assert "test_tables.py, line" in str(caught.value)
 
 
-@pytest.mark.parametrize("mark", ["#N/A", "#DIV/0!", "#NAME?", "#WERT!", "#NV", "####", "NA", ""])
+@pytest.mark.parametrize(
+    "mark", ["#N/A", "#DIV/0!", "#NAME?", "#WERT!", "#NV", "#n/a", "####", "NA", ""]
+)
 def test_a_missing_value_never_takes_its_row_away(saved, mark):
     path = saved(f"{mark},2,3\n4,{mark},6\n7,8,9\n")
     equal(READERS["genfromtxt"](path), [[NAN, 2, 3], [4, NAN, 6], [7, 8, 9]])

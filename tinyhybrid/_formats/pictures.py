@@ -24,9 +24,11 @@ MOST_PIXELS = 80_000_000
 # Pillow knows more, but opens some of those by running another program.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
 _JPEG_START, _JPEG_END = b"\xff\xd8", b"\xff\xd9"
-_ORIENTATION = 0x0112  # the EXIF tag
+_BITS_PER_SAMPLE, _ORIENTATION, _SAMPLE_FORMAT = 258, 274, 339  # tags of TIFF and EXIF
 # For each orientation, Pillow's number for the turn or flip that shows the picture upright.
 _TURNS = {2: 0, 3: 3, 4: 1, 5: 5, 6: 4, 7: 6, 8: 2}
+# The first colours of Pascal VOC's masks, which labelling tools have taken over.
+_VOC_PALETTE = [*(128 * (n >> bit & 1) for n in range(8) for bit in range(3)), 64, 0, 0]
 _AS_STORED = "flag=-1 gives the numbers as they are stored."
 
 
@@ -64,8 +66,8 @@ def _decode(data: bytes, flag: int, upright: bool) -> NDArray[Any]:
             check_count(image.width * image.height, MOST_PIXELS, "pixels")
             _check_one_page(image)
             is_deep = any(";16" in str(tile[3]) for tile in image.tile) and image.format != "BMP"
-            is_16_bit = image.mode.startswith("I;16") or image.format in ("PNG", "PPM")
-            pixels = _pixels(_oriented(image, upright), flag, is_deep, is_16_bit)
+            dtype = _stored_dtype(image)
+            pixels = _pixels(_oriented(image, upright), flag, is_deep, dtype)
     except UnidentifiedImageError:
         cause = impostor(data[:64]) or f"it is not an image in any of {', '.join(_FORMATS)}"
         if data.startswith((b"II*\0", b"MM\0*")):
@@ -87,25 +89,44 @@ def _check_one_page(image: Any) -> None:
         image.seek(0)
 
 
+def _stored_dtype(image: Any) -> Any:
+    """For deep grey. Pillow's mode "I" stands for several kinds of integer."""
+    if image.mode == "F":
+        return np.float32
+    if image.mode != "I" or image.format != "TIFF":
+        return np.uint16
+    if image.tag_v2.get(_SAMPLE_FORMAT, (1,))[0] == 1:
+        return np.uint32
+    return np.int16 if image.tag_v2[_BITS_PER_SAMPLE][0] == 16 else np.int32
+
+
+def _orientation(image: Any) -> Any:
+    try:
+        return image.getexif().get(_ORIENTATION, 1)
+    except SyntaxError:  # Pillow's word for damaged EXIF data, which leaves the pixels whole
+        return 1
+
+
 def _oriented(image: Any, upright: bool) -> Any:
     if image.format == "TIFF":  # Pillow turns these upright by itself
-        orientation = None if upright else image.getexif().get(_ORIENTATION)
-        orientation = {6: 8, 8: 6}.get(orientation or 1, orientation)
+        orientation = 1 if upright else _orientation(image)
+        orientation = {6: 8, 8: 6}.get(orientation, orientation)
         image.load()
     else:
         image.load()
-        orientation = image.getexif().get(_ORIENTATION) if upright else None
+        orientation = _orientation(image) if upright else 1
     return image.transpose(_TURNS[orientation]) if orientation in _TURNS else image
 
 
-def _pixels(image: Any, flag: int, is_deep: bool, is_16_bit: bool) -> NDArray[Any]:
+def _pixels(image: Any, flag: int, is_deep: bool, dtype: Any) -> NDArray[Any]:
     if image.mode[0] in "IF":  # grey of more than 8 bits, which Pillow would clip
-        values = np.array(image)
-        values = values.astype(np.uint16) if is_16_bit and image.mode != "F" else values
+        values = np.asarray(image).astype(dtype)
         return values if flag == -1 else np.dstack([_as_bytes(values)] * (3 if flag else 1))
     if is_deep and np.asarray(image.convert("RGB")).max() < 16:  # Pillow kept the upper 8 bits
         hint = "Save it with 8 bits, or as 16-bit grey with no transparency."
         raise FormatError("its 16-bit channels hold small numbers, which would turn black", hint)
+    if flag != 1 and _has_palette_of_classes(image):
+        return np.array(image)
     if image.has_transparency_data:
         image = image.convert("RGBA")
         if flag == -1:
@@ -117,6 +138,12 @@ def _pixels(image: Any, flag: int, is_deep: bool, is_16_bit: bool) -> NDArray[An
             )
     mode = "L" if flag == 0 or (flag == -1 and image.mode in ("1", "L")) else "RGB"
     return np.array(image if image.mode == mode else image.convert(mode))
+
+
+def _has_palette_of_classes(image: Any) -> bool:
+    """Then its numbers are classes, and the grey of their colours would mean nothing."""
+    colours = image.getpalette()[: len(_VOC_PALETTE)] if image.mode == "P" else []
+    return len(colours) >= 6 and colours == _VOC_PALETTE[: len(colours)]
 
 
 def _as_bytes(values: NDArray[Any]) -> NDArray[np.uint8]:

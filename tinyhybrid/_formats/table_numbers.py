@@ -6,8 +6,10 @@ and `genfromtxt` would turn whatever it does not understand into NaN.
 
 from __future__ import annotations
 
+import contextlib
 import decimal
 import re
+import warnings
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
@@ -24,6 +26,8 @@ _EMPTY = "\t"  # a missing value for NumPy, which would skip a line that is real
 
 def whole_number(text: str) -> int | None:
     """The integer that "12", "12.0" or "1.2e1" stands for."""
+    if text.isdecimal() and len(text) < 40:
+        return int(text)
     try:
         value = decimal.Decimal(text)
     except decimal.InvalidOperation:
@@ -89,6 +93,8 @@ class Numbers:
     ) -> None:
         self.table, self.columns, self.raw, self.dtype = table, columns, raw, np.dtype(dtype)
         self.decimal_comma = table.has_decimal_commas()
+        limits = np.iinfo(self.dtype if self.dtype.kind in "iu" else np.int64)
+        self._integers = range(limits.min, limits.max + 1)
 
     def rows(self) -> Iterator[Row]:
         """The rows, without the empty columns and rows that a spreadsheet leaves at the end."""
@@ -118,8 +124,7 @@ class Numbers:
         if text is None or self.dtype.kind == "f":
             return text
         value = whole_number(text)
-        limits = np.iinfo(self.dtype if self.dtype.kind in "iu" else np.int64)
-        if value is None or not limits.min <= value <= limits.max:
+        if value is None or value not in self._integers:
             cause = f"{cell!r:.60} in column {column + 1} does not fit {self.dtype}"
             raise self.table.error(cause, line, "Choose another dtype.")
         return str(value)
@@ -130,7 +135,7 @@ class Numbers:
             fault = "is a missing value"
             hint = "Fill it in, write nan, or read the table with np.genfromtxt."
         elif _FORMATTED.fullmatch(cell):
-            fault = "has a decimal comma, a mark of thousands or a sign that is not understood"
+            fault = "has a decimal comma, a mark of thousands or another unusual character"
             hint = "Save the numbers without formatting, as in -1234.5."
         return self.table.error(f"{cell!r:.60} in column {column + 1} {fault}", line, hint)
 
@@ -206,11 +211,10 @@ def read_numbers(
     """All the rows. `options` are more arguments of `numpy.loadtxt`."""
     options.update(dtype=dtype, usecols=columns, comments=None)
     is_quoted = any(table.quote in line for line in table.lines) if table.quote else False
-    if np.dtype(dtype).kind == "f" and not is_quoted:  # NumPy 2.0 cuts 1.5 down to an integer
-        try:  # a clean table needs no second look, which would take several times as long
+    if not is_quoted:  # a clean table needs no second look, which would take many times as long
+        with contextlib.suppress(ValueError, TypeError), warnings.catch_warnings():
+            warnings.simplefilter("error", DeprecationWarning)  # NumPy 2.0 would cut 1.5 to 1
             return np.loadtxt(filter(None, table.lines), delimiter=table.separator, **options)
-        except (ValueError, TypeError):
-            pass
     return np.loadtxt(Numbers(table, dtype, columns).complete_lines(), delimiter=UNIT, **options)
 
 

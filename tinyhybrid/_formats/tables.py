@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from .._core.errors import ArgumentError
 from .atomic import expand
 from .reader import FormatError, impostor
 
@@ -25,8 +26,11 @@ UNIT = "\x01"
 _MISSING = {"", "na", "n/a", "<na>", "null", "none", "?", "-", ".", "\u2013", "\u2014"}
 _TRUTH = {"true": "1", "false": "0"}
 # Such as #N/A and #DIV/0!, also as Excel translates them. They look like comments, but are cells.
-_SHEET_ERROR = r"#(?:N/?[A-Z]|\u041d/\u0414|[^\sa-z,;#]+[!?])(?=\s*(?:[,;\t|\"]|$)| +[-+.\d#])"
-_SHEET_ERROR += r"|###+(?=[,;\t])"  # a value that is too wide for its column
+_SHEET_ERROR = (
+    r"#(?:N/?[A-Z]|(?i:n/a(?: n/a)?|error)|GETTING_DATA|\u041d/\u0414|[^\sa-z,;#]+[!?])"
+    r"(?=\s*(?:[,;\t|\"]|$)| +[-+.\d#])"  # where the cell ends
+    r"|###+(?=[,;\t])"  # a value that is too wide for its column
+)
 _DECIMAL_COMMA = re.compile(r"[-+\u2212]?\d*,\d+(?:[eE][-+]?\d+)?")
 _THOUSANDS = re.compile(r"[-+]?\d{1,3}(?:[.'\xa0\u202f ]\d{3})+,\d+")
 
@@ -76,6 +80,8 @@ class Table:
         errors: str = "replace",
     ) -> None:
         is_path = isinstance(source, (str, os.PathLike))
+        if not (is_path or isinstance(source, Iterable)):
+            raise ArgumentError(f"a table is a path, an open file or lines, not {source!r:.60}")
         self.name = expand(source) if is_path else str(getattr(source, "name", "the table"))
         self.separator: str | None = ","
         self.quote = quote

@@ -11,11 +11,14 @@ from .._core.errors import ArgumentError
 from .._core.spec import DType
 from .._core.state import state
 from .._core.tensor import Tensor, from_numpy
+from .frames import numbers_of
 from .handle import Handle
 
 
 def tensor_from(value: Any, dtype: DType | None, device: Device) -> Tensor:
     """Copy a number, a NumPy array, a handle or a nest of lists of those. It is not recorded."""
+    if hasattr(type(value), "iloc"):
+        value = numbers_of(value, dtype)
     try:
         with np.errstate(all="ignore"):
             array = np.array(_without_handles(value), dtype, order="C")

@@ -25,6 +25,18 @@ def by_position(data: Any) -> Any:
     return data.to_numpy()
 
 
+def numbers_of(data: Any, dtype: Any) -> Any:
+    """The values of a Series or a DataFrame, for an array of `dtype`. A missing one is NaN."""
+    values, missing = by_position(data), data.isna().to_numpy()
+    if dtype is not None and np.dtype(dtype).kind != "f" and missing.any():
+        row = data.index[np.argwhere(missing)[0][0]]
+        raise ArgumentError(
+            f"the row at the index {row} has a missing value, which {np.dtype(dtype)} cannot hold",
+            hint="Use dropna() or fillna(...) first.",
+        )
+    return np.where(missing, np.nan, values).tolist() if values.dtype == object else values
+
+
 def check_same_order(columns: Iterable[Any]) -> None:
     """Refuse two pandas objects that could be paired either by label or by position."""
     first, *others = [each.index for each in columns if _is_pandas(each)] or [None]

@@ -82,6 +82,8 @@ def loadtxt(
     if columns is None and has_row_names(table, headings):
         hint = f"Leave it out with usecols, or keep it with skiprows={headings[-1][0]}."
         raise table.error("its first column only names the rows", headings[-1][0], hint)
+    if ndmin not in (0, 1, 2):
+        raise ArgumentError(f"ndmin must be 0, 1 or 2, not {ndmin!r}")
     if table.is_empty():
         warn(f"{table.name} has no rows.")
         return array(np.empty((0, len(columns or [0])) if ndmin == 2 else 0, dtype))

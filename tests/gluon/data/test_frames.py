@@ -48,3 +48,12 @@ def test_a_shuffled_iterator_follows_from_numpys_generator_alone():
         return next(batches).data[0].tolist()
 
     assert order(0) == order(3) != list(range(20))
+
+
+@pytest.mark.parametrize("make", [mx.nd.array, mx.np.array])
+@pytest.mark.parametrize("kind", ["float64", "Int64", "boolean"])
+def test_a_missing_value_is_nan_and_never_some_integer(make, kind):
+    frame = pd.DataFrame({"a": [1, None], "b": [0, 1]}, index=[4, 9]).astype({"a": kind})
+    np.testing.assert_array_equal(make(frame).asnumpy(), [[1, 0], [np.nan, 1]])
+    with pytest.raises(mx.MXNetError, match="index 9 has a missing value"):
+        make(frame["a"], dtype="int32")

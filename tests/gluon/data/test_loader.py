@@ -1,3 +1,4 @@
+import json
 import multiprocessing
 import os
 import random
@@ -258,3 +259,17 @@ def test_batching_drops_no_key_and_changes_no_padding():
     for value in (-1, 0.5, np.nan):
         with pytest.raises(mx.MXNetError, match="cannot hold"):
             batchify.Pad(value)([np.uint8([1]), np.uint8([1, 2])])
+
+
+@pytest.mark.parametrize("count", [0, 2])
+def test_a_new_loader_goes_on_from_a_saved_random_state(count):
+    def make():
+        steps = T.Compose([T.RandomCrop(9), T.RandomFlipLeftRight(), T.RandomBrightness(0.5)])
+        images = SimpleDataset(mx.datasets.fashion_mnist(False)[:8][0]).transform(steps)
+        return DataLoader(images, 3, shuffle=True, num_workers=count)
+
+    unbroken = make()
+    first, saved = epoch(unbroken), json.dumps(mx.random.get_state())
+    second, resumed = epoch(unbroken), make()
+    mx.random.set_state(json.loads(saved))
+    assert epoch(resumed).tolist() == second.tolist() != first.tolist()

@@ -23,10 +23,9 @@ class Generators:
 
     def __init__(self) -> None:
         self._kept: dict[int, tuple[Any, Any, int]] = {}  # generator, first state, its checksum
-        gc.unfreeze()  # in case the parent has hidden objects from the collector
 
     def find_new(self) -> bool:
-        """Look among the objects that were made since the last look. Was there a generator?"""
+        """Look among all objects that are not frozen. Was there a new generator?"""
         objects, kinds = gc.get_objects(), [np.random.BitGenerator, np.random.RandomState]
         if torch := sys.modules.get("torch"):  # the collector lists only what holds its generators
             objects += gc.get_referents(*objects)
@@ -38,8 +37,6 @@ class Generators:
             if type(each) in wanted and id(each) not in self._kept:
                 state = _state_of(each)
                 self._kept[id(each)] = each, state, zlib.crc32(_as_bytes(state))
-        del objects
-        gc.freeze()  # which hides from the next look all that this one saw
         return len(self._kept) > count
 
     def seed(self, entropy: tuple[int, ...]) -> None:
@@ -58,7 +55,6 @@ class Generators:
         for generator, state, _ in self._kept.values():
             _set_state(generator, state)
         self._kept.clear()
-        gc.unfreeze()
 
 
 def _state_of(generator: Any) -> Any:

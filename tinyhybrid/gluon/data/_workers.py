@@ -123,8 +123,11 @@ class _Processes:
     def begin_epoch(self, load: Load, count: int) -> None:
         """Give the workers the dataset as it is now. A forked one has it from birth."""
         work = None if self.forked else _pickled(load)
+        generators = Generators()
+        if self.forked:  # here, since a look at every object would make each child copy them all
+            generators.find_new()
         while len(self._workers) < count:
-            self._workers.append(_Forked(load) if self.forked else _spawn())
+            self._workers.append(_Forked(load, generators) if self.forked else _spawn())
         self._free: queue.SimpleQueue[Any] = queue.SimpleQueue()
         for worker in self._workers:
             self._free.put((worker, work))
@@ -175,7 +178,7 @@ def _stop(workers: list[Any], parent: int) -> None:
 class _Forked:
     """A copy of this process that serves batches, with the methods of `subprocess.Popen`."""
 
-    def __init__(self, load: Load) -> None:
+    def __init__(self, load: Load, generators: Generators) -> None:
         (requests, to_child), (from_child, answers) = os.pipe(), os.pipe()
 
         def main() -> None:
@@ -183,7 +186,13 @@ class _Forked:
             os.close(from_child)
             if machine.native:
                 machine.native.start_threads(1)
-            _serve(load, os.fdopen(requests, "rb"), os.fdopen(answers, "wb"), pickle.dumps)
+            if gc.get_freeze_count():  # the parent's look has missed those
+                gc.unfreeze()
+                generators.find_new()
+            gc.freeze()
+            _serve(
+                load, generators, os.fdopen(requests, "rb"), os.fdopen(answers, "wb"), pickle.dumps
+            )
 
         self._process = multiprocessing.get_context("fork").Process(target=main, daemon=True)
         with warnings.catch_warnings():  # of forking with threads; the kernels' pool survives it
@@ -235,12 +244,18 @@ def _spawned_main() -> None:
     os.dup2(2, 1)  # so that a dataset's `print` stays out of the answers
     if pickle.load(requests):
         alias_mxnet(force=True)
-    _serve(None, requests, answers, cloudpickle.dumps)
+    _serve(None, Generators(), requests, answers, cloudpickle.dumps)
 
 
-def _serve(load: Any, requests: IO[bytes], answers: IO[bytes], dumps: Callable[..., bytes]) -> None:
+def _serve(
+    load: Any,
+    generators: Generators,
+    requests: IO[bytes],
+    answers: IO[bytes],
+    dumps: Callable[..., bytes],
+) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which then stops us
-    generators, is_first = Generators(), True
+    is_first = True
     with contextlib.suppress(EOFError, BrokenPipeError):  # the parent has gone
         while True:
             work, indices, numpy_mode, seed = pickle.load(requests)
@@ -248,8 +263,11 @@ def _serve(load: Any, requests: IO[bytes], answers: IO[bytes], dumps: Callable[.
                 if work is not None:
                     generators.put_back()
                     load, is_first = None, True
+                    gc.unfreeze()
                     gc.collect()  # the last epoch's dataset
                     load = pickle.loads(work)
+                    generators.find_new()
+                    gc.freeze()
                 with modes.using(**numpy_mode), using(recording=False, training=False, device=CPU):
                     batch = _seeded_batch(load, indices, seed, generators, is_first)
                     answer: Any = dumps(batch, pickle.HIGHEST_PROTOCOL), None
@@ -266,8 +284,7 @@ def _serve(load: Any, requests: IO[bytes], answers: IO[bytes], dumps: Callable[.
 def _seeded_batch(
     load: Load, indices: Any, seed: Any, generators: Generators, is_first: bool
 ) -> Any:
-    if is_first:
-        generators.find_new()
+    """Older objects are frozen, so looking for new generators is quick."""
     generators.seed(seed)
     batch = load(indices)
     if is_first and generators.find_new():  # made on first use, and so alike in every worker
