@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 import weakref
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -21,8 +22,10 @@ class Cell(NamedTuple):
         return same and self.request != earlier.request
 
 
-#: Reports, which have `_cell_starts`, `_cell_ended` and `_check_current`.
+#: Reports. They have the methods that are called here.
 _followers: weakref.WeakSet[Any] = weakref.WeakSet()
+_cell_is_over = threading.Event()
+_LOOK_EVERY = 1.0  # seconds, while a cell runs
 
 
 def follow(follower: Any) -> None:
@@ -53,12 +56,23 @@ def _request() -> dict[str, Any]:
 
 
 def _starts(_: Any) -> None:
+    global _cell_is_over
     if (cell := this_cell()) is not None:
         deleted = _request().get("metadata", {}).get("deletedCells", [])
         _tell(lambda follower: follower._cell_starts(cell, deleted))
+        _cell_is_over.set()  # in case this is a cell within a cell, as with `%%capture`
+        _cell_is_over = threading.Event()
+        threading.Thread(target=_watch, args=(_cell_is_over,), daemon=True).start()
+
+
+def _watch(is_over: threading.Event) -> None:
+    """A cell that trains may take an hour, and views are out of date from its first step."""
+    while not is_over.wait(_LOOK_EVERY):
+        _tell(lambda follower: follower._mark_outdated())
 
 
 def _ended(_: Any) -> None:
+    _cell_is_over.set()
     _tell(lambda follower: follower._cell_ended())
 
 

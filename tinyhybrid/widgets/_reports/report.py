@@ -239,7 +239,11 @@ class Report:
     # Following the notebook
 
     def _check_current(self) -> None:
-        """Mark the drawn view as out of date, or take the mark away."""
+        """The network may have changed. A view that redraws by itself can do so here."""
+        self._mark_outdated()
+
+    def _mark_outdated(self) -> None:
+        """Or take the mark away. Another thread may be training meanwhile."""
         if (widget := self._widget) is not None and self._reads_network:
             with between_steps():
                 widget._outdated = self._outdated()

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._drawing.arrays import Array, pooled
-from .._drawing.charts import CIVIDIS, chart, heat_map, label, line, rectangle, ticks
+from .._drawing.arrays import Array
+from .._drawing.charts import CIVIDIS, chart, hatched, heat_map, label, line, rectangle, ticks
 from .._drawing.svg import Drawing, element, escape, text_width
 from .._drawing.text import number_text, shortened
 
 _LEFT, _TOP, _HEIGHT, _WHOLE = 84, 34, 180, 700
-_MOST_POINTS, _MOST_LAYERS, _MOST_MARKS = 2000, 8, 40
+_MOST_POINTS, _MOST_LAYERS, _MOST_MARKS = 700, 8, 40
+_RATE_HEIGHT = 36
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#999999")
 _SHAPES = (
     "m-2.5 0a2.5 2.5 0 1 0 5 0a2.5 2.5 0 1 0 -5 0",
@@ -24,27 +25,49 @@ _SHAPES = (
 _DASHES = ("", "5 3", "2 3")
 
 
-def thinned(values: Array, most: int) -> Array:
-    """The positions of the lowest and the highest value of each stretch, so that spikes stay."""
-    if len(values) <= most:
-        return np.arange(len(values))
-    stretch = math.ceil(len(values) / (most // 2 - 1))
-    rows = np.pad(values, (0, -len(values) % stretch), "edge").reshape(-1, stretch)
-    starts = np.arange(len(rows)) * stretch
-    ends = [starts + rows.argmin(1), starts + rows.argmax(1), np.array([0, len(values) - 1])]
-    return np.unique(np.concatenate(ends))
+class Curve(NamedTuple):
+    """Each point stands for the values of one or more steps, with their mean and their range."""
+
+    steps: Array
+    means: Array
+    lows: Array
+    highs: Array
+    starts: Array  # true where the line begins anew, after a value that was not finite
+    gaps: Array  # the steps of such values
+
+
+def curve(values: Sequence[float | None], most: int) -> Curve:
+    """In about `most` points. None was not logged, so the line passes it; NaN breaks the line."""
+    numbers = np.array(values, float)
+    finite = np.isfinite(numbers)
+    is_gap = ~finite
+    if is_gap.any():
+        is_gap &= np.not_equal(np.array(values, object), None)  # type: ignore[call-overload]
+    at, gaps = np.flatnonzero(finite), np.flatnonzero(is_gap)
+    stretch = np.arange(len(at)) // max(math.ceil(len(at) / most), 1)
+    piece = np.cumsum(is_gap)[at]  # how many gaps came before
+    breaks = np.diff(piece, prepend=-1) > 0
+    is_first = np.diff(stretch, prepend=-1) > 0
+    firsts = np.flatnonzero(is_first | breaks if breaks.sum() <= most else is_first)
+    sizes, kept = np.diff(firsts, append=len(at)), numbers[at]
+    return Curve(
+        np.add.reduceat(at + 1, firsts) / sizes,
+        np.add.reduceat(kept / np.repeat(sizes, sizes), firsts),
+        np.minimum.reduceat(kept, firsts),
+        np.maximum.reduceat(kept, firsts),
+        np.diff(piece[firsts], prepend=-1) > 0,
+        gaps + 1,
+    )
 
 
 def draw(log: Any) -> Drawing:
     """Of a `TrainingLog`."""
     width = _WHOLE - (_HEIGHT + 24 if log._boundary is not None else 32)  # or a strip's number
     count = len(log.history["step"])
-    span = max(count, log._steps or 0, 1)
-    series = {
-        name: np.array(values[:count], float)
-        for name, values in list(log.history.items())
-        if name not in ("step", "lr")
-    }
+    planned = log._steps if log._steps and log.state in ("running", "paused") else 0
+    span = max(count, min(planned, max(4 * count, 1000)), 1)
+    series = {name: values[:count] for name, values in list(log.history.items()) if name != "step"}
+    rates = series.pop("lr", [])
     markup = _curves(series, width, span) + _marks(log.events[-_MOST_MARKS:], width / span)
     bottom = _TOP + _HEIGHT + 14.0
     for tick in ticks(0, span, min(span, 6)):
@@ -52,17 +75,26 @@ def draw(log: Any) -> Drawing:
     markup += label(_LEFT - 14, bottom, "step", "end")
     if log._boundary is not None:
         markup += _decision_map(log._boundary, _LEFT + width + 24)
+    if len(set(rates) - {None}) > (log._steps is not None):  # a steady one is on the slider
+        markup += _learning_rate(rates, bottom + 22, width, span)
+        bottom += 30 + _RATE_HEIGHT
     for key, title in (("grad_norm", "gradient norm"), ("update", "update size ‖Δw‖ / ‖w‖")):
         if layers := dict(log.layers):
-            strips, bottom = _strips(layers, key, title, bottom + 22, width * count / span, width)
+            strips, bottom = _strips(layers, key, title, bottom + 22, width / span, width)
             markup += strips
     return chart(markup, _LEFT + _WHOLE + 24, bottom + 6)
 
 
-def _curves(series: Mapping[str, Array], width: float, span: int) -> str:
+def _latest(values: Sequence[float | None]) -> str:
+    return number_text(next((each for each in reversed(values) if each is not None), None))
+
+
+def _curves(series: Mapping[str, Sequence[float | None]], width: float, span: int) -> str:
     markup = rectangle(_LEFT, _TOP, width, _HEIGHT, "grid", fill="none")
-    finite = {name: np.flatnonzero(np.isfinite(values)) for name, values in series.items()}
-    everything = np.concatenate([[], *[series[name][at] for name, at in finite.items()]])
+    most = _MOST_POINTS // max(len(series) // 2, 1)
+    curves = {name: curve(values, max(most, 8)) for name, values in series.items()}
+    markup += _gaps(np.concatenate([each.gaps for each in curves.values()]), width, span)
+    everything = np.concatenate([[*each.lows, *each.highs] for each in curves.values()])
     if not everything.size:
         return markup
     low, high = float(everything.min()), float(everything.max())
@@ -77,19 +109,71 @@ def _curves(series: Mapping[str, Array], width: float, span: int) -> str:
     for level, words in marks:
         y = _TOP + (high - level) * scale
         markup += line(_LEFT, y, width, 0) + label(_LEFT - 6, y + 4, words, "end")
+
+    def heights(values: Array) -> Array:
+        return _TOP + (high - (np.log10(values) if logarithmic else values)) * scale
+
     x = float(_LEFT)
-    for number, (name, at) in enumerate(finite.items()):
-        at = at[thinned(series[name][at], max(_MOST_POINTS // max(len(series), 2), 8))]
-        values = np.log10(series[name][at]) if logarithmic else series[name][at]
-        xs, ys = _LEFT + (at + 1) * (width / span), _TOP + (high - values) * scale
-        points = " ".join(map("{:.1f} {:.1f}".format, xs.tolist(), ys.tolist()))
+    for number, (name, each) in enumerate(curves.items()):
+        if not (latest := _latest(series[name])):
+            continue
         pen = {"stroke": _COLOURS[number % 7], "stroke_dasharray": _DASHES[number % 3]}
-        markup += element("path", d=f"M{points}h0" if points else "", class_="curve", **pen)
-        words = f"{shortened(name, 24)} {number_text(series[name][at[-1]]) if at.size else ''}"
+        markup += _plot(each, width / span, heights, pen)
+        words = f"{shortened(name, 24)} {latest}"
         markup += element("path", d=f"M{x:.0f} 8h16", class_="curve", **pen)
         markup += label(x + 20, 12, words, style="")
         x += text_width(words) + 34
-    return markup + (label(x, 12, "log scale") if logarithmic else "")
+    remarks = ["log scale"] * logarithmic
+    if any((each.lows < each.highs).any() for each in curves.values()):
+        remarks.append("mean and range of nearby steps")
+    return markup + label(x, 12, "; ".join(remarks))
+
+
+def _plot(curve: Curve, scale: float, heights: Callable[[Array], Array], pen: Any) -> str:
+    """The line of the means, over a band from the lowest to the highest values."""
+    xs, lines, bands = _LEFT + curve.steps * scale, "", ""
+
+    def through(piece: Array, values: Array) -> str:
+        ys = heights(values[piece])
+        return " ".join(map("{:.1f} {:.1f}".format, xs[piece].tolist(), ys.tolist()))
+
+    for piece in np.split(np.arange(len(xs)), np.flatnonzero(curve.starts))[1:]:
+        dot = "m-1.5 0a1.5 1.5 0 1 0 3 0a1.5 1.5 0 1 0 -3 0" * (len(piece) == 1)
+        lines += f"M{through(piece, curve.means)}{dot}"
+        if (curve.lows[piece] < curve.highs[piece]).any():
+            bands += f"M{through(piece, curve.highs)} {through(piece[::-1], curve.lows)}z"
+    band = element("path", d=bands, class_="range", fill=pen["stroke"], stroke=pen["stroke"])
+    return band * bool(bands) + element("path", d=lines, class_="curve", **pen)
+
+
+def _gaps(steps: Array, width: float, span: int) -> str:
+    """Hatching over the steps at which a value was not finite."""
+    scale, markup = width / span, ""
+    steps = np.unique(steps)
+    for stretch in np.split(steps, np.flatnonzero(np.diff(steps) > max(3 / scale, 1)) + 1):
+        if stretch.size:
+            left, right = (stretch[0] - 0.5) * scale, min((stretch[-1] + 0.5) * scale, width)
+            markup += hatched(_LEFT + left, _TOP, max(right - left, 3), _HEIGHT)
+    return markup
+
+
+def _learning_rate(rates: Sequence[float | None], top: float, width: float, span: int) -> str:
+    drawn = curve(rates, _MOST_POINTS)
+    high, floor = drawn.highs.max(initial=0) or 1, top + 6 + _RATE_HEIGHT
+    markup = label(_LEFT, top, f"learning rate {_latest(rates)}", style="")
+    markup += rectangle(_LEFT, top + 6, width, _RATE_HEIGHT, "grid", fill="none")
+    markup += label(_LEFT - 6, top + 14, number_text(high), "end")
+    markup += label(_LEFT - 6, floor, "0", "end")
+    pen = {"stroke": _COLOURS[6]}
+    return markup + _plot(drawn, width / span, lambda at: floor - at / high * _RATE_HEIGHT, pen)
+
+
+def between_samples(steps: Array, values: Array, columns: Array) -> Array:
+    """A layer is measured only now and then. In between it changes evenly, on the colour scale."""
+    with np.errstate(all="ignore"):
+        even = np.exp(np.interp(columns, steps, np.log(values)))
+    nearest = values[np.searchsorted((steps[1:] + steps[:-1]) / 2, columns)]
+    return np.where(np.isfinite(even) & (even > 0), even, nearest)  # beside a zero or a NaN
 
 
 def _marks(events: Sequence[Any], scale: float) -> str:
@@ -112,7 +196,7 @@ def _marks(events: Sequence[Any], scale: float) -> str:
 
 
 def _strips(
-    layers: Mapping[str, Any], key: str, title: str, top: float, used: float, width: float
+    layers: Mapping[str, Any], key: str, title: str, top: float, step_width: float, width: float
 ) -> tuple[str, float]:
     """A row for each layer, on one logarithmic colour scale. Also returns where they end."""
     names = list(layers)
@@ -120,14 +204,20 @@ def _strips(
     if len(shown) < len(names):
         title += f", {len(shown)} of {len(names)} layers"
     last = max(own["step"][-1] for own in layers.values())
-    rows = {}
+    rows, used, samples = {}, last * step_width, max(len(own["step"]) for own in layers.values())
+    latest = {}
+    if samples < last:
+        title += f", measured at {samples:,} steps"
     for name in (names[index] for index in shown):
         pairs = zip(layers[name]["step"], layers[name][key], strict=False)
         known = np.array([pair for pair in pairs if pair[1] is not None], float)
-        if known.size:  # each column shows the nearest sample
-            columns = np.linspace(0, last, min(last, 480) + 1)[1:]
-            at = np.searchsorted((known[1:, 0] + known[:-1, 0]) / 2, columns)
-            rows[name] = pooled(known[at, 1], 0, 240)
+        if known.size:
+            columns = np.linspace(0, last, min(last, 240) + 1)[1:]
+            rows[name] = between_samples(known[:, 0], known[:, 1], columns)
+            at = np.searchsorted(columns, known[:, 0] - 1e-6)
+            with np.errstate(invalid="ignore"):
+                np.maximum.at(rows[name], at, known[:, 1])  # so that no spike or NaN is lost
+            latest[name] = known[-1, 1]
     if not rows:
         return "", top - 22
     values = np.concatenate(list(rows.values()))
@@ -142,10 +232,10 @@ def _strips(
         markup += label(scale[0] + 84, top, number_text(high))
     shares = np.log(np.array(list(rows.values())).clip(min=low) / low) / (math.log(high / low) or 1)
     markup += heat_map(shares, CIVIDIS, (_LEFT, y, max(used, 2), 13 * len(rows)))
-    for name, row in rows.items():
+    for name in rows:
         caption = f"layer {name}" if name.isdigit() else shortened(name, 12)
         words = label(_LEFT - 6, y + 10, caption, "end")
-        words += label(_LEFT + used + 7, y + 10, number_text(row[-1]), style="")
+        words += label(_LEFT + used + 7, y + 10, number_text(latest[name]), style="")
         markup += element("g", element("title", escape(name)) + words, data_layer=name)
         y += 13
     return markup, y

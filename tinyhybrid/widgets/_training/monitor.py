@@ -16,13 +16,15 @@ from ..._formats.progress import notebook
 from ..._frontend.handle import Handle
 from ...gluon import Block
 from .._drawing import svg
-from .._drawing.text import counted, number_text
+from .._drawing.text import counted, number_text, shape_text
 from .._network.arguments import as_numpy
+from .._reports.cells import Cell, check_views, this_cell
 from .._reports.report import Report, Selection
 from . import curves
 from .probes import Boundary, Layers
 
 _SHARE, _MOST_SAMPLES = 0.01, 1000  # of the time, for measuring layers and again for drawing
+_SAVE_EVERY = 5  # seconds, so that the saved picture is recent if the kernel dies
 
 
 @dataclass(frozen=True)
@@ -58,17 +60,23 @@ class TrainingLog(Report):
         self._selection, self._layers = Selection.of(net), Layers(net)
         self._boundary = None if boundary is None else Boundary(net, boundary)
         self._steps: int | None = None  # how many are planned
-        self._trouble = self._note = ""
-        self._measure_at = self._draw_at = 0.0  # on the clock
+        self._trouble = ""  # while the latest loss is not finite
+        self._not_finite = [0, 0]  # how many losses were not, and the step of the first
+        self._notices: list[str] = []
+        self._leading: set[str] = set()  # names that were logged first, and in every step since
+        self._counts: dict[str, int] = {}  # of the values that each name got in the latest step
+        self._measure_at = self._draw_at = self._save_at = 0.0  # on the clock
         self._earned_at = 0.0  # the processor time at which the last measuring is paid for
         self._stride = 1  # layers are measured only at steps that are a multiple of this
-        self._shown_in: str | None = None
-        self._shell, self._awaits_cell = notebook(), False
+        self._shown_in: Cell | None = None
+        self._shell, self._has_news = notebook(), False
         self._drawing = threading.RLock()
-        self._layers.remember()
 
     def log(self, loss: Any = None, **others: Any) -> None:
-        """Add a step, after `trainer.step`. Arrays are averaged: `m.log(loss=l, accuracy=a)`."""
+        """Add values, after `trainer.step`. Arrays are averaged: `m.log(loss=l, accuracy=a)`.
+
+        Each loss is a step. Other values, such as `m.log(val_acc=a)`, join the latest step.
+        """
         if self.state != "running":
             raise Error("this monitor has been stopped", hint="Make another: w.monitor(net).")
         if (loss is None and not others) or "step" in others:
@@ -76,17 +84,23 @@ class TrainingLog(Report):
         values = {} if loss is None else {"loss": as_number(loss, "loss")}
         for name in others:
             values[name] = as_number(others[name], name)
-        self._record(values)
-        if not math.isfinite(values.get("loss", 0)) and not self._trouble:
-            self._report_nan("")
-        if not self._awaits_cell and self._shell is not None and self._widget is not None:
-            self._awaits_cell = True
-            self._shell.events.register("post_run_cell", self._loop_ended)
+        # A loop need not log a loss first, or at all. Then what it logs first marks its steps.
+        if not self._counts:
+            self._leading = set(values) if loss is None else set()
+        if not self._counts or {"loss", *self._leading} & values.keys() & self._counts.keys():
+            self._add_step(values)
+            self._leading &= values.keys()
+        else:
+            self._add_to_step(values)
+        if loss is not None:
+            self._judge_loss(values["loss"], "")
+        self._has_news = True
+        self._draw_if_due()
 
-    def _loop_ended(self, _: Any) -> None:
-        self._awaits_cell = False
-        self._shell.events.unregister("post_run_cell", self._loop_ended)
-        self._publish(at_rest=True)
+    def _cell_ended(self) -> None:
+        if self._has_news:
+            self._has_news = False
+            self._publish(at_rest=True)
 
     # The controls. From Python, each returns once it has taken effect.
 
@@ -126,8 +140,17 @@ class TrainingLog(Report):
     def _wait(self, timeout: float | None) -> None:
         raise _cannot_steer()
 
-    def _record(self, values: Mapping[str, float]) -> None:
+    def _add_to_step(self, values: Mapping[str, float]) -> None:
+        """Values of one name are averaged, as those in an array are."""
+        for name, value in values.items():
+            if name not in self.history:
+                self.history[name] = [None] * len(self.history["step"])
+            count = self._counts[name] = self._counts.get(name, 0) + 1
+            self.history[name][-1] = ((self.history[name][-1] or 0) * (count - 1) + value) / count
+
+    def _add_step(self, values: Mapping[str, float]) -> None:
         history, count = self.history, len(self.history["step"])
+        self._counts = dict.fromkeys(values, 1)
         for name in values:
             if name not in history:
                 history[name] = [None] * count
@@ -148,7 +171,9 @@ class TrainingLog(Report):
                 self._layers.remember()
             pause = (time.thread_time() - start) / _SHARE
             self._earned_at = max(self._earned_at, time.process_time()) + pause
-        if now >= self._draw_at and self._widget is not None:
+
+    def _draw_if_due(self) -> None:
+        if time.perf_counter() >= self._draw_at:
             self._publish()
 
     def _measure(self, step: int) -> None:
@@ -166,11 +191,19 @@ class TrainingLog(Report):
     def _add_event(self, kind: str, text: str, value: float | None = None) -> None:
         self.events.append(Event(len(self.history["step"]), kind, text, value))
 
-    def _report_nan(self, finding: str) -> None:
-        kind = "NaN" if math.isnan(self.history["loss"][-1]) else "infinite"
-        self._trouble = f"The loss became {kind} at step {len(self.history['step']):,}"
-        self._trouble += f": {finding}." if finding else "."
+    def _judge_loss(self, loss: float, finding: str) -> bool:
+        """Returns whether the latest loss is the first of a stretch that is not finite."""
+        if math.isfinite(loss):
+            self._trouble = ""
+            return False
+        step = len(self.history["step"])
+        self._not_finite = [self._not_finite[0] + 1, self._not_finite[1] or step]
+        if self._trouble:
+            return False
+        words = f"The loss became {'NaN' if math.isnan(loss) else 'infinite'} at step {step:,}"
+        self._trouble = words + (f": {finding}." if finding else ".")
         self._add_event("nan", self._trouble)
+        return True
 
     @property  # type: ignore[misc]
     def verdict(self) -> str:  # type: ignore[override]
@@ -186,15 +219,26 @@ class TrainingLog(Report):
             words = f"Finished {counted(count, 'step')}"
         else:
             words = f"{self.state.capitalize()} at step {count:,} of {self._steps:,}"
-        if count and losses[0] is not None and losses[count - 1] is not None:
-            return f"{words}: loss {number_text(losses[0])} → {number_text(losses[count - 1])}."
+        first, last = (
+            next((losses[at] for at in order if losses[at] is not None), None)
+            for order in (range(count), reversed(range(count)))
+        )
+        if first is not None:
+            return f"{words}: loss {number_text(first)} → {number_text(last)}."
         return f"{words}." if count or self._steps else "Nothing logged yet: m.log(loss=...)."
 
     def _status(self) -> str:
-        return "fail" if self.error or self._trouble else "ok" * (self.state == "finished")
+        if self.error or self._trouble:
+            return "fail"
+        return "warn" if self._not_finite[0] else "ok" * (self.state == "finished")
 
     def _notes(self) -> list[str]:
-        return (self.error._notes() if self.error else []) + [self._note] * bool(self._note)
+        notes, (count, first) = self.error._notes() if self.error else [], self._not_finite
+        if count > bool(self._trouble):  # or else the verdict says it all
+            notes.append(
+                f"The loss was not finite in {counted(count, 'step')}, first in {first:,}."
+            )
+        return notes + self._notices
 
     def _lines(self) -> list[str]:
         return [f"  step {each.step}: {each.text}" for each in self.events[-10:]] + self._notes()
@@ -221,21 +265,23 @@ class TrainingLog(Report):
             self._widget._push("latest", self._payload())
 
     def _publish(self, at_rest: bool = False) -> None:
-        """Redraw, in the thread that trains. At rest, the picture that is saved is renewed too."""
+        """Redraw, in the thread that trains. Now and then the saved picture is renewed too."""
+        now, start = time.perf_counter(), time.thread_time()
+        if self._boundary is not None and self.history["step"] and (at_rest or self._widget):
+            try:
+                self._boundary.update()
+            except Exception as error:  # the training itself may well be fine
+                self._boundary, reason = None, getattr(error, "message", error)
+                self._notices.append(f"There is no decision map, since net(X) failed: {reason}")
+        check_views()
         with self._drawing:
-            now, start = time.perf_counter(), time.thread_time()
-            if self._boundary is not None and self.history["step"]:
-                try:
-                    self._boundary.update()
-                except Exception as error:  # the training itself may well be fine
-                    self._boundary, reason = None, getattr(error, "message", error)
-                    self._note = f"There is no decision map, since net(X) failed: {reason}"
             if (widget := self._widget) is not None:
                 widget._push("latest", self._payload())
-                if at_rest:
+                if at_rest or now >= self._save_at:
+                    self._save_at = now + _SAVE_EVERY
                     self._refresh_picture()
-            held_up = min((time.perf_counter() - now) / _SHARE, 2)  # longer on a busy machine
-            self._draw_at = now + max(0.1, held_up, (time.thread_time() - start) / _SHARE)
+        held_up = min((time.perf_counter() - now) / _SHARE, 2)  # longer on a busy machine
+        self._draw_at = now + max(0.1, held_up, (time.thread_time() - start) / _SHARE)
 
     def _changes(self) -> bool:
         return True
@@ -245,7 +291,7 @@ class TrainingLog(Report):
 
     def _ipython_display_(self) -> None:
         """It shows itself as it starts, so as that cell's last line it need not again."""
-        cell = _request()
+        cell = this_cell()
         if cell is None or cell != self._shown_in:
             self._shown_in = cell
             super()._ipython_display_()
@@ -255,19 +301,21 @@ def _cannot_steer() -> Error:
     return Error("w.monitor only watches your loop", hint="To steer it, use w.train.")
 
 
-def _request() -> str | None:
-    """Tells one run of a cell from the next."""
-    return (shell := notebook()) and shell.get_parent().get("header", {}).get("msg_id")
-
-
-def as_number(value: Any, name: str) -> float:
+def as_number(value: Any, name: str, title: str = "") -> float:
+    """The mean of a value for each example. Only a loss may have more axes than that."""
     if type(value) is float:
         return value
-    array = value._tensor.numpy() if isinstance(value, Handle) else as_numpy(value, name)
+    title = title or name
+    array = value._tensor.numpy() if isinstance(value, Handle) else as_numpy(value, title)
+    if array.ndim > 1 and array.size > max(array.shape) and "loss" not in name.lower():
+        raise ArgumentError(
+            f"{title} has shape {shape_text(array.shape)}, and a curve needs one number a step",
+            hint="To see an image, use w.tensor(a). To chart its mean, give a.mean().",
+        )
     if array.size == 1:
         return float(array.item())
     if not array.size:
-        raise ArgumentError(f"{name} is an empty array, so it has no mean")
+        raise ArgumentError(f"{title} is an empty array, so it has no mean")
     if array.size <= 256:  # for so few, Python is quicker
         return sum(array.ravel().tolist()) / array.size
     with np.errstate(all="ignore"):
@@ -280,6 +328,7 @@ def monitor(net: Any, *, boundary: Any = None) -> TrainingLog:
     `boundary=(X, y)` adds a map of the classes that `net` predicts for 2-D points.
     """
     log = TrainingLog(net, boundary=boundary)
+    log._layers.remember()
     if notebook():
         log._ipython_display_()
     return log

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import weakref
 from collections.abc import Sequence
 from typing import Any
 
@@ -22,6 +23,7 @@ from .._network.capture import capture
 from .._network.listener import Listener
 from .._network.look import borrowed
 from .._network.run import Run
+from .._turns import between_steps
 
 _GRID = 48
 
@@ -30,28 +32,31 @@ class Layers:
     """Gradient norms, and updates relative to the weights. An update needs a copy from before."""
 
     def __init__(self, net: Block) -> None:
-        self.net = net
-        self.before: dict[Tensor, Array] | None = None
+        self.before: dict[str, list[Array]] | None = None
+        self._net = weakref.ref(net, lambda _: setattr(self, "before", None))
 
     def _weights(self) -> dict[str, list[Any]]:
         found: dict[str, list[Any]] = {}
-        for path, _, parameter in _naming.named_parameters(self.net):
+        net = self._net()
+        for path, _, parameter in () if net is None else _naming.named_parameters(net):
             tensor = next(iter(parameter._copies.values()), None)
             if tensor is not None and tensor.node is not None:
                 found.setdefault(path.rpartition(".")[0] or path, []).append(tensor)
         return found
 
     def remember(self) -> None:
-        self.before = {t: t.numpy().copy() for own in self._weights().values() for t in own}
+        layers = self._weights().items()
+        self.before = {name: [t.numpy().copy() for t in weights] for name, weights in layers}
 
     def measure(self) -> dict[str, tuple[float, float | None]]:
         before, self.before, found = self.before or {}, None, {}
         for name, weights in self._weights().items():
             gradient, update = math.hypot(*[norm(t.node.grad.numpy()) for t in weights]), None
-            if all(each in before for each in weights):
+            old = before.get(name, [])
+            if [each.shape for each in old] == [each.shape for each in weights]:
                 with np.errstate(all="ignore"):
-                    change = math.hypot(*[norm(t.numpy() - before[t]) for t in weights])
-                size = math.hypot(*[norm(before[t]) for t in weights])
+                    changes = [norm(t.numpy() - was) for t, was in zip(weights, old, strict=True)]
+                change, size = math.hypot(*changes), math.hypot(*map(norm, old))
                 update = change / size if size else None
             found[name] = gradient, update
         return found
@@ -79,14 +84,17 @@ class Boundary:
         self.labels = np.unique(labels.reshape(-1), return_inverse=True)[1][::every]
         xs, ys = (low + (high - low) * (np.arange(_GRID)[:, None] + 0.5) / _GRID).T
         self._grid = np.stack(np.meshgrid(xs, ys[::-1]), -1).reshape(-1, 2)
-        self._net, self._like = net, [given[0]] if isinstance(given[0], Handle) else []
+        self._net = weakref.ref(net)
+        self._like = [given[0]] if isinstance(given[0], Handle) else []
         self._threshold = float(labels.min() >= 0) / 2
         self.classes: Array | None = None
 
     def update(self) -> None:
-        with borrowed(self._net), using(training=False):
-            grid = as_arrays(self._net, [*self._like, self._grid])[0][-1]
-            output = flatten(self._net(grid), Handle)[0][0]._tensor.numpy()
+        if (net := self._net()) is None:
+            return
+        with between_steps(), borrowed(net), using(training=False):
+            grid = as_arrays(net, [*self._like, self._grid])[0][-1]
+            output = flatten(net(grid), Handle)[0][0]._tensor.numpy()
         scores = output.reshape(_GRID, _GRID, -1)
         if scores.shape[-1] > 1:
             classes = scores.argmax(-1)

@@ -9,6 +9,7 @@ import math
 import numbers
 import threading
 import time
+import traceback
 from collections.abc import Callable, Generator
 from typing import Any
 
@@ -18,9 +19,13 @@ from ..._core.tracebacks import users_line
 from ..._formats.progress import notebook
 from ..._frontend.context import _entered
 from ..._frontend.modes import modes
-from ...gluon import Trainer
+from ...gluon import Trainer, _naming
 from .._network.arguments import require_count, require_flags
 from .._network.failure import failure_of, source_of
+from .._reports.cells import Cell, follow, this_cell
+from .._turns import between_steps
+from .bindings import Bindings
+from .clicks import hearing_clicks
 from .monitor import TrainingLog, as_number
 from .probes import NanFinder
 
@@ -31,9 +36,12 @@ _ENDED = ("stopped", "finished", "failed")
 class Training(TrainingLog):
     """The log of a run that can be steered. A control takes effect between two steps."""
 
-    def _start(self, function: Callable[[], Any], trainer: Any, pace: float | None) -> None:
-        self._function, self._trainer, self._pace = function, trainer, pace
-        self._turn = threading.Condition()
+    def _start(self, step: Callable[[], Any], net: Any, trainer: Any, pace: float | None) -> None:
+        self._function, self._net, self._trainer, self._pace = step, net, trainer, pace
+        self._bindings = Bindings(step, [trainer, *(block for _, block in _naming.walk(net))])
+        self._cell, self._last_lr = this_cell(), None
+        self._held = False  # while a cell runs that may give `step` another network
+        self._news = threading.Condition()
         self._orders: list[tuple[str, Any]] = []
         self._resting = False  # paused or ended, with every order obeyed and the picture drawn
         self._single = 0  # steps to take while paused
@@ -43,7 +51,8 @@ class Training(TrainingLog):
         )
         if notebook():
             self._ipython_display_()
-        _RUNS[id(self._layers.net)] = self
+        _RUNS[id(net)] = self
+        follow(self)
         self._thread.start()
 
     def log(self, loss: Any = None, **others: Any) -> None:
@@ -53,9 +62,10 @@ class Training(TrainingLog):
     def _wait(self, timeout: float | None) -> None:
         if threading.current_thread() is self._thread:
             raise Error("step() cannot wait for the run that it is part of")
+        self._release()
         try:
-            with self._turn:
-                if not self._turn.wait_for(lambda: self._resting, timeout):
+            with self._news:
+                if not self._news.wait_for(lambda: self._resting, timeout):
                     raise TimeoutError(f"it is still training after {timeout} s")
         except KeyboardInterrupt:
             self._order("stop", wait=False)
@@ -66,9 +76,11 @@ class Training(TrainingLog):
 
     async def _until_over(self) -> None:
         """It outlasts a pause by hand, but not one for a NaN: nobody may be there to resume."""
+        self._release()
         try:
-            while not (self._resting and (self.state in _ENDED or self._trouble)):
-                await asyncio.sleep(0.02)
+            with hearing_clicks():
+                while not (self._resting and (self.state in _ENDED or self._trouble)):
+                    await asyncio.sleep(0.02)
         except BaseException:  # the cell was interrupted
             self._order("stop", wait=False)
             raise
@@ -79,62 +91,104 @@ class Training(TrainingLog):
         super().close()
 
     def _order(self, kind: str, value: Any = None, wait: bool = True) -> None:
-        if kind == "lr":
+        if kind == "lr" and self.state not in _ENDED:
             if refusal := self._why_no_lr():
                 raise Error(refusal)
             if not isinstance(value, numbers.Real) or not 0 <= float(value) < math.inf:
                 raise ArgumentError(f"a learning rate must be a number from 0 up, not {value!r}")
-        with self._turn:
+        with self._news:
             if self.state in _ENDED:
                 if kind not in ("pause", "stop"):
                     raise Error(f"this run has {self.state}", hint="Call w.train again to go on.")
             else:
                 self._orders.append((kind, value))
-                self._resting = False
-                self._turn.notify_all()
+                self._resting = self._held = False
+                self._news.notify_all()
             if wait and threading.current_thread() is not self._thread:
-                self._turn.wait_for(
+                self._news.wait_for(
                     lambda: self._resting or (not self._orders and self.state == "running")
                 )
 
     def _why_no_lr(self) -> str:
-        if self._trainer is None:
+        if self.state in _ENDED:
+            return f"this run has {self.state}"
+        if (trainer := self._trainer) is None:
             return "w.train was given no trainer, so it has no learning rate to set"
-        scheduled = self._trainer.optimizer.lr_scheduler is not None
+        scheduled = trainer.optimizer.lr_scheduler is not None
         return "the trainer's lr_scheduler sets the learning rate" if scheduled else ""
 
     def _controls(self) -> dict[str, Any]:
-        lr = None if self._trainer is None else self._trainer.learning_rate
+        lr = self._last_lr if (trainer := self._trainer) is None else trainer.learning_rate
         return {"lr": lr, "no_lr": self._why_no_lr()}
 
     def _on_order(self, kind: str, value: Any = None) -> None:
         self._order(kind, value, wait=False)
+
+    # Following the notebook
+
+    def _cell_starts(self, cell: Cell, deleted: list[str]) -> None:
+        if self.state not in _ENDED:
+            if self._cell and cell.is_rerun_of(self._cell):
+                self._order("stop", "its cell was run again")
+            elif self._cell and self._cell.id in deleted:
+                self._order("stop", "its cell was deleted")
+            elif self._bindings.may_change_in(self._shell.transform_cell(cell.code)):
+                with between_steps():
+                    self._held = True
+        super()._cell_starts(cell, deleted)
+
+    def _cell_ended(self) -> None:
+        if reason := self._why_orphaned():
+            self._order("stop", reason)
+        self._release()
+
+    def _release(self) -> None:
+        with self._news:
+            self._held = False
+            self._news.notify_all()
+
+    def _why_orphaned(self) -> str:
+        name = self._bindings.changed()
+        return f"`{name}`, which step() uses, is no longer what it was at the start" if name else ""
 
     # The worker
 
     def _work(self, settings: list[tuple[Any, dict[str, Any]]]) -> None:
         for local, values in settings:
             vars(local).update(values)
-        finder = NanFinder(self._layers.net)
+        finder = NanFinder(self._net)
         state.before_backward = finder.inspect
         try:
             while self._obey():
-                self._take_step(finder)
+                start = time.perf_counter()
+                with between_steps():
+                    self._take_step(finder)
+                self._draw_if_due()
+                self._rest(start)
         except BaseException as error:
             block = error.origin.path if isinstance(error, Error) else ""
             self.error = failure_of(error, block, source_of(users_line(error)))
+            traceback.clear_frames(error.__traceback__)  # whose variables hold the network
             self._add_event("error", self.error.message)
-            with self._turn:
+            with self._news:
                 self.state = "failed"
         finally:
             finder.detach()
             try:
                 self._publish(at_rest=True)
             finally:
-                _RUNS.pop(id(self._layers.net), None)
-                with self._turn:
+                self._let_go()
+                with self._news:
                     self._resting = True
-                    self._turn.notify_all()
+                    self._news.notify_all()
+
+    def _let_go(self) -> None:
+        """The log outlives the run, and must not keep its network alive."""
+        del _RUNS[id(self._net)]
+        self._last_lr, self._layers.before = self._controls()["lr"], None
+        self._net = self._trainer = None
+        del self._function
+        self._bindings.clear()
 
     def _obey(self) -> bool:
         """Carry out the orders, and sit out a pause. Returns whether to take another step."""
@@ -145,14 +199,14 @@ class Training(TrainingLog):
         ):
             return True  # as nearly always, so without the lock
         while True:
-            with self._turn:
+            with self._news:
                 ordered = bool(self._orders)
                 while self._orders:
                     self._carry_out(*self._orders.pop(0))
                 if self.state not in _ENDED and len(self.history["step"]) == self._steps:
                     self.state = "finished"
                 if ordered:
-                    self._turn.notify_all()
+                    self._news.notify_all()
             if self.state in _ENDED:
                 return False
             if self.state == "running":
@@ -164,10 +218,10 @@ class Training(TrainingLog):
                 self._layers.remember()
                 return True
             self._publish(at_rest=True)
-            with self._turn:
+            with self._news:
                 self._resting = not self._orders
-                self._turn.notify_all()
-                self._turn.wait_for(lambda: self._orders)
+                self._news.notify_all()
+                self._news.wait_for(lambda: self._orders)
 
     def _carry_out(self, kind: str, value: Any) -> None:
         if self.state in _ENDED:
@@ -177,6 +231,8 @@ class Training(TrainingLog):
             self._layers.remember()  # so that the strips show what it does
             self._add_event("lr", f"learning rate set to {value:g}", float(value))
             return
+        if kind == "stop" and value:
+            self._notices.append(f"It was stopped because {value}.")
         before = self.state
         self.state = {"resume": "running", "stop": "stopped"}.get(kind, "paused")
         self._single = self._single + 1 if kind == "step" else 0
@@ -184,27 +240,41 @@ class Training(TrainingLog):
             self._add_event(kind, "one more step" if kind == "step" else self.state)
 
     def _take_step(self, finder: NanFinder) -> None:
-        start, finder.finding = time.perf_counter(), ""
-        values = {} if self._trainer is None else {"lr": self._trainer.learning_rate}
-        result = self._function()
+        if self._held:
+            return
+        if reason := self._why_orphaned():
+            return self._order("stop", reason)
+        finder.finding = ""
+        if self._trainer is not None:
+            self._trainer._used_learning_rate = None
+        try:
+            result = self._function()
+        except Exception:
+            if reason := self._why_orphaned():  # in the middle of the step
+                return self._order("stop", reason)
+            raise
         named = result if isinstance(result, dict) else {"loss": result}
         if named.get("loss") is None or "step" in named:
             raise ArgumentError(
                 f"step() must return the loss, but it returned {result!r:.60}",
                 hint='To chart more, return a dict: {"loss": ..., "accuracy": ...}.',
             )
+        values: dict[str, Any] = {}
+        if self._trainer is not None:
+            values["lr"] = self._trainer._used_learning_rate
         for name, value in named.items():
-            values[str(name)] = as_number(value, f"the {name} that step() returns")
-        self._record(values)
-        if math.isfinite(values["loss"]):
-            self._trouble = ""
-        elif not self._trouble:
-            self._report_nan(finder.finding)
+            values[str(name)] = as_number(value, str(name), f"the {name} that step() returns")
+        self._add_step(values)
+        if self._judge_loss(values["loss"], finder.finding):
             self.state, self._single = "paused", 0
-        if self._pace and self.state == "running":
-            with self._turn:
-                rest = start + 1 / self._pace - time.perf_counter()
-                self._turn.wait_for(lambda: self._orders, rest)
+
+    def _rest(self, start: float) -> None:
+        """Keep to the pace, and wait for as long as the run is held."""
+        if self._held or (self._pace and self.state == "running"):
+            with self._news:
+                self._news.wait_for(lambda: self._orders or not self._held)
+                rest = start + 1 / (self._pace or math.inf) - time.perf_counter()
+                self._news.wait_for(lambda: self._orders, rest)
 
 
 @atexit.register
@@ -234,7 +304,7 @@ def train(
     step : function
         Trains on one batch. It returns the loss, or a dict of the "loss" and other values.
     net : Block
-        An earlier run on this network is stopped.
+        An earlier run on this network is stopped, as is one that this cell started.
     trainer : Trainer
         The one whose learning rate the slider sets.
     steps : int
@@ -256,9 +326,12 @@ def train(
         raise ArgumentError(f"pace must be a positive number of steps a second, not {pace!r}")
     run = Training(net, boundary=boundary)
     run.state = "paused" if paused else "running"
-    if (earlier := _RUNS.get(id(net))) is not None:
-        earlier.stop()
-        run._layers.remember()
+    for earlier in list(_RUNS.values()):
+        if earlier._net is net:
+            earlier._order("stop", "another run on its network began")
+        elif reason := earlier._why_orphaned():
+            earlier._order("stop", reason)
+    run._layers.remember()
     run._steps = int(steps)
-    run._start(step, trainer, pace)
+    run._start(step, net, trainer, pace)
     return run
