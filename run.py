@@ -1,7 +1,7 @@
 """Set tinyhybrid up in .venv, then open the tour or run the tests.
 
     python run.py tour      open the first lesson in JupyterLab
-    python run.py test      run the tests; further arguments go to pytest
+    python run.py test      run the tests as CI does; further arguments go to pytest
     python run.py setup     only install, with the tools for development
     python run.py doctor    check the installation
     python run.py rebuild   install again, as after getting a compiler
@@ -24,6 +24,7 @@ SCRIPTS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
 PYTHON = str(SCRIPTS / ("python.exe" if os.name == "nt" else "python"))
 NATIVE = ROOT / "tinyhybrid" / "_cython"
 STAMP = ENVIRONMENT / "installed.txt"
+IN_PARALLEL = ["-n", "2", "--dist", "loadscope"]  # a notebook's cells must stay together
 
 
 def fingerprint() -> str:
@@ -74,7 +75,7 @@ def main(command: str = "", *rest: str) -> int:
         return call("-m", "jupyterlab", first_page, *as_root, *rest)
     if command == "test":
         install("[dev]")
-        return call("-m", "pytest", "--nbval", "--nbval-current-env", *rest)
+        return call("-m", "pytest", "--nbval", "--nbval-current-env", *IN_PARALLEL, *rest)
     if rest:
         sys.exit(__doc__)
     if command == "setup":

@@ -21,6 +21,9 @@ import nbformat
 
 ROOT = Path(__file__).parent.parent
 PATIENCE = int(os.environ.get("TINYHYBRID_BROWSER_PATIENCE", "180"))  # seconds, for a busy machine
+#: A Python with a tinyhybrid of its own, which runs the server and the notebooks.
+_INSTALLED = os.environ.get("TINYHYBRID_BROWSER_PYTHON")
+_PYTHON = _INSTALLED or sys.executable
 _FLAGS = "background-networking component-update sync quic gpu"
 _SETTINGS = {
     "notebook-extension/tracker": {"windowingMode": "none"},
@@ -36,9 +39,14 @@ def find_chromium():
 
 @contextlib.contextmanager
 def running_lab(folder):
-    """A server on this machine alone, with its notebooks and all its settings in `folder`."""
-    from playwright.sync_api import sync_playwright
+    """A server and a browser."""
+    with running_server(folder) as server, running_browser() as browser:
+        yield Lab(browser, *server)
 
+
+@contextlib.contextmanager
+def running_server(folder):
+    """On this machine alone, with its notebooks and all its settings in `folder`."""
     folder, token = Path(folder), secrets.token_hex(16)
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -50,11 +58,7 @@ def running_lab(folder):
     try:
         address = f"http://127.0.0.1:{port}"
         _wait_for(server, f"{address}/api/status?token={token}", folder / "server.log")
-        with sync_playwright() as playwright:
-            flags = [f"--disable-{flag}" for flag in _FLAGS.split()] + ["--no-first-run"]
-            browser = playwright.chromium.launch(executable_path=find_chromium(), args=flags)
-            yield Lab(browser, address, token, folder)
-            browser.close()
+        yield address, token, folder
     finally:
         server.terminate()
         try:
@@ -63,9 +67,21 @@ def running_lab(folder):
             server.kill()
 
 
+@contextlib.contextmanager
+def running_browser():
+    """Meanwhile Playwright's event loop counts as running, so `asyncio.run` cannot be used."""
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        flags = [f"--disable-{flag}" for flag in _FLAGS.split()] + ["--no-first-run"]
+        browser = playwright.chromium.launch(executable_path=find_chromium(), args=flags)
+        yield browser
+        browser.close()
+
+
 def _command(port, token):
     return [
-        *[sys.executable, "-m", "jupyterlab", "--no-browser", "--ip=127.0.0.1", f"--port={port}"],
+        *[_PYTHON, "-m", "jupyterlab", "--no-browser", "--ip=127.0.0.1", f"--port={port}"],
         f"--IdentityProvider.token={token}",
         "--ServerApp.port_retries=0",
         "--LabApp.expose_app_in_browser=True",
@@ -88,8 +104,8 @@ def _environment(folder):
         **os.environ,
         **own,
         "IPYTHONDIR": str(folder / ".ipython"),
-        "PATH": str(Path(sys.executable).parent),  # so no `dot` and no Node
-        "PYTHONPATH": os.pathsep.join([str(ROOT), str(ROOT / "tests")]),
+        "PATH": str(Path(_PYTHON).parent),  # so no `dot` and no Node
+        "PYTHONPATH": os.pathsep.join([str(ROOT)] * (not _INSTALLED) + [str(ROOT / "tests")]),
     }
 
 
@@ -187,6 +203,17 @@ class Notebook:
         # From the model, since JupyterLab puts the text on the page some frames later.
         outputs = self.page.evaluate(f"{_PANEL}.content.widgets.at(-1).model.outputs.toJSON()")
         return "".join("".join(each["text"]) for each in outputs).strip()
+
+    def restart_kernel(self):
+        self.page.evaluate(f"{_PANEL}.sessionContext.restartKernel()")
+        self.wait_until_idle()
+
+    def reopen(self):
+        """Save it, and open it with a new kernel, as on another day."""
+        self.command("docmanager:save")
+        self.restart_kernel()
+        self.page.reload()
+        self.wait_until_idle()
 
     def set_theme(self, name):
         """ "Light" or "Dark"."""

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+import tinyhybrid as mx
 from tinyhybrid import _doctor
 from tinyhybrid.__main__ import main
 from tinyhybrid._doctor import checks
@@ -99,3 +100,27 @@ def test_a_missing_graphviz_is_found(doctor, monkeypatch):
     monkeypatch.setenv("PATH", "")
     status, said = doctor("Graph layout", pygraphviz="raise ImportError")
     assert status == 1 and "one column" in said and "pygraphviz" in said
+
+
+NO_LIBRARY = "raise ImportError('libXrender.so.1: cannot open shared object file: No such file')"
+
+
+def test_a_system_library_that_graphviz_lacks_is_named(doctor, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    status, said = doctor("Graph layout", pygraphviz=NO_LIBRARY)
+    assert status == 1 and "libXrender.so.1" in said and "apt install libx11-6" in said
+    assert "reinstall" not in said
+
+
+@pytest.mark.skipif(os.name == "nt", reason="the stand-in for dot is a shell script")
+def test_plot_network_turns_to_dot_and_else_says_what_to_install(monkeypatch, tmp_path):
+    (tmp_path / "pygraphviz.py").write_text(NO_LIBRARY)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "pygraphviz", raising=False)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    picture = mx.viz.plot_network(mx.sym.relu(mx.sym.var("x")))
+    with pytest.raises(RuntimeError, match="apt install libx11-6"):
+        picture._repr_mimebundle_()
+    (tmp_path / "dot").write_text('#!/bin/sh\nread first\necho "$1 $first"')
+    (tmp_path / "dot").chmod(0o755)
+    assert picture._repr_mimebundle_() == {"image/svg+xml": "-Tsvg digraph plot {\n"}

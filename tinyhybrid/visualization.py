@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ._core.errors import ArgumentError
+from ._formats.dot import run_dot
 from ._frontend.symbol.outline import Row, outline
 
 __all__ = ["plot_network", "print_summary"]
@@ -102,9 +103,7 @@ def plot_network(
 def _drawable(digraph: type) -> Any:
     class Picture(digraph):
         def _repr_image_svg_xml(self) -> str:
-            import pygraphviz  # which brings the layout with it, where `dot` may be missing
-
-            return pygraphviz.AGraph(string=self.source).draw(format="svg", prog="dot").decode()
+            return run_dot(self.source, "svg")
 
     return Picture
 

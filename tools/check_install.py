@@ -3,6 +3,7 @@
     python tools/check_install.py      # the wheel, with this Python and the newest libraries
     python tools/check_install.py --python 3.10 3.13 --source wheel sdist git \\
         --libraries oldest-numpy newest
+    python tools/check_install.py --colab      # also among Google Colab's packages, in a browser
 
 Each Python gets one environment, and each source is built once for it. The sdist and git hold
 only what is committed. `try_installed.py` does the using.
@@ -30,6 +31,7 @@ PLACES = {
     "widgets/": "tinyhybrid/widgets/static/",
     "notebooks/": "tinyhybrid/course/notebooks/",
 }
+IN_COLAB = ["tests/browser/test_every_view.py", "tests/browser/test_notebook_life.py"]
 LICENCES = ["LICENSE", "CREDITS.md", "LICENSE-fashion-mnist.txt", "LICENSE-scikit-learn.txt"]
 
 
@@ -98,6 +100,21 @@ def build_settings(scripts: Path, has_compiler: bool) -> dict[str, str]:
     return {"TINYHYBRID_REQUIRE_NATIVE": "0", "PATH": str(scripts), "CC": "cc"}
 
 
+def check_in_colab(version: str, wheel: Path, folder: Path) -> None:
+    """pip replaces none of Colab's packages, and with them the tour and the views work."""
+    uv("venv", "--seed", "--no-python-downloads", "--python", version, folder)
+    python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+    uv("pip", "install", "--python", python, "-r", ROOT / "tools" / "colab-versions.txt")
+    before = set(uv("pip", "freeze", "--python", python).splitlines())
+    run(python, "-m", "pip", "install", "--no-compile", wheel)
+    if replaced := before - set(uv("pip", "freeze", "--python", python).splitlines()):
+        sys.exit(f"FAILED: installing the wheel replaces Colab's {', '.join(sorted(replaced))}")
+    result = run(python, ROOT / "tools" / "try_installed.py")
+    settings = {"TINYHYBRID_BROWSER_PYTHON": str(python), "TINYHYBRID_REQUIRE_BROWSER": "1"}
+    tests = run(sys.executable, "-m", "pytest", "-q", *IN_COLAB, **settings)
+    print(f"Colab's packages are kept: {result}; in a browser, {tests.splitlines()[-1]}")
+
+
 def check(version: str, folder: Path, options: argparse.Namespace) -> None:
     uv("venv", "--seed", "--no-python-downloads", "--python", version, folder / "environment")
     scripts = folder / "environment" / ("Scripts" if os.name == "nt" else "bin")
@@ -112,6 +129,8 @@ def check(version: str, folder: Path, options: argparse.Namespace) -> None:
             run(*pip, "wheel", "--no-deps", "--wheel-dir", folder, ROOT, **settings)
             (target,) = folder.glob("*.whl")
             check_wheel(Path(target), not options.no_compiler)
+            if options.colab:
+                check_in_colab(version, Path(target), folder / "colab")
         elif source == "sdist":
             uv("build", "--sdist", "--python", python, "--out-dir", folder)
             (target,) = folder.glob("*.tar.gz")
@@ -137,7 +156,10 @@ def main() -> None:
         "--libraries", nargs="+", default=["newest"], choices=["newest", "oldest-numpy", "oldest"]
     )
     parser.add_argument("--no-compiler", action="store_true", help="build with none on the PATH")
+    parser.add_argument("--colab", action="store_true", help="try the wheel as Colab would have it")
     options = parser.parse_args()
+    if options.colab and (options.no_compiler or "wheel" not in options.source):
+        parser.error("--colab needs a wheel that has the kernels")
     for version in options.python:
         with tempfile.TemporaryDirectory() as folder:
             check(version, Path(folder), options)

@@ -95,9 +95,8 @@ def test_views_follow_a_dark_theme(notebook, views, front_end):
         if front_end == "JupyterLab":
             notebook.set_theme(theme)
         else:
-            notebook.page.evaluate(
-                f"document.documentElement.setAttribute('theme', '{theme.lower()}')"
-            )
+            sign = "theme => document.documentElement.setAttribute('theme', theme)"
+            notebook.page.evaluate(sign, theme.lower())
 
     for theme in ("Dark", "Light"):
         choose(theme)

@@ -33,7 +33,6 @@ with autograd.record():
 def notebook(lab):
     with lab.open([SETUP]) as opened:
         opened.run(0)
-        opened.page.set_default_timeout(25000)  # TMP
         yield opened
         assert opened.problems == []
 

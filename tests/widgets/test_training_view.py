@@ -10,7 +10,6 @@ from tinyhybrid import autograd, gluon, nd
 from tinyhybrid import widgets as w
 from tinyhybrid._autodiff import tape
 from tinyhybrid.gluon import nn
-from tinyhybrid.widgets._training.curves import thinned
 
 X = data(16, 2)
 Y = X[:, 0] > 0
@@ -160,13 +159,6 @@ def test_a_plain_loop_logs_what_it_likes():
     with pytest.raises(RuntimeError, match=r"w\.train"):
         log.pause()
     assert len(log.history["loss"]) == 2
-
-
-def test_a_long_curve_keeps_its_spikes():
-    values = np.ones(1_000_003)
-    values[[123_456, 999_999]] = 9, -9
-    kept = thinned(values, 2000)
-    assert len(kept) <= 2000 and {0, 123_456, 999_999, 1_000_002} <= set(kept)
 
 
 @pytest.mark.native

@@ -140,14 +140,16 @@ def _widgets() -> Iterator[Finding]:
 
 
 def _layout() -> Iterator[Finding]:
-    from ..widgets._diagram.layout import _run_graphviz
+    from .._core.errors import Error
+    from .._formats.dot import run_dot
 
-    if _run_graphviz("digraph { a -> b }"):
-        yield Finding(OK, "Graph layout", "Graphviz works")
+    try:
+        run_dot("digraph { a -> b }", "json0")
+    except Error as error:
+        text = f"{error.message}, so a graph's boxes stand in one column"
+        yield Finding(PROBLEM, "Graph layout", text, error.hint)
     else:
-        text = "there is no Graphviz, so a graph's boxes stand in one column"
-        remedy = f"{_reinstall('pygraphviz')} Or install Graphviz, with `dot` on the PATH."
-        yield Finding(PROBLEM, "Graph layout", text, remedy)
+        yield Finding(OK, "Graph layout", "Graphviz works")
 
 
 #: Each check, and the remedy if it cannot finish.

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import json
-import shutil
-import subprocess
 from collections.abc import Sequence
 from typing import Any, NamedTuple
+
+from ..._core.errors import Error
+from ..._formats.dot import run_dot
 
 Point = tuple[float, float]
 #: Graphviz's time grows with the ranks that edges cross, and it cannot be interrupted.
@@ -90,14 +91,9 @@ def _dot(sizes: Sequence[Point], members: Sequence[Any], edges: Sequence[tuple[i
 
 def _run_graphviz(source: str) -> Any:
     try:
-        import pygraphviz
-
-        return json.loads(pygraphviz.AGraph(string=source).draw(format="json0", prog="dot"))
-    except (ImportError, OSError, ValueError):
-        if (program := shutil.which("dot")) is None:
-            return None
-    done = subprocess.run([program, "-Tjson0"], input=source, capture_output=True, encoding="utf-8")
-    return None if done.returncode else json.loads(done.stdout)
+        return json.loads(run_dot(source, "json0"))
+    except Error:  # `tinyhybrid doctor` says why
+        return None
 
 
 def _read(drawn: Any, sizes: Sequence[Point]) -> Layout:

@@ -235,9 +235,8 @@ class TrainingLog(Report):
     def _notes(self) -> list[str]:
         notes, (count, first) = self.error._notes() if self.error else [], self._not_finite
         if count > bool(self._trouble):  # or else the verdict says it all
-            notes.append(
-                f"The loss was not finite in {counted(count, 'step')}, first in {first:,}."
-            )
+            steps = counted(count, "step")
+            notes.append(f"The loss was not finite in {steps}, first at step {first:,}.")
         return notes + self._notices
 
     def _lines(self) -> list[str]:

@@ -1,0 +1,125 @@
+"""A training chart shows what happened, and nothing else."""
+
+import re
+import xml.etree.ElementTree as ElementTree
+
+import numpy as np
+import pytest
+from view_models import Net, ready
+
+import tinyhybrid as mx
+from tinyhybrid import autograd, gluon, nd
+from tinyhybrid import widgets as w
+from tinyhybrid.gluon import nn
+from tinyhybrid.widgets._training.curves import between_samples, curve
+
+NAN = float("nan")
+
+
+def logged(*calls):
+    log = w.monitor(Net())
+    for call in calls:
+        log.log(**call)
+    return log
+
+
+def words(log):
+    return " ".join(ElementTree.fromstring(log._picture()).itertext())
+
+
+@pytest.mark.parametrize("way", ["scheduler", "set before", "set after"])
+def test_the_charted_rate_is_the_one_that_moved_the_weights(way):
+    net, moves = ready(nn.Dense(1, in_units=1)), []
+    schedule = mx.lr_scheduler.CosineScheduler(8, base_lr=0.5, warmup_steps=2)
+    options = {"lr_scheduler": schedule} if way == "scheduler" else {"learning_rate": 0.5}
+    trainer = gluon.Trainer(net.collect_params(), "sgd", options)
+
+    def step():
+        with autograd.record():
+            loss = net(nd.zeros((1, 1)))  # so the bias has the gradient 1
+        loss.backward()
+        if way == "set before":
+            trainer.set_learning_rate(trainer.learning_rate / 2)
+        trainer.step(1)
+        if way == "set after":
+            trainer.set_learning_rate(trainer.learning_rate / 2)
+        moves.append(loss.asscalar() - net.bias.data().asscalar())
+        return loss
+
+    run = w.train(step, net, trainer, steps=6)
+    run.wait()
+    np.testing.assert_allclose(run.history["lr"], moves, rtol=1e-5)
+    assert f"learning rate {moves[-1]:.3g}" in words(run)
+
+
+@pytest.mark.parametrize(
+    ("calls", "history"),
+    [
+        ("loss=4 acc=1 loss=3 loss=2 acc=5", {"loss": [4, 3, 2], "acc": [1, None, 5]}),
+        ("acc=1 loss=4 acc=2 loss=3", {"loss": [4, 3], "acc": [1, 2]}),
+        ("loss=4 acc=1 acc=2 acc=6 loss=3", {"loss": [4, 3], "acc": [3, None]}),
+        ("acc=1 loss=4 loss=3 acc=2 acc=4", {"loss": [4, 3], "acc": [1, 3]}),
+        ("mse=4 acc=1 mse=3", {"loss": [None, None], "mse": [4, 3], "acc": [1, None]}),
+    ],
+)
+def test_other_values_join_the_step_of_their_loss(calls, history):
+    log = logged(*({name: float(value)} for name, value in re.findall(r"(\w+)=(\d)", calls)))
+    assert log.history == {"step": list(range(1, len(history["loss"]) + 1)), **history}
+
+
+def test_a_value_that_joins_a_step_is_not_taken_for_an_update_of_zero():
+    net = ready(nn.Dense(2, in_units=2))
+    log = w.monitor(net)
+    for _ in range(3):
+        net.weight.set_data(net.weight.data() * 1.5)
+        log.log(loss=1)
+        log.log(accuracy=0.5)
+    np.testing.assert_allclose(log.layers["weight"]["update"], 0.5, rtol=1e-5)
+
+
+@pytest.mark.parametrize("shape", [(28, 28), (1, 28, 28), (8, 3, 4, 4)])
+def test_an_image_is_not_charted_as_its_mean(shape):
+    log = logged({"loss": np.ones(shape), "val_loss": np.ones(shape), "hits": np.ones((8, 1))})
+    with pytest.raises(ValueError, match=r"(?s)sample has shape.*w\.tensor"):
+        log.log(loss=2, sample=nd.ones(shape))
+    assert log.history == {"step": [1], "loss": [1], "val_loss": [1], "hits": [1]}
+
+
+def test_the_line_breaks_at_a_nan_but_passes_a_step_without_a_value():
+    drawn = curve([1, None, 2, NAN, np.inf, 3, 4, NAN, 5], 100)
+    assert drawn.steps.tolist() == [1, 3, 6, 7, 9] and drawn.gaps.tolist() == [4, 5, 8]
+    assert drawn.starts.tolist() == [True, False, True, False, True]
+    picture = logged(*({"loss": each} for each in (1, 2, NAN, 3, 4)))._picture()
+    assert re.search(r'd="([^"]*)" class="curve"', picture)[1].count("M") == 2
+    assert picture.count('class="hatched"') == 1
+
+
+def test_the_banner_goes_when_the_loss_recovers_and_returns_with_the_next_nan():
+    log = logged({"loss": 2}, {"loss": NAN}, {"loss": NAN}, {"accuracy": 1})
+    assert log.verdict == "The loss became NaN at step 2." and "loss NaN" in words(log)
+    log.log(loss=1)
+    log.check()
+    assert log.verdict == "4 steps logged: loss 2 → 1."
+    assert "not finite in 2 steps, first at step 2" in str(log)
+    log.log(loss=np.inf)
+    assert log.verdict == "The loss became infinite at step 5."
+
+
+def test_a_long_noisy_run_has_no_cliffs_and_keeps_its_spikes():
+    trend = np.linspace(2, 1, 200_003)
+    values = trend + np.random.default_rng(0).uniform(-0.5, 0.5, trend.size)
+    values[[123_456, 199_999]] = 9, -9
+    drawn = curve(values.tolist(), 700)
+    assert len(drawn.steps) <= 700 and (drawn.highs.max(), drawn.lows.min()) == (9, -9)
+    np.testing.assert_allclose(drawn.means, trend[drawn.steps.astype(int)], atol=0.1)
+
+
+def test_a_loss_that_is_nan_every_other_step_still_makes_a_small_picture():
+    drawn = curve([1.0, NAN] * 50_000, 700)
+    assert len(drawn.steps) <= 700 and drawn.starts.all()
+
+
+def test_a_strip_does_not_jump_between_two_samples():
+    steps, columns = np.array([1.0, 5, 9, 13]), np.arange(1.0, 14)
+    shown = between_samples(steps, np.array([16, 1, NAN, 0]), columns)
+    np.testing.assert_allclose(shown, [16, 8, 4, 2, 1, 1, 1, NAN, NAN, NAN, NAN, 0, 0])
