@@ -3,7 +3,7 @@ import { picture } from "./chart.js";
 import { defineView, fill, h, keysButton, number } from "./view.js";
 
 export default defineView((view, data) => {
-  let latest = data;
+  let [latest, room] = [data, 0];
   const order = view.guarded((kind, value) => view.request("order", { kind, value }));
   const toggle = () => order(latest.state === "paused" ? "resume" : "pause");
   const buttons = [
@@ -56,6 +56,11 @@ export default defineView((view, data) => {
     view.key("ArrowDown", "halve the learning rate", () => order("lr", latest.controls.lr / 2));
   }
   show(data);
-  // The run may have moved on before this was drawn. A plain loop sends its news unasked.
-  view.tell("catch_up");
+  // The kernel draws to the view's width. The run may also have moved on before this was drawn.
+  const resized = new ResizeObserver(([{ contentRect }]) => {
+    if (contentRect.width && contentRect.width !== room)
+      view.tell("catch_up", { room: (room = contentRect.width) });
+  });
+  resized.observe(view.main);
+  view.ends.push(() => resized.disconnect());
 });

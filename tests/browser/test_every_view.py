@@ -85,6 +85,11 @@ def test_nothing_is_clipped_in_a_narrow_window(notebook, views):
             assert view.evaluate(CLIPPED) == [], name
             assert view.bounding_box()["x"] + view.bounding_box()["width"] <= 440, name
             assert view.locator(".th-main").bounding_box()["height"] >= 100, name
+        chart = views["train"].locator(".th-main > svg")  # it is drawn anew, and not shrunk
+        notebook.page.wait_for_function(
+            "document.querySelector('.th-monitor .th-main > svg').viewBox.baseVal.width < 440"
+        )
+        assert abs(chart.bounding_box()["width"] - int(chart.get_attribute("width"))) <= 1
     finally:
         notebook.page.set_viewport_size({"width": 1200, "height": 1000})
 

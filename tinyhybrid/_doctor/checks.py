@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .. import __version__
-from .._formats.atomic import atomic_write
 
 OK, NOTE, PROBLEM = "ok", "note", "PROBLEM"
 _LIBRARIES = ["numpy", "scipy", "pillow", "matplotlib", "cloudpickle", "platformdirs", "tqdm"]
@@ -175,5 +174,4 @@ def main() -> None:
         if isinstance(error, ImportError) or "TINYHYBRID_" in str(error):
             remedy = f"Mend any problem above first. Failing that: {remedy}"
         findings.append(Finding(PROBLEM, topic, f"not checked ({_describe(error)})", remedy))
-    with atomic_write(answer) as file:
-        file.write(json.dumps(findings).encode())
+    Path(answer).write_text(json.dumps(findings), "utf-8")

@@ -10,12 +10,12 @@ import numpy as np
 
 from .._drawing.arrays import Array
 from .._drawing.charts import CIVIDIS, chart, hatched, heat_map, label, line, rectangle, ticks
-from .._drawing.svg import Drawing, element, escape, text_width
-from .._drawing.text import number_text, shortened
+from .._drawing.svg import Drawing, element, escape, text, text_width
+from .._drawing.text import counted, number_text, shortened
 
 _LEFT, _TOP, _HEIGHT, _WHOLE = 84, 34, 180, 700
 _MOST_POINTS, _MOST_LAYERS, _MOST_MARKS = 700, 8, 40
-_RATE_HEIGHT = 36
+_RATE_HEIGHT, _RIGHT, _NARROWEST = 36, 24, 200
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#999999")
 _SHAPES = (
     "m-2.5 0a2.5 2.5 0 1 0 5 0a2.5 2.5 0 1 0 -5 0",
@@ -60,20 +60,24 @@ def curve(values: Sequence[float | None], most: int) -> Curve:
     )
 
 
-def draw(log: Any) -> Drawing:
-    """Of a `TrainingLog`."""
-    width = _WHOLE - (_HEIGHT + 24 if log._boundary is not None else 32)  # or a strip's number
+def draw(log: Any, room: float = math.inf) -> Drawing:
+    """Of a `TrainingLog`, within `room` pixels if that can be."""
+    whole = min(max(room - _LEFT - _RIGHT, _NARROWEST), _WHOLE)
+    map_beside = log._boundary is not None and whole >= 500
+    width = whole - (_HEIGHT + 24 if map_beside else 32)  # or a strip's number
     count = len(log.history["step"])
     planned = log._steps if log._steps and log.state in ("running", "paused") else 0
     span = max(count, min(planned, max(4 * count, 1000)), 1)
     series = {name: values[:count] for name, values in list(log.history.items()) if name != "step"}
     rates = series.pop("lr", [])
-    markup = _curves(series, width, span) + _marks(log.events[-_MOST_MARKS:], width / span)
+    markup, entries = _curves(series, width, span)
+    legend, lowered = _legend(entries, _LEFT + whole + _RIGHT)
+    markup += _marks(log.events[-_MOST_MARKS:], width / span, whole)
     bottom = _TOP + _HEIGHT + 14.0
-    for tick in ticks(0, span, min(span, 6)):
+    for tick in ticks(0, span, min(span, max(int(width) // 90, 2))):
         markup += label(_LEFT + tick * width / span, bottom, f"{tick:,.0f}", "middle")
     markup += label(_LEFT - 14, bottom, "step", "end")
-    if log._boundary is not None:
+    if map_beside:
         markup += _decision_map(log._boundary, _LEFT + width + 24)
     if len(set(rates) - {None}) > (log._steps is not None):  # a steady one is on the slider
         markup += _learning_rate(rates, bottom + 22, width, span)
@@ -82,21 +86,44 @@ def draw(log: Any) -> Drawing:
         if layers := dict(log.layers):
             strips, bottom = _strips(layers, key, title, bottom + 22, width / span, width)
             markup += strips
-    return chart(markup, _LEFT + _WHOLE + 24, bottom + 6)
+    if log._boundary is not None and not map_beside:
+        markup += _moved_down(_decision_map(log._boundary, _LEFT), bottom)
+        bottom += _TOP + _HEIGHT
+    size = _LEFT + whole + _RIGHT, lowered + bottom + 6
+    return chart(legend + _moved_down(markup, lowered), *size)
+
+
+def _moved_down(markup: str, distance: float) -> str:
+    return element("g", markup, transform=f"translate(0 {distance:.0f})")
+
+
+def _legend(entries: Sequence[tuple[str, Any]], right: float) -> tuple[str, float]:
+    """Words, each with the pen of its curve or None. Also returns how far it wrapped."""
+    markup, x, y = "", float(_LEFT), 0
+    for words, pen in entries:
+        width = text_width(words) + 20 if pen else text_width(words, 11)
+        if x + width > right and x > _LEFT:
+            x, y = _LEFT, y + 16
+        if pen:
+            markup += element("path", d=f"M{x:.0f} {y + 8}h16", class_="curve", **pen)
+        markup += label(x + 20, y + 12, words, style="") if pen else label(x, y + 12, words)
+        x += width + 14
+    return markup, y
 
 
 def _latest(values: Sequence[float | None]) -> str:
     return number_text(next((each for each in reversed(values) if each is not None), None))
 
 
-def _curves(series: Mapping[str, Sequence[float | None]], width: float, span: int) -> str:
+def _curves(series: Mapping[str, Any], width: float, span: int) -> tuple[str, list[Any]]:
+    """Also returns the entries of the legend."""
     markup = rectangle(_LEFT, _TOP, width, _HEIGHT, "grid", fill="none")
     most = _MOST_POINTS // max(len(series) // 2, 1)
     curves = {name: curve(values, max(most, 8)) for name, values in series.items()}
     markup += _gaps(np.concatenate([each.gaps for each in curves.values()]), width, span)
     everything = np.concatenate([[*each.lows, *each.highs] for each in curves.values()])
     if not everything.size:
-        return markup
+        return markup, []
     low, high = float(everything.min()), float(everything.max())
     logarithmic = low > 0 and high > 50 * low
     if logarithmic:
@@ -113,20 +140,17 @@ def _curves(series: Mapping[str, Sequence[float | None]], width: float, span: in
     def heights(values: Array) -> Array:
         return _TOP + (high - (np.log10(values) if logarithmic else values)) * scale
 
-    x = float(_LEFT)
+    entries: list[Any] = []
     for number, (name, each) in enumerate(curves.items()):
         if not (latest := _latest(series[name])):
             continue
         pen = {"stroke": _COLOURS[number % 7], "stroke_dasharray": _DASHES[number % 3]}
         markup += _plot(each, width / span, heights, pen)
-        words = f"{shortened(name, 24)} {latest}"
-        markup += element("path", d=f"M{x:.0f} 8h16", class_="curve", **pen)
-        markup += label(x + 20, 12, words, style="")
-        x += text_width(words) + 34
-    remarks = ["log scale"] * logarithmic
+        entries.append((f"{shortened(name, 24)} {latest}", pen))
+    entries += [("log scale", None)] * logarithmic
     if any((each.lows < each.highs).any() for each in curves.values()):
-        remarks.append("mean and range of nearby steps")
-    return markup + label(x, 12, "; ".join(remarks))
+        entries.append(("mean and range of nearby steps", None))
+    return markup, entries
 
 
 def _plot(curve: Curve, scale: float, heights: Callable[[Array], Array], pen: Any) -> str:
@@ -176,7 +200,7 @@ def between_samples(steps: Array, values: Array, columns: Array) -> Array:
     return np.where(np.isfinite(even) & (even > 0), even, nearest)  # beside a zero or a NaN
 
 
-def _marks(events: Sequence[Any], scale: float) -> str:
+def _marks(events: Sequence[Any], scale: float, whole: float) -> str:
     markup, free = "", math.inf
     for event in reversed(events):  # where labels would collide, the latest is kept
         x, words = _LEFT + event.step * scale, event.kind
@@ -189,7 +213,7 @@ def _marks(events: Sequence[Any], scale: float) -> str:
         if x + text_width(words, 11) / 2 < free:
             bad = event.kind in ("nan", "error")
             words = f"✗ {words.replace('nan', 'not finite')}" if bad else words
-            x = min(x, _LEFT + _WHOLE + 16 - text_width(words) / 2)
+            x = min(x, _LEFT + whole + 16 - text_width(words) / 2)
             markup += label(x, _TOP - 6, words, "middle", "fail" if bad else "small")
             free = x - text_width(words, 11) / 2 - 4
     return markup
@@ -199,15 +223,15 @@ def _strips(
     layers: Mapping[str, Any], key: str, title: str, top: float, step_width: float, width: float
 ) -> tuple[str, float]:
     """A row for each layer, on one logarithmic colour scale. Also returns where they end."""
-    names = list(layers)
+    names, remarks = list(layers), []
     shown = np.unique(np.linspace(0, len(names) - 1, _MOST_LAYERS).round().astype(int))
     if len(shown) < len(names):
-        title += f", {len(shown)} of {len(names)} layers"
+        remarks.append(f"{len(shown)} of {len(names)} layers")
     last = max(own["step"][-1] for own in layers.values())
     rows, used, samples = {}, last * step_width, max(len(own["step"]) for own in layers.values())
     latest = {}
     if samples < last:
-        title += f", measured at {samples:,} steps"
+        remarks.append(f"measured at {counted(samples, 'step')}")
     for name in (names[index] for index in shown):
         pairs = zip(layers[name]["step"], layers[name][key], strict=False)
         known = np.array([pair for pair in pairs if pair[1] is not None], float)
@@ -224,7 +248,10 @@ def _strips(
     positive = values[np.isfinite(values) & (values > 0)]
     low, high = (positive.min(), positive.max()) if positive.size else (1.0, 1.0)
     low = max(low, high * 1e-8)
-    markup, y = label(_LEFT, top, title, style=""), top + 6
+    remark = ", ".join(remarks)
+    markup = text(float(_LEFT), top, (f"{title}  ", ""), (remark * (width > 300), "small"))
+    top += 14 * (text_width(title + remark) > width - 190)  # then the scale gets a row of its own
+    y = top + 6
     scale = _LEFT + width - 130, top - 8, 80, 8
     if high > low:
         markup += heat_map(np.linspace(0, 1, 32)[None], CIVIDIS, scale)

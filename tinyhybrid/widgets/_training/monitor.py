@@ -24,6 +24,7 @@ from . import curves
 from .probes import Boundary, Layers
 
 _SHARE, _MOST_SAMPLES = 0.01, 1000  # of the time, for measuring layers and again for drawing
+_CREDIT = 0.03  # seconds of measuring in advance, so that a short run is measured at every step
 _SAVE_EVERY = 5  # seconds, so that the saved picture is recent if the kernel dies
 
 
@@ -52,6 +53,7 @@ class TrainingLog(Report):
     state: str = "running"
     _script: ClassVar[str] = "monitor"
     _reads_network: ClassVar[bool] = False
+    _last_room: ClassVar[float] = math.inf
 
     def __init__(self, net: Any, *, boundary: Any = None) -> None:
         if not isinstance(net, Block):
@@ -70,6 +72,7 @@ class TrainingLog(Report):
         self._stride = 1  # layers are measured only at steps that are a multiple of this
         self._shown_in: Cell | None = None
         self._shell, self._has_news = notebook(), False
+        self._room = self._last_room  # the view's width, in pixels
         self._drawing = threading.RLock()
 
     def log(self, loss: Any = None, **others: Any) -> None:
@@ -170,7 +173,7 @@ class TrainingLog(Report):
             if due or count + 2 == self._steps:
                 self._layers.remember()
             pause = (time.thread_time() - start) / _SHARE
-            self._earned_at = max(self._earned_at, time.process_time()) + pause
+            self._earned_at = max(self._earned_at, time.process_time() - _CREDIT / _SHARE) + pause
 
     def _draw_if_due(self) -> None:
         if time.perf_counter() >= self._draw_at:
@@ -256,10 +259,12 @@ class TrainingLog(Report):
             "notes": self._notes(),
             "state": self.state,
             "controls": self._controls(),
-            "svg": curves.draw(self).svg(),
+            "svg": curves.draw(self, self._room).svg(),
         }
 
-    def _on_catch_up(self) -> None:
+    def _on_catch_up(self, room: float) -> None:
+        # A loop that keeps the kernel busy hears nothing, so it goes by the last view's width.
+        self._room = TrainingLog._last_room = room
         with self._drawing:
             self._widget._push("latest", self._payload())
 

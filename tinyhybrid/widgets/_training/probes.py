@@ -114,6 +114,7 @@ class NanFinder:
 
     def detach(self) -> None:
         self._hook.detach()
+        del self.net, self._inputs  # the traceback of a run that failed leads here
 
     def called(self, args: Any) -> None:
         if state.recording and state.trace is None:
