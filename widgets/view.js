@@ -322,10 +322,7 @@ export function defineView(draw) {
       view.root.toggleAttribute("data-outdated", true);
       fill(view.banner, REVIVE);
     }
-    const watch = setInterval(async () => {
-      if (view && (await kernelIsGone(model))) onLost();
-      else if (model.get("_polls") && el.checkVisibility?.()) view?.tell("check");
-    }, WATCH);
+    const watch = setInterval(async () => view && (await kernelIsGone(model)) && onLost(), WATCH);
     async function start() {
       const data = await unpack(model.get("_payload"));
       if (lost) return;

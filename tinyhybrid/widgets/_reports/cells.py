@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import functools
+import sys
 import threading
+import time
 import weakref
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -24,13 +27,16 @@ class Cell(NamedTuple):
 
 #: Reports. They have the methods that are called here.
 _followers: weakref.WeakSet[Any] = weakref.WeakSet()
-_cell_is_over = threading.Event()
-_LOOK_EVERY = 1.0  # seconds, while a cell runs
+_followers_lock = threading.Lock()
+_LOOK_EVERY = 1.0  # seconds
 
 
 def follow(follower: Any) -> None:
     """Tell `follower` of each cell, for as long as it lives."""
-    _followers.add(follower)
+    with _followers_lock:
+        _followers.add(follower)
+    if notebook() is not None or "marimo" in sys.modules:
+        _start_watching()
     if (shell := notebook()) is not None:
         for event, handler in (("pre_run_cell", _starts), ("post_run_cell", _ended)):
             if handler not in shell.events.callbacks[event]:
@@ -56,26 +62,29 @@ def _request() -> dict[str, Any]:
 
 
 def _starts(_: Any) -> None:
-    global _cell_is_over
     if (cell := this_cell()) is not None:
         deleted = _request().get("metadata", {}).get("deletedCells", [])
         _tell(lambda follower: follower._cell_starts(cell, deleted))
-        _cell_is_over.set()  # in case this is a cell within a cell, as with `%%capture`
-        _cell_is_over = threading.Event()
-        threading.Thread(target=_watch, args=(_cell_is_over,), daemon=True).start()
 
 
-def _watch(is_over: threading.Event) -> None:
+@functools.cache
+def _start_watching() -> None:
     """A cell that trains may take an hour, and views are out of date from its first step."""
-    while not is_over.wait(_LOOK_EVERY):
-        _tell(lambda follower: follower._mark_outdated())
+
+    def watch() -> None:
+        while True:
+            time.sleep(_LOOK_EVERY)
+            _tell(lambda follower: follower._mark_outdated())
+
+    threading.Thread(target=watch, name="tinyhybrid views", daemon=True).start()
 
 
 def _ended(_: Any) -> None:
-    _cell_is_over.set()
     _tell(lambda follower: follower._cell_ended())
 
 
 def _tell(news: Callable[[Any], None]) -> None:
-    for follower in list(_followers):
+    with _followers_lock:
+        followers = list(_followers)
+    for follower in followers:
         news(follower)

@@ -246,10 +246,10 @@ class Report:
         """Or take the mark away. Another thread may be training meanwhile."""
         if (widget := self._widget) is not None and self._reads_network:
             with between_steps():
-                widget._outdated = self._outdated()
-
-    def _on_check(self) -> None:
-        """Every request ends with a check, so this one has nothing more to do."""
+                try:
+                    widget._outdated = self._outdated()
+                except Exception as error:  # which must not end the checks of other views
+                    widget._outdated = f"the network can no longer be read ({error})"
 
     def _on_renew(self) -> None:
         self._renew()  # type: ignore[attr-defined]

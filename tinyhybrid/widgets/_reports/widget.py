@@ -13,7 +13,6 @@ import numpy as np
 import traitlets
 
 from ..._core.errors import Error
-from ..._formats.progress import notebook
 from .._drawing.assets import script
 from .._turns import between_steps
 from .page import packed, styles
@@ -31,7 +30,6 @@ class View(anywidget.AnyWidget):
     _picture_class = traitlets.Unicode().tag(sync=True)  # of the static picture that it hides
     _outdated = traitlets.Unicode().tag(sync=True)  # why, if it is
     _own_id = traitlets.Unicode().tag(sync=True)  # by which the script learns if its kernel is gone
-    _polls = traitlets.Bool().tag(sync=True)  # where nothing tells us that a cell has ended
     selected = traitlets.Unicode(None, allow_none=True).tag(sync=True)
 
     def __init__(self, report: Report) -> None:
@@ -43,7 +41,6 @@ class View(anywidget.AnyWidget):
         super().__init__(
             model_id=own_id,
             _own_id=own_id,
-            _polls=report._reads_network and notebook() is None,
             _payload=packed(report),
             _picture_class=f"th-static-{own_id[:12]}",
             selected=report.selected,
