@@ -97,8 +97,7 @@ def test_a_view_says_when_it_is_out_of_date_even_while_a_cell_runs(notebook):
 
 
 def test_the_saved_picture_stands_after_a_restart_and_a_reopening(lab):
-    boxed = "import ipywidgets\nipywidgets.VBox([w.tensor(x).widget])"
-    with lab.open([SETUP, "w.tensor(x)", boxed]) as notebook:
+    with lab.open([SETUP, "w.tensor(x)", "w.tensor(x).widget"]) as notebook:
 
         def only_the_picture_shows():
             output = notebook.cell(1).locator(".jp-OutputArea")
@@ -110,11 +109,11 @@ def test_the_saved_picture_stands_after_a_restart_and_a_reopening(lab):
 
         notebook.run(0)
         notebook.view(1)
-        in_box = notebook.view(2)
+        bare = notebook.view(2)
         assert "saved picture" not in notebook.cell(1).inner_text()
         notebook.restart_kernel()
         only_the_picture_shows()
-        shows(in_box.locator(".th-outdated"), "Run the notebook down to this cell")
+        shows(bare.locator(".th-outdated"), "Run the notebook down to this cell")
 
         notebook.reopen()
         shows(notebook.cell(1), "model not found")  # it is there, but hidden

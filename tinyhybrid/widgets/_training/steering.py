@@ -244,9 +244,8 @@ class Training(TrainingLog):
             return
         if reason := self._why_orphaned():
             return self._order("stop", reason)
-        finder.finding = ""
-        if self._trainer is not None:
-            self._trainer._used_learning_rate = None
+        finder.finding, trainer = "", self._trainer
+        updates = None if trainer is None else trainer.optimizer.num_update
         try:
             result = self._function()
         except Exception:
@@ -260,8 +259,9 @@ class Training(TrainingLog):
                 hint='To chart more, return a dict: {"loss": ..., "accuracy": ...}.',
             )
         values: dict[str, Any] = {}
-        if self._trainer is not None:
-            values["lr"] = self._trainer._used_learning_rate
+        if trainer is not None:  # a step that only gathers gradients uses no rate
+            has_updated = trainer.optimizer.num_update != updates
+            values["lr"] = trainer.last_learning_rate if has_updated else None
         for name, value in named.items():
             values[str(name)] = as_number(value, str(name), f"the {name} that step() returns")
         self._add_step(values)
