@@ -90,7 +90,7 @@ def test_the_line_breaks_at_a_nan_but_passes_a_step_without_a_value():
     assert drawn.steps.tolist() == [1, 3, 6, 7, 9] and drawn.gaps.tolist() == [4, 5, 8]
     assert drawn.starts.tolist() == [True, False, True, False, True]
     picture = logged(*({"loss": each} for each in (1, 2, NAN, 3, 4)))._picture()
-    assert re.search(r'd="([^"]*)" class="curve"', picture)[1].count("M") == 2
+    assert re.findall(r'd="([^"]*)" class="curve"', picture)[-1].count("M") == 2
     assert picture.count('class="hatched"') == 1
 
 
