@@ -1,11 +1,11 @@
-"""Every form of native convolution against the NumPy references, in all three passes."""
+"""Every algorithm of native convolution against the NumPy references, in all three passes."""
 
 import numpy as np
 import pytest
 from native_kernels import bind, check, level, native, random_array, reference  # noqa: F401
 from sliding_windows import passes, random_window, square, whole_numbers, with_non_finite
 
-from tinyhybrid._kernels import conv, conv_forms, machine
+from tinyhybrid._kernels import conv, conv_algorithms, machine
 
 pytestmark = pytest.mark.usefixtures("level")
 
@@ -20,27 +20,27 @@ def kernel_is(name, op, arrays, attrs):
 
 
 @pytest.fixture
-def use_form(monkeypatch):
-    """Use one form, and not whichever is fastest."""
-    monkeypatch.setattr(conv, "_as_product", lambda name, c: None)
-    return lambda form: monkeypatch.setattr(conv, "_best_form", lambda name, c: form)
+def use_algorithm(monkeypatch):
+    """Use one algorithm, and not whichever is fastest."""
+    monkeypatch.setattr(conv, "_as_gemm", lambda name, c: None)
+    return lambda algorithm: monkeypatch.setattr(conv, "_best_algorithm", lambda name, c: algorithm)
 
 
 @pytest.mark.parametrize("draw", [whole_numbers, spoiled])
 @pytest.mark.parametrize(
-    "form, prefix, most",  # the most images, groups, channels and filters
+    "algorithm, prefix, most",  # the most images, groups, channels and filters
     [
         (None, "", [4, 3, 13, 13]),
-        (conv_forms.batch_in_lanes, "lanes_", [20, 2, 3, 11]),
-        (conv_forms.channels_in_lanes, "channels_", [4, 2, 20, 11]),
-        (conv_forms.depthwise, "depthwise_", [5, 20, 1, 1]),
+        (conv_algorithms.batch_in_lanes, "lanes_", [20, 2, 3, 11]),
+        (conv_algorithms.channels_in_lanes, "channels_", [4, 2, 20, 11]),
+        (conv_algorithms.depthwise, "depthwise_", [5, 20, 1, 1]),
     ],
 )
-def test_random_windows(form, prefix, most, draw, use_form, monkeypatch):
-    use_form(form)
-    monkeypatch.setattr(conv_forms, "_PATCH_FLOATS", 1024)
+def test_random_windows(algorithm, prefix, most, draw, use_algorithm, monkeypatch):
+    use_algorithm(algorithm)
+    monkeypatch.setattr(conv_algorithms, "_PATCH_FLOATS", 1024)
     if prefix == "channels_":
-        monkeypatch.setattr(conv_forms, "_TASK_FLOATS", 2048)
+        monkeypatch.setattr(conv_algorithms, "_TASK_FLOATS", 2048)
     rng = np.random.default_rng(0)
     for _ in range(60):
         size, window = random_window(rng)
@@ -53,8 +53,8 @@ def test_random_windows(form, prefix, most, draw, use_form, monkeypatch):
 
 
 @pytest.mark.parametrize("draw", [whole_numbers, spoiled])
-def test_turned_windows(draw, use_form):
-    use_form(conv_forms.turned)
+def test_flipped_windows(draw, use_algorithm):
+    use_algorithm(conv_algorithms.flipped)
     rng = np.random.default_rng(3)
     for _ in range(40):
         size, window = random_window(rng)
@@ -66,13 +66,13 @@ def test_turned_windows(draw, use_form):
         batch, groups, channels, filters = rng.integers(1, [4, 3, 12, 6]).tolist()
         shape = (batch, groups * channels, *map(max, size, window.reach))
         for op, arrays, attrs in passes(rng, shape, groups * filters, window, groups, draw):
-            assert kernel_is("turned_" + op.name, op, arrays, attrs)
+            assert kernel_is("flipped_" + op.name, op, arrays, attrs)
             check(op, *arrays, **attrs)
 
 
 @pytest.mark.parametrize("draw", [random_array, spoiled])
-def test_winograd_differs_only_by_rounding(draw, use_form):
-    use_form(conv_forms.winograd)
+def test_winograd_differs_only_by_rounding(draw, use_algorithm):
+    use_algorithm(conv_algorithms.winograd)
     rng = np.random.default_rng(1)
     for _ in range(50):
         batch, channels, filters, height, width = (2 ** rng.uniform(0, [2, 8, 7, 5, 6])).astype(int)

@@ -18,8 +18,8 @@ LAYERS = {  # the input's shape, the filters, the window and the groups
     "batch in lanes": ((64, 6, 14, 14), 16, square(5), 1),
     "depthwise": ((8, 40, 30, 30), 40, square(3, 2, 1), 40),
     "channels in lanes": ((3, 20, 40, 40), 4, square(7, 2, 3), 1),
-    "turned": ((3, 40, 30, 30), 2, square(5, 1, 2), 1),
-    "direct": ((6, 20, 40, 40), 70, square(4, 2, 1), 1),
+    "flipped": ((3, 40, 30, 30), 2, square(5, 1, 2), 1),
+    "im2col": ((6, 20, 40, 40), 70, square(4, 2, 1), 1),
     "a deep product": ((200, 40, 10, 10), 30, square(10), 1),
 }
 PRODUCTS = [(14, 900, 700), (301, 70, 300), (5, 3000, 500), (130, 130, 3000)]

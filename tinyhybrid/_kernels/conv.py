@@ -1,4 +1,4 @@
-"""Kernels for convolution: which form suits which shapes."""
+"""Kernels for convolution: which algorithm suits which shapes."""
 
 from __future__ import annotations
 
@@ -8,22 +8,22 @@ from collections.abc import Callable
 from .. import _ops as ops
 from .._core.spec import Shape, Spec
 from .._ops.window import Window
-from .conv_direct import DATA_GRAD, FORWARD, WEIGHT_GRAD, Conv, direct
-from .conv_forms import (
+from .conv_algorithms import (
     batch_in_lanes,
     channels_in_lanes,
     depthwise,
-    turned,
-    turned_pass,
+    flipped,
+    flipped_pass,
     winograd,
     winograd_suits,
     winograd_tiles,
 )
-from .linalg import TILE_ROWS, Strides, cycling, product, round_up, summed_products
+from .conv_im2col import DATA_GRAD, FORWARD, WEIGHT_GRAD, Conv, im2col
+from .linalg import TILE_ROWS, Strides, batch_reduce_gemm, cycling, gemm, round_up
 from .patches import in_three_axes, lanes
 from .registry import Call, all_float32, kernel
 
-_UNFOLDING = 8  # the input takes about as long as this many more filters would
+_IM2COL_COST = 8  # it takes about as long as this many more filters would
 _MOST_PARTIAL_SUMS = 1 << 20
 
 
@@ -49,43 +49,43 @@ def _choose(name: str, x: Spec, filters: int, window: Window, groups: int) -> Ca
     size, window = in_three_axes(x.shape[2:], window)
     channels, filters = x.shape[1] // groups, filters // groups
     c = Conv(x.shape[0], groups, channels, filters, size, window.output_size(size), window)
-    if call := _as_product(name, c):
+    if call := _as_gemm(name, c):
         return call
-    general = direct(name, c)
-    form = _best_form(name, c)
-    special = form(name, c) if general and form else None
+    general = im2col(name, c)
+    algorithm = _best_algorithm(name, c)
+    special = algorithm(name, c) if general and algorithm else None
     if not (general and special):
         return general
     params = [*general.params, *special.params]
     return Call(special.kernel, params, max(general.scratch, special.scratch))
 
 
-def _best_form(name: str, c: Conv) -> Callable[[str, Conv], Call | None] | None:
-    """The special form that is likely to beat the direct one."""
+def _best_algorithm(name: str, c: Conv) -> Callable[[str, Conv], Call | None] | None:
+    """The special algorithm that is likely to beat im2col."""
     if c.channels == c.filters == 1 and c.groups > 2:
         return depthwise
     if winograd_suits(c) and _winograd_pays(name, c):
         return winograd
-    costs = {None: _direct_cost(name, c), batch_in_lanes: _batch_in_lanes_cost(name, c)}
+    costs = {None: _im2col_cost(name, c), batch_in_lanes: _batch_in_lanes_cost(name, c)}
     if name != FORWARD and c.filters <= 48:
         costs[channels_in_lanes] = _channels_in_lanes_cost(name, c)
-    if c.taps > 1 and (opposite := turned_pass(name, c)):
-        costs[turned] = 1.1 * _direct_cost(*opposite) + 40 * c.depth * c.filters
+    if c.taps > 1 and (opposite := flipped_pass(name, c)):
+        costs[flipped] = 1.1 * _im2col_cost(*opposite) + 40 * c.depth * c.filters
     return min(costs, key=costs.__getitem__)
 
 
 # The costs were fitted to timings. Each is for one group, in units of one multiplication.
 
 
-def _direct_cost(name: str, c: Conv) -> float:
-    """Unfolding is slower where a vector of windows is broken by a row's end, or by the edge."""
-    width, folding = c.out[2], name == DATA_GRAD
+def _im2col_cost(name: str, c: Conv) -> float:
+    """im2col is slower where a vector of windows is broken by a row's end, or by the edge."""
+    width, is_col2im = c.out[2], name == DATA_GRAD
     uneven = width % 8 and (c.window.stride[2] > 1 or width != c.size[2])
     broken = min(1, 8 / width) if uneven else 0
     at_edge = min(1, c.window.before[1] / c.size[1] / 2 + 8 / math.prod(c.size))
     finding = 16 / min(c.channels, max(1, 192 / c.taps))  # once for the channels of a block
-    unfolding = 13 + finding + broken * (35 if folding else 13) + 12 * at_edge
-    return c.batch * c.pixels * (c.depth * (1.25 * c.filters + unfolding) + 12 * c.filters)
+    gathering = 13 + finding + broken * (35 if is_col2im else 13) + 12 * at_edge
+    return c.batch * c.pixels * (c.depth * (1.25 * c.filters + gathering) + 12 * c.filters)
 
 
 def _batch_in_lanes_cost(name: str, c: Conv) -> float:
@@ -109,44 +109,44 @@ def _channels_in_lanes_cost(name: str, c: Conv) -> float:
 
 def _winograd_pays(name: str, c: Conv) -> bool:
     """Compare estimates, in cycles, that were fitted to timings."""
-    direct_cycles = round_up(c.batch * c.pixels, 8) * c.depth * (c.filters + _UNFOLDING) / 14
+    im2col_cycles = round_up(c.batch * c.pixels, 8) * c.depth * (c.filters + _IM2COL_COST) / 14
     channels, filters = round_up(c.channels, 8), round_up(c.filters, 8)
     tile = 36 * c.channels * filters / 16 + 30 * (channels + filters)
     weights = (40 if name == WEIGHT_GRAD else 24) * channels * filters
     # Winograd rounds even whole numbers, so leave it out where someone may check by hand.
-    worth_it = direct_cycles > 50_000 and max(c.channels, c.filters) >= 8 and c.filters > 4
-    return worth_it and winograd_tiles(name, c) * tile + weights < direct_cycles
+    worth_it = im2col_cycles > 50_000 and max(c.channels, c.filters) >= 8 and c.filters > 4
+    return worth_it and winograd_tiles(name, c) * tile + weights < im2col_cycles
 
 
-def _as_product(name: str, c: Conv) -> Call | None:
-    """A window of the whole image, or of one pixel, needs no unfolding."""
+def _as_gemm(name: str, c: Conv) -> Call | None:
+    """A window of the whole image, or of one pixel, needs no im2col."""
     if any(c.window.before + c.window.after):
         return None
     if c.window.kernel == c.size and c.groups == 1:  # a dense layer
         rows, dy = Strides(0, c.depth, 1), Strides(0, c.filters, 1)  # x and w have such rows
         if name == FORWARD:
-            return product(1, c.batch, c.filters, c.depth, rows, rows.transposed())
+            return gemm(1, c.batch, c.filters, c.depth, rows, rows.transposed())
         if name == DATA_GRAD:
-            return product(1, c.batch, c.depth, c.filters, dy, rows)
-        return product(1, c.filters, c.depth, c.batch, dy.transposed(), rows, swapped=True)
+            return gemm(1, c.batch, c.depth, c.filters, dy, rows)
+        return gemm(1, c.filters, c.depth, c.batch, dy.transposed(), rows, swapped=True)
     if c.taps > 1 or c.out != c.size:
         return None
-    # The direct form joins small images together, which fills the vectors better.
+    # im2col joins small images together, which fills the vectors better.
     few_filters, single = c.filters <= TILE_ROWS, c.batch == c.groups == 1
     if c.pixels < (32 if few_filters else 128) and not single:
         return None
     if name == WEIGHT_GRAD:
         if single:
             rows = Strides(0, c.pixels, 1)
-            return product(1, c.filters, c.channels, c.pixels, rows, rows.transposed(), True)
+            return gemm(1, c.filters, c.channels, c.pixels, rows, rows.transposed(), True)
         thin = few_filters or c.channels == 1 or (c.filters <= 32 and c.pixels >= 512)
         if not thin or c.batch * c.weights > _MOST_PARTIAL_SUMS:
             return None
-        return summed_products(c.batch, c.groups, c.filters, c.channels, c.pixels)
+        return batch_reduce_gemm(c.batch, c.groups, c.filters, c.channels, c.pixels)
     w = Strides(c.filters * c.channels if c.groups > 1 else 0, c.channels, 1)
     m, depth = c.filters, c.channels
     if name == DATA_GRAD:
         w, m, depth = w.transposed(), depth, m
     images = Strides(depth * c.pixels, c.pixels, 1)
-    call = product(c.batch * c.groups, m, c.pixels, depth, w, images, swapped=True)
+    call = gemm(c.batch * c.groups, m, c.pixels, depth, w, images, swapped=True)
     return cycling(call, c.groups) if c.groups > 1 else call

@@ -1,4 +1,4 @@
-"""The matrix product: how `gemm.c` is to cut it into tasks."""
+"""GEMM, the general matrix product: how `gemm.c` is to cut it into tasks."""
 
 from __future__ import annotations
 
@@ -76,18 +76,18 @@ def _cut(products: int, m: int, n: int, packs_a: bool, most_tasks: int) -> tuple
     return min(blocks, key=cycles)
 
 
-def product(
+def gemm(
     batch: int, m: int, n: int, depth: int, a: Strides, b: Strides, swapped: bool = False
 ) -> Call:
     """`batch` products of (m, depth) by (depth, n). If `swapped`, `a` is the second operand."""
     if n == 1 and m > 1:  # one row suits the vectors better than one column, and lies the same
-        return product(batch, 1, m, depth, b.transposed(), a.transposed(), not swapped)
-    # Only a cut through the depth changes the rounding, so it depends on the shape alone.
+        return gemm(batch, 1, m, depth, b.transposed(), a.transposed(), not swapped)
+    # Only split-K, a cut through the depth, changes the rounding: so it depends on shapes alone.
     blocks = batch * ceil_div(m, 128) * ceil_div(n, 128)
     most_tasks = batch * (m + 8) * n * depth // SMALLEST_TASK
     parts = max(1, min(ENOUGH_TASKS // blocks, most_tasks // blocks, depth // 512))
     part = even_block(depth, ceil_div(depth, 1 << (parts.bit_length() - 1)), 16)
-    return _in_parts(batch, m, n, depth, part, (*a, part * a.column), (*b, part * b.row), swapped)
+    return _split_k(batch, m, n, depth, part, (*a, part * a.column), (*b, part * b.row), swapped)
 
 
 def cycling(call: Call, count: int) -> Call:
@@ -95,19 +95,19 @@ def cycling(call: Call, count: int) -> Call:
     return call._replace(params=[*call.params[:-1], count])
 
 
-def summed_products(count: int, batch: int, m: int, n: int, depth: int) -> Call:
+def batch_reduce_gemm(count: int, batch: int, m: int, n: int, depth: int) -> Call:
     """The sum of `a @ b.T` along the first axis, where `a` is the second operand.
 
     `a` is (count, batch, m, depth), and `b` is (count, batch, n, depth).
     """
     swapped = n > 1
-    if not swapped:  # as in `product`
+    if not swapped:  # as in `gemm`
         m, n = n, m
     a, b = (m * depth, depth, 1, batch * m * depth), (n * depth, 1, depth, batch * n * depth)
-    return _in_parts(batch, m, n, count * depth, depth, a, b, swapped)
+    return _split_k(batch, m, n, count * depth, depth, a, b, swapped)
 
 
-def _in_parts(
+def _split_k(
     batch: int, m: int, n: int, depth: int, part: int, a: Shape, b: Shape, swapped: bool
 ) -> Call:
     """`a` and `b` are `Strides`, and then the stride from one `part` of the depth to the next."""
@@ -131,7 +131,7 @@ def _(a: Spec, b: Spec, *, transpose_a: bool, transpose_b: bool) -> Call | None:
     m, depth = a.shape[:-3:-1] if transpose_a else a.shape[-2:]
     n = b.shape[-2 if transpose_b else -1]
     batch = math.prod(a.shape[:-2])
-    return product(batch, m, n, depth, strides(a, transpose_a), strides(b, transpose_b))
+    return gemm(batch, m, n, depth, strides(a, transpose_a), strides(b, transpose_b))
 
 
 @kernel(ops.matmul_panels)

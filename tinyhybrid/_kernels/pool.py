@@ -10,14 +10,14 @@ from .patches import cut_into_patches, lanes
 from .registry import Call, all_float32, kernel
 
 _PATCH_FLOATS = 1 << 13
-_HALVING = Window((2, 2), (2, 2), (0, 0), (0, 0), (1, 1))
+_TWO_BY_TWO = Window((2, 2), (2, 2), (0, 0), (0, 0), (1, 1))
 
 
 def _pool(name: str, x: Spec, size: Shape, window: Window, backward: bool) -> Call | None:
     if not all_float32(x) or not 1 <= len(size) <= 3:
         return None
-    if window == _HALVING and name in ("max_pool", "unpool") and size[1] >= 8:
-        return Call(f"halves_{name}", [x.shape[0] * x.shape[1], *size])
+    if window == _TWO_BY_TWO and name in ("max_pool", "unpool") and size[1] >= 8:
+        return Call(f"{name}_2x2", [x.shape[0] * x.shape[1], *size])
     patches = cut_into_patches(size, window, _PATCH_FLOATS // lanes(), backward)
     if patches is None:
         return None

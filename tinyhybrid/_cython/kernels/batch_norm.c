@@ -3,7 +3,7 @@
  * The array is (outer, channels, inner). A block is one large channel, or several small ones side
  * by side. Its sums and coefficients are kept per column, so that vectors are full either way. */
 #include "ranges.h"
-#include "vector.h"
+#include "simd.h"
 
 enum { COLUMNS = 256 };
 typedef struct { i64 outer, channels, inner, eps; } Settings;
@@ -43,7 +43,7 @@ INLINE float channel_sum(const float *columns, Block block, i64 channel) {
     if (block.span == 1) return columns[channel];
     vec sum = {0};
     EACH_VECTOR(block.span, sum += only_first(n, AT(columns + channel * block.span + i)));
-    return sum_of_lanes(sum);
+    return horizontal_sum(sum);
 }
 
 static void move_to_totals(Block block, float *plain, float *weighted, Totals *totals) {

@@ -1,20 +1,20 @@
-/* Direct convolution, as products with blocks of the unfolded input X (see conv_unfold.h):
+/* Convolution as GEMM, on blocks of X = im2col(x) (see im2col.h):
  *
- *     y = w @ X        dw = dy @ X.T        dx = fold(w.T @ dy)
+ *     y = w @ X        dw = dy @ X.T        dx = col2im(w.T @ dy)
  *
  * None of them multiplies by the gaps that a stride leaves. A worker's scratch holds the
  * product's own, then a block of X, then a block of y or dy. */
-#include "conv_unfold.h"
+#include "im2col.h"
 
 typedef struct { const Conv *conv; float *x, *w, *y, *scratch; } Job;
-typedef struct { float *gemm, *unfolded, *outputs; i64 row; } Scratch;
+typedef struct { float *gemm, *patches, *outputs; i64 row; } Scratch;
 
 static Scratch scratch_of(const Job *job, int worker) {
     const Conv *c = job->conv;
     float *start = job->scratch + worker * c->worker_scratch;
     i64 row = c->block_columns + 16; /* not a power of two, which would crowd the cache's sets */
-    float *unfolded = start + GEMM_SCRATCH;
-    return (Scratch){start, unfolded, unfolded + (c->block_rows + 1) * row, row};
+    float *patches = start + GEMM_SCRATCH;
+    return (Scratch){start, patches, patches + (c->block_rows + 1) * row, row};
 }
 
 static i64 weight_rows(const Conv *c) { return c->channels * volume(c->kernel); }
@@ -67,15 +67,15 @@ static void forward_task(const void *untyped, i64 index, int worker) {
     find_windows(c, columns, &windows);
     for (i64 k = 0; k < depth; k += c->block_rows, y.add = 1) {
         Span rows = {k, MIN(c->block_rows, depth - k)};
-        Panels block = {s.unfolded, TILE_COLUMNS, (rows.count + 1) * TILE_COLUMNS};
-        move_windows(UNFOLD, c, job->x, group, &windows, rows, block);
+        Panels block = {s.patches, TILE_COLUMNS, (rows.count + 1) * TILE_COLUMNS};
+        move_windows(IM2COL, c, job->x, group, &windows, rows, block);
         Matrix w = {job->w + filters.start * depth + k, depth, 1};
         multiply_panels(&y, &w, &block, rows.count);
     }
     if (y.at == s.outputs) copy_outputs(job, filters, columns, s, 1);
 }
 
-int direct_conv(char *const *operands, const i64 *params) {
+int im2col_conv(char *const *operands, const i64 *params) {
     const Conv *c = (const Conv *)params;
     float *const *at = (float *const *)operands;
     i64 blocks = ceil_div(all_columns(c), c->block_columns);
@@ -107,15 +107,15 @@ static void data_grad_task(const void *untyped, i64 index, int worker) {
         for (i64 k = 0; k < owned.count; k += c->block_rows) {
             Span rows = {owned.start + k, MIN(c->block_rows, owned.count - k)};
             Matrix w = {job->w + filters.start * depth + rows.start, 1, depth};
-            Panels block = {s.unfolded, s.row, TILE_COLUMNS};
+            Panels block = {s.patches, s.row, TILE_COLUMNS};
             gemm(&(Product){block.at, s.row, rows.count, columns.count, 0}, &w, &dy, c->filters,
                  s.gemm);
-            move_windows(FOLD, c, job->x, group, &windows, rows, block);
+            move_windows(COL2IM, c, job->x, group, &windows, rows, block);
         }
     }
 }
 
-int direct_data_grad(char *const *operands, const i64 *params) {
+int im2col_data_grad(char *const *operands, const i64 *params) {
     const Conv *c = (const Conv *)params;
     float *const *at = (float *const *)operands;
     i64 blocks = ceil_div(weight_rows(c), c->task_rows) * ceil_div(c->batch, c->task_images);
@@ -144,14 +144,14 @@ static void weight_grad_task(const void *untyped, i64 index, int worker) {
         Matrix dy = read_outputs(job, filters, columns, s);
         Windows windows;
         find_windows(c, columns, &windows);
-        Panels block = {s.unfolded, s.row, TILE_COLUMNS};
-        move_windows(UNFOLD, c, job->x, group, &windows, rows, block);
-        gemm(&dw, &dy, &(Matrix){s.unfolded, 1, s.row}, columns.count, s.gemm);
+        Panels block = {s.patches, s.row, TILE_COLUMNS};
+        move_windows(IM2COL, c, job->x, group, &windows, rows, block);
+        gemm(&dw, &dy, &(Matrix){s.patches, 1, s.row}, columns.count, s.gemm);
     }
 }
 
 /* If there are several parts, their sums come first in the scratch. */
-int direct_weight_grad(char *const *operands, const i64 *params) {
+int im2col_weight_grad(char *const *operands, const i64 *params) {
     const Conv *c = (const Conv *)params;
     float *const *at = (float *const *)operands;
     i64 parts = ceil_div(all_columns(c), c->task_columns), size = weight_count(c);
@@ -164,6 +164,6 @@ int direct_weight_grad(char *const *operands, const i64 *params) {
     return DONE;
 }
 
-KERNEL(conv) { return direct_conv(operands, params); }
-KERNEL(conv_data_grad) { return direct_data_grad(operands, params); }
-KERNEL(conv_weight_grad) { return direct_weight_grad(operands, params); }
+KERNEL(conv) { return im2col_conv(operands, params); }
+KERNEL(conv_data_grad) { return im2col_data_grad(operands, params); }
+KERNEL(conv_weight_grad) { return im2col_weight_grad(operands, params); }

@@ -1,5 +1,5 @@
 /* The gradients of a convolution with few filters, with a different channel in each lane (see
- * patches.h). Unfolding a large window would take far longer than so few products. */
+ * patches.h). im2col of a large window would take far longer than so few products. */
 #include "conv.h"
 #include "patches.h"
 
@@ -142,7 +142,7 @@ static void run(Task task, const Plan *plan, char *x, char *w, char *y, char *sc
 KERNEL(channels_conv_data_grad) {
     const Plan *plan = (const Plan *)params;
     if (!all_finite((float *)operands[1], weight_count(&plan->conv)))
-        return direct_data_grad(operands, params);
+        return im2col_data_grad(operands, params);
     run(data_grad_task, plan, operands[2], operands[1], operands[0], operands[3]);
     return DONE;
 }
@@ -152,5 +152,5 @@ KERNEL(channels_conv_weight_grad) {
     i64 parts = parts_of(plan), size = weight_count(&plan->conv);
     run(weight_grad_task, plan, operands[0], operands[parts > 1 ? 3 : 2], operands[1], operands[3]);
     if (parts > 1) add_parts((float *)operands[3], parts, size, (float *)operands[2]);
-    return all_finite((float *)operands[2], size) ? DONE : direct_weight_grad(operands, params);
+    return all_finite((float *)operands[2], size) ? DONE : im2col_weight_grad(operands, params);
 }

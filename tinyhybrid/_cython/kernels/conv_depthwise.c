@@ -7,7 +7,7 @@ typedef struct {
     Conv conv;
     Patches patches;
     i64 task_images, shared_scratch;
-    i64 turned; /* the patches describe the data gradient as a convolution of dy */
+    i64 flipped; /* the patches describe the data gradient as a convolution of dy */
 } Plan;
 typedef struct { const Plan *plan; float *x, *w, *y, *scratch; } Job;
 
@@ -147,8 +147,8 @@ KERNEL(depthwise_conv) {
 /* In the gradients, a window beyond the edge has zero for dy, which only finite numbers ignore. */
 KERNEL(depthwise_conv_data_grad) {
     if (!all_finite((float *)operands[1], weight_count((const Conv *)params)))
-        return direct_data_grad(operands, params);
-    if (((const Plan *)params)->turned) return depthwise_conv_kernel(operands, params);
+        return im2col_data_grad(operands, params);
+    if (((const Plan *)params)->flipped) return depthwise_conv_kernel(operands, params);
     run(data_grad_task, params, operands[2], operands[1], operands[0], operands[3]);
     return DONE;
 }
@@ -157,5 +157,5 @@ KERNEL(depthwise_conv_weight_grad) {
     i64 parts = run(weight_grad_task, params, operands[0], operands[2], operands[1], operands[3]);
     i64 size = weight_count((const Conv *)params);
     add_parts((float *)operands[3], parts, size, (float *)operands[2]);
-    return all_finite((float *)operands[2], size) ? DONE : direct_weight_grad(operands, params);
+    return all_finite((float *)operands[2], size) ? DONE : im2col_weight_grad(operands, params);
 }

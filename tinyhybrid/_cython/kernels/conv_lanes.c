@@ -1,5 +1,5 @@
 /* Convolution of few channels, with a different image of the batch in each lane (see patches.h).
- * All the lanes are busy however few the channels, and nothing is unfolded. */
+ * All the lanes are busy however few the channels, and there is no im2col. */
 #include "conv.h"
 #include "patches.h"
 
@@ -125,7 +125,7 @@ static void weight_grad_task(const void *job, i64 index, int worker) {
             UNROLL for (int r = 0; r < 3; r++)
                 UNROLL for (int s = 0; s < 3; s++)
                     if (f + r < w.filters && k + s < w.depth)
-                        dw[(f + r) * w.depth + k + s] = add_lanes(sum[r][s]);
+                        dw[(f + r) * w.depth + k + s] = horizontal_sum(sum[r][s]);
         }
 }
 
@@ -147,7 +147,7 @@ KERNEL(lanes_conv) {
 /* In the gradients, a window beyond the edge has zero for dy, which only finite numbers ignore. */
 KERNEL(lanes_conv_data_grad) {
     if (!all_finite((float *)operands[1], weight_count((const Conv *)params)))
-        return direct_data_grad(operands, params);
+        return im2col_data_grad(operands, params);
     run(data_grad_task, params, operands[2], operands[1], operands[0], operands[3]);
     return DONE;
 }
@@ -156,5 +156,5 @@ KERNEL(lanes_conv_weight_grad) {
     i64 parts = run(weight_grad_task, params, operands[0], operands[2], operands[1], operands[3]);
     i64 size = weight_count((const Conv *)params);
     add_parts((float *)operands[3], parts, size, (float *)operands[2]);
-    return all_finite((float *)operands[2], size) ? DONE : direct_weight_grad(operands, params);
+    return all_finite((float *)operands[2], size) ? DONE : im2col_weight_grad(operands, params);
 }

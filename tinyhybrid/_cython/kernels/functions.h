@@ -1,7 +1,7 @@
 /* exp, log and their relatives on whole vectors, right to a few units in the last place.
  * Each one shrinks its argument to a small range, where a short polynomial is enough. */
 #pragma once
-#include "vector.h"
+#include "simd.h"
 
 #define ROUNDER 12582912.f /* 1.5 * 2^23: adding it rounds to an integer, left in the low bits */
 #define LN2_HIGH 0.693145752f /* few digits, so that its multiples are exact */
@@ -59,7 +59,7 @@ INLINE vec modest_expm1(vec x) {
 }
 
 INLINE vec vec_expm1(vec x) {
-    return choose(x > 20, vec_exp(x), with_sign_of(x, modest_expm1(clamped(x, -20, 20))));
+    return blend(x > 20, vec_exp(x), with_sign_of(x, modest_expm1(clamped(x, -20, 20))));
 }
 
 INLINE vec vec_tanh(vec x) { /* through expm1, so that a small x keeps its digits */
@@ -70,20 +70,20 @@ INLINE vec vec_tanh(vec x) { /* through expm1, so that a small x keeps its digit
 INLINE vec modest_sigmoid(vec x) { return 1 / (1 + modest_exp(-x)); }
 
 INLINE vec vec_sigmoid(vec x) { /* far to the left it is exp(x), where exp(-x) could overflow */
-    vec e = vec_exp(choose(x < -MODEST, x, -x));
-    return choose(x < -MODEST, e, 1 / (1 + e));
+    vec e = vec_exp(blend(x < -MODEST, x, -x));
+    return blend(x < -MODEST, e, 1 / (1 + e));
 }
 
 /* Split x into 2^n (1 + f), with f small. Then log(1 + f) = 2 atanh(s), for s = f / (2 + f). */
 INLINE vec vec_log(vec x) {
-    ivec denormal = x < 0x1p-126f, bits = (ivec)vec_abs(choose(denormal, x * 0x1p23f, x));
+    ivec denormal = x < 0x1p-126f, bits = (ivec)vec_abs(blend(denormal, x * 0x1p23f, x));
     ivec n = (bits - (ivec)splat(0.70710678f)) >> 23;
     vec f = (vec)(bits - n * (1 << 23)) - 1, s = f / (2 + f), s2 = s * s;
     vec rest = s2 * POLYNOMIAL(s2, 2 / 3.f, 2 / 5.f, 2 / 7.f, 2 / 9.f);
     vec whole = __builtin_convertvector(n - (denormal & 23), vec);
     vec y = whole * LN2_HIGH + (f - (s * (f - rest) - whole * LN2_LOW));
-    vec special = choose(x == 0, splat(-INFINITY), choose(x < 0, splat(NAN), x));
-    return choose((x > 0) & (x < INFINITY), y, special);
+    vec special = blend(x == 0, splat(-INFINITY), blend(x < 0, splat(NAN), x));
+    return blend((x > 0) & (x < INFINITY), y, special);
 }
 
 INLINE vec vec_log1p(vec x) { /* the second term puts back what rounding 1 + x lost */
@@ -101,7 +101,7 @@ INLINE vec vec_erf(vec x) {
     vec far = POLYNOMIAL(size - 1, -1.84960551f, -2.6389677f, -0.843104742f, -0.0415757404f,
                          0.010077808f, -0.00205430096f, 0.000320239568f, -3.29608318e-05f,
                          1.63715145e-06f);
-    return with_sign_of(x, choose(size < 1, size * near, 1 - vec_exp(far)));
+    return with_sign_of(x, blend(size < 1, size * near, 1 - vec_exp(far)));
 }
 
 /* sin(x + quarters * pi / 2). Whole quarter turns come off in double precision. */
@@ -118,13 +118,13 @@ INLINE vec shifted_sin(vec x, int quarters) {
     vec sine = r * POLYNOMIAL(r2, 1, -1 / 6.f, 1 / 120.f, -1 / 5040.f, 1 / 362880.f);
     vec cosine = POLYNOMIAL(r2, 1, -1 / 2.f, 1 / 24.f, -1 / 720.f, 1 / 40320.f, -1 / 3628800.f);
     ivec quadrant = ((ivec)shifted & 3) + quarters;
-    vec y = choose((quadrant & 1) == 0, sine, cosine);
-    return choose((quadrant & 2) == 0, y, -y);
+    vec y = blend((quadrant & 1) == 0, sine, cosine);
+    return blend((quadrant & 2) == 0, y, -y);
 }
 
 INLINE vec vec_rint(vec x) { /* from 2^23 on, every float is whole */
     vec size = vec_abs(x);
-    return choose(size < 0x1p23f, with_sign_of(x, size + 0x1p23f - 0x1p23f), x);
+    return blend(size < 0x1p23f, with_sign_of(x, size + 0x1p23f - 0x1p23f), x);
 }
 
 INLINE vec vec_floor(vec x) {

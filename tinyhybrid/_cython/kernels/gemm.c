@@ -1,5 +1,5 @@
-/* The matrix product. A block of b is packed into panels that stay in the cache. Six rows of a
- * then pass along the panels, and each meeting fills one tile of sums in the registers. */
+/* GEMM. A block of b is packed into panels that stay in the cache. Six rows of a then pass along
+ * the panels, and for each the microkernel fills one tile of sums in the registers. */
 #include "gemm.h"
 
 enum { AHEAD = 12 };     /* rows between a prefetch and its use */
@@ -120,7 +120,7 @@ static Panels pack_panels(Matrix b, i64 depth, i64 n, float *to) {
         for (; j + LANES <= (uint64_t)n; j += LANES) AT(PLACE(j)) = AT(b.at + j);
         if (j == (uint64_t)n) continue;
         if ((depth - 1 - k) * b.row >= LANES) { /* a whole vector can be read without harm */
-            AT(PLACE(j)) = only(lane_index() < (int)(n - j), AT(b.at + j));
+            AT(PLACE(j)) = keep(lane_index() < (int)(n - j), AT(b.at + j));
             continue;
         }
         AT(PLACE(j)) = (vec){0};
@@ -170,7 +170,7 @@ INLINE void dot_products(int rows, const Product *c, i64 i, const Matrix *a, con
         UNROLL for (int r = 0; r < rows; r++)
             UNROLL for (int s = 0; s < COLUMNS; s++) {
                 if (j + s >= c->n) break;
-                float total = add_lanes(sum[r][s]), *to = c->at + (i + r) * c->row + j + s;
+                float total = horizontal_sum(sum[r][s]), *to = c->at + (i + r) * c->row + j + s;
                 for (i64 rest = k; rest < depth; rest++)
                     total += left[r * a->row + rest] * right[s][rest];
                 *to = c->add ? *to + total : total;
@@ -248,7 +248,7 @@ static void matmul_block(const void *job, i64 index, int worker) {
              MIN(p->block_depth, p->depth - k), o->scratch + (i64)worker * GEMM_SCRATCH);
 }
 
-/* Scratch: the partial products if the depth is split, then GEMM_SCRATCH for each worker. */
+/* Scratch: the partial products of a split-K product, then GEMM_SCRATCH for each worker. */
 KERNEL(matmul) {
     const Matmul *p = (const Matmul *)params;
     i64 parts = ceil_div(p->depth, p->block_depth), size = p->batch * p->m * p->n;

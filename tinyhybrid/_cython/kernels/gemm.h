@@ -1,6 +1,27 @@
-/* The matrix product on one thread, for any kernel that needs one. */
+/* GEMM, the general matrix product, on one thread, for any kernel that needs one. */
 #pragma once
-#include "tile.h"
+#include "tasks.h"
+#include "transpose.h"
+
+/* The microkernel keeps a tile of sums in registers: 6 x 2 vectors of sums, 2 vectors of b and 1 of
+ * a fill all but one of AVX2's 16. */
+enum { TILE_ROWS = 6, TILE_COLUMNS = 2 * LANES };
+typedef vec Tile[TILE_ROWS][2];
+
+INLINE void clear_tile(Tile sum) {
+    UNROLL for (int i = 0; i < TILE_ROWS; i++) sum[i][0] = sum[i][1] = (vec){0};
+}
+
+/* sum[i][j] += a[i][at] * b[j]. `rows` and `vectors` must be constants, so that the loops vanish.
+ * Do not unroll the loop around this: GCC would then keep the sums in memory. */
+INLINE void add_to_tile(Tile sum, int rows, int vectors, const float *const *a, i64 at,
+                        const float *b) {
+    vec left = AT(b), right = vectors > 1 ? AT(b + LANES) : left;
+    UNROLL for (int i = 0; i < rows; i++) {
+        sum[i][0] += a[i][at] * left;
+        if (vectors > 1) sum[i][1] += a[i][at] * right;
+    }
+}
 
 /* Element (i, j) is at[i * row + j * column]. One of the two strides is 1. */
 typedef struct { const float *at; i64 row, column; } Matrix;

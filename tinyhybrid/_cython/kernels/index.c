@@ -1,5 +1,6 @@
 /* Kernels whose positions come from data. params: Layout. */
 #include "ranges.h"
+#include "simd.h"
 
 /* The indexed array is (outer, size, inner), and the picked one (outer, count, inner). */
 typedef struct { i64 outer, size, count, inner, item; } Layout;

@@ -5,18 +5,18 @@
 
 #include "../runtime.h"
 
-#define LANES (4 << LEVEL) /* floats in a vector */
-typedef float vec __attribute__((vector_size(LANES * 4), aligned(4), may_alias));
-typedef int32_t ivec __attribute__((vector_size(LANES * 4), aligned(4), may_alias));
-
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 16")
-#define AT(pointer) (*(vec *)(pointer))
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 
-INLINE vec splat(float value) { return value - (vec){0}; }
 INLINE i64 ceil_div(i64 a, i64 b) { return (a + b - 1) / b; }
+INLINE i64 round_up(i64 count, i64 unit) { return ceil_div(count, unit) * unit; }
+
+/* A function that several files share needs one name per instruction set. */
+#define PASTE_LEVEL(name, level) name##_##level
+#define WITH_LEVEL(name, level) PASTE_LEVEL(name, level)
+#define PER_LEVEL(name) WITH_LEVEL(name, LEVEL)
 
 /* A parameter that Python gave as a float. */
 INLINE double real(i64 bits) {

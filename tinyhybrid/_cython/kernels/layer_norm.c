@@ -18,7 +18,7 @@ INLINE vec weights(const float *all, Bundle bundle, i64 i, i64 n) {
 
 INLINE void add_to_weights(float *all, Bundle bundle, i64 i, i64 n, vec x) {
     if (bundle.along) store_some(all + i, n, load_some(all + i, n, 0) + x);
-    else all[i] += sum_of_lanes(only_first(n, x));
+    else all[i] += horizontal_sum(only_first(n, x));
 }
 
 INLINE vec statistics(const float *all, Bundle bundle) {

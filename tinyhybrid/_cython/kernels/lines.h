@@ -4,7 +4,7 @@
  * takes a line of its own. Both share one body: `along` is a constant wherever it is inlined. */
 #pragma once
 #include "ranges.h"
-#include "vector.h"
+#include "simd.h"
 
 typedef struct { i64 outer, length, inner; } Lines; /* the array's shape, around the axis */
 
@@ -48,6 +48,6 @@ INLINE void add_to(Sum *sum, vec x) {
 /* In each lane, the total of the line that the lane works on. */
 INLINE vec line_total(Sum sum, Bundle bundle) {
     vec total = sum.earlier + sum.recent;
-    if (bundle.along) FOLD_LANES(total, vec_add);
+    if (bundle.along) REDUCE_LANES(total, vec_add);
     return total;
 }

@@ -2,7 +2,8 @@
  * into the scratch with its padding written out. There each pixel is a whole vector, so any
  * stride, dilation and number of axes comes down to two tables of offsets. */
 #pragma once
-#include "tile.h"
+#include "tasks.h"
+#include "transpose.h"
 
 /* How the planes on one side of the window, before or after it, are cut into patches. */
 typedef struct {

@@ -59,8 +59,8 @@ INLINE void slide(enum Kind kind, const Work *w, i64 tap_count) {
             vec unsent = w->out[0][pixel];
             for (i64 t = 0; t < tap_count; t++) {
                 ivec won = before[taps[t]] == best;
-                window[taps[t]] += only(won, unsent);
-                unsent = only(~won, unsent); /* so a tie goes to the first */
+                window[taps[t]] += keep(won, unsent);
+                unsent = keep(~won, unsent); /* so a tie goes to the first */
             }
         }
     }

@@ -29,7 +29,7 @@ INLINE float reduce_row(enum Kind kind, const float *x, i64 length) {
         result = COMBINE(result, COMBINE(COMBINE(four[0], four[1]), COMBINE(four[2], four[3])));
     }
     EACH_VECTOR(length, result = COMBINE(result, load_some(x + i, n, neutral(kind))));
-    FOLD_LANES(result, COMBINE);
+    REDUCE_LANES(result, COMBINE);
     return result[0];
 }
 

@@ -1,5 +1,6 @@
 /* One strided copy, for every primitive that only moves elements. `_kernels/shape.py` plans it. */
 #include "ranges.h"
+#include "simd.h"
 
 enum { MAX_AXES = 66 };
 
@@ -24,22 +25,15 @@ INLINE void copy_items(char *to, const char *from, Axis columns, Axis rows, i64 
     }
 }
 
-typedef int32_t four __attribute__((vector_size(16), aligned(4), may_alias));
-#ifdef __clang__
-#define PICK __builtin_shufflevector
-#else
-#define PICK(a, b, ...) __builtin_shuffle(a, b, (four){__VA_ARGS__})
-#endif
-
 INLINE void transpose_4_by_4(char *to, i64 to_stride, const char *from, i64 from_stride) {
-    four a = *(four *)from, b = *(four *)(from + from_stride);
-    four c = *(four *)(from + 2 * from_stride), d = *(four *)(from + 3 * from_stride);
-    four ab_low = PICK(a, b, 0, 4, 1, 5), ab_high = PICK(a, b, 2, 6, 3, 7);
-    four cd_low = PICK(c, d, 0, 4, 1, 5), cd_high = PICK(c, d, 2, 6, 3, 7);
-    *(four *)to = PICK(ab_low, cd_low, 0, 1, 4, 5);
-    *(four *)(to + to_stride) = PICK(ab_low, cd_low, 2, 3, 6, 7);
-    *(four *)(to + 2 * to_stride) = PICK(ab_high, cd_high, 0, 1, 4, 5);
-    *(four *)(to + 3 * to_stride) = PICK(ab_high, cd_high, 2, 3, 6, 7);
+    iquad a = *(iquad *)from, b = *(iquad *)(from + from_stride);
+    iquad c = *(iquad *)(from + 2 * from_stride), d = *(iquad *)(from + 3 * from_stride);
+    iquad ab_low = SHUFFLE_QUADS(a, b, 0, 4, 1, 5), ab_high = SHUFFLE_QUADS(a, b, 2, 6, 3, 7);
+    iquad cd_low = SHUFFLE_QUADS(c, d, 0, 4, 1, 5), cd_high = SHUFFLE_QUADS(c, d, 2, 6, 3, 7);
+    *(iquad *)to = SHUFFLE_QUADS(ab_low, cd_low, 0, 1, 4, 5);
+    *(iquad *)(to + to_stride) = SHUFFLE_QUADS(ab_low, cd_low, 2, 3, 6, 7);
+    *(iquad *)(to + 2 * to_stride) = SHUFFLE_QUADS(ab_high, cd_high, 0, 1, 4, 5);
+    *(iquad *)(to + 3 * to_stride) = SHUFFLE_QUADS(ab_high, cd_high, 2, 3, 6, 7);
 }
 
 /* At a ragged edge the last square steps back and overlaps its neighbour. */

@@ -10,7 +10,7 @@ typedef struct { enum Kind kind; Lines lines; const float *first, *second; float
 INLINE void forward(enum Kind kind, Bundle bundle, const float *x, float *y) {
     vec top = splat(-INFINITY); /* it may miss a NaN, but the sum will not */
     EACH_IN(bundle, top = at_least(top, load_some(x + at, n, -INFINITY)));
-    if (bundle.along) FOLD_LANES(top, at_least);
+    if (bundle.along) REDUCE_LANES(top, at_least);
     Sum sum = {0};
     EACH_IN(bundle, {
         vec e = only_first(n, vec_exp(only_first(n, load_some(x + at, n, 0) - top)));
@@ -56,12 +56,12 @@ static void strided_lines(const void *shared, i64 begin, i64 end) {
     for (i64 index = begin; index < end; index++) run_bundle(job, bundle_at(job.lines, index, 0));
 }
 
-/* Turn LANES short rows on their side, so that each has a lane. */
+/* Transpose LANES short rows, so that each has a lane. */
 static void short_lines(const void *shared, i64 begin, i64 end) {
     const Job job = *(const Job *)shared;
     float first[SHORT][LANES] = {0}, second[SHORT][LANES] = {0}, out[SHORT][LANES];
     const i64 length = job.lines.length;
-    const Job turned = {job.kind, {1, length, LANES}, *first, *second, *out};
+    const Job transposed = {job.kind, {1, length, LANES}, *first, *second, *out};
     for (i64 row = begin; row < end; row += LANES) {
         i64 rows = MIN(LANES, end - row);
         for (i64 i = 0; i < length; i++)
@@ -69,7 +69,7 @@ static void short_lines(const void *shared, i64 begin, i64 end) {
                 first[i][lane] = job.first[(row + lane) * length + i];
                 if (job.second) second[i][lane] = job.second[(row + lane) * length + i];
             }
-        strided_lines(&turned, 0, 1);
+        strided_lines(&transposed, 0, 1);
         for (i64 i = 0; i < length; i++)
             for (i64 lane = 0; lane < rows; lane++)
                 job.out[(row + lane) * length + i] = out[i][lane];

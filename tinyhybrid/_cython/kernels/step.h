@@ -1,6 +1,6 @@
 /* A step applies one primitive to one tile. `fused.c` runs lists of them. */
 #pragma once
-#include "kernel.h"
+#include "simd.h"
 
 /* `count` is a multiple of LANES. `out` may be an input of the same type. Booleans are held as
  * the floats 0 and 1. */

@@ -3,7 +3,7 @@
 #include "conv.h"
 #include "winograd_transforms.h"
 
-/* Made by `_kernels/conv_forms.py`. Sizes are in floats. */
+/* Made by `_kernels/conv_algorithms.py`. Sizes are in floats. */
 typedef struct {
     Conv conv;
     i64 block;         /* tiles that are transformed together */
@@ -232,10 +232,10 @@ KERNEL(winograd_conv) {
     Images y = y_images(c, operands[2], 0, 0);
     Job job = make_job((const Winograd *)params, x, y, operands[1], operands[3], &non_finite);
     convolve(&job);
-    return non_finite ? direct_conv(operands, params) : DONE;
+    return non_finite ? im2col_conv(operands, params) : DONE;
 }
 
-/* dx is the convolution of dy with the weights turned half round. */
+/* dx is the convolution of dy with the weights flipped. */
 KERNEL(winograd_conv_data_grad) {
     const Conv *c = (const Conv *)params;
     atomic_int non_finite = 0;
@@ -244,7 +244,7 @@ KERNEL(winograd_conv_data_grad) {
     Job job = make_job((const Winograd *)params, dy, dx, operands[1], operands[3], &non_finite);
     job.in_stride = 9 * c->channels, job.out_stride = 9, job.flipped = 1;
     convolve(&job);
-    return non_finite ? direct_data_grad(operands, params) : DONE;
+    return non_finite ? im2col_data_grad(operands, params) : DONE;
 }
 
 /* dw = Gt [the sum over tiles of (A dy At) * (Bt x B)] G. For each block of tiles, one round of
@@ -270,11 +270,11 @@ static void both_tiles_task(const void *untyped, i64 index, int worker) {
 static void add_weight_grads(const Job *job, i64 filter, i64 channel, Square points, vec *zeros) {
     float *dw = weights_at(job, filter, channel);
     i64 lanes = MIN(LANES, job->in.channels - channel);
-    float taps[9 * LANES], turned[9 * LANES];
+    float taps[9 * LANES], update[9 * LANES];
     transform(TO_WEIGHT_GRAD, points, (Square){taps, 3 * LANES, LANES});
     *zeros += 0 * (AT(taps) + AT(taps + 2 * LANES) + AT(taps + 6 * LANES) + AT(taps + 8 * LANES));
-    from_lanes(taps, LANES, 9, job->block.start ? turned : dw, 9, lanes);
-    for (i64 i = 0; job->block.start && i < 9 * lanes; i++) dw[i] += turned[i];
+    from_lanes(taps, LANES, 9, job->block.start ? update : dw, 9, lanes);
+    for (i64 i = 0; job->block.start && i < 9 * lanes; i++) dw[i] += update[i];
 }
 
 static void weight_grad_task(const void *untyped, i64 index, int worker) {
@@ -312,5 +312,5 @@ KERNEL(winograd_conv_weight_grad) {
         parallel_items(inputs + outputs, 300 * plan->block, both_tiles_task, &job);
         parallel_for(inputs * outputs, weight_grad_task, &job);
     }
-    return non_finite ? direct_weight_grad(operands, params) : DONE;
+    return non_finite ? im2col_weight_grad(operands, params) : DONE;
 }

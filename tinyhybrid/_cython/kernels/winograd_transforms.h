@@ -3,9 +3,9 @@
  *
  *     y = At [(G w Gt) * (Bt x B)] A
  *
- * which takes 36 multiplications for each pair of channels, where the direct form takes 144. */
+ * which takes 36 multiplications for each pair of channels, where im2col takes 144. */
 #pragma once
-#include "kernel.h"
+#include "simd.h"
 
 enum { POINTS = 36 };
 enum Transform {

@@ -1,4 +1,4 @@
-/* The unfolded input: a matrix with a row for each channel and tap, and a column for each output
+/* im2col: the input as a matrix with a row for each channel and tap, and a column for each output
  * pixel of each image. It is many times larger than the input, so only a block exists at a time. */
 #pragma once
 #include "conv.h"
@@ -51,10 +51,10 @@ static void find_windows(const Conv *c, Span columns, Windows *w) {
     }
 }
 
-/* What one tap of a vector of windows meets. Lanes that meet padding are not `inside`. */
-typedef struct { _Alignas(32) ivec inside, offset; int step; } Meeting;
+/* Where one tap of a vector of windows reads. Lanes that fall on padding are not `inside`. */
+typedef struct { _Alignas(32) ivec inside, offset; int step; } Gather;
 
-INLINE void meet(const Conv *c, const Windows *w, i64 tap, Meeting *meetings) {
+INLINE void plan_gathers(const Conv *c, const Windows *w, i64 tap, Gather *gathers) {
     int shift[3], size[3], plane = volume(c->size);
     for (int axis = 2; axis >= 0; axis--) {
         shift[axis] = next_digit(&tap, c->kernel[axis]) * c->dilation[axis];
@@ -72,7 +72,7 @@ INLINE void meet(const Conv *c, const Windows *w, i64 tap, Meeting *meetings) {
         if (first < 0 || first + step * LANES > plane) step = 0;
         ivec offsets = w->offset[v] + offset;
         if (!step) offsets &= inside; /* offset 0 is always safe to read */
-        meetings[v] = (Meeting){inside, offsets, step};
+        gathers[v] = (Gather){inside, offsets, step};
     }
 }
 
@@ -80,42 +80,42 @@ INLINE void meet(const Conv *c, const Windows *w, i64 tap, Meeting *meetings) {
 #define FIRST_HALF_SPREAD(i) (i / 2 + i % 2 * LANES)
 #define SECOND_HALF_SPREAD(i) (LANES / 2 + i / 2 + i % 2 * LANES)
 
-INLINE vec read_meeting(const float *plane, const Meeting *m) {
-    const float *first = plane + m->offset[0];
+INLINE vec gather(const float *plane, const Gather *g) {
+    const float *first = plane + g->offset[0];
     vec value;
-    if (m->step == 1) value = AT(first);
-    else if (m->step == 2) value = PICK(AT(first), AT(first + LANES), EVERY_OTHER);
-    else UNROLL for (int lane = 0; lane < LANES; lane++) value[lane] = plane[m->offset[lane]];
-    return only(m->inside, value);
+    if (g->step == 1) value = AT(first);
+    else if (g->step == 2) value = SHUFFLE(AT(first), AT(first + LANES), EVERY_OTHER);
+    else UNROLL for (int lane = 0; lane < LANES; lane++) value[lane] = plane[g->offset[lane]];
+    return keep(g->inside, value);
 }
 
-INLINE void add_to_meeting(float *plane, const Meeting *m, const float *from) {
-    float *first = plane + m->offset[0];
-    vec value = only(m->inside, AT(from)), zero = {0};
-    if (m->step == 1) AT(first) += value;
-    else if (m->step == 2) {
-        AT(first) += PICK(value, zero, FIRST_HALF_SPREAD);
-        AT(first + LANES) += PICK(value, zero, SECOND_HALF_SPREAD);
+INLINE void scatter_add(float *plane, const Gather *g, const float *from) {
+    float *first = plane + g->offset[0];
+    vec value = keep(g->inside, AT(from)), zero = {0};
+    if (g->step == 1) AT(first) += value;
+    else if (g->step == 2) {
+        AT(first) += SHUFFLE(value, zero, FIRST_HALF_SPREAD);
+        AT(first + LANES) += SHUFFLE(value, zero, SECOND_HALF_SPREAD);
     } else UNROLL for (int lane = 0; lane < LANES; lane++)
-        if (m->inside[lane]) plane[m->offset[lane]] += from[lane];
+        if (g->inside[lane]) plane[g->offset[lane]] += from[lane];
 }
 
-/* UNFOLD fills `block` with some rows of the matrix. FOLD adds them back into the images. */
-enum Way { UNFOLD, FOLD };
+/* IM2COL fills `block` with some rows of the matrix. COL2IM adds them back into the images. */
+enum Way { IM2COL, COL2IM };
 INLINE void move_windows(enum Way way, const Conv *c, float *images, i64 group, const Windows *w,
                          Span rows, Panels block) {
     i64 taps = volume(c->kernel), size = volume(c->size);
     uint64_t vectors = w->vectors;
     images += (w->first_image * c->groups + group) * c->channels * size;
-    Meeting meetings[MOST_VECTORS];
+    Gather gathers[MOST_VECTORS];
     for (i64 first = 0; first < MIN(taps, rows.count); first++) {
-        meet(c, w, (rows.start + first) % taps, meetings);
+        plan_gathers(c, w, (rows.start + first) % taps, gathers);
         float *plane = images + (rows.start + first) / taps * size;
         for (i64 row = first; row < rows.count; row += taps, plane += size)
             for (uint64_t v = 0; v < vectors; v++) {
                 float *at = block.at + row * block.row + v / 2 * block.panel + v % 2 * LANES;
-                if (way == UNFOLD) AT(at) = read_meeting(plane, meetings + v);
-                else add_to_meeting(plane, meetings + v, at);
+                if (way == IM2COL) AT(at) = gather(plane, gathers + v);
+                else scatter_add(plane, gathers + v, at);
             }
     }
 }

@@ -1,6 +1,6 @@
-"""Forms of convolution that beat the direct one for some shapes.
+"""Convolution algorithms that beat im2col for some shapes.
 
-Each gives the parameters that follow those of the direct form, which its kernel falls back on
+Each gives the parameters that follow those of im2col, which its kernel falls back on
 when it meets NaN or infinity. It declines only what it cannot do: `conv.py` judges what pays.
 """
 
@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from .._ops.window import Window
-from .conv_direct import DATA_GRAD, FORWARD, WEIGHT_GRAD, Conv, direct
+from .conv_im2col import DATA_GRAD, FORWARD, WEIGHT_GRAD, Conv, im2col
 from .linalg import ENOUGH_TASKS, TILE_ROWS, ceil_div, even_block, round_up, scratch_bytes
 from .patches import cut_into_patches, lanes
 from .registry import Call
@@ -100,7 +100,7 @@ def depthwise(name: str, c: Conv) -> Call | None:
     if c.channels > 1 or c.filters > 1:
         return None
     pixels = _PATCH_FLOATS // lanes()
-    window = _turned_window(c.window) if name == DATA_GRAD else None
+    window = _flipped_window(c.window) if name == DATA_GRAD else None
     if window:
         patches = cut_into_patches(c.out, window, pixels)
         patches = patches and patches._replace(taps=patches.taps[::-1].copy())
@@ -118,23 +118,23 @@ def depthwise(name: str, c: Conv) -> Call | None:
     return Call(f"depthwise_{name}", params, scratch_bytes(shared, worker))
 
 
-def turned(name: str, c: Conv) -> Call | None:
-    """For stride 1 and fewer filters than channels: see `conv_turned.c`."""
-    opposite = turned_pass(name, c)
-    call = opposite and direct(*opposite)
-    return call and Call(f"turned_{name}", call.params, scratch_bytes(c.weights, 0) + call.scratch)
+def flipped(name: str, c: Conv) -> Call | None:
+    """For stride 1 and fewer filters than channels: see `conv_flipped.c`."""
+    opposite = flipped_pass(name, c)
+    call = opposite and im2col(*opposite)
+    return call and Call(f"flipped_{name}", call.params, scratch_bytes(c.weights, 0) + call.scratch)
 
 
-def turned_pass(name: str, c: Conv) -> tuple[str, Conv] | None:
+def flipped_pass(name: str, c: Conv) -> tuple[str, Conv] | None:
     """The pass of another convolution that has the same result."""
-    window = _turned_window(c.window)
+    window = _flipped_window(c.window)
     if window is None:
         return None
     opposite = {FORWARD: DATA_GRAD, DATA_GRAD: FORWARD}.get(name, name)
     return opposite, Conv(c.batch, c.groups, c.filters, c.channels, c.out, c.size, window)
 
 
-def _turned_window(window: Window) -> Window | None:
+def _flipped_window(window: Window) -> Window | None:
     """With stride 1, dx is a convolution of dy: over this window, with the taps in reverse."""
     before, after = (
         tuple(reach - 1 - padding for reach, padding in zip(window.reach, side, strict=True))

@@ -1,4 +1,4 @@
-"""The sizes of a convolution, and how the direct form in `conv.c` is to cut it into tasks."""
+"""The sizes of a convolution, and how im2col in `conv.c` is to cut it into tasks."""
 
 from __future__ import annotations
 
@@ -56,8 +56,8 @@ class Conv(NamedTuple):
         return self.groups * self.filters * self.depth
 
 
-def direct(name: str, c: Conv) -> Call | None:
-    """The direct form of one pass. Its parameters are the `Conv` of `conv.h`."""
+def im2col(name: str, c: Conv) -> Call | None:
+    """One pass by im2col and GEMM. Its parameters are the `Conv` of `conv.h`."""
     window, all_columns = c.window, c.batch * c.pixels
     padded = math.prod(map(sum, zip(c.size, window.before, window.after, strict=True)))
     images = min(c.batch, BLOCK_COLUMNS // c.pixels + 2)
@@ -68,7 +68,7 @@ def direct(name: str, c: Conv) -> Call | None:
     rows, filters = even_block(c.depth, BLOCK_DEPTH), even_block(c.filters, 512, TILE_ROWS)
     task_images = task_rows = task_columns = shared = 0
     if name == FORWARD:
-        # Neither cut changes the rounding. Each block of filters unfolds the input again.
+        # Neither cut changes the rounding. Each block of filters repeats the im2col.
         columns = even_block(all_columns, 128, 2 * lanes())
         blocks = c.groups * ceil_div(all_columns, columns)
         if blocks < 3 * machine.threads:

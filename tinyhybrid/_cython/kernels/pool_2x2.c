@@ -1,15 +1,7 @@
 /* The commonest pooling of all, the maximum of 2 x 2 with stride 2, needs no patches. Four windows
  * of a row go side by side, and the last four may overlap those before. */
-#include "tile.h"
-
-typedef float quad __attribute__((vector_size(16), aligned(4), may_alias));
-typedef int32_t mask __attribute__((vector_size(16)));
-#ifdef __clang__
-#define MIX __builtin_shufflevector
-#else
-#define MIX(a, b, ...) __builtin_shuffle(a, b, (mask){__VA_ARGS__})
-#endif
-#define QUAD(pointer) (*(quad *)(pointer))
+#include "simd.h"
+#include "tasks.h"
 
 typedef struct { i64 planes, height, width; } Sizes; /* before pooling; `width` is at least 8 */
 typedef struct { Sizes sizes; float *const *operands; } Job;
@@ -17,15 +9,15 @@ typedef struct { Sizes sizes; float *const *operands; } Job;
 /* The four places of each of four windows, in reading order. */
 INLINE void load_windows(const float *at, i64 width, quad places[4]) {
     UNROLL for (int row = 0; row < 2; row++, at += width) {
-        places[2 * row] = MIX(QUAD(at), QUAD(at + 4), 0, 2, 4, 6);
-        places[2 * row + 1] = MIX(QUAD(at), QUAD(at + 4), 1, 3, 5, 7);
+        places[2 * row] = SHUFFLE_QUADS(QUAD(at), QUAD(at + 4), 0, 2, 4, 6);
+        places[2 * row + 1] = SHUFFLE_QUADS(QUAD(at), QUAD(at + 4), 1, 3, 5, 7);
     }
 }
 
 INLINE void store_windows(float *at, i64 width, const quad places[4]) {
     UNROLL for (int row = 0; row < 2; row++, at += width) {
-        QUAD(at) = MIX(places[2 * row], places[2 * row + 1], 0, 4, 1, 5);
-        QUAD(at + 4) = MIX(places[2 * row], places[2 * row + 1], 2, 6, 3, 7);
+        QUAD(at) = SHUFFLE_QUADS(places[2 * row], places[2 * row + 1], 0, 4, 1, 5);
+        QUAD(at + 4) = SHUFFLE_QUADS(places[2 * row], places[2 * row + 1], 2, 6, 3, 7);
     }
 }
 
@@ -47,8 +39,8 @@ static void pool_plane(const void *untyped, i64 plane, int worker) {
         load_windows(before + large, s.width, places);
         quad best = places[0];
         UNROLL for (int i = 1; i < 4; i++) {
-            mask wins = (places[i] > best) | (places[i] != places[i]); /* NaN wins */
-            best = (quad)((wins & (mask)places[i]) | (~wins & (mask)best));
+            iquad wins = (places[i] > best) | (places[i] != places[i]); /* NaN wins */
+            best = (quad)((wins & (iquad)places[i]) | (~wins & (iquad)best));
         }
         QUAD(after + small) = best;
     })
@@ -64,9 +56,9 @@ static void unpool_plane(const void *untyped, i64 plane, int worker) {
     EACH_FOUR(s, plane, {
         quad places[4];
         load_windows(before + large, s.width, places);
-        mask unsent = (mask)QUAD(values + small);
+        iquad unsent = (iquad)QUAD(values + small);
         UNROLL for (int i = 0; i < 4; i++) {
-            mask won = places[i] == QUAD(after + small);
+            iquad won = places[i] == QUAD(after + small);
             places[i] = (quad)(won & unsent);
             unsent &= ~won; /* so a tie goes to the first */
         }
@@ -80,5 +72,5 @@ static int run(Task task, char *const *operands, const i64 *params) {
     return DONE;
 }
 
-KERNEL(halves_max_pool) { return run(pool_plane, operands, params); }
-KERNEL(halves_unpool) { return run(unpool_plane, operands, params); }
+KERNEL(max_pool_2x2) { return run(pool_plane, operands, params); }
+KERNEL(unpool_2x2) { return run(unpool_plane, operands, params); }
