@@ -140,3 +140,51 @@ def test_huge_layers_need_little_scratch(shape, filters, kernel, monkeypatch):
 
     for op, arrays, attrs in passes(None, shape, filters, square(kernel), draw=no_memory):
         assert bind(op, *arrays, **attrs).scratch < 8 << 20
+
+
+def assert_errors_are_those_of_each_window(op, arrays, attrs, tolerance):
+    """Within a window, a value that happens to be near zero counts as one of the usual size."""
+    wide = [array.astype("float64") for array in arrays]
+    sizes = [np.maximum(np.abs(array), array != 0) for array in wide]
+    (wanted,), (size,) = reference(op, *wide, **attrs), reference(op, *sizes, **attrs)
+    error = np.abs(native(op, *arrays, **attrs)[0] - wanted)
+    assert (error <= tolerance * size).all(), (op.name, attrs, np.nanmax(error / size))
+
+
+@pytest.mark.parametrize("huge", [1e3, 1e6, -1e30])
+@pytest.mark.parametrize("operand", [0, 1])
+def test_a_huge_value_spoils_no_result_that_it_has_no_part_in(operand, huge, use_algorithm):
+    use_algorithm(conv_algorithms.winograd)
+    rng = np.random.default_rng(6)
+    for _ in range(12):
+        batch, channels, filters, height, width = rng.integers(1, [4, 40, 40, 70, 50]).tolist()
+        before, after = (tuple(rng.choice([0, 1, 1, 2, 4], 2).tolist()) for _ in range(2))
+        window = square(3)._replace(before=before, after=after)
+        shape = batch, channels + 7, height + 2, width + 2
+        for op, arrays, attrs in passes(rng, shape, filters + 7, window, draw=random_array):
+            arrays = [array.copy() for array in arrays]
+            corner = [rng.choice([0, size - 1, size // 2]) for size in arrays[operand].shape]
+            arrays[operand][tuple(corner)] = huge
+            assert_errors_are_those_of_each_window(op, arrays, attrs, 1e-4)
+
+
+def test_a_lone_value_reaches_its_own_window_and_no_further(use_algorithm):
+    use_algorithm(conv_algorithms.winograd)
+    rng = np.random.default_rng(7)
+    for op, (a, b), attrs in passes(rng, (2, 16, 40, 24), 16, square(3, 1, 1), draw=random_array):
+        for place in (1, 3, 0, 0), (0, 9, 33, 14):
+            lone = np.zeros_like(a)
+            lone[place] = 0.7
+            assert_errors_are_those_of_each_window(op, (lone, b), attrs, 1e-4)
+
+
+def test_ordinary_data_keeps_winograd(use_algorithm):
+    """Only its rounding gives it away, since it is exact for no whole numbers."""
+    use_algorithm(conv_algorithms.winograd)
+    rng = np.random.default_rng(8)
+    for op, (a, b), attrs in passes(rng, (4, 16, 20, 20), 16, square(3, 1, 1)):
+        a = np.maximum(a, 0) * np.float32([1, 2**-20, 0, 2**10]).reshape(4, 1, 1, 1)
+        a[0, :, :9, :9] = 0
+        a[1:] *= op.name != "conv_weight_grad"
+        (got,), (exact,) = native(op, a, b, **attrs), reference(op, a, b, **attrs)
+        assert (got[0] != exact[0]).mean() > 0.3

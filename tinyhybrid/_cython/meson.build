@@ -31,6 +31,7 @@ kernels = files(
   'kernels/tasks.c',
   'kernels/transpose.c',
   'kernels/winograd.c',
+  'kernels/winograd_outliers.c',
 )
 
 levels = {'baseline': ['-DLEVEL=0']}

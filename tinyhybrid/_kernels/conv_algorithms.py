@@ -1,7 +1,7 @@
 """Convolution algorithms that beat im2col for some shapes.
 
-Each gives the parameters that follow those of im2col, which its kernel falls back on
-when it meets NaN or infinity. It declines only what it cannot do: `conv.py` judges what pays.
+Each gives the parameters that follow those of im2col, which its kernel falls back on when it meets
+NaN, infinity or outliers. It declines only what it cannot do: `conv.py` judges what pays.
 """
 
 from __future__ import annotations
@@ -57,6 +57,9 @@ def winograd(name: str, c: Conv) -> Call | None:
     else:
         block, shared = tiles, chunks * points(tiles, chunk)
         worker = points(block, panel) + points(chunk, panel)
+    # `winograd_outliers.c` keeps one pixel of results, and a band of 34 rows.
+    band = 34 * max(c.size[2], c.out[2])
+    worker = max(worker, round_up(outputs, 16) + round_up(band, 16))
     params = [block, chunk, int(share_weights), shared, worker]
     return Call(f"winograd_{name}", params, scratch_bytes(shared, worker))
 

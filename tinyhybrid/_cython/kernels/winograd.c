@@ -1,6 +1,7 @@
 /* 3 x 3 convolution with stride 1, by Winograd's method (see winograd_transforms.h). Between the
  * transforms, which have a channel in each lane, it is 36 matrix products of tiles by channels. */
 #include "conv.h"
+#include "winograd_outliers.h"
 #include "winograd_transforms.h"
 
 /* Made by `_kernels/conv_algorithms.py`. Sizes are in floats. */
@@ -15,9 +16,6 @@ typedef struct {
 enum { SKEW = 16 }; /* keeps the 36 planes out of each other's cache sets */
 enum { RUN = 8, STRIP = 4 * RUN + 2 }; /* tiles that are transposed together, and their width */
 
-/* Tile (0, 0) of each image begins at (-top, -left). */
-typedef struct { float *at; i64 channels, height, width, top, left; } Images;
-
 /* Transformed tiles, as [channel / width][point][tile][channel % width]. */
 typedef struct { float *at; i64 width, plane; } Points;
 
@@ -25,12 +23,10 @@ typedef struct {
     const Winograd *plan;
     Images in, out;
     i64 down, across, tiles; /* in an image, and in all */
-    float *weights;
-    i64 in_stride, out_stride; /* of the weights, between channels of `in` and of `out` */
-    int flipped;
+    Weights weights;
     Span block; /* the tiles in the shared scratch */
     float *shared, *workers;
-    atomic_int *non_finite;
+    atomic_int *unfit; /* set when the data turns out to need im2col */
 } Job;
 
 INLINE float *scratch_of(const Job *job, int worker) {
@@ -83,29 +79,47 @@ static void transform_inputs(const Job *job, Span tiles, Span channels, Points t
 }
 
 INLINE float *weights_at(const Job *job, i64 out_channel, i64 in_channel) {
-    return job->weights + out_channel * job->out_stride + in_channel * job->in_stride;
+    const Weights w = job->weights;
+    return w.at + out_channel * w.out_stride + in_channel * w.in_stride;
+}
+
+/* A huge weight would drown the windows in which it meets only zeros, or the padding. */
+static int one_tap_dwarfs_another(vec peaks[9]) {
+    float low = INFINITY, high = 0;
+    for (int tap = 0; tap < 9; tap++) {
+        REDUCE_LANES(peaks[tap], at_least);
+        if (peaks[tap][0] > 0) low = MIN(low, peaks[tap][0]), high = MAX(high, peaks[tap][0]);
+    }
+    return high > MOST_IN_WINDOW * low;
 }
 
 /* One panel of output channels, for one chunk of input channels. */
 static void transform_weights(const Job *job, i64 panel, Span chunk, Points to) {
     enum { TOGETHER = TILE_COLUMNS }; /* a square of channels lies alike either way round */
-    vec taps[2][TOGETHER * 9];
+    const Weights w = job->weights;
+    vec taps[2][TOGETHER * 9], peaks[9] = {0};
     for (i64 c = 0; c < chunk.count; c += TOGETHER) {
         i64 count = MIN(TOGETHER, chunk.count - c);
-        i64 joined = job->in_stride == 9 ? count : 1; /* then their taps lie in one row */
+        i64 joined = w.in_stride == 9 ? count : 1; /* then their taps lie in one row */
         for (i64 i = 0; i < count; i += joined)
             for (i64 half = 0, o = panel; half < 2; half++, o += LANES)
-                to_lanes(weights_at(job, o, chunk.start + c + i), job->out_stride,
+                to_lanes(weights_at(job, o, chunk.start + c + i), w.out_stride,
                          job->out.channels - o, 9 * joined, (float *)&taps[half][9 * i], LANES);
-        i64 first = job->flipped ? 8 : 0, step = job->flipped ? -LANES : LANES;
+        for (i64 i = 0; i < 9 * count; i += 9)
+            UNROLL for (int tap = 0; tap < 9; tap++) {
+                vec larger = at_least(vec_abs(taps[0][i + tap]), vec_abs(taps[1][i + tap]));
+                peaks[tap] = at_least(peaks[tap], larger);
+            }
+        i64 first = w.flipped ? 8 : 0, step = w.flipped ? -LANES : LANES;
         const float *next = weights_at(job, panel, chunk.start + c + TOGETHER);
         for (i64 i = 0; i < count; i++) {
-            prefetch(next + i * MAX(job->in_stride, job->out_stride), 9 * TOGETHER + 1);
+            prefetch(next + i * MAX(w.in_stride, w.out_stride), 9 * TOGETHER + 1);
             for (i64 half = 0; half < 2; half++)
                 transform(OF_WEIGHT, (Square){(float *)&taps[half][9 * i + first], 3 * step, step},
                           points_at(to.at + (c + i) * TILE_COLUMNS + half * LANES, to.plane));
         }
     }
+    if (one_tap_dwarfs_another(peaks)) *job->unfit = 1;
 }
 
 static void store_outputs(const Job *job, Span tiles, i64 panel, Points from) {
@@ -131,7 +145,7 @@ static void store_outputs(const Job *job, Span tiles, i64 panel, Points from) {
         }
         done += run.count;
     }
-    note_non_finite(zeros, job->non_finite);
+    note_non_finite(zeros, job->unfit);
 }
 
 /* Where a panel's chunk lies if all the weights are transformed. */
@@ -197,16 +211,21 @@ static void panel_task(const void *untyped, i64 index, int worker) {
 }
 
 static Job make_job(const Winograd *plan, Images in, Images out, char *weights, char *scratch,
-                    atomic_int *non_finite) {
+                    atomic_int *unfit) {
     i64 down = ceil_div(out.height, 4), across = ceil_div(out.width, 4);
     i64 tiles = plan->conv.batch * down * across;
     return (Job){plan, in, out, down, across, tiles,
-                 .weights = (float *)weights, .in_stride = 9, .out_stride = 9 * in.channels,
+                 .weights = {(float *)weights, 9, 9 * in.channels},
                  .block = {0, tiles}, .shared = (float *)scratch,
-                 .workers = (float *)scratch + plan->shared_scratch, .non_finite = non_finite};
+                 .workers = (float *)scratch + plan->shared_scratch, .unfit = unfit};
 }
 
-static void convolve(const Job *job) {
+INLINE Workspace workspace(const Job *job) {
+    return (Workspace){job->workers, job->plan->worker_scratch};
+}
+
+/* Returns whether the result can be trusted. */
+static int convolve(const Job *job) {
     i64 panels = ceil_div(job->out.channels, TILE_COLUMNS), chunk = job->plan->chunk;
     if (job->plan->share_weights) {
         parallel_items(panels * ceil_div(job->in.channels, chunk), 200 * chunk, weights_task, job);
@@ -215,6 +234,8 @@ static void convolve(const Job *job) {
         parallel_for(ceil_div(job->in.channels, 32), inputs_task, job);
         parallel_for(panels, panel_task, job);
     }
+    return !*job->unfit &&
+           repair_drowned(job->plan->conv.batch, job->in, job->out, job->weights, workspace(job));
 }
 
 static Images x_images(const Conv *c, char *x, i64 top, i64 left) {
@@ -227,24 +248,22 @@ static Images y_images(const Conv *c, char *y, i64 top, i64 left) {
 
 KERNEL(winograd_conv) {
     const Conv *c = (const Conv *)params;
-    atomic_int non_finite = 0;
+    atomic_int unfit = 0;
     Images x = x_images(c, operands[0], c->before[1], c->before[2]);
     Images y = y_images(c, operands[2], 0, 0);
-    Job job = make_job((const Winograd *)params, x, y, operands[1], operands[3], &non_finite);
-    convolve(&job);
-    return non_finite ? im2col_conv(operands, params) : DONE;
+    Job job = make_job((const Winograd *)params, x, y, operands[1], operands[3], &unfit);
+    return convolve(&job) ? DONE : im2col_conv(operands, params);
 }
 
 /* dx is the convolution of dy with the weights flipped. */
 KERNEL(winograd_conv_data_grad) {
     const Conv *c = (const Conv *)params;
-    atomic_int non_finite = 0;
+    atomic_int unfit = 0;
     Images dy = y_images(c, operands[0], 2 - c->before[1], 2 - c->before[2]);
     Images dx = x_images(c, operands[2], 0, 0);
-    Job job = make_job((const Winograd *)params, dy, dx, operands[1], operands[3], &non_finite);
-    job.in_stride = 9 * c->channels, job.out_stride = 9, job.flipped = 1;
-    convolve(&job);
-    return non_finite ? im2col_data_grad(operands, params) : DONE;
+    Job job = make_job((const Winograd *)params, dy, dx, operands[1], operands[3], &unfit);
+    job.weights = (Weights){job.weights.at, 9 * c->channels, 9, .flipped = 1};
+    return convolve(&job) ? DONE : im2col_data_grad(operands, params);
 }
 
 /* dw = Gt [the sum over tiles of (A dy At) * (Bt x B)] G. For each block of tiles, one round of
@@ -297,20 +316,22 @@ static void weight_grad_task(const void *untyped, i64 index, int worker) {
         for (i64 c = 0; c < channels.count; c += LANES)
             add_weight_grads(job, filters.start + f, channels.start + c,
                              points_at(sums.at + f * TILE_COLUMNS + c, sums.plane), &zeros);
-    note_non_finite(zeros, job->non_finite);
+    note_non_finite(zeros, job->unfit);
 }
 
 KERNEL(winograd_conv_weight_grad) {
     const Winograd *plan = (const Winograd *)params;
     const Conv *c = &plan->conv;
-    atomic_int non_finite = 0;
+    atomic_int unfit = 0;
     Job job = make_job(plan, x_images(c, operands[0], c->before[1], c->before[2]),
-                       y_images(c, operands[1], 0, 0), operands[2], operands[3], &non_finite);
+                       y_images(c, operands[1], 0, 0), operands[2], operands[3], &unfit);
     i64 inputs = ceil_div(c->channels, TILE_COLUMNS), outputs = ceil_div(c->filters, TILE_COLUMNS);
-    for (i64 tile = 0; tile < job.tiles && !non_finite; tile += plan->block) {
+    unfit = has_outliers(c->batch, job.in, job.out, workspace(&job)) ||
+            has_outliers(c->batch, y_images(c, operands[1], 1, 1), job.out, workspace(&job));
+    for (i64 tile = 0; tile < job.tiles && !unfit; tile += plan->block) {
         job.block = (Span){tile, MIN(plan->block, job.tiles - tile)};
         parallel_items(inputs + outputs, 300 * plan->block, both_tiles_task, &job);
         parallel_for(inputs * outputs, weight_grad_task, &job);
     }
-    return non_finite ? im2col_weight_grad(operands, params) : DONE;
+    return unfit ? im2col_weight_grad(operands, params) : DONE;
 }
