@@ -54,7 +54,10 @@ def _in_place(name: str) -> Callable[[Self, Any], Self]:
         if result is NotImplemented:
             return result
         if result._tensor.dtype.kind == "f" and self._tensor.dtype.kind != "f":
-            raise DTypeError(f"cannot store floats in place in an array of {self._tensor.dtype}")
+            raise DTypeError(
+                f"cannot store floats in place in an array of {self._tensor.dtype}",
+                hint="Convert it first, with .astype('float32').",
+            )
         self._store(result._tensor)
         return self
 

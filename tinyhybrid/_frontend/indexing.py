@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,22 +18,35 @@ from .._core.trace import INPUT, Trace
 from .._mxops.indexing import ARRAY, Key, fitted, getitem, setitem
 from .convert import tensor_from
 from .handle import Handle
+from .masks import as_index
+from .swaps import note_view, store_or_move
 
 
 def get_item(array: Handle, index: Any, legacy: bool) -> Any:
     key, arrays = _translate(index, array._tensor)
     inputs = [array, *map(Handle._wrap, arrays)]
-    return array._call(getitem, inputs, {"key": key, "legacy": legacy})
+    part = array._call(getitem, inputs, {"key": key, "legacy": legacy})
+    if part._tensor.written is array._tensor.written:
+        note_view(part._tensor)
+    return part
 
 
 def set_item(target: Tensor, index: Any, value: Any) -> None:
-    key, arrays = _translate(index, target)
+    key, arrays = _translate(index, target, writing=True)
     source = (
         value._tensor
         if isinstance(value, Handle)
         else tensor_from(value, target.dtype, target.device)
     )
     refuse_recorded_write(target, source)
+    if arrays or state.trace is not None or not isinstance(value, Handle):
+        _store(target, key, arrays, source)
+    else:
+        part = partial(getitem, target.detached(), key=key)
+        store_or_move(source, target, part, partial(_store, target, key, arrays))
+
+
+def _store(target: Tensor, key: Key, arrays: list[Tensor], source: Tensor) -> None:
     if source.device is not target.device and state.trace is None:
         source = ops.transfer(source, device=target.device)
     if state.trace is None and isinstance(target.data, np.ndarray):
@@ -72,10 +86,10 @@ def _store_with_numpy(target: Tensor, key: Key, arrays: list[Tensor], source: Te
     target.written[0] = tick()
 
 
-def _translate(index: Any, indexed: Tensor) -> tuple[Key, list[Tensor]]:
+def _translate(index: Any, indexed: Tensor, writing: bool = False) -> tuple[Key, list[Tensor]]:
     """Split an index into a hashable key and the arrays in it."""
     key: list[Any] = []
-    arrays: list[Tensor] = []
+    given: dict[int, Any] = {}  # the arrays, by their place in the key
     for item in index if isinstance(index, tuple) else (index,):
         if type(item) is int or item is None or item is ...:
             key.append(item)
@@ -86,14 +100,16 @@ def _translate(index: Any, indexed: Tensor) -> tuple[Key, list[Tensor]]:
         elif isinstance(item, np.integer):
             key.append(int(item))
         elif isinstance(item, (Handle, np.ndarray, list, tuple, range, bool, np.bool_)):
+            given[len(key)] = item
             key.append(ARRAY)
-            arrays.append(
-                item._tensor
-                if isinstance(item, Handle)
-                else tensor_from(item, None, indexed.device)
-            )
         else:
             raise BoundsError(f"an index must be an integer, a slice or an array, not {item!r}")
+    arrays = [
+        as_index(item, indexed, tuple(key), place, writing)
+        if isinstance(item, Handle)
+        else tensor_from(item, None, indexed.device)
+        for place, item in given.items()
+    ]
     return tuple(key), arrays
 
 

@@ -14,6 +14,7 @@ from .array import Array
 from .binder import Fluent, bind
 from .handle import Handle, arithmetic
 from .indexing import get_item
+from .masks import comparison
 from .signatures import by_name, forwards, operator_parameters, present, requires
 
 
@@ -33,12 +34,12 @@ class LegacyDialect(Handle):
     __rmod__ = arithmetic("broadcast_mod", "_rmod_scalar", reflected=True)
     __pow__ = arithmetic("broadcast_power", "_power_scalar")
     __rpow__ = arithmetic("broadcast_power", "_rpower_scalar", reflected=True)
-    __eq__ = arithmetic("broadcast_equal", "_equal_scalar")
-    __ne__ = arithmetic("broadcast_not_equal", "_not_equal_scalar")
-    __lt__ = arithmetic("broadcast_lesser", "_lesser_scalar")
-    __le__ = arithmetic("broadcast_lesser_equal", "_lesser_equal_scalar")
-    __gt__ = arithmetic("broadcast_greater", "_greater_scalar")
-    __ge__ = arithmetic("broadcast_greater_equal", "_greater_equal_scalar")
+    __eq__ = comparison("broadcast_equal", "_equal_scalar")
+    __ne__ = comparison("broadcast_not_equal", "_not_equal_scalar")
+    __lt__ = comparison("broadcast_lesser", "_lesser_scalar")
+    __le__ = comparison("broadcast_lesser_equal", "_lesser_equal_scalar")
+    __gt__ = comparison("broadcast_greater", "_greater_scalar")
+    __ge__ = comparison("broadcast_greater_equal", "_greater_equal_scalar")
     __neg__ = Fluent("negative")
     __abs__ = Fluent("abs")
 

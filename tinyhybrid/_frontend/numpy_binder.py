@@ -182,7 +182,8 @@ def _make_ufunc(name: str) -> Callable[..., Any]:
             operands = tuple(as_handle(each).astype(dtype) for each in operands)
         numbers = [isinstance(each, NUMBERS) for each in operands]
         if all(numbers) and out is None and where is True:
-            return getattr(np, base)(*operands)
+            divides = base == "power" and operands[1] < 0  # NumPy refuses that for integers
+            return getattr(np, "float_power" if divides else base)(*operands)
         if numbers == [False, True]:
             result = call(f"_npi_{base}_scalar", operands[0], scalar=operands[1])
         elif numbers == [True, False]:

@@ -76,7 +76,7 @@ from .linalg import matmul
 from .norm import normalize, normalize_grad
 from .panels import matmul_panels
 from .pool import max_pool, repool, sum_pool, sum_unpool, unpool
-from .reduce import argmax, argmin, cumsum, flip, max_, mean, min_, prod
+from .reduce import argmax, argmin, cumsum, flip, max_, mean, min_, prod, upcast
 from .shape import (
     concat,
     move_axis,
@@ -104,4 +104,5 @@ from .source import (
     unshared,
     zeros_like,
 )
+from .spread import deviations, exact_scale, magnitude, mean_square, standardized
 from .window import Window

@@ -15,14 +15,13 @@ from .._core.op import Grads, primitive
 from .._core.spec import Shape, Spec
 from .._core.tensor import Tensor
 from . import checks
-from .source import Array
+from .source import Array, widened
 from .window import Window
 
 
 def _grouped(x: Array, groups: int) -> Array:
     """(batch, channels, *spatial) as (batch, groups, channels of a group, positions)."""
-    wide = x.astype(np.promote_types(x.dtype, np.float32), copy=False)
-    return wide.reshape(len(x), groups, x.shape[1] // groups, np.prod(x.shape[2:]))
+    return widened(x).reshape(len(x), groups, x.shape[1] // groups, np.prod(x.shape[2:]))
 
 
 def _mixers(tap_weights: Array, groups: int) -> Array:

@@ -162,7 +162,7 @@ def _one_where_zero(test: Tensor, x: Tensor) -> Tensor:
 def _power(a: Array, b: Array) -> Array:
     if a.dtype.kind != "i":
         return np.power(a, b)
-    whole = np.power(a, np.abs(b))  # NumPy refuses negative powers of integers: round to zero
+    whole = np.power(a, np.where(b < 0, b % 2, b))  # NumPy refuses negative powers: round to zero
     return np.where((b < 0) & (np.abs(a) != 1), 0, whole)
 
 
@@ -183,7 +183,10 @@ exp = Elementwise("exp", np.exp, "exp(a)", lambda dy, y, a: dy * y)
 expm1 = Elementwise("expm1", np.expm1, "expm1(a)", lambda dy, y, a: dy * (y + 1))
 log: Elementwise = Elementwise("log", np.log, "log(a)", lambda dy, y, a: dy / a)
 log1p = Elementwise("log1p", np.log1p, "log1p(a)", lambda dy, y, a: dy / (a + 1))
-tanh = Elementwise("tanh", np.tanh, "tanh(a)", lambda dy, y, a: dy * (1 - y * y))
+# NumPy's float32 tanh can be a digit off near 1, and `1 - y * y` has few digits to spare.
+tanh = Elementwise(
+    "tanh", partial(np.tanh, dtype="d"), "tanh(a)", lambda dy, y, a: dy * (1 - y * y)
+)
 sigmoid = Elementwise(
     "sigmoid",
     lambda a: np.exp(-np.logaddexp(0, -a)),

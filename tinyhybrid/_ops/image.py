@@ -11,10 +11,11 @@ import numpy as np
 
 from .._core.errors import ArgumentError, ShapeError
 from .._core.op import Grads, primitive
-from .._core.spec import Spec
+from .._core.spec import INT64, Spec
 from .._core.tensor import Tensor
-from .linalg import matmul
-from .shape import move_axis, reshape
+from .elementwise import astype
+from .index import scatter_add, take
+from .reduce import upcast
 from .source import Array, literal
 
 METHODS = ("nearest", "linear", "cubic", "area", "lanczos")
@@ -42,14 +43,22 @@ def _taps(old: int, new: int, method: str) -> tuple[Array, Array]:
             weights = np.where(gap <= 1, near, far)
         else:
             weights = np.sinc(gap) * np.sinc(gap / reach)
+    weights = np.where(np.abs(weights) < 1e-9, 0, weights)  # a zero, but for rounding
     return np.clip(positions, 0, old - 1).astype(np.intp), weights / weights.sum(0)
 
 
 def _mix(x: Array, positions: Array, weights: Array, axis: int) -> Array:
     """The weighted sum of several selections from `x`. It has the dtype of the weights."""
-    total = x.take(positions[0], axis) * weights[0]
+
+    def term(where: Array, weight: Array) -> Array:
+        part = x.take(where, axis) * weight
+        if x.dtype.kind == "f" and not weight.all():  # 0 times infinity would be NaN
+            np.copyto(part, 0, where=weight == 0)
+        return part
+
+    total = term(positions[0], weights[0])
     for where, weight in zip(positions[1:], weights[1:], strict=True):
-        total += x.take(where, axis) * weight
+        total += term(where, weight)
     return total
 
 
@@ -92,12 +101,12 @@ def _(x: Spec, *, height: int, width: int, method: str) -> Spec:
 @resize_image.grad
 def _(dy: Tensor, y: Tensor, x: Tensor, *, height: int, width: int, method: str) -> Grads:
     def undo(grad: Tensor, axis: int) -> Tensor:
-        old, new = x.shape[axis], y.shape[axis]
-        positions, weights = _taps(old, new, method)
-        matrix = np.zeros((new, old), grad.dtype)
-        np.add.at(matrix, (np.arange(new), positions), weights)
-        moved = move_axis(grad, axis, x.ndim - 1)
-        product = matmul(reshape(moved, shape=(moved.size // new, new)), literal(matrix))
-        return move_axis(reshape(product, shape=(*moved.shape[:-1], old)), x.ndim - 1, axis)
+        """Each new pixel hands a share back to each of the old ones that it read."""
+        positions, weights = _taps(x.shape[axis], y.shape[axis], method)
+        taps, pixels = np.nonzero(weights)
+        shares = weights[taps, pixels].astype(grad.dtype).reshape(-1, *[1] * (x.ndim - 1 - axis))
+        parts = take(grad, literal(pixels.astype(INT64)), axis=axis) * literal(shares)
+        sources = literal(positions[taps, pixels].astype(INT64))
+        return scatter_add(parts, sources, axis=axis, size=x.shape[axis])
 
-    return (lambda: undo(undo(dy, x.ndim - 3), x.ndim - 2),)
+    return (lambda: astype(undo(undo(upcast(dy), x.ndim - 3), x.ndim - 2), dy.dtype),)

@@ -14,7 +14,7 @@ from .._core.tensor import Tensor
 from . import checks
 from .elementwise import astype, equal, keep
 from .shape import reshaped
-from .source import Array, full, iota, zeros_like
+from .source import Array, full, iota, widened, zeros_like
 
 
 @primitive
@@ -75,6 +75,7 @@ def _(dy: Tensor, y: Tensor, x: Tensor, indices: Tensor, *, axis: int) -> Grads:
 def scatter_add(values: Array, indices: Array, *, axis: int = 0, size: int) -> Array:
     """The reverse of `take`: add slices into zeros whose `axis` has `size`."""
     shape = (*values.shape[:axis], size, *values.shape[axis + indices.ndim :])
+    values = widened(values)
     result = np.zeros(shape, values.dtype)
     positions: Any = (*[slice(None)] * axis, wrap_index.function(indices, size=size))
     np.add.at(result, positions, values)
@@ -124,6 +125,7 @@ def _(dy: Tensor, y: Tensor, x: Tensor, indices: Tensor, *, axis: int) -> Grads:
 @primitive
 def scatter_along(values: Array, indices: Array, *, axis: int, size: int) -> Array:
     """The reverse of `take_along`: add elements into zeros whose `axis` has `size`."""
+    values = widened(values)
     result = np.zeros((*values.shape[:axis], size, *values.shape[axis + 1 :]), values.dtype)
     positions: list[Any] = list(np.indices(values.shape, sparse=True))
     positions[axis] = wrap_index.function(indices, size=size)

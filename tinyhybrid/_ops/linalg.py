@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from .._core.errors import ShapeError
 from .._core.op import Grads, primitive
-from .._core.spec import FLOAT16, Spec
+from .._core.spec import Spec
 from .._core.tensor import Tensor
 from . import checks
-from .source import Array
+from .source import Array, widened
 
 
 @primitive
 def matmul(a: Array, b: Array, *, transpose_a: bool = False, transpose_b: bool = False) -> Array:
     """Multiply (m, k) by (k, n) matrices. Any leading axes are a batch, equal on both sides."""
-    if a.dtype == FLOAT16:  # NumPy has no fast half-precision product
-        a, b = a.astype(np.float32), b.astype(np.float32)
+    a, b = widened(a), widened(b)
     return (a.swapaxes(-1, -2) if transpose_a else a) @ (b.swapaxes(-1, -2) if transpose_b else b)
 
 

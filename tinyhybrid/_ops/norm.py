@@ -12,15 +12,15 @@ from typing import Any
 
 import numpy as np
 
-from .._core.errors import ShapeError
+from .._core.errors import ArgumentError, ShapeError
 from .._core.op import Grads, Tensors, primitive
 from .._core.spec import Shape, Spec
 from .._core.tensor import Tensor
 from . import checks
 from .broadcast import reduced_shape, sum_, unreduced
-from .elementwise import sqrt
 from .reduce import mean as mean_of
 from .source import Array, zeros_like
+from .spread import standardized
 
 
 def _other_axes(ndim: int, axis: int) -> Shape:
@@ -31,16 +31,29 @@ def _statistics_axes(ndim: int, axis: int, across: bool) -> Shape:
     return _other_axes(ndim, axis) if across else (axis,)
 
 
+def _standardize(x: Array, axes: Shape, eps: float) -> tuple[Array, Array, Array, Array]:
+    """`(x - mean) / std`, the mean, the variance, and `std = sqrt(var + eps)`, in float64."""
+    count, scale = math.prod(x.shape[each] for each in axes), np.float64(1)
+    if x.dtype == np.float64:  # nothing wider holds its squares. A power of two rounds nothing
+        largest = np.abs(x).max(axes, keepdims=True, initial=math.sqrt(eps))
+        scale = np.ldexp(0.5, np.frexp(largest)[1])
+    gaps = x / scale
+    mean = gaps.sum(axes, keepdims=True) / count
+    gaps -= mean
+    error = np.nan_to_num(gaps.sum(axes, keepdims=True) / count)
+    gaps -= error
+    var = np.square(gaps).sum(axes, keepdims=True) / count
+    std = np.hypot(np.sqrt(var), math.sqrt(eps) / scale)
+    return gaps / std, (mean + error) * scale, var * scale * scale, std * scale
+
+
 @primitive
 def normalize(
     x: Array, gamma: Array, beta: Array, *, axis: int, across: bool, eps: float
 ) -> tuple[Array, Array, Array]:
     """Returns the result, the mean and the biased variance."""
     axes, others = _statistics_axes(x.ndim, axis, across), _other_axes(x.ndim, axis)
-    count = math.prod(x.shape[each] for each in axes)
-    mean = x.sum(axes, np.float64, keepdims=True) / count
-    var = np.square(x - mean).sum(axes, keepdims=True) / count
-    unit = (x - mean) / np.sqrt(var + eps)
+    unit, mean, var, _ = _standardize(x, axes, eps)
     y = np.expand_dims(gamma, others) * unit + np.expand_dims(beta, others)
     return y, mean.squeeze(axes), var.squeeze(axes)
 
@@ -51,6 +64,8 @@ def _normalize_spec(
 ) -> tuple[Spec, Spec, Spec]:
     checks.floating(x, gamma, beta)
     checks.valid_axis(axis, x.ndim)
+    if not eps >= 0:
+        raise ArgumentError(f"eps must be 0 or more, not {eps}")
     if not gamma.shape == beta.shape == (x.shape[axis],):
         raise ShapeError(
             f"the input {x.shape} has {x.shape[axis]} channels on axis {axis}, "
@@ -93,11 +108,14 @@ def normalize_grad(
     across: bool,
     eps: float,
 ) -> tuple[Array, Array, Array]:
-    """The gradients of `x`, `gamma` and `beta`, as one kernel."""
+    """The gradients of `x`, `gamma` and `beta`, as one kernel.
+
+    `mean` and `var` must be those of `x`. They save a kernel some work, unless they have overflowed
+    or lost too many digits, and then it goes back to `x`.
+    """
     axes, others = _statistics_axes(x.ndim, axis, across), _other_axes(x.ndim, axis)
     count = math.prod(x.shape[each] for each in axes)
-    std = np.sqrt(np.expand_dims(var, axes).astype(np.float64) + eps)
-    unit = (x - np.expand_dims(mean, axes)) / std
+    unit, _, _, std = _standardize(x, axes, eps)
     g = dy.astype(np.float64) * np.expand_dims(gamma, others)
     drift = g.sum(axes, keepdims=True) + unit * (g * unit).sum(axes, keepdims=True)
     return (g - drift / count) / std, (dy * unit).sum(others), dy.sum(others, np.float64)
@@ -126,8 +144,7 @@ def _(
     eps: float,
 ) -> Tensors:
     axes, others = _statistics_axes(x.ndim, axis, across), _other_axes(x.ndim, axis)
-    std = sqrt(unreduced(var, x, axes) + eps)
-    unit = (x - unreduced(mean, x, axes)) / std
+    unit, std = standardized(x, mean, axes, eps)
     g = dy * unreduced(gamma, x, others)
     dx = (g - mean_of(g, axes, True) - unit * mean_of(g * unit, axes, True)) / std
     return dx, sum_(dy * unit, axes=others), sum_(dy, axes=others)

@@ -12,7 +12,7 @@ from .._core.op import Grads, primitive
 from .._core.spec import Shape, Spec
 from .._core.tensor import Tensor
 from . import checks
-from .source import Array
+from .source import Array, widened
 from .window import Window
 
 
@@ -53,7 +53,7 @@ def _check_switches(before: Spec, after: Spec, window: Window) -> None:
 @primitive
 def unpool(values: Array, before: Array, after: Array, *, window: Window) -> Array:
     """Send each value to the place that won when `before` was max-pooled into `after`."""
-    result = window.pad(np.zeros_like(before))
+    result = window.pad(np.zeros(before.shape, widened(values).dtype))
     for met, chosen in _switches(before, after, window):
         result[met] += np.where(chosen, values, 0)
     return window.unpad(result)
@@ -97,7 +97,7 @@ def _(dy: Tensor, y: Tensor, x: Tensor, *switches: Tensor, window: Window) -> Gr
 @primitive
 def sum_pool(x: Array, *, window: Window) -> Array:
     """The sum of each window."""
-    padded = window.pad(x.astype(np.promote_types(x.dtype, np.float32)))
+    padded = window.pad(widened(x))
     return functools.reduce(np.add, (padded[met] for _, met in window.taps(x.shape[2:])))
 
 
@@ -112,7 +112,7 @@ def _(dy: Tensor, y: Tensor, x: Tensor, *, window: Window) -> Grads:
 @primitive
 def sum_unpool(values: Array, *, size: Shape, window: Window) -> Array:
     """Add each value to its whole window, in an array of spatial `size`."""
-    result = window.pad(np.zeros(values.shape[:2] + size, values.dtype))
+    result = window.pad(np.zeros(values.shape[:2] + size, widened(values).dtype))
     for _, met in window.taps(size):
         result[met] += values
     return window.unpad(result)

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._core.errors import ShapeError
 from .._core.op import Grads, primitive
-from .._core.spec import FLOAT16, FLOAT32, INT64, Shape, Spec
+from .._core.spec import FLOAT16, FLOAT32, FLOAT64, INT64, DType, Shape, Spec
 from .._core.tensor import Tensor
 from . import checks
 from .broadcast import reduced_spec, sum_, unreduced
@@ -17,10 +17,14 @@ from .shape import narrow
 from .source import Array, scalar_like
 
 
+def upcast(x: Tensor) -> Tensor:
+    """float16 as float32, for work whose sums or squares outgrow it long before the result does."""
+    return astype(x, FLOAT32) if x.dtype == FLOAT16 else x
+
+
 def mean(x: Tensor, axes: Shape, keepdims: bool = False) -> Tensor:
-    if x.dtype == FLOAT16:  # its sum, and the count, overflow long before the mean does
-        return astype(mean(astype(x, FLOAT32), axes, keepdims), FLOAT16)
-    return sum_(x, axes=axes, keepdims=keepdims) / math.prod(x.shape[axis] for axis in axes)
+    total = sum_(upcast(x), axes=axes, keepdims=keepdims)
+    return astype(total / math.prod(x.shape[axis] for axis in axes), x.dtype)
 
 
 @primitive
@@ -51,10 +55,15 @@ def _(dy: Tensor, y: Tensor, x: Tensor, *, axes: Shape, keepdims: bool) -> Grads
     return [lambda: keep(equal(x, unreduced(y, x, axes)), unreduced(dy, x, axes))]
 
 
+def _total_dtype(x: Array) -> DType:
+    """As in `sum_`: long totals in a narrow float drift, stall or overflow on their way."""
+    return FLOAT64 if x.dtype.kind == "f" else x.dtype
+
+
 @primitive
 def prod(x: Array, *, axes: Shape, keepdims: bool = False) -> Array:
     """Multiply along `axes`."""
-    return np.prod(x, axes, x.dtype, keepdims=keepdims)
+    return np.prod(x, axes, _total_dtype(x), keepdims=keepdims)
 
 
 prod.infer(reduced_spec)
@@ -64,13 +73,13 @@ prod.infer(reduced_spec)
 def _(dy: Tensor, y: Tensor, x: Tensor, *, axes: Shape, keepdims: bool) -> Grads:
     def product_of_the_others() -> Tensor:
         """`y / x`, but right where `x` is zero too."""
-        is_zero = equal(x, scalar_like(x, 0))
-        zeros = astype(is_zero, x.dtype)
+        is_zero, wide = equal(x, scalar_like(x, 0)), upcast(x)
+        zeros = astype(is_zero, wide.dtype)
         other_zeros = sum_(zeros, axes=axes, keepdims=True) - zeros
-        safe = where(is_zero, scalar_like(x, 1), x)
+        safe = where(is_zero, scalar_like(wide, 1), wide)
         return keep(other_zeros < 1, prod(safe, axes=axes, keepdims=True) / safe)
 
-    return [lambda: unreduced(dy, x, axes) * product_of_the_others()]
+    return [lambda: astype(upcast(unreduced(dy, x, axes)) * product_of_the_others(), x.dtype)]
 
 
 @primitive
@@ -94,7 +103,7 @@ def _(x: Spec, *, axis: int, keepdims: bool) -> Spec:
 @primitive
 def cumsum(x: Array, *, axis: int) -> Array:
     """Running totals along one axis."""
-    return np.cumsum(x, axis, x.dtype)
+    return np.cumsum(x, axis, _total_dtype(x))
 
 
 @cumsum.infer

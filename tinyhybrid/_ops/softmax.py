@@ -10,7 +10,7 @@ from .._core.tensor import Tensor
 from . import checks
 from .broadcast import sum_
 from .elementwise import exp
-from .source import Array
+from .source import Array, widened
 
 
 @primitive
@@ -29,13 +29,13 @@ def softmax(x: Array, *, axis: int) -> Array:
 @primitive
 def softmax_grad(dy: Array, y: Array, *, axis: int) -> Array:
     """The gradient of `y = softmax(x)`, as one kernel."""
-    return y * (dy - (dy * y).sum(axis, keepdims=True))
+    return y * (dy - (widened(dy) * y).sum(axis, keepdims=True))
 
 
 @primitive
 def log_softmax_grad(dy: Array, y: Array, *, axis: int) -> Array:
     """The gradient of `y = log_softmax(x)`, as one kernel."""
-    return dy - np.exp(y) * dy.sum(axis, keepdims=True)
+    return dy - np.exp(widened(y)) * widened(dy).sum(axis, keepdims=True)
 
 
 @softmax.infer

@@ -64,6 +64,11 @@ def _(*, shape: Shape, value: float, dtype: DType) -> Spec:
     return Spec(shape, dtype)
 
 
+def widened(x: Array) -> Array:
+    """What a reference adds up. In float16 itself, a sum of ones would stop at 2,048."""
+    return x.astype(np.float32) if x.dtype == np.float16 else x
+
+
 def scalar_like(x: Tensor, value: float) -> Tensor:
     return full.scalar(value, x.dtype, x.device)
 

@@ -15,7 +15,7 @@ from .._core.state import state
 from .._core.tensor import Tensor, from_numpy
 from .index import scatter_add, take
 from .linalg import matmul
-from .source import Array
+from .source import Array, widened
 
 
 def read_rows(x: Tensor, rows: Array) -> Array:
@@ -54,8 +54,11 @@ def summed(shape: Shape, values: Array, *positions: Array) -> Compressed:
     flat = np.ravel_multi_index(positions, sizes)
     order = np.argsort(flat, kind="stable")
     distinct, starts = np.unique(flat[order], return_index=True)
-    totals = np.add.reduceat(values[order], starts, dtype=values.dtype) if len(flat) else values
-    return from_positions(shape, totals, *np.unravel_index(distinct, sizes))
+    terms = widened(values[order])
+    totals = np.add.reduceat(terms, starts, dtype=terms.dtype) if len(flat) else terms
+    return from_positions(
+        shape, totals.astype(values.dtype, copy=False), *np.unravel_index(distinct, sizes)
+    )
 
 
 def add(a: Compressed, b: Compressed) -> Compressed:

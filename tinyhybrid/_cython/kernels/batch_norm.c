@@ -2,14 +2,12 @@
  *
  * The array is (outer, channels, inner). A block is one large channel, or several small ones side
  * by side. Its sums and coefficients are kept per column, so that vectors are full either way. */
+#include "normalize_wide.h"
 #include "ranges.h"
 #include "simd.h"
 
 enum { COLUMNS = 256 };
 typedef struct { i64 outer, channels, inner, eps; } Settings;
-/* The operands, in their order. */
-typedef struct { const float *x, *gamma, *beta; float *y, *mean, *var; } Forward;
-typedef struct { const float *dy, *x, *gamma, *mean, *var; float *dx, *dgamma, *dbeta; } Backward;
 typedef struct { Settings settings; i64 per_block; const void *arrays; } Job;
 
 /* Each channel has `span` columns. A row of a larger channel goes through them piece by piece. */
@@ -22,6 +20,11 @@ static Block block_at(const Job *job, i64 index) {
     i64 first = index * job->per_block, channels = MIN(job->per_block, s.channels - first);
     return (Block){first, channels, MIN(s.inner, COLUMNS), s.outer, channels * s.inner,
                    s.channels * s.inner, first * s.inner};
+}
+
+static Population population_at(Settings s, i64 channel) {
+    return (Population){channel, channel * s.inner, s.outer, s.channels * s.inner, s.inner,
+                        .channel = channel};
 }
 
 /* Run the statements for each piece of the block: `length` floats from `start`. */
@@ -80,6 +83,7 @@ static void forward_blocks(const void *shared, i64 begin, i64 end) {
     const Job *job = shared;
     const Forward a = *(const Forward *)job->arrays;
     const double share = 1. / (job->settings.outer * job->settings.inner);
+    const double eps = real(job->settings.eps);
     Columns rough, scale, shift;
     Totals totals[COLUMNS];
     for (i64 index = begin; index < end; index++) {
@@ -91,9 +95,9 @@ static void forward_blocks(const void *shared, i64 begin, i64 end) {
         for (i64 c = 0, channel = block.first; c < block.channels; c++, channel++) {
             double error = totals[c].plain * share,
                    var = totals[c].weighted * share - error * error;
-            a.mean[channel] = rough[c * block.span] + (isnan(error) ? 0 : error);
+            a.mean[channel] = rough[c * block.span] + error;
             a.var[channel] = var = MAX(0, var);
-            double factor = a.gamma[channel] / sqrt(var + real(job->settings.eps));
+            double factor = a.gamma[channel] / sqrt(var + eps);
             set_channel(scale, block, c, factor);
             set_channel(shift, block, c, a.beta[channel] - error * factor);
         }
@@ -101,6 +105,9 @@ static void forward_blocks(const void *shared, i64 begin, i64 end) {
             vec distance = load_some(a.x + start + i, n, 0) - AT(rough + i);
             store_some(a.y + start + i, n, distance * AT(scale + i) + AT(shift + i));
         }))
+        for (i64 channel = block.first; channel < block.first + block.channels; channel++)
+            if (!SUITS_FLOATS(a.mean[channel], a.var[channel] + eps))
+                wide_forward(&a, population_at(job->settings, channel), eps);
     }
 }
 
@@ -108,6 +115,7 @@ static void backward_blocks(const void *shared, i64 begin, i64 end) {
     const Job *job = shared;
     const Backward a = *(const Backward *)job->arrays;
     const double share = 1. / (job->settings.outer * job->settings.inner);
+    const double eps = real(job->settings.eps);
     Columns mean, scale, drift, slope;
     Totals totals[COLUMNS];
     for (i64 index = begin; index < end; index++) {
@@ -116,7 +124,7 @@ static void backward_blocks(const void *shared, i64 begin, i64 end) {
             set_channel(mean, block, c, a.mean[block.first + c]);
         sum_channels(GRADIENT, block, a.x, a.dy, mean, totals);
         for (i64 c = 0, channel = block.first; c < block.channels; c++, channel++) {
-            double over_std = 1 / sqrt(a.var[channel] + real(job->settings.eps));
+            double over_std = 1 / sqrt(a.var[channel] + eps);
             a.dbeta[channel] = totals[c].plain;
             a.dgamma[channel] = totals[c].weighted * over_std;
             set_channel(scale, block, c, a.gamma[channel] * over_std);
@@ -128,6 +136,12 @@ static void backward_blocks(const void *shared, i64 begin, i64 end) {
             vec g = load_some(a.dy + start + i, n, 0) - AT(drift + i) - distance * AT(slope + i);
             store_some(a.dx + start + i, n, g * AT(scale + i));
         }))
+        for (i64 c = block.first; c < block.first + block.channels; c++) {
+            int overflowed = !isfinite(a.dgamma[c]) || !isfinite(a.dbeta[c]);
+            if (SUITS_FLOATS(a.mean[c], a.var[c] + eps) && !overflowed) continue;
+            a.dgamma[c] = a.dbeta[c] = 0;
+            wide_backward(&a, population_at(job->settings, c), eps);
+        }
     }
 }
 

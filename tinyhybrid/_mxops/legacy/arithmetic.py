@@ -1,12 +1,17 @@
-"""Arithmetic between two arrays, or an array and a number. Results keep the array's dtype."""
+"""Arithmetic between two arrays, or an array and a number.
+
+Results keep the array's dtype, except that a Python float makes floats of integers.
+"""
 
 from __future__ import annotations
 
+import numpy as np
+
 from ... import _ops as ops
 from ..._core.errors import ShapeError
-from ..._core.spec import FLOAT64
+from ..._core.spec import FLOAT32, FLOAT64
 from ..._core.tensor import Tensor
-from ..attrs import Number
+from ..attrs import DType, Number
 from ..binary import COMPARISONS, FORMULAS, Binary, define_with_scalar, holds
 from ..registry import Operator
 
@@ -27,6 +32,19 @@ def _hypot(a: Tensor, b: Tensor) -> Tensor:
     return ops.where(usual, larger * ops.sqrt(x * x + y * y), larger)
 
 
+def _result_dtype(kind: str, dtype: DType, number: Number) -> DType:
+    """MXNet would keep the integers, so that `image / 255.0` is black.
+
+    Long integers that are only shifted or bounded by a whole number, as in `ids + 1.0`, do stay:
+    that is exact, and float32 might not be.
+    """
+    is_test = kind.replace("lesser", "less") in COMPARISONS
+    if dtype.kind == "f" or not isinstance(number, float) or is_test:
+        return dtype
+    stays_whole = kind in ("add", "sub", "mod", "maximum", "minimum") and holds(dtype, number)
+    return dtype if stays_whole and dtype.itemsize >= 4 else FLOAT32
+
+
 def _define(kind: str, function: Binary, scalar: str, strict: str = "", also: str = "") -> None:
     """Register `broadcast_<kind>`, its equal-shape twin, and `_<scalar>_scalar` both ways round."""
 
@@ -42,9 +60,11 @@ def _define(kind: str, function: Binary, scalar: str, strict: str = "", also: st
         return broadcasting(lhs, rhs)
 
     def with_number(data: Tensor, number: Number, reverse: bool = False) -> Tensor:
-        wide = data if holds(data.dtype, number) else ops.astype(data, FLOAT64)
+        dtype = _result_dtype(kind, data.dtype, number)
+        fits = holds(dtype, number) and (dtype == data.dtype or np.can_cast(data.dtype, dtype))
+        wide = ops.astype(data, dtype if fits else FLOAT64)
         pair = wide, ops.scalar_like(wide, number)
-        return ops.astype(function(*(pair[::-1] if reverse else pair)), data.dtype)
+        return ops.astype(function(*(pair[::-1] if reverse else pair)), dtype)
 
     formula = FORMULAS[kind.replace("lesser", "less")].format
     broadcasting.__doc__ = f"{formula('lhs', 'rhs')}, stretching axes of size 1 as NumPy does."

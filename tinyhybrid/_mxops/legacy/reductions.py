@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 from ... import _ops as ops
 from ..._core.errors import ArgumentError
-from ..._core.spec import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64
+from ..._core.spec import BOOL, FLOAT32, FLOAT64, INT64
 from ..._core.tensor import Tensor
 from ..attrs import Axes, DType, Shape
 from ..registry import Operator, operator
@@ -87,21 +88,14 @@ def argmax_channel(data: Tensor) -> Tensor:
     return ops.astype(ops.argmax(data, axis=1), data.dtype)
 
 
-def magnitude(x: Tensor, axes: Shape, keepdims: bool = True) -> Tensor:
-    """A constant to divide by, after which powers of `x` neither overflow nor vanish."""
-    if x.size == 0:
-        return ops.scalar_like(x, 1)
-    largest = ops.stop_gradient(ops.max_(ops.absolute(x), axes=axes, keepdims=keepdims))
-    return choose((largest > 0) & (largest < math.inf), largest, 1)
-
-
 def euclidean_length(x: Tensor, axes: Shape, keepdims: bool) -> Tensor:
     """Scaled, so that squares neither overflow nor vanish. Its slope at the origin is 0."""
     if x.size == 0:
         return ops.sum_(x, axes=axes, keepdims=keepdims)
-    scale = magnitude(x, axes, keepdims)
-    scaled = x / ops.unreduced(scale, x, axes)
+    scale = ops.exact_scale(x, axes)
+    scaled = x / scale
     squares = ops.sum_(scaled * scaled, axes=axes, keepdims=keepdims)
+    scale = ops.reshaped(scale, squares.shape)
     moved = is_nonzero(squares)
     return ops.keep(moved, scale * ops.sqrt(choose(moved, squares, 1)))
 
@@ -119,8 +113,7 @@ def norm(
     if ord not in (1, 2):
         raise ArgumentError(f"ord must be 1 or 2, not {ord}")
     axes, dtype = _axes(data, axis), data.dtype if out_dtype is None else out_dtype
-    narrow = data.dtype == FLOAT16 or data.dtype.kind != "f"
-    x = ops.astype(data, FLOAT32 if data.dtype == FLOAT16 else FLOAT64) if narrow else data
+    x = ops.upcast(data) if data.dtype.kind == "f" else ops.astype(data, FLOAT64)
     result = (
         euclidean_length(x, axes, keepdims) if ord == 2 else _sum(ops.absolute(x), axes, keepdims)
     )
@@ -133,9 +126,14 @@ def moments(
 ) -> tuple[Tensor, Tensor]:
     """The mean and the (biased) variance along `axes`."""
     over = _axes(data, axes)
-    mean = _mean(data, over, keepdims)
-    deviation = data - ops.unreduced(mean, data, over)
-    return at_least_1d(mean), at_least_1d(_mean(deviation * deviation, over, keepdims))
+    x = ops.upcast(data) if data.dtype.kind == "f" else ops.astype(data, FLOAT64)
+    scale, average = ops.exact_scale(x, over), partial(ops.mean, axes=over, keepdims=True)
+    count = math.prod(x.shape[axis] for axis in over)
+    var = ops.mean_square(ops.deviations(x, scale, average), scale, over, count)
+    mean = average(x / scale) * scale
+    shape = ops.reduced_shape(x.shape, over, keepdims) or (1,)
+    mean, var = (ops.astype(ops.reshaped(each, shape), data.dtype) for each in (mean, var))
+    return mean, var
 
 
 @operator("cumsum")

@@ -150,4 +150,5 @@ def add_n(*args: Tensor) -> Tensor:
     first, *others = some(args)
     for position, other in enumerate(others, 1):
         ops.checks.has_shape(f"input {position}", other.spec, first.shape)
-    return sum(others, first)
+    ops.checks.same_dtype(*[each.spec for each in args])
+    return ops.astype(sum(map(ops.upcast, others), ops.upcast(first)), first.dtype)

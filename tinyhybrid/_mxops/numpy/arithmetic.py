@@ -60,9 +60,13 @@ def define_binary(names: str, function: Binary, doc: str) -> None:
     def of_arrays(x1: Tensor, x2: Tensor) -> Tensor:
         return function(x1, x2) if x1.dtype == x2.dtype else function(*promote(x1, x2))
 
+    def with_number(x: Tensor, number: Number) -> Tensor:
+        divides = name == "power" and number < 0  # so that integers give floats, as `/` does
+        return function(*beside(as_float(x) if divides else x, number))
+
     of_arrays.__doc__ = doc
     Operator(f"_npi_{name}", of_arrays)
-    define_with_scalar(f"_npi_{name}_scalar", doc, lambda x, n: function(*beside(x, n)))
+    define_with_scalar(f"_npi_{name}_scalar", doc, with_number)
     define_with_scalar(f"_npi_r{name}_scalar", doc, lambda x, n: function(*beside(x, n)[::-1]))
     UFUNCS.update(dict.fromkeys(names.split(), (name, 2)))
 

@@ -10,12 +10,12 @@ import numpy as np
 
 from ... import _ops as ops
 from ..._core.errors import ArgumentError, ShapeError
-from ..._core.spec import INT64
+from ..._core.spec import FLOAT16, INT64
 from ..._core.tensor import Tensor
 from ..._ops.checks import broadcast_shapes, normalize_axes
 from ..._ops.factor import complement, diagonal_numbers, mirrored, transposed
 from ..attrs import Axes, Number
-from ..legacy.reductions import euclidean_length, magnitude
+from ..legacy.reductions import euclidean_length
 from ..registry import operator
 from ..rules import flat, numbered
 from .arithmetic import as_bool, as_float, is_number, promote, replaced
@@ -202,6 +202,8 @@ def matrix_power(a: Tensor, *, n: int) -> Tensor:
 
 
 def _vector_norm(x: Tensor, ord: Number, axes: tuple[int, ...]) -> Tensor:
+    if x.dtype == FLOAT16:
+        return ops.astype(_vector_norm(ops.upcast(x), ord, axes), FLOAT16)
     if ord == 2:
         return euclidean_length(x, axes, keepdims=False)
     if ord == 0:
@@ -210,7 +212,7 @@ def _vector_norm(x: Tensor, ord: Number, axes: tuple[int, ...]) -> Tensor:
         return (ops.max_ if ord > 0 else ops.min_)(ops.absolute(x), axes=axes)
     if ord == 1:
         return ops.sum_(ops.absolute(x), axes=axes)
-    scale = magnitude(x, axes) if ord > 1 else ops.scalar_like(x, 1)
+    scale = ops.magnitude(x, axes) if ord > 1 else ops.scalar_like(x, 1)
     total = ops.sum_(ops.absolute(x / scale) ** ord, axes=axes, keepdims=True)
     root = replaced(is_number(total, 0), 0, replaced(is_number(total, 0), 1, total) ** (1 / ord))
     return ops.reshaped(root * scale, ops.reduced_shape(x.shape, axes, keepdims=False))

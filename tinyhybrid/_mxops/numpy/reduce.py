@@ -9,11 +9,10 @@ import numpy as np
 
 from ... import _ops as ops
 from ..._core.errors import ArgumentError, ShapeError
-from ..._core.spec import FLOAT16, FLOAT32, INT64
+from ..._core.spec import INT64
 from ..._core.tensor import Tensor
 from ..._ops.checks import normalize_axes
 from ..attrs import Axes, DType, Number, Shape
-from ..legacy.reductions import magnitude
 from ..registry import operator
 from ..rules import along, numbered
 from .arithmetic import as_bool, as_float, beside, is_nan, promote, replaced, safe_sqrt
@@ -70,7 +69,7 @@ _define_total("prod product", "Multiply", ops.prod, ops.multiply, 1)
 def _precise(x: Tensor, dtype: DType | None) -> tuple[Tensor, DType]:
     """The numbers to average, and the dtype of the average."""
     x = ops.astype(x, dtype) if dtype is not None and dtype.kind == "f" else as_float(x)
-    return ops.astype(x, FLOAT32) if x.dtype == FLOAT16 else x, x.dtype if dtype is None else dtype
+    return ops.upcast(x), x.dtype if dtype is None else dtype
 
 
 @numpy_op(signature="a axis dtype out keepdims where")
@@ -88,6 +87,13 @@ def mean(
     return ops.astype(total / _count(a, where, axes, keepdims), dtype)
 
 
+def _variance(x: Tensor, scale: Tensor, where: Tensor | None, axes: Shape, ddof: Number) -> Tensor:
+    gaps = ops.deviations(x, scale, lambda x: mean.function(x, where, axis=axes, keepdims=True))
+    freedom = _count(x, where, axes, keepdims=True) - ddof
+    freedom = max(freedom, 0) if where is None else ops.relu(freedom)
+    return ops.mean_square(_masked(gaps, where, 0), scale, axes, freedom)
+
+
 @numpy_op(signature=_SPREAD)
 def var(
     a: Tensor,
@@ -100,10 +106,9 @@ def var(
 ) -> Tensor:
     """The sum of squared distances from the mean, over the count minus `ddof`."""
     (a, dtype), axes = _precise(a, dtype), normalize_axes(axis, a.ndim)
-    gaps = _masked(a - mean.function(a, where, axis=axes, keepdims=True), where, 0)
-    freedom = _count(a, where, axes, keepdims) - ddof
-    freedom = max(freedom, 0) if where is None else ops.relu(freedom)
-    return ops.astype(ops.sum_(gaps * gaps, axes=axes, keepdims=keepdims) / freedom, dtype)
+    a = _masked(a, where, 0)
+    result = _variance(a, ops.exact_scale(a, axes), where, axes, ddof)
+    return ops.astype(ops.reshaped(result, ops.reduced_shape(a.shape, axes, keepdims)), dtype)
 
 
 @numpy_op(signature=_SPREAD)
@@ -119,9 +124,9 @@ def std(
     """The standard deviation: the square root of `var`."""
     a, dtype = _precise(a, dtype)
     axes = normalize_axes(axis, a.ndim)
-    gaps = _masked(a - mean.function(a, where, axis=axes, keepdims=True), where, 0)
-    scale = magnitude(gaps, axes)
-    spread = safe_sqrt(var.function(gaps / scale, where, axis=axes, ddof=ddof, keepdims=True))
+    a = _masked(a, where, 0)
+    scale = ops.exact_scale(a, axes)
+    spread = safe_sqrt(_variance(a / scale, ops.scalar_like(a, 1), where, axes, ddof))
     result = ops.reshaped(spread * scale, ops.reduced_shape(a.shape, axes, keepdims))
     return ops.astype(result, dtype)
 
@@ -202,11 +207,11 @@ def cumsum(a: Tensor, *, axis: int | None = None, dtype: DType | None = None) ->
 def cumprod(a: Tensor, *, axis: int | None = None, dtype: DType | None = None) -> Tensor:
     """Running products along `axis`, or through the flattened array."""
     a, axis = along(widened(a, dtype), axis)
-    size, reach = a.shape[axis], 1
+    size, reach, dtype, a = a.shape[axis], 1, a.dtype, ops.upcast(a)
     while reach < size:  # each round doubles how far back the products reach, and never divides
         later = ops.narrow(a, axis, reach, size - reach) * ops.narrow(a, axis, 0, size - reach)
         a, reach = ops.concat(ops.narrow(a, axis, 0, reach), later, axis=axis), 2 * reach
-    return a
+    return ops.astype(a, dtype)
 
 
 @numpy_op(
@@ -230,9 +235,10 @@ def average(
             raise ShapeError(f"weights {weights.shape} must match {a.shape}, or its one axis")
         lined_up = ops.reshaped(weights, (weights.size, *[1] * (a.ndim - axes[0] - 1)))
         weights = ops.broadcasted(lined_up, a.shape)
-    total = ops.sum_(weights, axes=axes, keepdims=keepdims)
-    result = ops.sum_(a * weights, axes=axes, keepdims=keepdims) / total
-    return (result, total) if returned else result
+    total = ops.sum_(ops.upcast(weights), axes=axes, keepdims=keepdims)
+    weighted_sum = ops.sum_(ops.upcast(a) * ops.upcast(weights), axes=axes, keepdims=keepdims)
+    result = ops.astype(weighted_sum / total, a.dtype)
+    return (result, ops.astype(total, a.dtype)) if returned else result
 
 
 @numpy_op()

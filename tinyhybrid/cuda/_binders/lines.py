@@ -6,6 +6,8 @@ import math
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ... import _ops as ops
 from ..._core.program import Operand
 from ..._core.spec import FLOAT64, Shape, Spec
@@ -74,10 +76,10 @@ class _Normalization:
     """What the two passes work out from the attributes."""
 
     def __init__(self, plan: Plan, x: Spec, axis: int, across: bool, eps: float) -> None:
-        self._plan, self.across, self.eps = plan, across, x.dtype.type(eps)
+        self._plan, self.across, self.eps = plan, across, np.float64(eps)
         self.launch = partial(plan.launch, kernel_file("normalize.cu", x.dtype))
         others = tuple(each for each in range(x.ndim) if each != axis)
-        reduced = others if across else (axis,)
+        self._reduced = reduced = others if across else (axis,)
         self.statistics, self.channels = (lines_of(x.shape, a, True) for a in (reduced, others))
         kept = [ops.reduced_shape(x.shape, axes, keepdims=True) for axes in (reduced, others)]
         self.places = b"".join(layout(broadcast_walk(shape, x.shape)) for shape in kept)
@@ -87,30 +89,42 @@ class _Normalization:
         self.launch(name, lines.threads, *arrays, sums, lines.packed, *settings, parts=lines.parts)
         return sums
 
+    def measure(self, x: Operand, mean: Operand, var: Operand) -> Operand:
+        """Fill in the statistics, and return the `Standard` of `normalize.cu` for each line."""
+        lines, temporary, extremes = self.statistics, self._plan.temporary, [x, x]
+        if x.spec.dtype == FLOAT64:  # for no other dtype are they read
+            extremes = [temporary(mean.spec), temporary(mean.spec)]
+            for name, extreme in zip(("reduce_min", "reduce_max"), extremes, strict=True):
+                reduce(name, self._plan, x, extreme, axes=self._reduced)
+        sums = self.sums("moment_sums", lines, [x, *extremes], self.eps)
+        standards = temporary(x.spec.with_shape(lines.number, 4))
+        arrays = x, *extremes, sums, mean, var, standards
+        self.launch("moments", lines.number, *arrays, lines.packed, self.eps, lines.parts)
+        return standards
+
 
 @kernel(ops.normalize)
 def _(plan: Plan, *operands: Operand, **attrs: Any) -> None:
     x, gamma, beta, y, mean, var = operands
     norm, count = _Normalization(plan, x.spec, **attrs), x.spec.size
-    lines = norm.statistics
-    sums = norm.sums("moment_sums", lines, [x])
-    norm.launch("moments", lines.number, x, sums, mean, var, lines.packed, lines.parts)
-    norm.launch("normalize", count, x, gamma, beta, mean, var, y, norm.places, norm.eps, count)
+    standards = norm.measure(x, mean, var)
+    norm.launch("normalize", count, x, gamma, beta, standards, y, norm.places, count)
 
 
 @kernel(ops.normalize_grad)
 def _(plan: Plan, *operands: Operand, **attrs: Any) -> None:
-    *inputs, dx, dgamma, dbeta = operands
+    dy, x, gamma, mean, _, dx, dgamma, dbeta = operands
     norm, count = _Normalization(plan, dx.spec, **attrs), dx.spec.size
+    inputs = dy, x, gamma, norm.measure(x, plan.temporary(mean.spec), plan.temporary(mean.spec))
 
     def add_up(lines: Lines, totals: list[Operand], scaled: bool) -> None:
-        sums = norm.sums("gradient_sums", lines, inputs, norm.places, norm.eps, scaled)
+        sums = norm.sums("gradient_sums", lines, inputs, norm.places, scaled)
         norm.launch("gradient_totals", lines.number, sums, *totals, lines.parts, lines.number)
 
     totals, scaled = [dbeta, dgamma], not norm.across
     add_up(norm.channels, totals, False)
     if scaled:  # gamma varies along a layer's line, so dx needs sums of its own
-        totals = [plan.temporary(inputs[-1].spec) for _ in totals]
+        totals = [plan.temporary(mean.spec) for _ in totals]
         add_up(norm.statistics, totals, True)
-    settings = norm.places, norm.eps, scaled, count // norm.statistics.number, count
+    settings = norm.places, scaled, count // norm.statistics.number, count
     norm.launch("normalize_grad", count, *inputs, *totals, dx, *settings)

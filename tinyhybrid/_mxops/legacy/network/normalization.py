@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import Any, Literal
+
+import numpy as np
 
 from .... import _ops as ops
 from ...._core.assign import assign
@@ -14,7 +17,6 @@ from ...._core.state import state, using
 from ...._core.tensor import Tensor
 from ...attrs import Shape
 from ...registry import operator
-from ..reductions import magnitude
 from .layout import check_axes
 
 MOVING = ("moving_mean", "moving_var")
@@ -97,20 +99,23 @@ def batch_norm(
     axis %= data.ndim
     x, gamma, beta, mean, var = widened(data, gamma, beta, moving_mean, moving_var)
     gamma = ops.full_like(gamma, 1) if fix_gamma else gamma
-    if state.training and not use_global_stats:
+    along = partial(lined_up, axis=axis, ndim=x.ndim)
+    measures = state.training and not use_global_stats
+    if measures:
         y, mean, var = ops.normalize(x, gamma, beta, axis=axis, across=True, eps=eps)
         if data.size:  # an empty batch has no statistics
             move_averages((moving_mean, moving_var), (mean, var), momentum)
     else:
         ops.checks.floating(x.spec, gamma.spec)
-        if state.recording:  # a later training call may move them before the backward pass
-            mean = ops.copy(mean)
         scale = gamma / ops.sqrt(var + eps)
-        y = x * lined_up(scale, axis, x.ndim) + lined_up(beta - mean * scale, axis, x.ndim)
+        y = (x - along(mean)) * along(scale) + along(beta)
     y = ops.astype(y, data.dtype)
-    if output_mean_var:  # as in MXNet, no gradient flows back from the statistics
-        return y, ops.stop_gradient(mean), ops.stop_gradient(1 / ops.sqrt(var + eps))
-    return y
+    if not output_mean_var:
+        return y
+    others = tuple(each for each in range(x.ndim) if each != axis)
+    std = ops.standardized(x, mean, others, eps)[1] if measures else ops.sqrt(var + eps)
+    # As in MXNet, no gradient flows back from the statistics.
+    return y, ops.stop_gradient(mean), ops.stop_gradient(1 / ops.reshaped(std, mean.shape))
 
 
 @batch_norm.relate
@@ -134,27 +139,31 @@ def layer_norm(
     """
     check_channels(data, axis, gamma=gamma, beta=beta)
     axis %= data.ndim
-    y, mean, var = ops.normalize(*widened(data, gamma, beta), axis=axis, across=False, eps=eps)
+    x, gamma, beta = widened(data, gamma, beta)
+    y, mean, _ = ops.normalize(x, gamma, beta, axis=axis, across=False, eps=eps)
     y = ops.astype(y, data.dtype)
     if not output_mean_var:
         return y
-    statistics = [ops.unreduced(each, data, (axis,)) for each in (mean, ops.sqrt(var + eps))]
+    statistics = ops.unreduced(mean, x, (axis,)), ops.standardized(x, mean, (axis,), eps)[1]
     return y, *[ops.astype(each, data.dtype) for each in statistics]
 
 
 def _normalize_groups(
     data: Tensor, gamma: Tensor, beta: Tensor, groups: int, eps: float
 ) -> Tensors:
-    """Each group of each example becomes one channel of a batch of one."""
+    """Each group of each example becomes one channel of a batch of one.
+
+    Returns the result, the means, and that batch.
+    """
     x, gamma, beta = widened(data, gamma, beta)
     batch, members = data.shape[0], math.prod(data.shape[1:]) // groups
     rows = ops.reshape(x, shape=(1, batch * groups, members))
     one, zero = (ops.full(shape=(batch * groups,), value=n, dtype=x.dtype) for n in (1, 0))
-    unit, mean, var = ops.normalize(rows, one, zero, axis=1, across=True, eps=eps)
+    unit, mean, _ = ops.normalize(rows, one, zero, axis=1, across=True, eps=eps)
     scaled = gamma.size  # channels, or whole groups
     unit = ops.reshape(unit, shape=(batch, scaled, groups * members // scaled))
     y = ops.reshape(unit * lined_up(gamma, 1, 3) + lined_up(beta, 1, 3), shape=data.shape)
-    return ops.astype(y, data.dtype), mean, var
+    return ops.astype(y, data.dtype), mean, rows
 
 
 @operator("InstanceNorm", "_npx_instance_norm")
@@ -186,11 +195,11 @@ def group_norm(
         raise ShapeError(f"{channels} channels do not split into {num_groups} equal groups")
     if not gamma.shape == beta.shape == (num_groups,):
         check_channels(data, 1, gamma=gamma, beta=beta)
-    y, mean, var = _normalize_groups(data, gamma, beta, num_groups, eps)
+    y, mean, rows = _normalize_groups(data, gamma, beta, num_groups, eps)
     if not output_mean_var:
         return y
-    shape = (data.shape[0], num_groups)
-    statistics = [ops.reshape(each, shape=shape) for each in (mean, ops.sqrt(var + eps))]
+    std = ops.standardized(rows, mean, (0, 2), eps)[1]
+    statistics = [ops.reshape(each, shape=(data.shape[0], num_groups)) for each in (mean, std)]
     return y, *[ops.astype(each, data.dtype) for each in statistics]
 
 
@@ -218,7 +227,7 @@ def l2_normalization(
         raise ShapeError(f"the input {data.shape} has no {mode} axis to normalise over")
     (x,) = widened(data)
     ops.checks.floating(x.spec)
-    scale = ops.maximum(magnitude(x, axes), ops.scalar_like(x, math.sqrt(max(eps, 0))))
+    scale = ops.magnitude(x, axes, at_least=math.sqrt(max(eps, 0)))
     x = x / scale
     squares = ops.sum_(x * x, axes=axes, keepdims=True) + eps / scale / scale
     return ops.astype(x / ops.sqrt(squares), data.dtype)
@@ -233,7 +242,19 @@ def local_response_norm(
     if nsize < 1 or nsize % 2 == 0:
         raise ArgumentError(f"nsize must be odd and positive, not {nsize}")
     batch, channels, height, width = data.shape
-    squares = ops.reshape(data * data, shape=(batch, 1, channels, height * width))
-    pad = (nsize // 2, 0)
-    nearby = ops.sum_pool(squares, window=ops.Window((nsize, 1), (1, 1), pad, pad, (1, 1)))
-    return data * (ops.reshape(nearby, shape=data.shape) * (alpha / nsize) + knorm) ** -beta
+    x, pad = ops.upcast(data), (nsize // 2, 0)
+    window = ops.Window((nsize, 1), (1, 1), pad, pad, (1, 1))
+
+    def denominator(x: Tensor, constant: float) -> Tensor:
+        squares = ops.reshape(x * x, shape=(batch, 1, channels, height * width))
+        nearby = ops.reshape(ops.sum_pool(squares, window=window), shape=x.shape)
+        return nearby * (alpha / nsize) + constant
+
+    # Where squares overflow, it is worked out again on a smaller scale. Small values do not count.
+    ops.checks.floating(x.spec)
+    shrink = 0.5 ** (4 + np.finfo(x.dtype).maxexp // 2)
+    plain = denominator(x, knorm)
+    shrunk = denominator(ops.keep(ops.absolute(x) > shrink**-0.5, x) * shrink, knorm * shrink**2)
+    fits = plain < math.inf
+    undo = ops.where(fits, ops.scalar_like(x, 1), ops.scalar_like(x, shrink**beta))
+    return ops.astype(x * undo * ops.where(fits, plain, shrunk) ** -beta * undo, data.dtype)

@@ -10,6 +10,7 @@ import numpy as np
 
 from .... import _ops as ops
 from ...._core.errors import ArgumentError, ShapeError
+from ...._core.spec import FLOAT64
 from ...._core.tensor import Tensor
 from ...attrs import Shape
 from ...registry import operator
@@ -32,7 +33,27 @@ def _window(size: Shape, kernel: Shape, stride: Shape, pad: Shape, convention: s
     return ops.Window(kernel, stride, pad, tuple(after), (1,) * rank)
 
 
+@functools.lru_cache(maxsize=256)
+def _refuse_empty_windows(size: Shape, window: ops.Window, count_padding: bool) -> None:
+    """A window that holds nothing has neither a maximum nor a mean."""
+    axes = zip(size, window.output_size(size), *window[:3], strict=True)
+    for length, windows, kernel, stride, pad in axes:
+        margin = pad if count_padding else 0
+        if pad - margin >= kernel:
+            raise ArgumentError(
+                f"with a padding of {pad}, the first window of {kernel} holds only padding",
+                hint="Make the padding smaller than the window.",
+            )
+        if (windows - 1) * stride - pad >= length + margin:
+            raise ShapeError(
+                f"the last of {windows} windows of {kernel}, with stride {stride} and padding "
+                f"{pad}, lies past the end of an axis of size {length}",
+                hint='Rounding up made it. Use ceil_mode=False, or pooling_convention="valid".',
+            )
+
+
 def _average(x: Tensor, window: ops.Window, count_padding: bool) -> Tensor:
+    _refuse_empty_windows(x.shape[2:], window, count_padding)
     total = ops.sum_pool(x, window=window)
     if window.before == window.after and (count_padding or not any(window.before)):
         return total / math.prod(window.kernel)
@@ -41,7 +62,7 @@ def _average(x: Tensor, window: ops.Window, count_padding: bool) -> Tensor:
     for size, windows, kernel, stride, pad in axes:
         starts, margin = np.arange(windows) * stride - pad, pad if count_padding else 0
         inside = np.minimum(starts + kernel, size + margin) - np.maximum(starts, -margin)
-        counts.append(np.maximum(inside, 1))
+        counts.append(inside)
     return total / ops.literal(functools.reduce(np.multiply.outer, counts).astype(x.dtype))
 
 
@@ -53,7 +74,6 @@ def _root(total: Tensor, p: int) -> Tensor:
 
 
 def _pool_everything(x: Tensor, pool_type: str) -> Tensor:
-    ops.checks.floating(x.spec)
     spatial = tuple(range(2, x.ndim))
     if pool_type == "avg":
         return ops.mean(x, spatial, keepdims=True)
@@ -94,7 +114,11 @@ def pooling(
     p = p_value if pool_type == "lp" else 1
     if p is None or p < 1:
         raise ArgumentError(f"Lp pooling needs a p_value of 1 or more, not {p}")
-    x = x if p == 1 else x**p
+    ops.checks.floating(x.spec)
+    if p > 1:  # powers overflow long before their root does
+        x = ops.astype(x, FLOAT64) ** p
+    elif pool_type == "avg":
+        x = ops.upcast(x)
     if global_pool:
         y = _pool_everything(x, pool_type)
     else:
@@ -103,9 +127,12 @@ def pooling(
         window = _window(x.shape[2:], kernel, stride, pad, pooling_convention)
         if pool_type == "avg":
             y = _average(x, window, count_include_pad is not False)
+        elif pool_type == "max":
+            _refuse_empty_windows(x.shape[2:], window, count_padding=False)
+            y = ops.max_pool(x, window=window)
         else:
-            y = (ops.max_pool if pool_type == "max" else ops.sum_pool)(x, window=window)
-    return channels_back(y if p == 1 else _root(y, p), last)
+            y = ops.sum_pool(x, window=window)
+    return channels_back(ops.astype(y if p == 1 else _root(y, p), data.dtype), last)
 
 
 @operator("Unpooling")

@@ -130,6 +130,7 @@ def adaptive_average_pooling(data: Tensor, *, output_size: Shape = ()) -> Tensor
     if min(sizes) < 1:
         raise ArgumentError(f"output_size must be positive, not {output_size}")
     ops.checks.floating(data.spec)
+    dtype, data = data.dtype, ops.upcast(data)
     for axis, old, new in zip((2, 3), _sides(data), sizes, strict=True):
         edges = np.arange(new + 1) * old
         starts, ends = edges[:-1] // new, -(-edges[1:] // new)
@@ -140,7 +141,7 @@ def adaptive_average_pooling(data: Tensor, *, output_size: Shape = ()) -> Tensor
         windows = ops.keep(inside, picked(data, np.minimum(places, old - 1), axis))
         counts = ops.literal((ends - starts).astype(data.dtype).reshape(-1, *trailing))
         data = ops.sum_(windows, axes=(axis + 1,)) / counts
-    return data
+    return ops.astype(data, dtype)
 
 
 def _resized(old: int, mode: str, size: int, scale: float | None) -> int:
@@ -180,15 +181,16 @@ def bilinear_resize(
     ops.checks.floating(data.spec)
     sides, scales = _sides(data), (scale_height, scale_width or scale_height)
     wanted = (height, width) if like is None else _sides(like)
+    dtype, data = data.dtype, ops.upcast(data)
     for axis, old, size, scale in zip((2, 3), sides, wanted, scales, strict=True):
         new = _resized(old, mode, size, scale if like is None else None)
         if new < 1:
             raise ShapeError(f"cannot resize a side of {old} pixels to {new}")
         if align_corners:
-            places = np.linspace(0, old - 1, new)
+            places = np.arange(new) * (old - 1) / max(new - 1, 1)  # exact where it is whole
         else:
             places = np.clip((np.arange(new) + 0.5) * old / new - 0.5, 0, old - 1)
         share = ops.literal((places % 1).astype(data.dtype).reshape(-1, *[1] * (3 - axis)))
         low, high = picked(data, np.floor(places), axis), picked(data, np.ceil(places), axis)
-        data = low * (1 - share) + high * share
-    return data
+        data = low * (1 - share) + ops.keep(share > 0, high * share)  # 0 times inf is NaN
+    return ops.astype(data, dtype)

@@ -7,6 +7,7 @@ from functools import partial
 from .... import _ops as ops
 from ...._core.errors import ArgumentError, Error
 from ...._core.op import Attrs, Tensors
+from ...._core.spec import FLOAT32, FLOAT64
 from ...._core.state import state
 from ...._core.tensor import Tensor
 from ...._parallel import ranks, team
@@ -65,21 +66,36 @@ def sync_batch_norm(
     ops.checks.floating(x.spec, gamma.spec)
     axes, along = (0, *range(2, x.ndim)), partial(plain.lined_up, axis=1, ndim=x.ndim)
 
-    own_count = ops.full(shape=(), value=x.size // max(x.shape[1], 1), dtype=x.dtype)
-    count = over_everyone(own_count, key)  # the parts need not be equal
-    mean = over_everyone(ops.sum_(x, axes=axes), key) / count
-    centred = x - along(mean)
-    var = over_everyone(ops.sum_(centred * centred, axes=axes), key) / count
+    def moments(x: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        own_count = ops.full(shape=(), value=x.size // max(x.shape[1], 1), dtype=x.dtype)
+        count = over_everyone(own_count, key)  # the parts need not be equal
+        mean = over_everyone(ops.sum_(x, axes=axes), key) / count
+        centred = x - along(mean)
+        var = over_everyone(ops.sum_(centred * centred, axes=axes), key) / count
+        return count, mean, centred, var
+
+    count, mean, centred, var = moments(x)
+    if x.dtype == FLOAT32 and not _suit_float32(mean, var + eps):  # the same verdict everywhere
+        gamma, beta = ops.astype(gamma, FLOAT64), ops.astype(beta, FLOAT64)
+        count, mean, centred, var = moments(ops.astype(x, FLOAT64))
     if count.numpy():  # an empty batch has no statistics
         plain.move_averages((moving_mean, moving_var), (mean, var), momentum)
 
     inverse_std = 1 / ops.sqrt(var + eps)
     scale = inverse_std if fix_gamma else gamma * inverse_std
     y = ops.astype(centred * along(scale) + along(beta), data.dtype)
-    return (y, mean, inverse_std) if output_mean_var else y
+    if not output_mean_var:
+        return y
+    return y, ops.astype(mean, x.dtype), ops.astype(inverse_std, x.dtype)
 
 
 sync_batch_norm.relate_rule = plain.batch_norm.relate_rule
+
+
+def _suit_float32(mean: Tensor, spread: Tensor) -> bool:
+    """Has no square overflowed or vanished, and is the mean's rounding small beside the spread?"""
+    suits = (spread > 1e-16) & (spread < 1e16) & (mean * mean < 65536 * spread)
+    return bool(suits.numpy().all())
 
 
 def _check_team(ndev: int) -> None:
