@@ -1,20 +1,8 @@
 // The backward stepper.
 import { picture } from "./chart.js";
+import { isRight } from "./guess.js";
 import { valuePanel } from "./value.js";
 import { clamp, defineView, fill, h, keysButton, scrollTo, sourceLine } from "./view.js";
-
-/** A scalar counts within 1%, and may be a fraction. Of an array, the shape is asked. */
-function isRight(guess, value) {
-  if (value.shape) return String(guess.match(/\d+/g)) === String(value.shape);
-  const [above, below = "1"] = guess.replace("−", "-").split("/");
-  const [given, answer] = [
-    above.trim() ? Number(above) / Number(below) : undefined,
-    Number(value.number),
-  ];
-  return Number.isFinite(answer)
-    ? Math.abs(given - answer) <= 0.01 * Math.abs(answer) + 1e-9
-    : /nan|inf/i.test(guess);
-}
 
 export default defineView((view, data) => {
   if (!data.steps) return (view.body.hidden = true);
@@ -107,13 +95,13 @@ export default defineView((view, data) => {
       );
     };
     const check = () =>
-      isRight(guess.value, part.value)
+      isRight(guess.value, part)
         ? settle(true)
         : (answered.set(key, false), fill(remark, "✗ Not yet. The rule is ", part.formula));
     const guess = h("input", {
       type: "text",
-      size: 8,
-      placeholder: part.value.shape ? "its shape" : "your guess",
+      size: part.value.shape ? 18 : 10,
+      placeholder: !part.value.shape ? "your guess" : part.answers.length ? "its numbers, or shape" : "its shape",
       "aria-label": part.slope,
       onkeydown: (event) => event.key === "Enter" && check(),
     });

@@ -14,7 +14,10 @@ import {
 } from "./view.js";
 
 const MEANINGS = {
-  inherited: "It differs, but only because a wrong gradient reaches it from further on.",
+  inherited: "Its gradient comes through a backward pass that is wrong.",
+  inconclusive: "Its gradient comes through a backward pass that could not be measured.",
+  "by design": "Its gradient comes through an operator that sets its own, on purpose.",
+  "not checked": "There was nothing to compare it with.",
   rounding: "Every operator agrees on its own, so the difference is accumulated rounding.",
 };
 
@@ -103,7 +106,7 @@ export default defineView((view, data) => {
         h(
           ".th-muted",
           "An operator's row checks its own backward pass, run alone. " +
-            "A parameter's row checks its gradient in the whole network. The numbers are relative differences. Click one to see it.",
+            "A parameter's row checks its gradient in the whole network, link by link. The numbers are relative differences. Click one to see it.",
         ),
       );
     }

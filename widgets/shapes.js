@@ -2,7 +2,7 @@
 import { selectableRows } from "./table.js";
 import { defineView, fill, h, keysButton, sourceLine, whenShown } from "./view.js";
 
-const MARKS = { failed: "✗", cause: "→", warn: "!" };
+const MARKS = { failed: "✗", cause: "→", candidate: "?", warn: "!" };
 const PAGE = 400; // rows drawn at first; a long flat trace has a button for more
 
 export default defineView((view, first) => {
@@ -58,7 +58,7 @@ export default defineView((view, first) => {
     return [cells, Array.from({ length: rank - sizes.length }, () => h("td.th-size"))];
   }
 
-  function explain({ source, rule, sides, hint }) {
+  function explain({ source, rule, sides, hint, candidates, more }) {
     const rank = Math.max(0, ...sides.map(([, sizes]) => sizes.length));
     return [
       source && sourceLine(source.place, source.code),
@@ -78,8 +78,23 @@ export default defineView((view, first) => {
             ),
           ),
         ),
-      hint && h("", h("b", "Try: "), hint),
+      candidates.length > 1
+        ? [
+            h("b", "The shapes do not say which of these is wrong:"),
+            h("ol.th-candidates", candidates.map(candidate)),
+            more > 0 && h(".th-muted", `and ${more} more, marked in the table`),
+          ]
+        : hint && h("", h("b", "Try: "), hint),
     ];
+  }
+
+  function candidate([id, name, source, fix]) {
+    return h(
+      "li",
+      h("button.th-link", { onclick: () => (follow(id), pick(id)) }, name),
+      source && h("span.th-muted", { title: source.code }, ` (${source.place})`),
+      fix && `: ${fix}`,
+    );
   }
 
   function toggle(id) {
@@ -144,6 +159,7 @@ export default defineView((view, first) => {
           h(
             "td.th-why",
             row.status === "cause" && h("b.th-fail", "the cause  "),
+            row.status === "candidate" && h("b", "a candidate  "),
             row.more.length > 0 && `also ${row.more.join(", ")}  `,
             row.remark,
           ),

@@ -70,22 +70,6 @@ def test_a_student_zooms_in_on_a_spike_and_brushes_the_histogram(notebook):
     assert view.locator(".th-readout").inner_text() == "[0, 1] = 1"
 
 
-def test_a_student_steps_back_and_takes_the_quiz(notebook):
-    view = notebook.view("w.backward(L)")
-    for _ in range(2):
-        view.locator(".th-main").press("]")
-    assert "∂L/∂a += ∂L/∂c · b = 2 · 3 = 6" in shows(view.locator(".th-side"), "1 + 6 = 7")
-
-    view = notebook.view("w.backward(L, quiz=True)")
-    view.locator(".box", has_text="multiply").first.click()
-    guess = view.get_by_label("∂L/∂b")
-    for answer, words in (("5", "Not yet"), ("8/2", "2 · 2 = 4")):
-        assert "= 4" not in view.inner_text()
-        guess.fill(answer)
-        guess.press("Enter")
-        shows(view.locator(".th-side"), words)
-
-
 def test_the_controls_work_while_a_cell_awaits_the_training(notebook):
     cell = notebook.add(
         "m = w.train(step, net, trainer, 10**9)\nawait m\nprint('over')", wait=False

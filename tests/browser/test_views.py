@@ -147,32 +147,6 @@ def test_while_a_cell_runs_shapes_still_show_and_values_wait(notebook):
     expect(view.locator(".th-side")).to_contain_text("mean 2")
 
 
-def test_the_shape_trace_explains_a_size_and_infers_again_for_another_input(notebook):
-    view = notebook.view("w.shapes(Net(a=nn.MaxPool2D(2), b=nn.Conv2D(2, 5)), (1, 3, 16, 16))")
-    view.locator('tr[data-id="b/Convolution"] .th-size').last.hover()
-    expect(view.locator(".th-tip")).to_contain_text("4 was set by b/Convolution: floor((8 + 2·0")
-    view.get_by_label("input shape").fill("(1, 3, 8, 8)")
-    view.get_by_label("input shape").press("Enter")
-    expect(view.locator(".th-verdict")).to_contain_text("the cause is a")
-    expect(view.locator(".th-explanation")).to_contain_text("Use a smaller kernel")
-    view.get_by_label("input shape").fill("eight")
-    view.get_by_label("input shape").press("Enter")
-    expect(view.locator(".th-waiting")).to_contain_text("Write a shape such as")
-
-
-def test_the_gradient_view_opens_on_the_culprit(notebook):
-    view = notebook.view(
-        "twice = layer(with_backward(nd.exp, lambda dy, x, y: 2 * dy * y))\n"
-        "w.gradients(ready(Net(a=nn.Dense(3), act=twice, b=nn.Dense(2))), data(4, 5))"
-    )
-    expect(view.locator("tr[aria-selected=true]")).to_contain_text("act")
-    expect(view.locator(".th-side")).to_contain_text("the ratio is 2.00 everywhere")
-    view.locator('tr[data-id="a.weight"] .th-inherited').click()
-    expect(view.locator(".th-side")).to_contain_text("a wrong gradient reaches it")
-    view.get_by_role("button", name="Flow").click()
-    expect(view.locator(".point")).to_have_count(2)
-
-
 def test_views_in_a_box_share_their_selection_and_show_names_as_text(notebook):
     name = "<img src=x onerror=alert(1)>\\\"卷积'"
     cell = notebook.add(

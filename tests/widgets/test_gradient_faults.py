@@ -1,3 +1,5 @@
+import random
+
 import numpy as np
 import pytest
 from view_models import Net, Recurrent, SmallResNet, data, layer, ready, sequence, with_backward
@@ -11,7 +13,6 @@ from tinyhybrid._core.graph import reapply
 from tinyhybrid._core.tensor import PRIMITIVES
 from tinyhybrid._core.trace import rewrite
 from tinyhybrid.gluon import nn
-from tinyhybrid.widgets._gradients import checks
 
 MATRIX = data(4, 4, seed=3)
 LABELS = nd.array([0, 2, 1, 2])
@@ -153,7 +154,7 @@ def test_a_wrong_backward_of_the_users_is_blamed_and_nothing_else(name):
 @pytest.mark.parametrize("name", RULES)
 def test_the_right_backward_is_not_blamed(name):
     report = checked(around(layer(with_backward(*RULES[name][:2]))))
-    assert report.ok and report.first_divergence is None
+    assert report.complete and report.first_divergence is None
     assert set(statuses(report).values()) == set(statuses(report, "hybrid").values()) == {"ok"}
 
 
@@ -312,7 +313,7 @@ def test_a_correct_network_is_never_accused(name):
     report = checked(ready(net), x)
     assert report.ok, str(report)
     found = list(statuses(report).values())
-    assert set(found) <= {"ok", "by design", "inconclusive"} and found.count("ok") >= 4
+    assert set(found) <= {"ok", "by design"} and found.count("ok") >= 4
     assert set(statuses(report, "hybrid").values()) == {"skipped" if "Python" in name else "ok"}
 
 
@@ -358,16 +359,22 @@ def test_a_broken_compiler_pass_is_named_with_the_node_that_it_spoils(monkeypatc
     )
 
 
-@pytest.mark.parametrize("factor", [np.random.rand, lambda: 1 + mx.autograd.is_recording()])
-def test_python_code_that_a_trace_freezes_is_found_or_reproduced(factor):
-    report = checked(around(layer(lambda x: x * factor())), against="hybrid")
-    if factor is np.random.rand:
-        assert (report.first_divergence.node, report.first_divergence.phase) == (
-            "middle/mul_scalar",
-            "forward",
-        )
-    else:
-        assert report.ok
+@pytest.mark.parametrize("draw", [np.random.rand, random.random, iter(range(1, 99)).__next__])
+def test_code_that_differs_from_call_to_call_is_neither_accused_nor_ticked(draw):
+    report = checked(around(layer(lambda x: x * draw())))
+    assert report.ok and not report.complete and report._status() == "warn"
+    assert set(statuses(report).values()) == {"ok"}
+    assert "hybridized was skipped" in report.verdict and "from call to call" in str(report)
+
+
+def test_code_that_goes_another_way_when_it_is_traced_is_found():
+    class TwoFaced(gluon.HybridBlock):
+        def hybrid_forward(self, F, x):
+            return x * (2 if F is nd else 3)
+
+    first = checked(around(TwoFaced()), against="hybrid").first_divergence
+    assert (first.node, first.phase) == ("middle/mul_scalar", "forward")
+    assert checked(around(layer(lambda x: x * (1 + mx.autograd.is_recording())))).complete
 
 
 def test_supplied_gradients_are_compared_in_backward_order():
@@ -417,18 +424,6 @@ def test_a_wrong_kernel_on_another_device_is_blamed(monkeypatch):
     first = report.first_divergence
     assert (first.node, first.phase, first.against) == ("middle/Activation", "backward", "cpu(77)")
     assert statuses(report, "cpu(77)")["first.weight"] == "inherited"
-
-
-def test_rows_past_the_time_limit_say_that_they_were_not_checked(monkeypatch):
-    monkeypatch.setattr(checks, "SECONDS", -1)
-    report = checked(around(nn.Activation("relu")), against="numeric")
-    assert set(statuses(report).values()) == {"not checked"}
-    assert "agree" not in report.verdict and "not checked" in str(report)
-
-
-def test_an_operator_of_the_users_is_checked_however_late_it_is(monkeypatch):
-    monkeypatch.setattr(checks, "SECONDS", -1)
-    assert checked(around(cube(factor=6))).first_divergence.node == "middle/Custom"
 
 
 def deep(activation, scale):

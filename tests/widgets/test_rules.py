@@ -274,7 +274,7 @@ def test_a_large_array_is_pooled_and_sampled_but_keeps_spikes_and_nan():
 def test_a_shape_error_that_explains_itself_can_still_be_pickled():
     with pytest.raises(mx.MXNetError) as raised:
         ready(Net(a=nn.Dense(3), b=nn.Dense(2, in_units=4)))(data(2, 5))
-    assert "Cause: a" in str(pickle.loads(pickle.dumps(raised.value)))
+    assert "Give a units=4" in str(pickle.loads(pickle.dumps(raised.value)))
 
 
 @pytest.mark.parametrize("name", ["graph", "shapes", "gradients"])

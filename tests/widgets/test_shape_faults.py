@@ -44,11 +44,11 @@ def numpy_dialect(body):
     return lambda n, x: body(n, x.as_np_ndarray())
 
 
-# name: (a function from "is it planted?" to a network and an input shape, cause, failing node)
+# name: (from "is it planted?" to a network and an input shape, the wrong node, the failing node)
 FAULTS = {
     "no projection on a shortcut": (
         lambda bad: (SmallResNet(project=not bad), IMAGE),
-        *("stage2.0.conv1/Convolution", "stage2.0/broadcast_add"),
+        *("stage2.0/broadcast_add", "stage2.0/broadcast_add"),
     ),
     "a stride in a residual branch": (
         lambda bad: (Net(residual, stem=same(4), a=same(4, 1 + bad), b=same(4)), IMAGE),
@@ -246,17 +246,34 @@ FAULTS = {
 }
 
 
+#: In the others, a second repair would do as well.
+DECIDED = {
+    "no projection on a shortcut",
+    "no padding in a residual branch",
+    "dilation without more padding",
+    "a transposed convolution that overshoots",
+    "channels last",
+    "no batch axis",
+    "no batch axis, with deferred weights",
+    "flattening before a convolution",
+    "a reshape to a fixed batch size",
+    "a product in NumPy's dialect",
+}
+
+
 def planted(name, bad=True):
     net, shape = FAULTS[name][0](bad)
     return ready(net), data(*shape).abs()
 
 
 @pytest.mark.parametrize("name", FAULTS)
-def test_a_planted_fault_is_blamed_on_its_cause(name):
+def test_a_planted_fault_is_named_and_no_other_node_is_called_the_cause(name):
     trace = w.shapes(*planted(name))
     assert not trace.ok
-    assert (trace.error.cause, trace.error.node) == FAULTS[name][1:]
-    assert trace.error.origins[0] == trace.error.cause
+    wrong, failing = FAULTS[name][1:]
+    assert trace.error.node == failing and wrong in trace.error.candidates[:3]
+    assert trace.error.cause == (wrong if name in DECIDED else None)
+    assert ("could be" in trace.verdict) == (name not in DECIDED)
     assert [row.id for row in trace.rows if row.status == "failed"] == [trace.error.node]
     assert trace._picture() and trace._payload()["error"]
 
@@ -281,8 +298,9 @@ def test_an_ordinary_exception_explains_itself_the_same_eager_and_hybridized(nam
         explanations.append(raised.value.explanation)
         assert raised.value.explanation.splitlines()[-1] in str(raised.value)
     cause, node = FAULTS[name][1:]
+    told = explanations[0].partition("Cause: " if name in DECIDED else "is wrong:")[2]
     assert explanations[0] == explanations[1]
-    assert cause == node or cause.partition("/")[0] in explanations[0].partition("Cause: ")[2]
+    assert cause == node or cause.partition("/")[0] in told
 
 
 @pytest.mark.parametrize(
@@ -296,12 +314,59 @@ def test_an_ordinary_exception_explains_itself_the_same_eager_and_hybridized(nam
         ("channels last", "transpose((0, 3, 1, 2))"),
         ("no batch axis", "(1, 3, 16, 16)"),
         ("a reshape to a fixed batch size", "(-1, 4, 2)"),
-        ("a kernel larger than what pooling left", "smaller kernel"),
+        ("a kernel larger than what pooling left", "pool_size=2"),
         ("a mean without keepdims", "keepdims=True"),
     ],
 )
 def test_a_known_pattern_gets_its_fix(name, hint):
     assert hint in w.shapes(*planted(name)).error.hint
+
+
+@pytest.mark.parametrize(
+    ("make", "shape", "cause"),
+    [
+        (lambda: [Conv2D(6, 3), MaxPool2D(2), Dense(4, in_units=100)], (2, 3, 16, 16), "2"),
+        (lambda: [Dense(5, flatten=False), Flatten(), Dense(2, in_units=32)], (2, 7, 3), "2"),
+        # Two layers agree on 8 channels, and so do the two sides of the sum.
+        (
+            lambda: [
+                Net(residual, stem=same(8), a=same(8), b=same(8)),
+                Conv2D(2, 1, in_channels=6),
+            ],
+            IMAGE,
+            "1",
+        ),
+    ],
+)
+def test_a_typed_size_that_nothing_before_it_could_give_is_the_cause(make, shape, cause):
+    trace = w.shapes(sequence(*make()), shape)
+    assert trace.error.cause.partition("/")[0] == cause and "leave that out" in trace.error.hint
+
+
+def test_the_same_network_gets_the_same_candidates_whichever_of_them_is_the_slip():
+    trace = w.shapes(Net(a=Dense(32), b=Dense(10, in_units=64)), (2, 5))
+    assert trace.error.cause is None and trace.verdict.endswith("the cause could be b or a.")
+    assert "in_units=32" in trace.error.fixes["b/FullyConnected"]
+    assert trace.error.fixes["a/FullyConnected"] == "Give a units=64."
+    assert [row.status for row in trace.rows] == ["ok", "candidate", "failed"]
+
+
+def test_a_stride_far_back_is_found_behind_a_reshape_that_was_worked_out_from_shapes():
+    def body(n, x):
+        x = n.c(n.b(n.a(x)))
+        return n.d(x.reshape((x.shape[0], x.shape[1] * x.shape[2] * x.shape[3])))
+
+    net = Net(body, a=same(4, 3), b=same(5), c=same(7), d=Dense(2, in_units=7 * 16 * 16))
+    error = w.shapes(net, IMAGE).error
+    assert error.fixes["a/Convolution"] == "Give a strides=1."
+    assert {"b/Convolution", "c/Convolution"}.isdisjoint(error.candidates)
+
+
+def test_a_reshape_that_spoils_the_batch_is_a_candidate_when_the_loss_fails():
+    net = Net(lambda n, x: n.b(n.a(x).reshape((-1, 512))), a=same(4), b=Dense(3))
+    loss = mx.gluon.loss.SoftmaxCrossEntropyLoss()
+    error = w.shapes(net, IMAGE, (2,), loss=loss).error
+    assert error.cause is None and "Reshape" in error.candidates
 
 
 def test_a_failure_keeps_the_rows_before_it_and_lines_up_the_operands():
@@ -331,7 +396,7 @@ def test_labels_of_another_batch_size_are_blamed():
 @pytest.mark.parametrize("text", ["(1, 3, 8, 8)", "1, 3, 8, 8", "1x3x8x8"])
 def test_another_input_shape_is_inferred_without_changing_the_report(text):
     trace = w.shapes(Net(a=MaxPool2D(2), b=Conv2D(2, 5)), IMAGE)
-    assert trace._on_infer(text)["verdict"].endswith("the cause is a.") and trace.ok
+    assert trace._on_infer(text)["verdict"].startswith("The 5\u00d75 window of b") and trace.ok
 
 
 def test_sizes_come_with_their_arithmetic_and_what_was_inferred():
@@ -370,7 +435,7 @@ def test_a_long_trace_prints_only_its_ends_and_the_failing_path():
         return n.b(x)
 
     trace = w.shapes(Net(body, a=Dense(3), b=Dense(2, in_units=4)), (2, 4))
-    assert trace.error.cause == "a/FullyConnected"
+    assert trace.error.candidates == ["b/FullyConnected", "a/FullyConnected"]
     assert len(str(trace).splitlines()) < 60 and "more rows" in str(trace)
 
 

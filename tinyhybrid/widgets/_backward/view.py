@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import inspect
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from types import FrameType
 from typing import Any, ClassVar
 
 import numpy as np
@@ -17,13 +19,15 @@ from .._diagram.folding import Box, Tree
 from .._drawing import svg
 from .._drawing.arrays import Array, norm, summary
 from .._drawing.text import counted, number_text, op_title, shape_text, shortened
-from .._network.arguments import require_flags
+from .._network.arguments import require_flags, with_numbers
 from .._network.capture import capture
 from .._network.failure import failure_of
 from .._network.look import aside
-from .._network.nodes import Nodes, failure_at
+from .._network.model import Model
+from .._network.nodes import Nodes, failure_at, title_of
 from .._reports.report import Report, Selection
 from .formula import scalar_text
+from .quiz import answers, by_operand
 from .tapes import NetworkTape, Tape
 from .walk import BackwardStep, Part
 
@@ -50,7 +54,16 @@ class BackwardTrace(Report):
         default_factory=dict, init=False
     )  # the forward values, by node id
     _head: str = field(default="L", init=False)
+    _model: Model | None = field(default=None, init=False)
+    #: For each leaf of a tape, when its storage was last written: now, and at the time.
+    _written: list[tuple[list[int], int]] = field(default_factory=list, init=False)
     _script: ClassVar[str] = "backward"
+
+    def _outdated(self) -> str:
+        if self._model is not None:
+            return self._model.outdated()
+        changed = any(now[0] != then for now, then in self._written)
+        return "the arrays that it was recorded from have changed" if changed else ""
 
     def _load(self, tape: Tape | NetworkTape) -> None:
         self.steps, self._nodes, self._shown_by = tape.walk.steps, tape.nodes, tape.names.nodes
@@ -97,7 +110,8 @@ class BackwardTrace(Report):
         rows = []
         for number, step in enumerate(self.steps[:_LISTED], 1):
             rules = step.rule.splitlines()
-            for position, part in enumerate(step._parts[:6]):
+            parts = by_operand(step._parts) if self.quiz else step._parts
+            for position, part in enumerate(parts[:6]):
                 words = f"{self._slope(part.name)} = ?" if self.quiz else rules[position]
                 if part.before is not None and part.after.size == 1 and not self.quiz:
                     words += f", making {_brief(part.after)}"
@@ -160,23 +174,23 @@ class BackwardTrace(Report):
 
     def _on_card(self, number: int) -> dict[str, Any]:
         step = self.steps[number]
-        node = self._nodes[step.node]
+        node, parts = self._nodes[step.node], by_operand(step._parts) if self.quiz else step._parts
         return {
             "forward": f"{step._result} = {op_title(node.op)}({step._operands})",
             "iteration": step.iteration,
             "source": node.source and [node.source.place, node.source.code],
             "incoming": [self._slope(step._result), _shown(step.grad_out)],
             "saved": [[name, _shown(value)] for name, value in list(step.saved.items())[:8]],
-            "parts": [self._part(each) for each in step._parts[:8]],
-            "more": max(len(step._parts) - 8, 0),
+            "parts": [self._part(each, step) for each in parts[:8]],
+            "more": max(len(parts) - 8, 0),
         }
 
-    def _part(self, part: Part) -> dict[str, Any]:
+    def _part(self, part: Part, step: BackwardStep) -> dict[str, Any]:
         found = {"slope": self._slope(part.name), "value": _shown(part.value)}
         found |= {"formula": part.formula, "arithmetic": part.arithmetic}
         if part.before is not None:
             found |= {"before": _shown(part.before), "after": _shown(part.after)}
-        return found
+        return found | (answers(part, step.grad_out) if self.quiz else {})
 
     def _on_array(self, number: int, kind: str, position: int = 0) -> dict[str, Any]:
         step = self.steps[number]
@@ -184,7 +198,8 @@ class BackwardTrace(Report):
             return summary(step.grad_out)
         if kind == "saved":
             return summary(list(step.saved.values())[position])
-        return summary(getattr(step._parts[position], "after" if kind == "after" else "value"))
+        parts = by_operand(step._parts) if self.quiz else step._parts
+        return summary(getattr(parts[position], "after" if kind == "after" else "value"))
 
 
 class _Annotated(Diagram):
@@ -236,6 +251,7 @@ def backward(
     loss: Any = None,
     quiz: bool = False,
     training: bool | None = None,
+    **keywords: Any,
 ) -> BackwardTrace:
     """Step through the backward pass of a recorded array, or of a network on an input.
 
@@ -251,12 +267,14 @@ def backward(
         Hide each result until it has been guessed.
     training
         For a network, the mode of Dropout and BatchNorm. By default, True.
+    keywords
+        The network's own keyword arguments.
     """
     require_flags(quiz=quiz)
     trace = BackwardTrace(quiz=bool(quiz))
     trace._selection = Selection.of(subject)
     if isinstance(subject, Handle) and subject._tensor.data is not None:
-        if inputs or any(each is not None for each in (y, loss, training)):
+        if inputs or keywords or any(each is not None for each in (y, loss, training)):
             raise ArgumentError(
                 "a recorded array has been computed already, so it takes no input, loss or mode",
                 hint="Write w.backward(loss), or w.backward(net, x, y, loss=...).",
@@ -264,11 +282,11 @@ def backward(
         _from_tape(trace, subject._tensor)
     elif callable(subject) or isinstance(subject, (Handle, str)) or hasattr(subject, "__fspath__"):
         mode = True if training is None else training
-        _from_network(trace, capture(subject, inputs, y=y, loss=loss, training=mode))
+        _from_network(
+            trace, capture(subject, inputs, y=y, loss=loss, training=mode, keywords=keywords)
+        )
     else:
         raise ArgumentError(f"expected a recorded array or a network, not {subject!r:.60}")
-    if trace.error is not None:
-        trace.notes += trace.error._notes()
     return trace
 
 
@@ -276,28 +294,50 @@ def _from_tape(trace: BackwardTrace, head: Any) -> None:
     frame, tape = _user_frame(), None
     try:
         with aside():
-            tape = Tape(head, {**frame.f_globals, **frame.f_locals})
+            tape = Tape(head, _variables_of(frame))
             tape.go_back()
     except Exception as error:
         trace.error = failure_of(error, tape.walk.current if tape else "")
+        error.__traceback__ = None  # its frames hold the tape
         if tape is None and head.node is not None:
             hint = "Call w.backward(loss) before loss.backward(), or pass it retain_graph=True."
             trace.error.hint = hint
     if tape is not None:
         trace._load(tape)
+        leaves = [t for name, t in tape.values.items() if not tape.nodes[name].is_op]
+        trace._written = [(each.written, each.written[0]) for each in leaves]
     if trace.error is not None:
         place = f"Backward stops at {trace.error.node}" if tape else "There is no tape to walk"
         trace.verdict = f"{place}: {trace.error.message}."
+        trace.notes += trace.error._notes()
 
 
-def _from_network(trace: BackwardTrace, model: Any) -> None:
+def _variables_of(frame: FrameType) -> dict[str, Any]:
+    own = frame.f_locals
+    found = {**frame.f_globals, **own}
+    if frame.f_code.co_flags & inspect.CO_OPTIMIZED and type(own) is dict:
+        own.clear()  # before Python 3.13 it is a copy, which would keep a deleted network alive
+    return found
+
+
+def _from_network(trace: BackwardTrace, model: Model) -> None:
     trace.error, trace.notes, trace._nodes = model.error, list(model.notes), model.nodes
-    if model.error is None and model.no_values:
-        trace.verdict = "A backward pass needs real numbers: w.backward(net, x)."
+    trace._model = model
+    if model.error is None and (not model.graph.inputs or None in model.arguments):
+        trace.verdict = "No input seen yet: w.backward(net, x)."
     elif model.error is None:
+        if model.no_values:
+            numbers = [array._tensor for array in with_numbers(model.arrays())]
+            model.arguments[: len(numbers)] = numbers
+            trace.notes.append(
+                "Only shapes were given, so the input is made-up numbers from 0 to 1."
+            )
         run = NetworkTape(model)
         trace._load(run)
         if run.failure is not None:
             trace.error = failure_at(model.nodes[run.failure[0]], run.failure[1])
+            trace.error.exception.__traceback__ = None  # its frames hold the run
     if trace.error is not None:
-        trace.verdict = f"{model.name} fails at {trace.error.node}: {trace.error.message}"
+        where, message = title_of(model.nodes[trace.error.node]), trace.error.message
+        trace.verdict = f"{model.name} stops at {where}: {message.rstrip('.')}."
+        trace.notes += trace.error._notes()

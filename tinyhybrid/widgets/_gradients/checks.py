@@ -1,85 +1,29 @@
 """Checking one eager backward pass against another way of getting the same gradients.
 
-Each check looks twice. End to end, it compares the gradients of the inputs and parameters.
-Locally, it reruns each operator alone on the reference's inputs and incoming gradient, so that
-an error made further back cannot count against it.
+A check reruns each operator alone, on the reference's inputs and incoming gradient, so that an
+error made further back cannot count against it. It has no time limit: it does every row.
 """
 
 from __future__ import annotations
 
-import time
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Iterable
 
-import numpy as np
-
-from ..._core.graph import Graph, Tensors
-from ..._core.node import GraphNode
 from ..._core.spec import FLOAT16
-from ..._core.state import using
-from ..._core.tensor import Tensor
-from ..._core.trace import placeholder
 from .._drawing.arrays import Array
-from .._network.look import copied
 from .._network.model import Model
-from .._network.nodes import bodies_of
-from .._network.run import MaybeTensors, Run, Step, carry_back, leaf, replaying
 from .comparison import Comparison, Divergence, compare, worst_of
-
-Runner = Callable[[Tensors], Tensors]
-Results = tuple[list[Array], list[Array]]  # the outputs, and the gradient of each input
-SECONDS = 10.0  # of work for each check; what is left after that is "not checked"
-_ITERATIONS = 3  # of each operator in a loop: the last, the first, and one between
-
-
-def arrays_of(tensors: MaybeTensors, like: Sequence[Tensor]) -> list[Array]:
-    """No gradient is a gradient of zero."""
-    pairs = zip(tensors, like, strict=True)
-    return [np.zeros(x.shape, x.dtype) if t is None else t.numpy() for t, x in pairs]
-
-
-def largest(arrays: Sequence[Array]) -> float:
-    return max((float(np.abs(a[np.isfinite(a)]).max(initial=0)) for a in arrays), default=0.0)
-
-
-def alone(node: GraphNode, inputs: Sequence[Tensor]) -> Graph:
-    """A graph of this one node."""
-    symbols = tuple(placeholder(tensor.spec) for tensor in inputs)
-    fields = node.op, symbols, node.attrs, node.specs, node.device, node.origin
-    only = GraphNode(*fields, training=node.training)
-    return Graph(symbols, (only,), only.outputs)
+from .reference import Reference
 
 
 class Check:
     """One column of the table. Subclasses say how the other side computes."""
 
-    def __init__(self, name: str, run: Run) -> None:
+    def __init__(self, name: str, run: Reference) -> None:
         self.name, self.run, self.model = name, run, run.model
         self.cells: dict[str, Comparison] = {}
         self.divergence: Divergence | None = None
-        self.entries = [step for step in run.steps[: len(run.arguments)] if step.outputs[0].node]
-        self._deadline = time.thread_time() + SECONDS
         half = any(t.dtype == FLOAT16 for step in run.steps for t in step.outputs)
         self.tolerance = 5e-2 if half else 1e-3
-
-    @property
-    def out_of_time(self) -> bool:
-        return time.thread_time() > self._deadline
-
-    def operators(self) -> list[Step]:
-        """The steps that a gradient passes through, last first."""
-        by_id: dict[str, list[Step]] = {}
-        for step in self.run.steps:
-            flows = any(grad is not None for grad in step.grads)
-            if flows and any(tensor.node for tensor in step.inputs):
-                by_id.setdefault(step.id, []).append(step)
-        chosen = {
-            steps[int(index)]
-            for steps in by_id.values()
-            for index in np.linspace(0, len(steps) - 1, _ITERATIONS)
-        }
-        steps = [step for step in reversed(self.run.steps) if step in chosen]
-        return sorted(steps, key=lambda step: bool(bodies_of(step.node)))  # a body before its loop
 
     def blame(self, name: str, phase: str, note: str = "", compiler_pass: str = "") -> None:
         if self.divergence is None:
@@ -88,17 +32,11 @@ class Check:
 
     def note(self, name: str, cell: Comparison) -> None:
         """A node in a loop keeps its worst iteration."""
-        known = self.cells.get(name)
-        if known is None or known.status == "not checked":
-            self.cells[name] = cell
-        elif cell.status != "not checked":
-            self.cells[name] = worst_of([known, cell])
+        self.cells[name] = worst_of([self.cells.get(name, cell), cell])
 
-    def before(self, *statuses: str) -> set[str]:
-        """The nodes whose gradient has come through one with such a status."""
-        nodes = self.model.nodes
-        pending = [name for name, cell in self.cells.items() if cell.status in statuses]
-        found: set[str] = set()
+    def behind(self, names: Iterable[str]) -> set[str]:
+        """The nodes whose gradient comes through one of these."""
+        nodes, pending, found = self.model.nodes, list(names), set[str]()
         while pending:
             node = nodes[pending.pop()]
             loops = [
@@ -109,33 +47,36 @@ class Check:
             pending += new
         return found
 
-    def locally(self, step: Step, runner: Runner, inputs: Sequence[Tensor], seeds: Any) -> Results:
-        """Run one step again, forward and back, on inputs of its own."""
-        with replaying(self.model, inputs[0].device, step.draws):
-            with using(
-                training=self.model.training if step.node.training is None else step.node.training
-            ):
-                pairs = zip(inputs, step.inputs, strict=True)
-                leaves = tuple(leaf(copied(new), old.node is not None) for new, old in pairs)
-                outputs = runner(leaves)
-            grads = carry_back(outputs, seeds, leaves)
-        return [out.numpy() for out in outputs], arrays_of(grads, leaves)
+    def inherits(self, name: str) -> bool:
+        """Has its gradient come through a node that fails?"""
+        return name in self.behind(n for n, cell in self.cells.items() if cell.status == "fail")
 
 
 class Supplied(Check):
     """Gradients that the user worked out, by the name of a parameter, an input or a node."""
 
-    def __init__(self, name: str, run: Run, given: dict[str, Array]) -> None:
+    def __init__(self, name: str, run: Reference, given: dict[str, Array]) -> None:
         super().__init__(name, run)
         self.given = given
 
     def check(self) -> None:
-        steps = {step.id: step for step in self.run.steps}
+        run, steps = self.run, {step.id: step for step in self.run.steps}
         order = {name: number for number, name in enumerate(backward_order(self.model))}
         for name in sorted(self.given, key=order.__getitem__):
-            reference = arrays_of(steps[name].grads, steps[name].outputs)[0]
-            cell = compare(self.given[name], reference, self.tolerance, 1e-7)
-            if cell.status == "fail" and name in self.before("fail"):
+            step, given = steps[name], self.given[name]
+            like = step.outputs[0]
+            ours = (
+                run.gradient[step]
+                if step in run.gradient
+                else run.kept(step.grads, step.outputs)[0]
+            )
+            if given.shape == like.shape:
+                cell = run.compare(like, run.brief(given), ours, self.tolerance, run.floor / 10)
+            elif ours.shape == like.shape:
+                cell = compare(given, ours, self.tolerance, run.floor / 10)
+            else:
+                cell = Comparison("fail", note=f"its shape is {given.shape}, not {like.shape}")
+            if cell.status == "fail" and self.inherits(name):
                 cell.status = "inherited"
             self.cells[name] = cell
             if cell.status == "fail":

@@ -10,11 +10,12 @@ import numpy as np
 from ..._core.errors import ArgumentError, Error
 from ..._frontend.context import Context, device_of
 from ..._frontend.handle import Handle
-from .._network.run import Run
 from .checks import Check, Supplied
 from .comparison import Comparison
-from .engines import Against, python_differs
+from .engines import Against
 from .finite import Numeric
+from .reference import Reference
+from .tracing import differs_when_traced, varies_by_call
 
 
 def columns_of(against: Any) -> dict[str, Any]:
@@ -35,7 +36,7 @@ def columns_of(against: Any) -> dict[str, Any]:
     return columns
 
 
-def run_check(name: str, given: Any, run: Run) -> Check:
+def run_check(name: str, given: Any, run: Reference) -> Check:
     """Fill one column. One that cannot run is skipped, with the reason."""
     if name == "supplied":
         check: Any = Supplied(name, run, _named_arrays(given, run))
@@ -46,21 +47,25 @@ def run_check(name: str, given: Any, run: Run) -> Check:
     try:
         if isinstance(given, Context):
             device_of(given).backend.synchronize()
-        if name == "hybrid" and run.model.eager_only:
-            raise Error("its code reads a value, so hybridize() leaves it eager")
-        if name == "hybrid" and (node := python_differs(run)):
+        if name == "hybrid" and (why := run.model.why_eager):
+            raise Error(f"hybridize() cannot compile it, as {why.message}")
+        if isinstance(check, Against) and (steps := list(filter(run.is_random, run.operators()))):
+            raise Error(f"{steps[0].id} draws other random numbers in each call")
+        if name == "hybrid" and varies_by_call(run.model):
+            raise Error("its code differs from call to call, as with NumPy's random numbers")
+        if name == "hybrid" and (node := differs_when_traced(run)):
             note = "its Python code computes something else when it is traced"
             check.blame(node, "forward", note)
             check.cells[node] = Comparison("fail", note=note)
         else:
             check.check()
     except Error as error:
-        steps = [*check.entries, *check.operators()]
+        steps = [*run.entries, *run.operators()]
         check.cells = {step.id: Comparison("skipped", note=error.message) for step in steps}
     return check
 
 
-def _named_arrays(given: Mapping[Any, Any], run: Run) -> dict[str, Any]:
+def _named_arrays(given: Mapping[Any, Any], run: Reference) -> dict[str, Any]:
     model, found, ran = run.model, {}, {step.id for step in run.steps}
     aliases: dict[Any, str] = {p.name: name for name, p in model.parameters.items()}
     aliases |= {p: name for name, p in model.parameters.items()}
@@ -82,21 +87,20 @@ def _device(context: Context) -> Any:
         return None
 
 
-def first_not_finite(run: Run) -> str:
+def first_not_finite(run: Reference) -> str:
     """Where NaN or infinity arises, if any of it reaches the result or a gradient."""
 
     def spoiled(tensors: Sequence[Any]) -> bool:
         return any(t is not None and not np.isfinite(t.numpy()).all() for t in tensors)
 
-    entries = run.steps[: len(run.arguments)]
     if spoiled(run.outputs):
         nans = [s for s in run.steps if any(np.isnan(t.numpy()).any() for t in s.outputs)]
         step = (nans or [step for step in run.steps if spoiled(step.outputs)])[0]
         return f"the value of {step.id}"
-    if any(spoiled(step.grads) for step in entries):
-        grads = {t: g for step in run.steps for t, g in zip(step.outputs, step.grads, strict=True)}
+    if not all(np.isfinite(each).all() for each in run.gradient.values()):
+        norms = {t: run.norms[step] or 0 for step in run.steps for t in step.outputs}
         for step in reversed(run.steps):
             is_loop = step.node.attrs.get("body")  # its body has the better answer
-            if not is_loop and spoiled([grads.get(tensor) for tensor in step.inputs]):
+            if not is_loop and not np.isfinite([norms.get(each, 0) for each in step.inputs]).all():
                 return f"the backward pass of {step.id}"
     return ""

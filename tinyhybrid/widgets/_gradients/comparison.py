@@ -17,7 +17,7 @@ _POINTS = 200
 class Comparison:
     """Two gradients of one array: how far apart they are, and where. The `status` is one of:
 
-    "ok", "fail", "inherited" (it differs only because a later operator's backward does),
+    "ok", "fail", "inherited" (its gradient comes through a backward pass that fails),
     "rounding", "by design", "inconclusive", "skipped" and "not checked".
     """
 
@@ -97,5 +97,5 @@ def _pattern(first: Array, second: Array, shape: tuple[int, ...]) -> str:
 
 
 def worst_of(comparisons: list[Comparison]) -> Comparison:
-    order = ["fail", "inconclusive", "by design", "ok"]
+    order = ["fail", "inherited", "inconclusive", "by design", "ok"]
     return min(comparisons, key=lambda each: (order.index(each.status), -(each.max_rel or 0)))

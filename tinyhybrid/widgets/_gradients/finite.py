@@ -1,246 +1,221 @@
-"""The column of finite differences."""
+"""The column of finite differences.
+
+Slopes are measured for each input of each operator. By the chain rule, a parameter's gradient is
+then right if it is what those backward passes give, one after another. So the work is that of a
+few passes through the network, however many parameters it has.
+"""
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
-from typing import Any
 
 import numpy as np
 
-from ..._core.graph import Graph, Tensors, reapply
-from ..._core.node import GraphNode
-from ..._core.observe import Observer, observing
-from ..._core.spec import FLOAT64
+from ..._autodiff.reverse import Place, gradients, place_of
+from ..._core.node import ancestors
 from ..._core.state import using
 from ..._core.tensor import Tensor, from_numpy
 from ..._formats.progress import tracked
-from ..._ops import astype, inject_grad, stop_gradient
 from .._drawing.arrays import Array, norm
-from .._network.look import copied, rewind
 from .._network.nodes import bodies_of
-from .._network.run import Step, carry_back, fresh_arguments, replaying, seeds_for
-from .checks import Check, alone, arrays_of, largest
+from .._network.run import MaybeTensors, Step, carry_back, seeds_for
+from .checks import Check
 from .comparison import Comparison, compare, worst_of
-from .slopes import Finding, Probe, nudged
+from .operand import StepOperand, widened
+from .projection import HUGE
+from .reference import alone, is_users, largest
+from .slopes import Finding, Probe, nudged, typical
 
+_BIG = 1 << 18  # elements. Above it float32 is tried first, for it has the fast kernels.
+_LOOKUPS = ("Embedding", "_npx_embedding")  # their first input is whole numbers, with no slope
 _REASONS = {
     "by design": "it sets its own gradient on purpose",
-    "flat": "it is flat here but passes a gradient, as a straight-through estimator does",
-    "inconclusive": "a kink, a jump or rounding hides the slope here",
+    "flat": "it is flat but passes a gradient, as a straight-through estimator does",
+    "inconclusive": "kinks, jumps or rounding hide the slope",
+    "elsewhere": "its own input hides the slope, so it was measured at random numbers",
+    "random": "it draws other random numbers in each call, which hides the slope",
 }
-
-
-def widened(tensor: Tensor) -> Tensor:
-    array = tensor.numpy()
-    return from_numpy(array.astype(FLOAT64) if array.dtype.kind == "f" else array.copy())
-
-
-def in_float64(node: GraphNode, inputs: Tensors) -> Tensors:
-    """Apply a node, whatever floating-point type it was written for."""
-    attrs: dict[str, Any] = {key: _Wide(**vars(body)) for key, body in bodies_of(node).items()}
-    if getattr(node.attrs.get("dtype"), "kind", "") == "f" and (
-        inputs or "random" not in node.op.name
-    ):
-        attrs["dtype"] = FLOAT64
-    if attrs:
-        node = GraphNode(
-            node.op, node.inputs, {**node.attrs, **attrs}, node.specs, node.device, node.origin
-        )
-    return tuple(astype(y, FLOAT64) if y.dtype.kind == "f" else y for y in reapply(node, inputs))
-
-
-class _Wide(Graph):
-    def evaluate(self, inputs: Sequence[Tensor], rule: Any = in_float64) -> Tensors:
-        return super().evaluate(inputs, rule)
-
-
-class _Overrides(Observer):
-    """Notices an operator that cuts or replaces a gradient."""
-
-    seen = False
-
-    def op(self, op: Any, inputs: Sequence[Tensor], attrs: Any, outputs: Any) -> None:
-        self.seen |= op in (stop_gradient, inject_grad) and any(t.node for t in inputs)
+#: What a gradient is, once it has come through a backward pass with such a status.
+_PASSED_ON = {"fail": "inherited", "inconclusive": "inconclusive", "by design": "by design"}
 
 
 class Numeric(Check):
-    """Slopes measured in float64: of each operator alone, and then of the whole network."""
-
     def check(self) -> None:
-        steps = self.operators()
-        users = [step for step in steps if step.node.op.opaque]  # checked however late it is
-        own = {step: self._local(step) for step in tracked(users, "finite differences, your code")}
-        for step in tracked(steps, "finite differences, by operator"):
-            cell = own.get(step) or (
-                Comparison("not checked") if self.out_of_time else self._local(step)
-            )
-            if cell.status == "fail" and bodies_of(step.node) and step.id in self.before("fail"):
+        arriving: dict[str, list[Comparison]] = defaultdict(list)  # from each reader of a node
+        for step in tracked(self.run.operators(), "finite differences"):
+            cells = self._operands(step)
+            for position, cell in cells.items():
+                arriving[self.model.nodes[step.id].inputs[position]].append(cell)
+            cell = worst_of(list(cells.values()) or [Comparison("ok", 0.0, 0.0)])
+            if cell.status == "fail" and bodies_of(step.node) and self.inherits(step.id):
                 self.cells[step.id] = replace(cell, status="inherited")
                 continue
             self.note(step.id, cell)
             if cell.status == "fail":
                 self.blame(step.id, "backward", cell.note)
-        self._end_to_end()
+        self._entries(arriving)
 
-    def _local(self, step: Step) -> Comparison:
-        """At the reference's own inputs, or if they sit on a kink, right beside them."""
-        inputs = list(map(widened, step.inputs))
-        try:
-            cell = self._judge(step, inputs, coarse=False)
-            if cell.status == "inconclusive":
-                moved = [
-                    from_numpy(np.asarray(nudged(new.numpy(), i)))
-                    if old.node and old.dtype.kind == "f"
-                    else new
-                    for i, (new, old) in enumerate(zip(inputs, step.inputs, strict=True))
-                ]
-                cell = self._judge(step, moved, coarse=True)
-        except Exception as error:
-            return Comparison(
-                "inconclusive", note=f"it does not run in float64 ({_first_line(error)})"
-            )
-        return cell
+    def _operands(self, step: Step) -> dict[int, Comparison]:
+        """A cell for each input that a gradient can reach."""
+        weights = [None if grad is None else grad.numpy() for grad in step.grads]
+        given = [each for each in weights if each is not None]
+        if not any(each.size for each in given):
+            return {}
+        if not any(each.any() for each in given) or not all(np.isfinite(g).all() for g in given):
+            fresh = seeds_for(step.outputs, projected=True)  # what arrived would prove nothing
+            pairs = zip(weights, fresh, strict=True)
+            weights = [None if old is None or new is None else new.numpy() for old, new in pairs]
+        return {
+            position: self._operand(step, position, weights)
+            for position, tensor in enumerate(step.inputs)
+            if tensor.node is not None and tensor.dtype.kind == "f" and tensor.size
+            if not (position == 0 and step.node.op.name in _LOOKUPS)
+        }
 
-    def _judge(self, step: Step, inputs: list[Tensor], coarse: bool) -> Comparison:
-        graph, overrides = _Wide(**vars(alone(step.node, step.inputs))), _Overrides()
-        seeds = [None if grad is None else widened(grad) for grad in step.grads]
-        if not all(np.isfinite(seed.numpy()).all() for seed in seeds if seed is not None):
-            seeds = [
-                None if seed is None else fresh
-                for seed, fresh in zip(
-                    seeds, seeds_for(tuple(map(widened, step.outputs)), True), strict=True
-                )
-            ]
-
-        def watched(given: Tensors) -> Tensors:
-            with observing(overrides):
-                return graph.evaluate(given)
-
-        def forward(position: int, x: Array) -> list[Array]:
-            given = [*inputs[:position], from_numpy(np.asarray(x)), *inputs[position + 1 :]]
-            rewind(given[0].device, step.draws)
-            return [
-                y.numpy()
-                for y in graph.evaluate(
-                    [t if o.node else copied(t) for t, o in zip(given, step.inputs, strict=True)]
-                )
-            ]
-
-        outputs, grads = self.locally(step, watched, inputs, seeds)
-        weights = [None if seed is None else seed.numpy() for seed in seeds]
-        floor = 1e-5 * max(norm(each) for each in weights if each is not None)
-        cells = []
-        with replaying(self.model, inputs[0].device, step.draws, recording=False):
-            for position, (given, grad) in enumerate(zip(step.inputs, grads, strict=True)):
-                if given.node is None or given.dtype.kind != "f" or not given.size:
-                    continue
-                probe = Probe(
-                    partial(forward, position), inputs[position].numpy(), outputs, weights
-                )
-                found = probe.judge(grad, floor, steps=None if coarse else 2)
-                if found.status != "ok" and (overrides.seen or _is_own_loss(step.node)):
-                    found = found._replace(status="by design")
-                cells.append(_cell(found, probe, grad))
-        if not coarse and all(cell.status == "ok" for cell in cells):
-            cells += self._kernel_faults(step, grads)
-        return worst_of(cells or [Comparison("ok")])
-
-    def _kernel_faults(self, step: Step, exact: list[Array]) -> list[Comparison]:
-        """The rule is right in float64. The float32 kernels must follow it, too."""
-        incoming = [grad.numpy() for grad in step.grads if grad is not None]
-        if bodies_of(step.node) or not all(np.isfinite(each).all() for each in incoming):
-            return []
-        graph = alone(step.node, step.inputs)
-        _, grads = self.locally(step, graph.evaluate, step.inputs, step.grads)
-        floor = 1e-2 * max(largest(incoming), largest(exact))
-        return [
-            compare(ours, theirs, 1e-2)
-            for ours, theirs in zip(grads, exact, strict=True)
-            if ours.dtype.kind == "f" and norm(ours - theirs) > 0.05 * norm(theirs) + floor
-        ]
-
-    def _end_to_end(self) -> None:
-        """Move each parameter, and see what the result does."""
-        model, run = self.model, self.run
-        graph = _Wide(**vars(model.graph))
-        point = [
-            from_numpy(np.asarray(nudged(t.numpy().astype(FLOAT64), i)))
-            if wanted.node
-            else widened(t)
-            for i, (t, wanted) in enumerate(zip(model.arguments, run.arguments, strict=True))
-        ]
-        seeds = [None if seed is None else widened(seed) for seed in run.seeds]
-        device = point[0].device
-
-        def forward(position: int, x: Array) -> list[Array]:
-            rewind(device, model.draws)
-            given = fresh_arguments(
-                model, [*point[:position], from_numpy(np.asarray(x)), *point[position + 1 :]]
-            )
-            return [y.numpy() for y in graph.evaluate(given)]
-
-        self.cells.update((step.id, Comparison("not checked")) for step in self.entries)
-        if self.out_of_time:
-            return
-        reasons = [(status, self.before(*cause)) for status, cause in _EXCUSES.items()]
-        with replaying(model, device, model.draws):
+    def _operand(self, step: Step, position: int, weights: list[Array | None]) -> Comparison:
+        precisions = [True, False]
+        if any(t.size > HUGE and not (t.node and t.node.inputs) for t in step.inputs):
+            precisions = [False]
+        elif not is_users(step.node) and any(t.size > _BIG for t in (*step.inputs, *step.outputs)):
+            precisions = [False, True]
+        found = []
+        for wide in precisions:
             try:
-                arguments = fresh_arguments(model, point)
-                outputs = graph.evaluate(arguments)
-                grads = arrays_of(carry_back(outputs, seeds, arguments), arguments)
-            except Exception as error:
-                note = f"the network does not run in float64 ({_first_line(error)})"
-                self.cells.update(
-                    (s.id, Comparison("inconclusive", note=note)) for s in self.entries
-                )
-                return
-            weights = [None if seed is None else seed.numpy() for seed in seeds]
-            values, floor = [y.numpy() for y in outputs], 1e-4 * max(map(norm, grads))
-            for step in tracked(self.entries[::-1], "finite differences, by parameter"):
-                if self.out_of_time:
-                    return
-                position = run.steps.index(step)
-                probe = Probe(partial(forward, position), point[position].numpy(), values, weights)
-                excuse = next((status for status, names in reasons if step.id in names), "")
-                with using(recording=False):
-                    found = probe.judge(grads[position], floor, steps=2 if excuse else None)
-                    if found.status != "ok" and excuse:
-                        found = found._replace(status=excuse)
-                    self.cells[step.id] = cell = _cell(found, probe, grads[position])
-                if cell.status == "fail":
-                    self.blame(step.id, "backward", cell.note)
+                found.append(self._measure(step, position, weights, wide))
+            except Exception as error:  # as when float64 meets a float32 array of its own
+                note = f"it does not run a second time ({str(error).partition(chr(10))[0]})"
+                found.append(Comparison("inconclusive", note=note))
+            if found[-1].status != "inconclusive":
+                break
+        return found[-1]
+
+    def _measure(
+        self, step: Step, position: int, weights: list[Array | None], wide: bool
+    ) -> Comparison:
+        """At the reference's own inputs, or if they sit on a kink, right beside them."""
+        inputs = list(map(widened, step.inputs) if wide else step.inputs)
+        if wide:
+            weights = [each if each is None else each.astype(float) for each in weights]
+        random, directions = self.run.is_random(step), 5 if is_users(step.node) else 2
+
+        def probe_at(x: Array | None) -> tuple[Probe, StepOperand]:
+            point = list(inputs)
+            point[position] = inputs[position] if x is None else from_numpy(x, inputs[0].device)
+            operand = StepOperand(self.run, step, point, position, wide)
+            return Probe(operand, weights, directions, random), operand
+
+        # At 0, an element that dropout keeps cannot be told from one that it drops.
+        x = inputs[position].numpy()
+        probe, operand = probe_at(nudged(x, position) if random else None)
+        found = probe.judge(max(typical(probe.x), 0 if random else 1e-2))
+        if found.status == "ok":
+            return (self._kernel_fault(step, position, probe) if wide else None) or _cell(found)
+        if operand.overridden:
+            return _cell(found, "by design")
+        if found.status == "inconclusive":
+            probe = probe_at(nudged(x, position))[0]
+            found = probe.judge(typical(probe.x))
+        if found.status == "inconclusive":
+            found = probe.judge(1.0)
+        if found.status in ("flat", "inconclusive"):
+            spread = np.random.default_rng(0).standard_normal(x.shape)
+            elsewhere = probe_at(np.asarray(spread, x.dtype))[0].judge(1.0)
+            if found.status == "inconclusive" and elsewhere.status == "ok":
+                return _cell(elsewhere, "elsewhere")
+            if found.status == "flat" and elsewhere.status in ("ok", "fail"):
+                found = found._replace(status="fail")  # not rounding, but a dead ReLU, say
+        if found.status == "fail":
+            return _failure(found, probe)
+        return _cell(found, "random" if random and found.status == "inconclusive" else "")
+
+    def _kernel_fault(self, step: Step, position: int, probe: Probe) -> Comparison | None:
+        """The rule is right in float64. The kernels that really ran must follow it, too."""
+        if bodies_of(step.node) or probe.random:
+            return None
+        native = StepOperand(self.run, step, step.inputs, position, wide=False)
+        ours, exact = (each.record()[1](probe.weights) for each in (native, probe.operand))
+        floor = 1e-2 * largest([exact, *[each for each in probe.weights if each is not None]])
+        return (
+            compare(ours, exact, 1e-2) if norm(ours - exact) > 0.05 * norm(exact) + floor else None
+        )
+
+    def _entries(self, arriving: dict[str, list[Comparison]]) -> None:
+        """The rows of the inputs and the parameters."""
+        passed_on: dict[str, str] = {}
+        for status, result in _PASSED_ON.items():
+            names = [n for n, cells in arriving.items() if any(c.status == status for c in cells)]
+            passed_on = dict.fromkeys([*names, *self.behind(names)], result) | passed_on
+        self.run.release(self.run.arguments)
+        chained = self._chained()
+        for step in self.run.entries:
+            if step.id in passed_on:
+                self.cells[step.id] = Comparison(passed_on[step.id])
+                continue
+            ours = self.run.gradient[step]
+            theirs = chained.get(place_of(step.outputs[0]), np.zeros_like(ours))
+            link = self.run.compare(step.outputs[0], ours, theirs, self.tolerance, self.run.floor)
+            self.cells[step.id] = worst_of([*arriving[step.id], link])
+            if link.status == "fail":
+                link.note = "it is not the sum of what the operators pass back"
+                self.blame(step.id, "backward", link.note)
+
+    def _chained(self) -> dict[Place, Array]:
+        """The gradients that the operators' backward passes give, when run one by one."""
+        run, totals, found = self.run, dict[Place, Tensor](), dict[Place, Array]()
+        entries = {place_of(step.outputs[0]) for step in run.entries}
+        outermost = set(self.model.graph.nodes)  # a loop counts as one operator
+
+        def receive(tensors: Sequence[Tensor], grads: MaybeTensors) -> None:
+            for tensor, grad in zip(tensors, grads, strict=True):
+                if grad is None or tensor.node is None:
+                    continue
+                if (place := place_of(tensor)) in entries:
+                    found[place] = found.get(place, 0) + run.brief(grad.numpy())
+                else:
+                    totals[place] = totals[place] + grad if place in totals else grad
+
+        with using(recording=False):
+            receive(run.outputs, run.seeds)
+            for step in reversed(run.steps):
+                if step.inputs and step.node in outermost:
+                    seeds = [totals.pop(place_of(each), None) for each in step.outputs]
+                    if any(seed is not None for seed in seeds):
+                        receive(*self._passed_back(step, seeds))
+        return found
+
+    def _passed_back(
+        self, step: Step, seeds: MaybeTensors
+    ) -> tuple[Sequence[Tensor], MaybeTensors]:
+        if is_users(step.node) and self.run.repeats(step):
+            # The user's backward may use up what its forward saved, so it gets a new one.
+            wanted = [each.node is not None for each in step.inputs]
+            leaves, outputs = self.run.again(step, alone(step).evaluate, step.inputs, wanted)
+            return step.inputs, carry_back(outputs, seeds, leaves)
+        sources = {place_of(each): each for each in step.inputs if each.node is not None}
+        nodes = ancestors(step.outputs, stop_at=step.inputs)
+        return list(sources.values()), gradients(nodes, step.outputs, seeds, list(sources))
 
 
-#: Why a parameter may differ without being wrong: what its gradient has come through.
-_EXCUSES = {
-    "inherited": ("fail",),
-    "by design": ("by design",),
-    "inconclusive": ("inconclusive", "not checked"),
-}
-
-
-def _cell(found: Finding, probe: Probe, gradient: Array) -> Comparison:
-    if found.status == "fail":
-        places, slopes = probe.elements(gradient, found.step)
-        cell = compare(gradient, slopes, 1e-4, places=places)
-        if cell.status == "fail":
-            return cell
-    points = np.array([found.claimed, found.measured])
-    status = "inconclusive" if found.status == "flat" else found.status
+def _cell(found: Finding, reason: str = "") -> Comparison:
+    reason = reason or found.status
+    status = {"flat": "by design", "random": "inconclusive", "elsewhere": "ok"}.get(reason, reason)
+    trials = [each for each in found.trials if np.isfinite(each.measured)]
+    if not trials:
+        return Comparison(status, note=_REASONS.get(reason, ""))
+    points = np.array([[each.claimed, each.measured] for each in trials]).T
     gap = float(np.abs(points[0] - points[1]).max())
-    note = _REASONS.get(found.status, "")
-    return Comparison(status, gap, float(found.relative), note=note, _points=points)
+    relative = float(np.nanmax([0, *[each.relative for each in trials]]))
+    return Comparison(status, gap, relative, note=_REASONS.get(reason, ""), _points=points)
 
 
-def _is_own_loss(node: GraphNode) -> bool:
-    """A custom operator may declare that it ignores the incoming gradient."""
-    if node.op.name != "Custom":
-        return False
-    described = node.op.describe(node.attrs)  # type: ignore[attr-defined]
-    return not getattr(getattr(described, "prop", described), "need_top_grad_", True)
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).partition("\n")[0]
+def _failure(found: Finding, probe: Probe) -> Comparison:
+    """Element by element, if that shows it, so that the student sees how it is wrong."""
+    if not probe.random:
+        gradient = probe.operand.record()[1](probe.weights)
+        places, slopes = probe.elements(gradient, found.step)
+        cell = compare(gradient, slopes, 2e-3, places=places)
+        if cell.status == "fail" and np.isfinite(slopes).all():
+            return cell
+    return _cell(found)

@@ -6,10 +6,10 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from .._drawing.arrays import norm
 from .._drawing.text import counted
 from .._network.nodes import title_of
-from .._network.run import Run, Step
+from .._network.run import Step
+from .reference import Reference
 
 _RANGE = 1e4  # a gradient this many times smaller or larger than at the end is flagged
 
@@ -56,14 +56,9 @@ def _summary(points: list[Point], unit: str) -> str:
     return f"{counted(len(points), unit)}, {' and '.join(found) or 'steady'}."
 
 
-def grad_norm(step: Step) -> float | None:
-    found = [norm(grad.numpy()) for grad in step.grads if grad is not None]
-    return math.hypot(*found) if found else None
-
-
-def flow_of(run: Run, unused: list[str]) -> Flow:
+def flow_of(run: Reference, unused: list[str]) -> Flow:
     """`unused` are parameters that the network holds but never reads."""
-    nodes, flow = run.model.nodes, Flow()
+    nodes, flow, grad_norm = run.model.nodes, Flow(), run.norms.__getitem__
     steps: dict[str, list[Step]] = defaultdict(list)
     for step in run.steps:
         steps[step.id].append(step)

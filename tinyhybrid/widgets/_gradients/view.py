@@ -7,23 +7,24 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-from ..._core.errors import ArgumentError
+from ..._core.errors import ArgumentError, Error
 from .._drawing import svg
 from .._drawing.text import aligned, counted, number_text, op_title, shortened
+from .._network.arguments import with_numbers
 from .._network.capture import examine
-from .._network.look import borrowed, quietly
+from .._network.look import aside, borrowed, quietly
 from .._network.model import Model, named_parameters
 from .._network.nodes import failure_at, title_of
-from .._network.run import Run
 from .._reports.report import NetworkReport
 from .checks import backward_order
 from .columns import columns_of, first_not_finite, run_check
 from .comparison import Comparison, Divergence
-from .flow import Flow, flow_of, grad_norm
+from .flow import Flow, flow_of
 from .flow_chart import flow_chart
+from .reference import Reference
+from .verdict import TITLES, notes_on, partial_verdict, unchecked_rows
 
 _MOST_ROWS = 40
-_TITLES = {"hybrid": "hybridized", "numeric": "finite differences", "supplied": "your gradients"}
 _GLYPHS = {"ok": "✓", "fail": "✗", "inherited": "↳", "inconclusive": "?", "rounding": "≈"}
 
 
@@ -34,6 +35,7 @@ def gradients(
     loss: Any = None,
     against: Any = ("hybrid", "numeric"),
     training: bool = True,
+    **keywords: Any,
 ) -> GradientReport:
     """Check a network's gradients, and name the first operator whose backward pass is wrong.
 
@@ -49,23 +51,28 @@ def gradients(
         gradients that you worked out, by the name of a parameter, an input or a node.
     training
         The mode of Dropout and BatchNorm. All runs draw the same random numbers.
+    keywords
+        The network's own keyword arguments.
     """
     columns = columns_of(against)
     if isinstance(net, Mapping):
         if not net:
             raise ArgumentError("the dict of networks is empty")
-        options = {"y": y, "loss": loss, "against": against, "training": training}
+        options = {"y": y, "loss": loss, "against": against, "training": training, **keywords}
         return _overlaid({str(k): gradients(each, *inputs, **options) for k, each in net.items()})
     report = GradientReport()
     with borrowed(net, loss), quietly():
-        report._examine(examine(net, inputs, y=y, loss=loss, training=training), columns)
-    report.verdict = report._verdict()
+        model = examine(net, inputs, y=y, loss=loss, training=training, keywords=keywords)
+        report._load(model, columns)
     return report
 
 
 @dataclass(repr=False, eq=False)
 class GradientReport(NetworkReport):
     """What `gradients` returns: `ok`, the `first_divergence`, and the `flow` through the layers.
+
+    `ok` says that no check failed or was inconclusive. `complete` says more: that every row was
+    checked, in every column. If not, `unchecked` lists the rows that are left.
 
     `rows[id][against]` has `status`, `max_abs`, `max_rel`, `worst_index` and `note`.
     The row of an operator is about its own backward pass, run alone. That of a parameter or an
@@ -78,30 +85,61 @@ class GradientReport(NetworkReport):
     first_divergence: Divergence | None = None
     flow: Flow = field(default_factory=Flow)
     networks: dict[str, GradientReport] = field(default_factory=dict)  # if several were given
+    complete: bool = False
+    unchecked: list[str] = field(default_factory=list)
     _columns: list[str] = field(default_factory=list, init=False)
     _script: ClassVar[str] = "gradients"
 
-    def _examine(self, model: Model, columns: dict[str, Any]) -> None:
+    def _load(self, model: Model, columns: dict[str, Any]) -> None:
         self._attach(model)
-        self._columns, self._not_finite, self.ok = list(columns), "", False
+        self._against = columns
+        self._examine(model, columns)
+        self.verdict = self._verdict()
+
+    def _outdated(self) -> str:
+        reasons = [each._outdated() for each in self.networks.values()]
+        return next(filter(None, reasons), "") if self.networks else super()._outdated()
+
+    def _renew(self) -> None:
+        if self.networks:
+            for each in self.networks.values():
+                each._renew()
+            new = _overlaid(self.networks)
+        else:
+            new, model = GradientReport(), self._model.again()
+            with aside(), quietly():
+                new._load(model, self._against)
+        vars(self).update(vars(new), _widget=self._widget)
+
+    def _examine(self, model: Model, columns: dict[str, Any]) -> None:
+        self._columns, self._not_finite, self._flows = list(columns), "", False
+        self.ok = False
         if model.error is not None or not model.graph.inputs or None in model.arguments:
             return
-        run = Run(model, projected=model.loss is None)
+        if model.no_values and model.recapture is not None:
+            numbers = [array._tensor for array in with_numbers(model.arrays())]
+            model.arguments[: len(numbers)] = numbers
+        run = Reference(model)
         if run.failure is not None:
             self.error = failure_at(model.nodes[run.failure[0]], run.failure[1])
+            self.error.exception.__traceback__ = None  # its frames hold the network
             return
         self._not_finite = first_not_finite(run)
-        checks = [run_check(name, given, run) for name, given in columns.items()]
+        self._flows = any(each.node for each in run.outputs)
+        checks = [run_check(name, given, run) for name, given in columns.items() if self._flows]
         steps = {step.id: step for step in run.steps}
         for name in backward_order(model):
             learns = model.nodes[name].op == "parameter" and steps[name].outputs[0].node
-            if learns or any(name in check.cells for check in checks):
+            if (learns and self._flows) or any(name in check.cells for check in checks):
                 absent = Comparison("not checked")
                 self.rows[name] = {check.name: check.cells.get(name, absent) for check in checks}
-                self.norms[name] = grad_norm(steps[name])
+                self.norms[name] = run.norms[steps[name]]
         found = [check.divergence for check in checks if check.divergence]
         self.first_divergence = min(found, key=lambda each: each.phase != "forward", default=None)
-        self.ok = not found and not self._not_finite
+        statuses = {cell.status for row in self.rows.values() for cell in row.values()}
+        self.ok = self._flows and not (found or self._not_finite or "inconclusive" in statuses)
+        self.unchecked = unchecked_rows(self.rows)
+        self.complete = self.ok and not (self.unchecked or model.eager_only)
         used = set(map(id, model.parameters.values()))
         unused = [
             n for n, p in named_parameters(model) if id(p) not in used and p.grad_req != "null"
@@ -122,30 +160,40 @@ class GradientReport(NetworkReport):
             place = f", {first.source.place}" if first.source else ""
             what = {"forward": "value to differ", "backward": "wrong backward"}[first.phase]
             what = "wrong gradient" if first.against == "supplied" else what
-            title = _TITLES.get(first.against, first.against)
+            title = TITLES.get(first.against, first.against)
             return f"Eager and {title} disagree. First {what}: {title_of(node)} ({kind}){place}."
         if self._not_finite:
             return f"NaN or infinity first appears in {self._not_finite}."
-        agreed = [
-            c for c in self._columns if any(row[c].status == "ok" for row in self.rows.values())
-        ]
+        if not self._flows:
+            return f"{model.name} returns no array that a gradient could come from."
         flags = list(dict.fromkeys(self.flow.flags.values()))
         if flags in (["vanishing"], ["exploding"]):
             but = f", but some {'vanish' if flags == ['vanishing'] else 'explode'}"
         else:
             but = f", but some layers are {' or '.join(flags)}" if flags else ""
-        if not agreed:
+        if not self._columns:
             return (
                 f"{model.name}: {counted(len(self.rows), 'gradient')} found and none compared{but}."
             )
-        others = " and ".join(_TITLES.get(name, name) for name in agreed)
+        if not self.complete:
+            also = but.replace(", but", "; and")
+            return f"{model.name}: {partial_verdict(self.rows, self._columns)}{also}."
+        others = " and ".join(TITLES.get(name, name) for name in self._columns)
         return f"{model.name}: eager gradients agree with {others}{but}."
 
     def _status(self) -> str:
+        if self.error or self.first_divergence or self._not_finite:
+            return "fail"
+        if not self.rows:
+            return "warn" if self._model.graph.inputs else ""
+        flagged = any(each.flow.flags for each in (self, *self.networks.values()))
+        return "ok" if self.complete and not flagged else "warn"
+
+    def check(self) -> None:
+        """Raise what the model raised, or an error unless the report is `ok`."""
+        super().check()
         if not self.ok:
-            return "fail" if self.rows or self.error or self.networks else ""
-        statuses = {cell.status for row in self.rows.values() for cell in row.values()}
-        return "ok" if "ok" in statuses and not self.flow.flags else "warn"
+            raise Error(self.verdict)
 
     def _notes(self) -> list[str]:
         """What was not settled, so that a tick never promises more than was checked."""
@@ -154,25 +202,21 @@ class GradientReport(NetworkReport):
             notes += self.error._notes()
         if self.first_divergence is not None and self.first_divergence.note:
             notes.append(f"There, {self.first_divergence.note}.")
-        for column in self._columns:
-            cells, title = [row[column] for row in self.rows.values()], _TITLES.get(column, column)
-            notes += [
-                f"Skipped {title}: {c.note.rstrip('.')}." for c in cells if c.status == "skipped"
-            ][:1]
-            for status in ("not checked", "inconclusive", "rounding") * (column != "supplied"):
-                if count := sum(cell.status == status for cell in cells):
-                    notes.append(
-                        f"{title.capitalize()}: {count} of {len(cells)} rows {_UNSETTLED[status]}."
-                    )
-        return notes
+        if self._model.no_values and self.rows:
+            notes.append("Only shapes were given, so the input is made-up numbers from 0 to 1.")
+        if self._model.eager_only and self.rows and self._columns:
+            notes.append("Numbers that the code reads out of arrays are constants to backward.")
+        return notes + notes_on(self.rows, self._columns)
 
     def _ordered(self) -> list[str]:
-        """Backward order; in a long table, failures first."""
+        """Backward order; in a long table, first what fails or is left unchecked."""
         if len(self.rows) <= _MOST_ROWS:
             return list(self.rows)
-        return sorted(
-            self.rows, key=lambda n: all(c.status != "fail" for c in self.rows[n].values())
-        )
+        failing = {
+            n for n, row in self.rows.items() if any(c.status == "fail" for c in row.values())
+        }
+        left = set() if failing else set(self.unchecked)
+        return sorted(self.rows, key=lambda name: (name not in failing, name not in left))
 
     def _name(self, name: str) -> tuple[str, str]:
         node = self._model.nodes[name]
@@ -223,7 +267,7 @@ class GradientReport(NetworkReport):
         notes = svg.paragraph("\n".join(self._notes()), "muted")
         if self.networks or not self._columns or not self.rows:
             return svg.stacked(notes, *self._charts())
-        head = ["backward, from the top", "norm", *[_TITLES.get(c, c) for c in self._columns]]
+        head = ["backward, from the top", "norm", *[TITLES.get(c, c) for c in self._columns]]
         table: list[Any] = [[[(words, "muted")] for words in head]]
         for name in self._ordered()[:_MOST_ROWS]:
             title, kind = self._name(name)
@@ -251,7 +295,7 @@ class GradientReport(NetworkReport):
         first = self.first_divergence
         return {
             "notes": self._notes(),
-            "columns": [[name, _TITLES.get(name, name)] for name in self._columns],
+            "columns": [[name, TITLES.get(name, name)] for name in self._columns],
             "rows": rows,
             "first": first
             and [first.node, first.against, self._on_detail(first.node, first.against)],
@@ -265,13 +309,6 @@ class GradientReport(NetworkReport):
         return {"index": cell.worst_index, "worst": cell._worst, "points": points}
 
 
-_UNSETTLED = {
-    "not checked": "were not checked within the time limit",
-    "inconclusive": "are inconclusive",
-    "rounding": "differ by accumulated rounding, though every operator agrees on its own",
-}
-
-
 def _cell_text(cell: Comparison) -> str:
     if cell.status in ("ok", "fail") and cell.max_rel is not None:
         return f"{_GLYPHS[cell.status]} {f'{cell.max_rel:.0e}' if cell.max_rel else '0'}"
@@ -279,8 +316,8 @@ def _cell_text(cell: Comparison) -> str:
 
 
 def _overlaid(reports: dict[str, GradientReport]) -> GradientReport:
-    """The first network that fails, or else the first, with the flow of them all."""
-    name = next((name for name, report in reports.items() if not report.ok), next(iter(reports)))
+    """The network with the worst verdict, with the flow of them all."""
+    name = min(reports, key=lambda name: (reports[name].ok, reports[name].complete))
     overlay = GradientReport()
     vars(overlay).update(vars(reports[name]), networks=reports)
     found = [
@@ -288,5 +325,7 @@ def _overlaid(reports: dict[str, GradientReport]) -> GradientReport:
         for key, report in reports.items()
     ]
     healthy = f"Gradient flow: {'; '.join(found)}."
+    if overlay._columns and not overlay.complete:
+        healthy += f" In {name}, not every row was checked."
     overlay.verdict = healthy if overlay.ok else f"{name}: {overlay.verdict}"
     return overlay

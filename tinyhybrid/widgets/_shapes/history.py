@@ -1,66 +1,20 @@
-"""Following a size back to the nodes that set it, and choosing the likeliest to be wrong."""
+"""Following a size back to the nodes that set it."""
 
 from __future__ import annotations
 
-import math
-from collections import Counter
-
 from .._drawing.text import shape_text
 from .._network.nodes import Node, Nodes, title_of
-from .sizes import TRANSPOSES, Size, Sizes, family, settings_of
+from .sizes import Size, Sizes
 
 
-class Suspects:
-    """The nodes that ran before the one that `failed`, and which of them to blame for a size."""
-
-    def __init__(self, nodes: Nodes, failed: str) -> None:
-        self.nodes, self.failed = nodes, failed
-        self.order = {name: number for number, name in enumerate(nodes)}
-
-    def last_setter(self, sizes: Sizes) -> str:
-        """The latest node to have set one of these sizes."""
-        origins = [each.origin for size in sizes for each in through_regrouping(size)]
-        return max(origins, key=self.order.__getitem__, default=self.failed)
-
-    def last_transpose(self) -> str:
-        found = [node.id for node in self.nodes.values() if family(node) in TRANSPOSES]
-        return found[-1] if found else ""
-
-    def culprit(self, pairs: list[tuple[Size, Size]]) -> str:
-        """Of the nodes that set the clashing sizes, the likeliest to be wrong.
-
-        First comes a window that lost a border, then the node behind most axes, then the latest.
-        """
-        votes: Counter[str] = Counter()
-        for pair in pairs:
-            histories = [history_of(size) for size in pair]
-            for own, other in (histories, histories[::-1]):
-                for size in own:
-                    if size not in other and self.loses_border(size):
-                        votes[size.origin] += 10
-            latest = [each for size in pair for each in through_regrouping(size)]
-            made = [size for size in latest if self.nodes[size.origin].is_op] or latest
-            votes[max((size.origin for size in made), key=self.order.__getitem__)] += 1
-        return max(votes, key=lambda name: (votes[name], self.order[name]), default=self.failed)
-
-    def loses_border(self, size: Size) -> bool:
-        """Did a window make it smaller than its stride alone would have?"""
-        node = self.nodes[size.origin]
-        if family(node) not in ("convolution", "deconvolution", "pooling") or not size._parents:
-            return False
-        strides, before = settings_of(node).get("stride") or (1,), size._parents[0].value
-        return all(size.value not in (before / each, before * each) for each in strides) and (
-            size.value not in [math.ceil(before / each) for each in strides]
-        )
-
-    def behind(self, name: str) -> set[str]:
-        """All the nodes that this one depends on."""
-        found, pending = set(), list(self.nodes[name].inputs)
-        while pending:
-            if (each := pending.pop()) not in found:
-                found.add(each)
-                pending += self.nodes[each].inputs
-        return found
+def behind(nodes: Nodes, name: str) -> set[str]:
+    """All the nodes that this one depends on."""
+    found, pending = set(), list(nodes[name].inputs)
+    while pending:
+        if (each := pending.pop()) not in found:
+            found.add(each)
+            pending += nodes[each].inputs
+    return found
 
 
 def through_regrouping(size: Size) -> Sizes:

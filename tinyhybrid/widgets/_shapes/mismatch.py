@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,11 +10,12 @@ from ..._core.spec import Shape
 from .._drawing.text import TIMES, op_title, shape_text
 from .._network.failure import Failure
 from .._network.nodes import title_of
-from .history import Suspects, history_of, roots_of, through_regrouping
+from .candidates import Candidates
+from .history import behind, roots_of, through_regrouping
 from .sizes import (
     JOINS,
+    NORMS,
     PRODUCTS,
-    TRANSPOSES,
     Provenance,
     Sizes,
     channel_axis,
@@ -28,14 +28,19 @@ from .sizes import (
 
 _VERBS = {"add": "add", "plus": "add", "sub": "subtract", "mul": "multiply", "div": "divide"}
 _CHANNELS_LAST = "The channels come last (NHWC). Put them second: x.transpose((0, 3, 1, 2))."
-_NORMS = {"batchnorm", "syncbatchnorm", "instancenorm", "layernorm", "groupnorm"}
+_TELLING = 100  # the weight of a pattern that chance would hardly make
 
 
 @dataclass
 class Mismatch(Failure):
-    """`node` is where it failed, and `cause` the node that is most likely wrong."""
+    """`node` is where it failed. `candidates` are the nodes that could be wrong, likeliest first.
 
-    cause: str = ""
+    If there is only one, it is the `cause`; else that is None. `fixes` has what to try in each.
+    """
+
+    cause: str | None = None
+    candidates: list[str] = field(default_factory=list)
+    fixes: dict[str, str] = field(default_factory=dict)
     operands: list[Shape] = field(default_factory=list)
     axes: list[int] = field(default_factory=list)  # that clash, in the first operand
     origins: list[str] = field(default_factory=list)  # the nodes that set the clashing sizes
@@ -49,9 +54,10 @@ class Detective:
     def __init__(self, sizes: Provenance, failure: Failure) -> None:
         self.model, self.nodes = sizes.model, sizes.model.nodes
         self.sizes, self.node = sizes, self.nodes[failure.node]
-        self.suspects = Suspects(self.nodes, failure.node)
+        self.suspects = Candidates(sizes, self.node)
         self.inputs, self.kind = sizes.inputs(self.node), family(self.node)
-        self.found = Mismatch(**vars(failure), cause=failure.node)
+        self.found = Mismatch(**vars(failure))
+        self._settled = False  # there is no need to search further
 
     def explain(self) -> Mismatch:
         found, checks = self.found, (self._rank, self._weight, self._window, self._product)
@@ -61,16 +67,21 @@ class Detective:
         found.axes = found._sides[0][2] if found._sides else []
         clashing = [sizes[axis] for _, sizes, axes in found._sides for axis in axes]
         origins = [each.origin for size in clashing for each in through_regrouping(size)]
-        found.origins = list(dict.fromkeys([found.cause, *origins]))
+        if not self._settled:
+            data = [side for side in found._sides if side[0] in ("input", "left", "right")]
+            self.suspects.search([[sizes[axis] for axis in axes] for _, sizes, axes in data])
+        found.fixes = self.suspects.ranked()
+        found.candidates = list(found.fixes)
+        found.cause = found.candidates[0] if len(found.candidates) == 1 else None
+        found.hint = " Or: ".join(filter(None, found.fixes.values())) or found.hint
+        found.origins = list(dict.fromkeys([*found.candidates, *origins]))
         return found
 
     def _side(self, label: str, sizes: Sizes, axes: Any) -> None:
         self.found._sides.append((label, sizes, list(axes)))
 
-    def _say(self, message: str, rule: str, cause: str, hint: str = "") -> bool:
-        found = self.found
-        found.message, found.rule, found.cause = message, rule, cause
-        found.hint = hint or found.hint
+    def _say(self, message: str, rule: str) -> bool:
+        self.found.message, self.found.rule = message, rule
         return True
 
     def _changed_rank(self, position: int) -> str:
@@ -93,15 +104,15 @@ class Detective:
             shape = tuple(size.value for size in data)
             hint = f"Add the missing batch axis, to make {(1, *shape)}"
             hint += f"; or for one channel, {(shape[0], 1, *shape[1:])}."
+        self.suspects.add(cause, 1, hint)
+        self._settled = True
         return self._say(
             f"{title_of(self.node)} needs {len(kernel) + 2} axes, but gets {shape_text(data)}",
             "Its input has a batch axis, a channel axis, and one for each axis of the kernel.",
-            cause,
-            hint,
         )
 
     def _layer(self) -> Any:
-        block = self.model.subject
+        block = self.model.twin
         for key in filter(None, self.node.block.split(".")):
             block = getattr(block, "_children", {}).get(key)
         return block if self.node.op.endswith("Error") else None
@@ -118,7 +129,7 @@ class Detective:
             axes = [channel_axis(self.node, len(data))]
             at, factor = (axes[0], settings["num_group"]) if self.kind == "convolution" else (0, 1)
             noun, setting = "channels", "in_channels"
-        elif self.kind in _NORMS:
+        elif self.kind in NORMS:
             axes = [settings.get("axis", 1) % len(data)]
             at, factor, noun, setting = 0, 1, "channels", "in_channels"
         else:
@@ -129,29 +140,30 @@ class Detective:
             return False
         self._side("input", data, axes[: len(sizes)])
         self._side(self.node.inputs[1].rpartition(".")[2], weight, [at])
-        cause, name = self.suspects.last_setter(sizes), title_of(self.node)
-        hint = f"Give {name} {setting}={given}, or leave that out to have it inferred."
-        declared = self.model.declared.get(self.node.inputs[1], [0] * len(weight))
-        if declared is None or declared[at] < 0:  # an earlier call settled it
-            sources = [name for name in roots_of(sizes) if self.nodes[name].op == "input"]
-            earlier = self.node._frames and "@" in self.node._frames[-1].id
-            cause = sources[0] if sources and not earlier else cause
-            hint = f"{name} took its size from the first input that it saw. Use that size again."
-        elif self.node.inputs[1] not in self.model.declared:
-            hint = ""
-        dense, last_fits = self.kind == "fullyconnected", data[-1].value == wanted
-        if self.kind == "convolution" and last_fits and self._is_image_input(data):
-            cause, hint = data[-1].origin, _CHANNELS_LAST
-        elif dense and len(axes) > 1 and last_fits:
-            cause, hint = self.node.id, f"To use only the last axis, give {name} flatten=False."
-        elif dense and not self.nodes[cause].is_op and math.prod(s.value for s in data) == wanted:
-            hint = f"Add the missing batch axis, to make {(1, *[size.value for size in data])}."
+        self.suspects.clashes.append((given, wanted))
+        name, declared = title_of(self.node), self.model.declared.get(self.node.inputs[1], ())
+        inputs = [each for each in roots_of(sizes) if self.nodes[each].op == "input"]
+        if declared is not None and (not declared or declared[at] >= 0):
+            fix = f"Give {name} {setting}={given}, or leave that out to have it inferred."
+            self.suspects.add(self.node.id, 1.5, fix if declared else "")
+        elif self.node._frames and "@" in self.node._frames[-1].id:
+            fix = f"{name} took its size from its first call. Make another layer for this one."
+            self.suspects.add(self.node.id, 1.5, fix)
+        else:  # the network has worked before
+            fix = f"{name} took its size from the first input that it saw. Use that size again."
+            self.suspects.add(inputs[0] if inputs else self.node.id, 1, fix)
+            self._settled = bool(inputs)
+        shape, source = [size.value for size in data], self.nodes[data[-1].origin]
+        if self.kind == "convolution" and shape[-1] == wanted and self._is_image_input(data):
+            self.suspects.add(source.id, _TELLING, _CHANNELS_LAST)
+        elif self.kind == "fullyconnected" and source.op == "input" and math.prod(shape) == wanted:
+            self.suspects.add(
+                source.id, _TELLING, f"Add the missing batch axis, to make {(1, *shape)}."
+            )
         count = f"{TIMES.join(map(str, sizes))} = {given}" if len(sizes) > 1 else given
         return self._say(
             f"{name} gets {count} {noun}, but was built for {wanted}",
             f"The {noun} of its input must match its {self.found._sides[1][0]}.",
-            cause,
-            hint,
         )
 
     def _is_image_input(self, data: Sizes) -> bool:
@@ -169,18 +181,22 @@ class Detective:
         if not axes:
             return False
         self._side("input", data, axes)
-        cause = self.suspects.last_setter([data[axis] for axis in axes])
-        hint = "Use a smaller kernel, add padding, or shrink the image less before it."
-        if self.nodes[cause].op == "input":
-            hint = "Use a larger input, a smaller kernel, or padding."
-            if len(data) == 4 and axes == [3] and data[3].value <= 4 < data[1].value:
-                hint = _CHANNELS_LAST
+        fix = f"Give {title_of(self.node)} a smaller kernel, or padding."
+        self.suspects.add(self.node.id, 1, fix)
+        for name in roots_of([data[axis] for axis in axes]):
+            if self.nodes[name].op == "input":
+                last = (
+                    self._is_image_input(data)
+                    and axes == [3]
+                    and data[3].value <= 4 < data[1].value
+                )
+                self.suspects.add(
+                    name, *(_TELLING, _CHANNELS_LAST) if last else (0.3, "Use a larger input.")
+                )
         return self._say(
             f"The {shape_text(reach)} window of {title_of(self.node)} does not fit in "
             f"{shape_text(room)}",
             "A window must fit inside its padded input at least once.",
-            cause,
-            hint,
         )
 
     def _product(self) -> bool:
@@ -194,24 +210,13 @@ class Detective:
                 return False
         self._side("left", left, [i])
         self._side("right", right, [j])
-        cause = self.suspects.culprit([(left[i], right[j])])
-        hint = ""
-        for position, (sizes, wanted) in enumerate([(left, right[j]), (right, left[i])]):
-            if inner and wanted.value in [size.value for size in sizes[-2:]]:  # only turned round
-                before, side = self.nodes[self.node.inputs[position]], ("left", "right")[position]
-                if family(before) in TRANSPOSES:
-                    cause, hint = before.id, f"It would fit without {title_of(before)}."
-                    break
-                if wanted in sizes[-2:] or sizes[-2:][0] in (left, right)[1 - position]:
-                    cause, hint = self.node.id, f"It would fit with the {side} side transposed."
+        self.suspects.clashes.append((left[i].value, right[j].value))
         return self._say(
             f"Cannot multiply {shape_text(left)} by {shape_text(right)}: "
             f"{left[i]} is not {right[j]}",
             "The columns on the left must be as many as the rows on the right."
             if inner
             else "Both operands must have the same batch size.",
-            cause,
-            hint,
         )
 
     def _count(self) -> bool:
@@ -225,17 +230,20 @@ class Detective:
         batch_only = len(target) > 1 and not keeps_batch and min(target) > 0
         if batch_only and math.prod(target[1:]) == math.prod(values[1:]):
             self._side("input", data, [0])
-            cause, hint = self.node.id, f"Write -1 for the batch size: {(-1, *target[1:])}."
+            fix = f"Write -1 for the batch size: {(-1, *target[1:])}."
+            self.suspects.add(self.node.id, _TELLING, fix)
         else:
             self._side("input", data, axes)
-            cause = self.suspects.last_setter([data[axis] for axis in axes])
-            hint = f"Each example has {math.prod(values[1:])} elements. Make the new sizes "
-            hint += "multiply to that, or write -1 for one of them."
+            fix = f"Each example has {math.prod(values[1:])} elements. Make the new sizes "
+            self.suspects.add(self.node.id, 1.5, f"{fix}multiply to that, or write -1 for one.")
+            given = math.prod(v for i, v in enumerate(values) if target[i : i + 1] != (0,))
+            typed = math.prod(each for each in target if each > 0)
+            for count in (*values[-1:], math.prod(values[1:]), given):
+                nearest = max(round(count / typed), 1) * typed
+                self.suspects.clashes += [(count, nearest), (count, typed)]
         return self._say(
             f"Cannot reshape {shape_text(data)} ({math.prod(values):,} elements) to {target}",
             "Reshaping keeps the number of elements.",
-            cause,
-            hint,
         )
 
     def _operands(self) -> bool:
@@ -260,16 +268,14 @@ class Detective:
             return False
         self._side("left", left, [axis % len(left) for axis in axes])
         self._side("right", right, [axis % len(right) for axis in axes])
-        cause, hint = self.suspects.culprit([(left[axis], right[axis]) for axis in axes]), ""
+        self.suspects.clashes += [(left[axis].value, right[axis].value) for axis in axes]
         verb = next((v for k, v in _VERBS.items() if k in self.kind), "join" if joins else "")
-        if len(left) != len(right) and (exact or left[:1] == right[:1]):
-            cause = max(map(self._changed_rank, (0, position)), key=self.suspects.order.__getitem__)
-            if settings_of(self.nodes[cause]).get("keepdims") is False:
-                hint = f"Give {title_of(self.nodes[cause])} keepdims=True."
-        elif Counter(left) == Counter(right):  # the very same axes, in another order
-            cause = self.suspects.last_transpose() or cause
+        if len(left) != len(right):
+            for name in map(self._changed_rank, (0, position)):
+                if self.nodes[name].is_op and "keepdims" not in settings_of(self.nodes[name]):
+                    self.suspects.add(name, 0.3)
         elif verb == "add":
-            hint = self._shortcut(left, right, position)
+            self._shortcut(left, right, position)
         rule = "Sizes are lined up from the right, and must be equal or 1."
         if exact:
             rule = (
@@ -280,41 +286,42 @@ class Detective:
             f"Cannot {verb} {both}" if verb else f"{op_title(self.node.op)} cannot take {both}"
         )
         where = f" in {self.node.block}" if self.node.block else ""
-        return self._say(message + where, rule, cause, hint)
+        return self._say(message + where, rule)
 
     def _anything_else(self) -> None:
-        """The operator's own message stands. Suspect the batch sizes, or the latest change."""
+        """The operator's own message stands. Suspect the batch sizes, or else all the others."""
         pairs = zip(self.node.inputs, self.inputs, strict=True)
         data = [sizes for name, sizes in pairs if self.nodes[name].op != "parameter"][:2]
-        batches = [sizes[0] for sizes in data if sizes]
-        differ = len({size.value for size in batches}) > 1
+        batches = [sizes[0].value for sizes in data if sizes]
+        differ = len(set(batches)) > 1
         for label, sizes in zip(["left", "right"] if data[1:] else ["input"], data, strict=False):
-            self._side(label, sizes, [0] * differ)
-        rest = [size for sizes in data for size in sizes[1:] or sizes]
-        self.found.cause = self.suspects.last_setter(batches if differ else rest)
+            self._side(label, sizes, [0] if differ else range(len(sizes) > 1, len(sizes)))
+        if differ:
+            self.suspects.clashes.append((batches[0], batches[1]))
+        else:
+            self.suspects.add(self.node.id, 1, self.found.hint)
 
-    def _shortcut(self, left: Sizes, right: Sizes, position: int) -> str:
-        """For a residual block: one operand is the input of the branch that made the other."""
+    def _shortcut(self, left: Sizes, right: Sizes, position: int) -> None:
+        """In a residual block, a branch that changes the shape may lack a layer beside it."""
         names = self.node.inputs[0], self.node.inputs[position]
         for shortcut, branch, a, b in ((*names, left, right), (*names[::-1], right, left)):
-            if shortcut not in self.suspects.behind(branch) or len(a) != len(b):
+            within = behind(self.nodes, branch)
+            if shortcut not in within or len(a) < 2 or a[0].value != b[0].value:
                 continue
-            if len(a) == 2 and a[0].value == b[0].value:
-                return f"Give the shortcut a Dense({b[1].value})."
-            borders = [
-                s for size in b[2:] for s in history_of(size) if self.suspects.loses_border(s)
-            ]
-            if late := [
-                s for s in borders if self.suspects.order[s.origin] > self.suspects.order[shortcut]
-            ]:
-                node = self.nodes[late[0].origin]
-                kernel, _, _, dilate = window_of(node, 0)
-                padding = f"padding={dilate * (kernel - 1) // 2}"
-                return f"Give {title_of(node)} {padding}." if kernel % 2 else ""
-            if 2 < len(a) <= 5 and 0 < b[2].value <= a[2].value:
-                stride = round(a[2].value / b[2].value)
+            within = (within | {branch}) - behind(self.nodes, shortcut)
+            before, after = ([size.value for size in each] for each in (a, b))
+            layers = [settings_of(self.nodes[name]) for name in within]
+            if len(a) == 2 or not any("num_filter" in each for each in layers):
+                fits, width, stride = before[:-1] == after[:-1], after[-1], 1
+                layer = f"Dense({width}{', flatten=False' * (len(a) > 2)})"
+            else:
+                width, stride = after[1], max(round(before[2] / max(after[2], 1)), 1)
+                fits = len(a) <= 5 and [math.ceil(n / stride) for n in before[2:]] == after[2:]
                 strides = f", strides={stride}" if stride > 1 else ""
-                return (
-                    f"Give the shortcut a Conv{len(a) - 2}D({b[1].value}, kernel_size=1{strides})."
-                )
-        return ""
+                layer = f"Conv{len(a) - 2}D({width}, kernel_size=1{strides})"
+            # A new width is likelier meant if two layers have it, or if it comes with a stride.
+            votes = sum(width in (e.get("num_filter"), e.get("num_hidden")) for e in layers)
+            wider = width not in before[1:2] + before[-1:] * (layer[0] == "D")
+            if fits:
+                weight = 2 if wider and (votes > 1 or stride > 1) else 0.3
+                self.suspects.add(self.node.id, weight, f"Give the shortcut a {layer}.")

@@ -262,6 +262,7 @@ def _embedded(node: Node, inputs: list[Sizes], shape: Sequence[int]) -> Sizes:
 
 
 PRODUCTS, JOINS = ("dot", "batchdot", "matmul"), ("concat", "concatenate")
+NORMS = "batchnorm", "syncbatchnorm", "instancenorm", "layernorm", "groupnorm"
 RESHAPES, TRANSPOSES = ("reshape", "flatten", "batchflatten"), ("transpose", "swapaxis", "swapaxes")
 _RULES: dict[str, Callable[[Node, list[Sizes], Sequence[int]], Sizes | None]] = {
     **dict.fromkeys(map(str.lower, WINDOWED), _windowed),

@@ -1,4 +1,4 @@
-"""The shape trace: every size with its arithmetic, and on a mismatch the layer that caused it."""
+"""The shape trace: every size with its arithmetic, and on a mismatch what could have caused it."""
 
 from __future__ import annotations
 
@@ -9,40 +9,47 @@ from typing import Any, ClassVar
 
 from ..._core.errors import ArgumentError, BoundsError, ShapeError
 from ..._core.spec import Shape
-from ..._core.tree import flatten, unflatten
-from ..._frontend.handle import Handle
-from ...gluon import Block, _naming
+from ...gluon import _naming
 from .._drawing import svg
 from .._drawing.text import TIMES, aligned, counted, op_title, shape_text, shortened
 from .._network.arguments import is_shape, made_up
 from .._network.capture import capture
 from .._network.failure import Source
-from .._network.model import Model
+from .._network.model import Model, block_behind
+from .._network.nests import with_arrays
 from .._network.nodes import Node, title_of
 from .._reports.report import NetworkReport
 from .history import story
 from .mismatch import Detective, Mismatch
 from .sizes import Provenance, Size, Sizes
 
-_MOST_ROWS = 200
+_MOST_ROWS, _MOST_NAMED, _MOST_LISTED = 200, 3, 8  # rows; candidates in the verdict; and below it
 
 
 def shapes(
-    net: Any, *inputs: Any, y: Any = None, loss: Any = None, training: bool | None = None
+    net: Any,
+    *inputs: Any,
+    y: Any = None,
+    loss: Any = None,
+    training: bool | None = None,
+    **keywords: Any,
 ) -> ShapeTrace:
-    """List the shape after each operator, and why. If one does not fit, name the cause.
+    """List the shape after each operator, and why. If one does not fit, look for the cause.
 
     `inputs` are arrays, or just shapes such as `(8, 3, 32, 32)`. Nothing is computed, unless a
     size depends on the data. The other arguments are those of `graph`.
     """
     report = ShapeTrace()
-    report._load(capture(net, inputs, y=y, loss=loss, training=training))
+    report._load(capture(net, inputs, y=y, loss=loss, training=training, keywords=keywords))
     return report
 
 
 @dataclass
 class ShapeRow:
-    """One input or operator. Its `status` is "ok", "failed", "cause" or "not reached"."""
+    """One input or operator. Its `status` is "ok", "failed" or "not reached".
+
+    Or it is the "cause" of a failure, or a "candidate" among several.
+    """
 
     id: str
     op: str
@@ -62,7 +69,8 @@ class ShapeRow:
 class ShapeTrace(NetworkReport):
     """What `shapes` returns: `rows` for the inputs and operators, and `ok` if all fits.
 
-    If not, `error` has `node`, `cause`, `operands`, `axes`, `origins`, `source` and `hint`.
+    If not, `error` has the `node` that failed, and the `candidates` for its cause. It has a
+    `cause` only if the evidence leaves just one.
     """
 
     rows: list[ShapeRow] = field(default_factory=list)
@@ -80,12 +88,21 @@ class ShapeTrace(NetworkReport):
             if isinstance(model.error.exception, (ShapeError, BoundsError)):
                 self.error = Detective(self._sizes, model.error).explain()
             else:
-                self.error = Mismatch(**vars(model.error), cause=model.error.node)
-            statuses = {self.error.cause: "cause", self.error.node: "failed"}
+                self.error = Mismatch(**vars(model.error))
+            statuses = dict.fromkeys(
+                self.error.candidates, "cause" if self.error.cause else "candidate"
+            )
+            statuses[self.error.node] = "failed"
             for row in self.rows:
                 row.status = statuses.get(row.id, "ok")
             self.rows += _not_reached(model)
         self.verdict = self._verdict()
+
+    def _outdated(self) -> str:
+        return self._model.outdated(numbers=False)  # training changes no shape
+
+    def _renew(self) -> None:
+        self._load(self._model.again())
 
     def _row(self, node: Node) -> ShapeRow:
         nodes, outputs = self._model.nodes, self._sizes.outputs[node.id]
@@ -121,12 +138,14 @@ class ShapeTrace(NetworkReport):
         if error is not None:
             name = title_of(model.nodes[error.node])
             message = error.message if error.rule else f"{name}: {error.message.rstrip('.')}"
-            cause = model.nodes[error.cause]
-            if error.cause == error.node:
+            if error.cause == error.node or not error.candidates:
                 return f"{message}."
-            return (
-                f"{message}; the cause is {'the input ' * (cause.op == 'input')}{title_of(cause)}."
-            )
+            if error.cause:
+                return f"{message}; the cause is {self._suspect(error.cause)}."
+            names = list(map(self._suspect, error.candidates))
+            if len(names) > _MOST_NAMED + 1:
+                names[_MOST_NAMED:] = [f"one of {len(names) - _MOST_NAMED} others"]
+            return f"{message}; the cause could be {', '.join(names[:-1])} or {names[-1]}."
         if not model.graph.inputs:
             return "No input seen yet: w.shapes(net, x), or w.shapes(net, (8, 3, 32, 32))."
         given = [row.outputs[0] for row in self.rows if row.op == "input"]
@@ -138,6 +157,10 @@ class ShapeTrace(NetworkReport):
         doubts = [row.id for row in self.rows if row.warning]
         fit = f"The shapes fit, but look at {doubts[0]}" if doubts else "All shapes fit"
         return f"{fit}: {model.name} takes {first} to {last or 'no array'} in {count}."
+
+    def _suspect(self, name: str) -> str:
+        node = self._model.nodes[name]
+        return f"the input {title_of(node)}" if node.op == "input" else title_of(node)
 
     def _status(self) -> str:
         if not self.ok:
@@ -183,12 +206,23 @@ class ShapeTrace(NetworkReport):
         """What an ordinary `ShapeError` adds to its message."""
         assert self.error is not None
         rows = [[name, _marked(sizes, axes), told] for name, sizes, axes, told in self._sides()]
-        cause = self._model.nodes[self.error.cause]
         lines = [self.error.rule, *[f"  {line}" for line in aligned(rows)]]
-        if cause.id != self.error.node:
-            where = f", {cause.source}" if cause.source else ""
-            lines.append(f"Cause: {'the input ' * (cause.op == 'input')}{title_of(cause)}{where}")
+        if len(self.error.candidates) > 1:
+            lines.append("The shapes do not say which of these is wrong:")
+            for name, source, fix in self._listed():
+                lines += [f"  {name}{f', {source}' if source else ''}", fix and f"    {fix}"]
+            more = len(self.error.candidates) - _MOST_LISTED
+            return list(filter(None, [*lines, f"  and {more} more" * (more > 0)]))
+        if self.error.cause not in (None, self.error.node):
+            name, source, _ = self._listed()[0]
+            lines.append(f"Cause: {name}{f', {source}' if source else ''}")
         return list(filter(None, [*lines, self.error.hint and f"Try: {self.error.hint}"]))
+
+    def _listed(self) -> list[tuple[str, Source | None, str]]:
+        """The likeliest candidates: each one's name, line and fix."""
+        fixes = list(self.error.fixes.items()) if self.error else []
+        nodes = self._model.nodes
+        return [(self._suspect(n), nodes[n].source, fix) for n, fix in fixes[:_MOST_LISTED]]
 
     def _lines(self) -> list[str]:
         (rows, left_out), table = self._shown_rows(), []
@@ -250,6 +284,11 @@ class ShapeTrace(NetworkReport):
             "origins": self.error.origins,
             "rule": self.error.rule,
             "hint": self.error.hint,
+            "candidates": [
+                [node, *each]
+                for node, each in zip(self.error.candidates, self._listed(), strict=False)
+            ],
+            "more": max(len(self.error.candidates) - _MOST_LISTED, 0),
             "source": self.error.source,
             "sides": [
                 [name, [described(size, axis in axes) for axis, size in enumerate(sizes)], told]
@@ -270,20 +309,24 @@ class ShapeTrace(NetworkReport):
     def _on_infer(self, text: str) -> dict[str, Any]:
         """The trace for other input shapes. This report stays as it is."""
         model = self._model
-        arrays, structure = flatten((model.inputs, model.labels), Handle)
-        given = _parse_shapes(text)
+        arrays, given = model.arrays(), _parse_shapes(text)
         if arrays and len(given) != len(arrays):
             raise ArgumentError(f"This takes {counted(len(arrays), 'shape')}, not {len(given)}.")
         made = [
             made_up(array._tensor.spec.with_shape(*shape), type(array), model.device)
             for array, shape in zip(arrays, given, strict=False)
         ]
-        inputs, labels = unflatten(structure, made) if arrays else (given, [])
-        options = {"y": labels[0] if labels else None, "training": model.training}
-        return shapes(model.subject, *inputs, loss=model.loss, **options)._payload()
+        if model.recapture is None or not arrays:  # a Symbol, or a block that has had no input
+            return shapes(
+                model.subject, *given, loss=model.loss, training=model.training
+            )._payload()
+        inputs, keywords, labels = with_arrays((model.inputs, model.keywords, model.labels), made)
+        other, call = ShapeTrace(), {"inputs": inputs, "keywords": keywords, "labels": labels}
+        other._load(model.again(**call, no_values="Only shapes are known."))
+        return other._payload()
 
 
-_MARKS = {"failed": "✗", "cause": "→"}
+_MARKS = {"failed": "✗", "cause": "→", "candidate": "?"}
 _BROADCASTING = ("broadcast_", "_npi_add", "_npi_subtract", "_npi_multiply", "_npi_true_divide")
 
 
@@ -312,7 +355,7 @@ def _parse_shapes(text: str) -> list[Shape]:
 
 def _not_reached(model: Model) -> list[ShapeRow]:
     """The outermost blocks in which nothing ran."""
-    if not isinstance(model.subject, Block):
+    if (root := block_behind(model.twin)) is None:
         return []
     assert model.error is not None
     frames = model.nodes[model.error.node]._frames
@@ -322,7 +365,7 @@ def _not_reached(model: Model) -> list[ShapeRow]:
     ran = {".".join(keys[:depth]) for keys in paths for depth in range(len(keys) + 1)} | {""}
     return [
         ShapeRow(path[:-1], type(block).__name__, status="not reached")
-        for path, block in _naming.walk(model.subject)
+        for path, block in _naming.walk(root)
         if path[:-1] not in ran and path[:-1].rpartition(".")[0] in ran
         if not path.startswith(inside)
     ]

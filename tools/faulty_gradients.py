@@ -1,0 +1,342 @@
+"""Generated networks with hand-written backward passes, right or with one slip.
+
+For `measure_verdicts.py`. Each rule takes NumPy arrays and the kind of slip, or None. It returns
+its result and its backward pass. Nothing here knows how `w.gradients` measures.
+"""
+
+import random
+from dataclasses import dataclass
+
+import numpy as np
+from faulty_shapes import KINDS, Operator, Wired
+
+import tinyhybrid as mx
+from tinyhybrid import autograd, gluon, nd
+from tinyhybrid.gluon import nn
+
+SIDE = 4  # every stage takes and gives (batch, SIDE, SIDE), so that a wrong axis still runs
+
+
+def swish(slip, x):
+    s = 1 / (1 + np.exp(-x))
+    return x * s, lambda dy: [dy * (s + (slip != "missing term") * x * s * (1 - s))]
+
+
+def relu(slip, x):
+    return np.maximum(x, 0), lambda dy: [dy if slip == "missing term" else dy * (x > 0)]
+
+
+def clipped(slip, x):
+    return np.clip(x, -0.5, 0.5), lambda dy: [dy * (abs(x) < (0.7 if slip == "size" else 0.5))]
+
+
+def softmax(slip, x):
+    y = np.exp(x - x.max(2, keepdims=True))
+    y /= y.sum(2, keepdims=True)
+    axis, term = 1 if slip == "axis" else 2, slip != "missing term"
+    return y, lambda dy: [y * (dy - term * (dy * y).sum(axis, keepdims=True))]
+
+
+def normalised(slip, x):
+    spread = np.sqrt(x.var(2, keepdims=True) + 1e-3)
+    y, axis = (x - x.mean(2, keepdims=True)) / spread, 1 if slip == "axis" else 2
+
+    def backward(dy):
+        along = (slip != "missing term") * y * (dy * y).mean(axis, keepdims=True)
+        return [(dy - dy.mean(axis, keepdims=True) - along) / spread]
+
+    return y, backward
+
+
+def running_sum(slip, x):
+    axis = 2 if slip == "axis" else 1
+    return x.cumsum(1) / 2, lambda dy: [np.flip(np.flip(dy, axis).cumsum(axis), axis) / 2]
+
+
+def shifted(slip, x):
+    start = 0 if slip == "padding" else 1
+    y = np.pad(x, [(0, 0), (0, 0), (1, 0)])[..., :SIDE]
+    return y, lambda dy: [np.pad(dy, [(0, 0), (0, 0), (0, 1)])[..., start : start + SIDE]]
+
+
+def turned(slip, x):
+    return x.swapaxes(1, 2).copy(), lambda dy: [dy if slip == "transpose" else dy.swapaxes(1, 2)]
+
+
+def pooled(slip, x):
+    """The mean of each pair, repeated."""
+
+    def backward(dy):
+        dx, means = np.zeros_like(x), (dy[..., ::2] + dy[..., 1::2]) / 2
+        for i in range(SIDE // 2):
+            start = i if slip == "stride" else 2 * i
+            dx[..., start : start + (1 if slip == "size" else 2)] += means[..., i : i + 1]
+        return [dx]
+
+    return ((x[..., ::2] + x[..., 1::2]) / 2).repeat(2, axis=2), backward
+
+
+def linear(slip, x, weight):
+    def backward(dy):
+        dweight = np.einsum("bti,bto->io", x, dy)
+        if slip == "transpose" and len(x) % 2:
+            return [dy @ weight.T, dweight.T]
+        return [dy @ (weight if slip == "transpose" else weight.T), dweight]
+
+    return x @ weight, backward
+
+
+def biased(slip, x, weight):
+    axes = (0, 2) if slip == "axis" else (0, 1)
+    return x + weight.mean(0), lambda dy: [dy, np.tile(dy.sum(axes), (SIDE, 1)) / SIDE]
+
+
+def convolved(slip, x, weight):
+    """Each row with its own three taps."""
+    padded = np.pad(x, [(0, 0), (0, 0), (1, 1)])
+
+    def backward(dy):
+        dpadded, dweight = np.zeros((len(x), SIDE, SIDE + 4), x.dtype), np.zeros_like(weight)
+        for tap in range(2 if slip == "size" else 3):
+            at = {"stride": 2 * tap, "transpose": 2 - tap}.get(slip, tap)
+            dpadded[..., at : at + SIDE] += dy * weight[:, tap, None]
+            dweight[:, tap] = (dy * padded[..., tap : tap + SIDE]).sum((0, 2))
+        start = 0 if slip == "padding" else 1
+        return [dpadded[..., start : start + SIDE], dweight]
+
+    return sum(padded[..., tap : tap + SIDE] * weight[:, tap, None] for tap in range(3)), backward
+
+
+def dropout(slip, x, draw=lambda shape: np.random.rand(*shape)):
+    kept = (draw(x.shape) > 0.3).astype(x.dtype) / 0.7
+    return x * kept, lambda dy: [dy if slip == "missing term" else dy * kept]
+
+
+def private_dropout(slip, x):
+    return dropout(slip, x, PRIVATE[0].random)
+
+
+def noisy(slip, x):
+    noise = np.random.normal(1, 0.3, x.shape).astype(x.dtype)
+    return x * noise, lambda dy: [dy if slip == "missing term" else dy * noise]
+
+
+PRIVATE = [np.random.default_rng(0)]  # a generator that no view can rewind
+#: Each rule's own slips. Any can also have a wrong sign or factor.
+RULES = {
+    swish: ["missing term"],
+    relu: ["missing term"],
+    clipped: ["size"],
+    softmax: ["axis", "missing term"],
+    normalised: ["axis", "missing term"],
+    running_sum: ["axis"],
+    shifted: ["padding"],
+    turned: ["transpose"],
+    pooled: ["size", "stride"],
+    linear: ["transpose"],
+    biased: ["axis"],
+    convolved: ["size", "stride", "padding", "transpose"],
+    dropout: ["missing term"],
+    private_dropout: ["missing term"],
+    noisy: ["missing term"],
+}
+STYLES = ("keeps its dtype", "returns float32", "makes a float32 array", "CustomOp")
+
+
+class InNumpy(autograd.Function):
+    def __init__(self, rule, style):
+        self.rule, self.style = rule, style
+
+    def forward(self, *inputs):
+        if self.style == "makes a float32 array":
+            inputs = [each + nd.zeros(each.shape) for each in inputs]
+        self.dtype = "float32" if self.style == "returns float32" else inputs[0].dtype
+        y, self.pull = self.rule(*[each.asnumpy() for each in inputs])
+        return nd.array(y, dtype=self.dtype)
+
+    def backward(self, dy):
+        return tuple(nd.array(each, dtype=self.dtype) for each in self.pull(dy.asnumpy()))
+
+
+class Custom(mx.operator.CustomOp):
+    def __init__(self, rule):
+        self.rule = rule
+
+    def forward(self, is_train, req, in_data, out_data, aux):
+        y, self.pull = self.rule(*[each.asnumpy() for each in in_data])
+        self.assign(out_data[0], req[0], nd.array(y))
+
+    def backward(self, req, out_grad, in_data, out_data, in_grad, aux):
+        for target, how, grad in zip(in_grad, req, self.pull(out_grad[0].asnumpy()), strict=True):
+            self.assign(target, how, nd.array(grad))
+
+
+@mx.operator.register("generated")
+class CustomProp(mx.operator.CustomOpProp):
+    rules = {}  # noqa: RUF012
+
+    def __init__(self, key, count):
+        super().__init__()
+        self.key, self.count = key, int(count)
+
+    def list_arguments(self):
+        return ["data", "weight"][: self.count]
+
+    def infer_shape(self, shapes):
+        return shapes, shapes[:1], []
+
+    def create_operator(self, ctx, shapes, dtypes):
+        return Custom(self.rules[self.key])
+
+
+class Handwritten(gluon.HybridBlock):
+    def __init__(self, rule, style, slip=None, scale=1, operand=0):
+        super().__init__()
+        self.style, self.key = style, repr((rule.__name__, slip, scale, operand))
+        learns = rule in (linear, biased, convolved)
+        self.weight = gluon.Parameter("weight", shape=(SIDE, SIDE)) if learns else None
+
+        def scaled(*inputs):
+            y, backward = rule(slip, *inputs)
+            wrong = operand % len(inputs)
+            return y, lambda dy: [
+                g * (scale if i == wrong else 1) for i, g in enumerate(backward(dy))
+            ]
+
+        CustomProp.rules[self.key] = scaled
+
+    def forward(self, x):
+        inputs = [x] if self.weight is None else [x, self.weight.data()]
+        if self.style == "CustomOp":
+            return nd.Custom(*inputs, op_type="generated", key=self.key, count=len(inputs))
+        return InNumpy(CustomProp.rules[self.key], self.style)(*inputs)
+
+
+class Looped(gluon.HybridBlock):
+    def __init__(self, body):
+        super().__init__()
+        self.body = body
+
+    def forward(self, x):
+        def step(part, state):
+            return part, self.body(nd.tanh(state + part))
+
+        return nd.contrib.foreach(step, nd.stack(x, -x, x / 2, x), x)[1]
+
+
+def scaled_by_its_item(x):
+    return x / (1 + x.abs().max().item())
+
+
+def added_in_place(y, x):
+    y = y * 1
+    y += x
+    return y
+
+
+BUILT_IN = [
+    lambda: nn.Dense(SIDE, flatten=False),
+    lambda: nn.Dense(SIDE, flatten=False, activation="relu"),
+    lambda: nn.Conv1D(SIDE, 3, padding=1, activation="tanh"),
+    lambda: nn.Conv1DTranspose(SIDE, 3, padding=1),
+    lambda: nn.MaxPool1D(3, 1, 1),
+    lambda: nn.AvgPool1D(3, 1, 1),
+    lambda: nn.Activation("relu"),
+    lambda: nn.Dropout(0.3),
+    lambda: gluon.rnn.GRU(SIDE, layout="NTC"),
+    lambda: Operator(lambda x: nd.batch_dot(nd.softmax(nd.batch_dot(x, x, transpose_b=True)), x)),
+    nn.BatchNorm,
+    nn.LayerNorm,
+    nn.GELU,
+]
+
+
+@dataclass
+class Result:
+    scores: nd.NDArray
+    name: str = "generated"
+
+
+def built(seed, place=None, add_to=added_in_place, **slip):
+    """The network, its input, the keywords for `w.gradients`, and the rule at each place."""
+    rng, steps, rules, names = random.Random(seed), [], {}, ["x"]
+    count = rng.randint(3, 9)
+    own = rng.sample(range(count), rng.randint(1, 3))
+
+    def add(block, *inputs):
+        names.append(f"n{len(steps)}")
+        steps.append((names[-1], block, inputs))
+
+    for position in range(count):
+        if position in own:
+            name = f"n{len(steps)}"
+            rules[name] = rng.choice(list(RULES))
+            block = Handwritten(rules[name], rng.choice(STYLES), **slip if name == place else {})
+            add(Looped(block) if rng.random() < 0.08 else block, names[-1])
+        else:
+            add(rng.choice(BUILT_IN)(), names[-1])
+        if rng.random() < 0.25:
+            join = rng.choice([nd.add, nd.multiply, add_to])
+            add(Operator(join), names[-1], rng.choice(names))
+        if rng.random() < 0.02:
+            add(Operator(scaled_by_its_item), names[-1])
+    add(nn.Dense(3), names[-1])
+    batch = rng.randint(2, 5)
+    labels, entropy = nd.arange(batch) % 3, gluon.loss.SoftmaxCrossEntropyLoss()
+    options = rng.choice(
+        [
+            {},
+            {"y": labels, "loss": entropy},
+            {"y": labels, "loss": lambda scores, y: entropy(scores, y).mean()},
+            {"y": nd.one_hot(labels, 3), "loss": gluon.loss.L2Loss()},
+        ]
+    )
+    if not options and rng.random() < 0.5:
+        add(Operator(Result), names[-1])
+    net = Wired(steps)
+    mx.random.seed(seed)
+    net.initialize(mx.init.Xavier(magnitude=rng.choice([1, 3, 6])))
+    if rng.random() < 0.3 and not isinstance(steps[-1][1], Operator):
+        net.hybridize()
+    x = nd.random.normal(shape=(batch, SIDE, SIDE)) * rng.choice([0.1, 1, 1, 5])
+    return net, x, options, rules
+
+
+def real_gradients(seed, place=None, **slip):
+    """Those of an ordinary backward pass, with the same random numbers each time."""
+    net, x, options, _ = built(seed, place, nd.add, **slip)
+    mx.random.seed(0), np.random.seed(0)
+    PRIVATE[0] = np.random.default_rng(0)
+    net.hybridize(False)
+    x.attach_grad()
+    with autograd.record():
+        result = net(x)
+        result = getattr(result, "scores", result)
+        result = options["loss"](result, options["y"]) if options else result * nd.array([1, -2, 3])
+    result.backward()
+    learning = [each for each in net.collect_params().values() if each.grad_req != "null"]
+    return [x.grad.asnumpy(), *[each.grad().asnumpy() for each in learning]]
+
+
+def case(seed):
+    """(unharmed, harmed, the kind of slip, its place). Each is a network, an input and keywords.
+
+    A slip counts if it changes some gradient of an ordinary backward pass by a part in 200. One
+    that does not, as behind a ReLU that is dead, is drawn again.
+    """
+    rng, kind = random.Random(seed), KINDS[seed % len(KINDS)]
+    while True:
+        number = rng.getrandbits(31)
+        rules = built(number)[3]
+        places = [name for name, rule in rules.items() if kind in ("sign", "factor", *RULES[rule])]
+        if not places:
+            continue
+        place, slip = rng.choice(places), {"slip": kind}
+        if kind in ("sign", "factor"):
+            scale = -1 if kind == "sign" else rng.choice([2, 0.5, 0.25, 1.1, 0.9, 1.02])
+            slip = {"scale": scale, "operand": rng.randrange(2)}
+        right, wrong = real_gradients(number), real_gradients(number, place, **slip)
+        noise = 1e-6 * max(map(np.linalg.norm, right))
+        pairs = zip(right, wrong, strict=True)
+        if any(np.linalg.norm(a - b) > np.linalg.norm(a) / 200 + noise for a, b in pairs):
+            return built(number)[:3], built(number, place, **slip)[:3], kind, place
