@@ -74,7 +74,7 @@ def test_training_steps_equal_the_cpus(gpu, model, hybridize):
         np.testing.assert_allclose(got, expected, rtol=1e-4, atol=1e-5)
 
 
-def test_a_settled_step_is_a_few_graphs_with_no_wait_and_no_allocation(gpu, calls):
+def test_a_settled_step_is_a_few_graphs_with_one_wait_and_no_allocation(gpu, calls):
     _, step = trainer_of(lstm, gpu, hybridize=True, optimizer="adam")
     for _ in range(6):
         step()
@@ -83,7 +83,21 @@ def test_a_settled_step_is_a_few_graphs_with_no_wait_and_no_allocation(gpu, call
     # The net and the loss, both ways, the copies of the gradients, and the update.
     assert calls.count("cuGraphLaunch") + calls.count("cuLaunchKernel") <= 6
     assert "cuMemcpyDtoDAsync_v2" not in calls
-    assert not {"cuStreamSynchronize", "cuMemAlloc_v2", "cuStreamBeginCapture_v2"} & set(calls)
+    assert not {"cuMemAlloc_v2", "cuStreamBeginCapture_v2"} & set(calls)
+    assert calls.count("cuStreamSynchronize") == 1  # to learn whether a label was out of range
+
+
+def test_a_step_that_used_no_index_does_not_wait(gpu, calls):
+    net, x = nn.Dense(2), mx.nd.ones((4, 3), ctx=gpu)
+    net.initialize(ctx=gpu)
+    trainer = mx.gluon.Trainer(net.collect_params(), "sgd")
+    for _ in range(3):
+        calls.clear()
+        with mx.autograd.record():
+            y = net(x)
+        y.backward()
+        trainer.step(4)
+    assert "cuLaunchKernel" in calls and "cuStreamSynchronize" not in calls
 
 
 def test_a_graph_serves_batches_at_any_address_and_leaves_old_results_alone(gpu, calls):
