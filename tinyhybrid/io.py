@@ -224,7 +224,7 @@ class NDArrayIter(DataIter):
 
 
 class CSVIter(NDArrayIter):
-    """Batches from tables of numbers, with one sample on each row. They are float32 by default.
+    """Batches from tables of numbers, with one sample on each row.
 
     Commas, semicolons, tabs or spaces separate the numbers. A title, a header, empty rows and the
     names that pandas and R give to rows are passed over. A missing value is an error.
@@ -238,30 +238,28 @@ class CSVIter(NDArrayIter):
         label_shape: Any = (1,),
         batch_size: int = 1,
         round_batch: bool = True,
-        dtype: Any = None,
+        dtype: Any = "float32",
         data_name: str = "data",
         label_name: str = "softmax_label",
         layout: str = "NCHW",
     ) -> None:
-        chosen = FLOAT32 if dtype is None else dtype
-        data = _read_csv(data_csv, data_shape, chosen)
+        data = _read_csv(data_csv, data_shape, dtype)
+        label_shape = () if np.prod(label_shape) == 1 else label_shape
         if label_csv is None:
-            label = np.zeros(len(data), chosen)
+            label = np.zeros(len(data), dtype)
+        elif np.dtype(dtype) == FLOAT32:
+            label = _read_csv(label_csv, label_shape, np.float64)
+            check_fit_float32(label, f'To read {label_csv}, pass dtype="float64".')
         else:
-            label_shape = () if np.prod(label_shape) == 1 else label_shape
-            label = _read_csv(label_csv, label_shape, np.float64 if dtype is None else dtype)
-            if dtype is None:
-                check_fit_float32(
-                    label, 'Pass dtype="float64", or "float32" to accept the rounding.'
-                )
+            label = _read_csv(label_csv, label_shape, dtype)
         if len(data) != len(label):
             raise ShapeError(
                 f"{data_csv} has {len(data)} rows of numbers, but {label_csv} has {len(label)}",
                 hint="An empty row is no sample, so look for a value that is missing.",
             )
-        data, label = (NDArray._wrap(from_numpy(np.asarray(x, chosen))) for x in (data, label))
+        xs, ys = (NDArray._wrap(from_numpy(np.asarray(each, dtype))) for each in (data, label))
         # Without `round_batch`, MXNet leaves the padding undefined, so one filling serves both.
-        super().__init__(data, label, batch_size, False, "pad", data_name, label_name, layout)
+        super().__init__(xs, ys, batch_size, False, "pad", data_name, label_name, layout)
 
 
 def _read_csv(path: PathLike, shape: Any, dtype: Any) -> Any:

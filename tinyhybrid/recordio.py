@@ -56,10 +56,11 @@ class MXRecordIO:
     writer is dropped or the program ends. If an error ends the writing, the old file stays.
     """
 
+    is_open = False
+
     def __init__(self, uri: PathLike, flag: str) -> None:
         one_of("flag", flag, "r", "w")
         self.uri, self.flag, self.writable = expand(uri), flag, flag == "w"
-        self.is_open = False
         self.open()
 
     def _paths(self) -> list[str]:

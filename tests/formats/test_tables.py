@@ -132,6 +132,7 @@ def test_a_wrong_delimiter_is_answered_with_the_right_one(saved, name, text, giv
         ("genfromtxt", "1,2\n3,4\n", {"dtype": None}),
         ("genfromtxt", "True,False\n", {"dtype": bool}),
         ("genfromtxt", "12345\n67890\n", {"delimiter": (2, 3)}),
+        ("genfromtxt", "  1  2 3\n  4    6\n", {"delimiter": 3}),
         ("genfromtxt", "1::2\n3::4\n", {"delimiter": "::"}),
         ("genfromtxt", "1\nNA\n3\n", {}),
         ("loadtxt", "cat,1\ndog,2\n", {"converters": {0: len}}),

@@ -39,7 +39,7 @@ def whole_number(text: str) -> int | None:
 
 def drop_headings(table: Table, columns: Sequence[int] | None = None) -> list[Row]:
     """Take the title and the names of the columns off the top, and return them."""
-    headings = []
+    headings: list[Row] = []
     for line, cells in table.rows():
         if len(cells) > 1 and not any(cells):
             continue

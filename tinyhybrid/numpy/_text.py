@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import importlib
 import io
+import itertools
 import os
 from collections.abc import Mapping
 from typing import Any
@@ -101,49 +102,68 @@ def genfromtxt(
     missing_values: Any = None,
     filling_values: Any = None,
     usecols: Any = None,
-    *args: Any,
+    names: Any = None,
+    excludelist: Any = None,
+    deletechars: str = " !#$%&'()*+,-./:;<=>?@[\\]^{|}~",
+    replace_space: str = "_",
+    autostrip: bool = False,
+    case_sensitive: Any = True,
+    defaultfmt: str = "f%i",
+    unpack: bool | None = None,
+    usemask: bool = False,
     loose: bool | None = None,
+    invalid_raise: bool = True,
+    max_rows: int | None = None,
     encoding: str | None = None,
-    **kwargs: Any,
+    *,
+    ndmin: int = 0,
+    like: Any = None,
 ) -> Any:
     """Read a table of numbers, with NaN for missing values, a header and a column of words.
 
     A word among numbers is an error, unless `loose=True` makes it NaN too.
     """
-    if args:
-        raise ArgumentError("genfromtxt takes the arguments after usecols by name")
-    skip, most = count("skip_header", skip_header, least=0), kwargs.get("max_rows")
-    kwargs.update(dtype=dtype, converters=converters, usecols=usecols, encoding=encoding)
-    kwargs.update(missing_values=missing_values, filling_values=filling_values)
-    kwargs.update(loose=loose is not False)
+    kwargs = {**locals(), "loose": loose is not False}
+    for ours in ("fname", "comments", "delimiter", "skip_header", "skip_footer"):
+        del kwargs[ours]  # the rest are for NumPy
+    skip, most = count("skip_header", skip_header, least=0), max_rows
     if skip_footer and most is not None:
         raise ArgumentError("skip_footer and max_rows exclude each other")
-    if not isinstance(delimiter, (str, bytes, type(None))):  # the widths of the columns
-        kwargs.update(comments=comments, delimiter=delimiter, skip_footer=skip_footer)
-        lines = Table(fname, encoding=encoding).lines
-        return fallback("genfromtxt")(lines, skip_header=skip, **kwargs)
-    has_names = kwargs.get("names") is True
+    has_names = names is True
     table = Table(
         fname, None if has_names else comments, skip, most and most + has_names, encoding=encoding
     )
     if has_names:
         table = _with_names_uncommented(table, comments)
+    has_widths = not isinstance(delimiter, (str, bytes, type(None)))
+    if has_widths:
+        table.lines, delimiter = [_cut(line, delimiter) for line in table.lines], UNIT
     table.separator = os.fsdecode(delimiter) if delimiter else None
     if count("skip_footer", skip_footer, least=0):
         footer = [number for number, line in enumerate(table.lines) if line][-skip_footer:]
         del table.lines[min(footer, default=0) :]
-    if not (loose or converters):
+    if not (loose or converters or has_widths):
         check_separator(table)
-    columns = None if kwargs.get("names") else _columns(usecols)  # which could be names too
+    columns = None if names else _columns(usecols)  # which could be names too
     raw = _converted_columns(converters or np.dtype(dtype).kind in "bSUO", table)
     numbers = Numbers(table, dtype if np.dtype(dtype).kind in "iu" else float, columns, raw)
     lines = numbers.lines_with_gaps(
         marks=_marks(missing_values),
-        filled=filling_values is not None or bool(kwargs.get("usemask")),
+        filled=filling_values is not None or usemask,
         loose=bool(loose),
-        ragged=not kwargs.get("invalid_raise", True),
+        ragged=not invalid_raise,
     )
     return fallback("genfromtxt")(lines, comments=None, delimiter=UNIT, **kwargs)
+
+
+def _cut(line: str, widths: Any) -> str:
+    """Put a separator between columns of fixed widths, or of one width."""
+    edges = (
+        [0, *itertools.accumulate(widths)]
+        if np.iterable(widths)
+        else range(0, len(line) + widths, widths)
+    )
+    return line and UNIT.join(line[start:end] for start, end in itertools.pairwise(edges))
 
 
 def _with_names_uncommented(table: Table, comments: Any) -> Table:

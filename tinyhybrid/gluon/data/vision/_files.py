@@ -41,7 +41,7 @@ def _files_under(folder: str, seen: set[str]) -> Iterator[str]:
 
 def _images_among(paths: list[str], others: list[str]) -> list[str]:
     """The images. The rest are added to `others`."""
-    images, unread = [], []
+    images, unread = list[str](), list[str]()
     for path in paths:
         if path.lower().endswith(OTHER_EXTENSIONS):
             unread.append(path)
