@@ -66,15 +66,19 @@ export class Details {
     let latest;
     const show = (this.refresh = this.view.guarded(async () => {
       const [id, output] = choices[Math.max(which.selectedIndex, 0)];
+      const { tab } = this;
       const iteration = id === box.node ? this.iterationOf(box) : [];
       const asked = (latest = this.view.request("value", {
         id,
         output,
         iteration,
-        grads: this.tab === "Gradient",
+        grads: tab === "Gradient",
       }));
       const content = await asked.then(
-        (found) => (found ? valuePanel(found) : h(".th-muted", "No gradient reaches this.")),
+        (found) =>
+          found
+            ? [h(".th-muted.th-about", `${tab} ${found.about}.`), valuePanel(found)]
+            : h(".th-muted", "No gradient reaches this."),
         (error) =>
           error instanceof Refusal ? h(".th-muted", error.message) : Promise.reject(error),
       );

@@ -7,15 +7,16 @@ import { clamp, defineView, fill, h, number, tabs, whenShown } from "./view.js";
 
 const UNITS = { value: number, gradient: number, time: seconds, memory: bytes };
 const LEGENDS = {
-  value: "root mean square of each output",
-  gradient: "norm of the gradient at each output",
+  value: "root mean square of each output,",
+  gradient: "norm of the gradient at each output,",
   time: "one eager forward pass",
   memory: "size of the outputs",
 };
 
 class Inspector {
   constructor(view, data, memory) {
-    Object.assign(this, { view, data, memory, numbers: {}, iterations: {}, hits: [], pass: -1 });
+    Object.assign(this, { view, data, memory, iterations: {}, hits: [], pass: -1 });
+    [this.numbers, this.about] = [data.colours, data.about];
     this.colour = memory.colour ?? (data.live ? "value" : "none");
     this.forward = new Canvas(
       view,
@@ -29,15 +30,62 @@ class Inspector {
     this.loops = h(".th-bar.th-loops");
     view.root.classList.add("th-graph");
     fill(view.main, this.trail, this.panes, this.loops);
+    this.execution = h(".th-execution");
+    view.notes.after(this.execution);
+    this.explain(data.execution);
     this.controls();
     this.keys();
     this.forward.draw(data.scene);
     this.describe();
     view.onSelect((id) => this.follow(id));
-    view.on("colours", ({ colour, numbers }) => {
-      this.numbers = { [colour]: numbers };
-      this.paint();
+    view.on("execution", (execution) => this.explain(execution));
+    view.on("numbers", async ({ colours, about, execution }) => {
+      [this.numbers, this.about] = [colours, about];
+      this.explain(execution);
+      this.details.refresh?.();
+      await this.decorate();
     });
+  }
+
+  /** How a hybridized block runs. */
+  explain(execution) {
+    if (JSON.stringify(execution) === this.explained) return;
+    this.explained = JSON.stringify(execution);
+    if (!execution) return fill(this.execution);
+    const { compiled, guards, failed, reason, source } = execution;
+    if (!compiled)
+      return fill(
+        this.execution,
+        `Hybridized, but it runs eagerly: ${reason}.`,
+        source && [` ${source.place}: `, h("code", source.code)],
+      );
+    if (!guards.length) return fill(this.execution, "Hybridized: its next call compiles it.");
+    fill(
+      this.execution,
+      h(
+        "details",
+        { open: this.execution.querySelector("details")?.open },
+        h(
+          "summary",
+          `Hybridized: it runs compiled while ${guards.length} guards hold.`,
+          failed && ` The last to fail: ${failed}.`,
+        ),
+        h(
+          "ul",
+          guards.map((guard) => h("li", guard)),
+        ),
+      ),
+    );
+  }
+
+  async goToNan() {
+    const { node, iteration } = this.data.first_nan;
+    if (this.canvas !== this.forward) await this.showPass(-1);
+    await this.follow(node, true);
+    const box = this.forward.scene.boxes[this.forward.holder(node)];
+    const loops = box?.path.filter(([id]) => this.forward.scene.boxes[id]?.steps) ?? [];
+    loops.forEach(([id], i) => (this.iterations[id] = iteration[i] ?? 0));
+    if (loops.length) (this.details.refresh?.(), await this.decorate());
   }
 
   controls() {
@@ -64,7 +112,7 @@ class Inspector {
       type: "search",
       placeholder: "/ search",
       "aria-label": "search",
-      title: "A name, op:conv, shape:*x32x* or nan. Enter unfolds to each hit.",
+      title: "A name, a class such as Dense, op:conv, shape:*x32x* or nan. Enter unfolds to each hit.",
       oninput: () => this.searchHere(),
       onkeydown: view.guarded((event) => event.key === "Enter" && this.searchAll()),
     });
@@ -85,6 +133,8 @@ class Inspector {
         h(".th-tabs.th-passes", { role: "group", "aria-label": "compiler passes" }, this.strip),
       ],
       h(".th-spacer"),
+      data.first_nan &&
+        h("button", { onclick: view.guarded(() => this.goToNan()) }, "Go to the first NaN"),
       this.count,
       this.search,
       colours,
@@ -162,15 +212,16 @@ class Inspector {
     const missing = new Set(wanted.filter((colour) => colour && !this.numbers[colour]));
     if (this.view.model.offline) return;
     await this.view.guarded(async () => {
-      for (const colour of missing)
-        this.numbers[colour] = await this.view.request("colours", { colour });
+      for (const colour of missing) {
+        const numbers = await this.view.request("colours", { colour });
+        this.numbers[colour] = numbers; // which may have been replaced meanwhile
+      }
       if (missing.size) this.paint();
     })();
   }
 
   async setColour(colour) {
     this.colour = this.memory.colour = colour;
-    if (this.data.live) this.view.request("watch", { colour });
     await this.decorate();
   }
 
@@ -187,7 +238,9 @@ class Inspector {
         async () => (await this.canvas.load({ top, opened: null }), this.canvas.centre()),
       );
     const path = scene.boxes[current]?.path ?? scene.above;
-    const legend = this.backward ? `gradients of ${this.data.gradient_of}` : LEGENDS[this.colour];
+    const legend = this.backward
+      ? `gradients ${this.about.gradient}`
+      : [LEGENDS[this.colour], this.about[this.colour]].join(" ").trim();
     fill(
       this.trail,
       path.map(([id, title], i) => [

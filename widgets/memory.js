@@ -1,17 +1,50 @@
 // The memory plan.
 import { bytes, dragging, picture, pointIn } from "./chart.js";
-import { clamp, defineView, facts, fill, h, keysButton } from "./view.js";
+import { clamp, defineView, facts, fill, h, keysButton, tabs } from "./view.js";
 
 const LISTED = 40;
 
 export default defineView((view, data) => {
   let plan, buffers, svg, cursor, chosen;
-  const choices = { training: data.training, reuse: true, batch: data.batch };
+  const choices = { training: data.training, reuse: true, batch: data.batch, axis: data.axis };
+  const [SIDES, detail] = [["By layer", "Alive"], h(".th-detail")];
   const change = view.guarded(async (changes) =>
     draw(await view.request("plan", Object.assign(choices, changes))),
   );
   const alive = () => buffers.filter(({ first, last }) => first <= cursor && cursor <= last);
   const link = (buffer) => h("button.th-link", { onclick: () => pick(buffer) }, buffer.node);
+
+  function side(name, ...content) {
+    const choose = (chosen) => (chosen === "Alive" ? moveTo(cursor) : listLayers());
+    fill(view.side, tabs(SIDES, name, choose), fill(detail, content));
+  }
+
+  function listLayers() {
+    mark(null);
+    const total = plan.layers.reduce((sum, [, size]) => sum + size, 0);
+    const light = (layer) =>
+      svg
+        .querySelectorAll(".buffer")
+        .forEach((each) =>
+          each.classList.toggle("selected", buffers[each.dataset.buffer].layer === layer),
+        );
+    side(
+      "By layer",
+      h(".th-title", `${bytes(total)} without reuse`),
+      h(
+        ".th-alive.th-layers",
+        plan.layers.map(([layer, size, node]) => [
+          h(
+            "button.th-link",
+            { onclick: () => (light(layer), node && view.select(node)), title: layer },
+            layer,
+          ),
+          h("", bytes(size)),
+          h(".th-muted", `${Math.round((100 * size) / total)}%`),
+        ]),
+      ),
+    );
+  }
 
   function moveTo(step) {
     cursor = clamp(step, 0, plan.steps.length - 1);
@@ -24,13 +57,13 @@ export default defineView((view, data) => {
       );
     mark(null);
     const now = alive().sort((a, b) => b.nbytes - a.nbytes);
-    fill(
-      view.side,
+    side(
+      "Alive",
       h(
         "",
         h(
           ".th-title",
-          `${bytes(now.reduce((sum, each) => sum + each.nbytes, 0))} alive`,
+          `${bytes(plan.alive[cursor])} of the ${bytes(plan.peak)} in use`,
           cursor === plan.peak_step && h("span.th-muted", ", the most"),
         ),
         h(".th-muted", `at ${cursor}, ${plan.steps[cursor]}`),
@@ -68,8 +101,8 @@ export default defineView((view, data) => {
       gradient: "the end",
       saved: "the end of backward",
     }[buffer.kind];
-    fill(
-      view.side,
+    side(
+      null,
       h(".th-title", buffer.node, " ", h("span.th-muted", plan.meanings[buffer.kind])),
       facts([
         buffer.kind !== "scratch" && ["shape", h("span.th-shape", buffer.shape)],
@@ -91,7 +124,7 @@ export default defineView((view, data) => {
 
   function draw(next) {
     plan = next;
-    buffers = plan.buffers.map(([node, offset, nbytes, first, last, kind, shape]) => ({
+    buffers = plan.buffers.map(([node, offset, nbytes, first, last, kind, shape, layer]) => ({
       node,
       offset,
       nbytes,
@@ -99,6 +132,7 @@ export default defineView((view, data) => {
       last,
       kind,
       shape,
+      layer,
     }));
     view.say(plan.verdict, plan.status);
     fill(view.notes, plan.notes.join("\n"));
@@ -116,7 +150,8 @@ export default defineView((view, data) => {
       dragging((event) => Math.abs(event.clientX - start.clientX) > 3 && follow(event));
     };
     fill(view.main, svg);
-    moveTo(plan.peak_step);
+    cursor = plan.peak_step;
+    listLayers();
   }
 
   function climb(by) {
@@ -147,6 +182,17 @@ export default defineView((view, data) => {
     onchange: resize,
     onkeydown: (event) => event.key === "Enter" && resize(),
   }); // a notebook swallows Enter's change event
+  const axis = h(
+    "select",
+    {
+      "aria-label": "batch axis",
+      onchange: () => {
+        batch.value = data.shape[axis.value];
+        change({ axis: +axis.value, batch: +batch.value });
+      },
+    },
+    data.shape.map((_, i) => h("option", { value: i, selected: i === data.axis }, `on axis ${i}`)),
+  );
   view.root.classList.add("th-memory");
   draw(data.plan);
   if (!buffers.length) return;
@@ -155,6 +201,7 @@ export default defineView((view, data) => {
     box("training"),
     box("reuse"),
     data.batch !== null && h("label", "batch size ", batch),
+    data.shape.length > 1 && axis,
     keysButton(view),
   );
   for (const key of ["]", "ArrowRight"])

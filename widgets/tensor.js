@@ -1,6 +1,6 @@
 // The tensor viewer.
 import { dragging, latestOnly, picture, pointIn } from "./chart.js";
-import { clamp, defineView, fill, h, keysButton, number } from "./view.js";
+import { clamp, defineView, fill, h, keysButton, number, scrollTo } from "./view.js";
 
 const ROLES = ["facets", "rows", "columns"];
 
@@ -20,6 +20,40 @@ export default defineView((view, data) => {
       if (cell === asked) fill(readout, words);
     }),
   );
+
+  const finders = Object.entries({ nan: "NaN", inf: "infinity" }).map(([kind, name]) => {
+    const count = data.bad[kind];
+    let next = 0;
+    const onclick = view.guarded(async () => {
+      await goTo(await view.request("find", { kind, number: next }));
+      fill(button, count > 1 ? `${name} ${next + 1} of ${count}: next` : `Go to the ${name}`);
+      next = (next + 1) % count;
+    });
+    const button = h("button", { onclick }, `Go to the ${count > 1 ? "first " : ""}${name}`);
+    return count > 0 && shape.length > 0 && button;
+  });
+
+  /** Turn to the page that has `index`, near enough for each cell to be one value. */
+  async function goTo({ array, index }) {
+    const [facets, ...sides] = choices.axes;
+    const around = (axis) => {
+      if (axis === null) return [0, 1];
+      const start = clamp(index[axis] - 6, 0, Math.max(shape[axis] - 12, 0));
+      return [start, Math.min(start + 12, shape[axis])];
+    };
+    const zoomed = sides.some((axis) => axis !== null && shape[axis] > 16);
+    choices.at = index.map((at, axis) => (axis === facets ? at - (at % 64) : at));
+    Object.assign(choices, { window: zoomed ? sides.map(around) : null, brush: null });
+    draw(await view.request("sheet", choices));
+    controls();
+    const [facet, row, column] = choices.axes.map((axis, i) =>
+      axis === null ? 0 : index[axis] - sheet.spans[i][0],
+    );
+    const panel = sheet.panels.find((each) => each.array === array && each.facet === facet);
+    point({ panel, row, column });
+    scrollTo(view.main, outline);
+    view.main.focus({ preventScroll: true });
+  }
 
   /** The indices that cell `index` covers, down (0) or across (1). */
   function covered(side, index) {
@@ -170,7 +204,7 @@ export default defineView((view, data) => {
         ),
       );
     const slider = (size, axis) => {
-      const shown = h("output", "0");
+      const shown = h("output", choices.at[axis]);
       const oninput = ({ target }) => (
         fill(shown, target.value),
         (choices.at[axis] = +target.value),
@@ -182,7 +216,13 @@ export default defineView((view, data) => {
         h(
           "label",
           `axis ${axis}${paged ? " from" : ""}`,
-          h("input", { type: "range", value: 0, max: size - 1, step: paged ? 64 : 1, oninput }),
+          h("input", {
+            type: "range",
+            max: size - 1,
+            step: paged ? 64 : 1,
+            value: choices.at[axis],
+            oninput,
+          }),
           shown,
         )
       );
@@ -192,6 +232,7 @@ export default defineView((view, data) => {
       shape.length > 1 && ROLES.map((role, i) => (i > 0 || shape.length > 2) && menu(role, i)),
       shape.map(slider),
       reset,
+      finders,
       keysButton(view),
     );
   }

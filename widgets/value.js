@@ -49,6 +49,7 @@ export function valuePanel(found) {
       ".th-stats",
       line,
       counts.map(([name, count]) => h("b.th-fail", ` ✗ ${count.toLocaleString("en")} ${name}`)),
+      found.first_bad?.length > 0 && h("span.th-fail", `, first at [${found.first_bad.join(", ")}]`),
     ),
     heatMap(found, caption),
     caption,
@@ -87,7 +88,7 @@ function heatMap({ tile, tile_shape: [facets, rows, columns], shape, pooled, min
     const facet = Math.floor(y / (rows + 1)) * across + Math.floor(x / (columns + 1));
     const [row, column] = [y % (rows + 1), x % (columns + 1)];
     if (facet >= facets || row >= rows || column >= columns) return;
-    const index = [...shape.map(() => 0), facet, row, column].slice(3).slice(-shape.length);
+    const index = [...shape.map(() => 0), facet, row, column].slice(3);
     const value = +tile[(facet * rows + row) * columns + column].toPrecision(6);
     caption.textContent = pooled ? `largest here: ${value}` : `[${index.join(", ")}] = ${value}`;
   };

@@ -16,6 +16,7 @@ from .._mxops.numpy import UFUNCS
 from .array import Array
 from .convert import users_tensor
 from .handle import Handle
+from .modes import modes
 from .numpy_binder import Kinds, finish, function_named
 from .signatures import parameters_of, present
 
@@ -82,7 +83,7 @@ def _run_in_numpy(function: Any, args: Any, kwargs: dict[str, Any], strict: bool
         if not isinstance(value, Handle):
             return value
         tensor = value._tensor
-        if tensor.data is None or state.trace is not None:
+        if tensor.data is None or (state.trace is not None and modes.look is None):
             raise TraceError(f"{name} is computed by NumPy, so it cannot be part of a graph")
         if state.recording and tensor.on_tape:
             raise AutogradError(

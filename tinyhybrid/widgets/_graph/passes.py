@@ -22,7 +22,7 @@ from .._drawing.text import op_title
 from .._network.look import aside
 from .._network.model import Model
 from .._network.nodes import Lister, Node, Nodes
-from .._network.programs import by_origin, compiler_progress, is_view
+from .._network.programs import by_origin, compiler_progress, is_view, stays_eager
 from .._network.run import wanted_inputs
 
 
@@ -87,10 +87,8 @@ class Compilation(Observer):
             with observing(self), compiler_progress():
                 self._simplified = pipeline.simplify(pipeline.lower(graph, specs)[0])
                 final = pipeline.finish(self._simplified)
-        if model.why_eager is not None:
-            reason = model.why_eager.message.rstrip(".")
-            self.note = f"{reason[:1].upper()}{reason[1:]}, so hybridize() leaves it eager."
-            self.note += " This is one path." * ("reads" in reason)
+        if note := stays_eager(model):
+            self.note = note + " This is one path." * ("reads" in note)
         elif not self.note:
             self.kernels = sum(not is_view(node) for node in final.nodes)
 

@@ -19,6 +19,7 @@ from .._network.capture import capture
 from .._network.model import DELETED, Model, block_behind
 from .._network.nodes import Nodes
 from .._network.values import Values
+from .._tensor.view import position
 from .._turns import in_turn
 from .inspector import Inspector
 from .live import Follower
@@ -196,7 +197,7 @@ class GraphReport(Inspector):
         """Capture the network again if it has changed, or been called. Says whether it had."""
         old, follower = self._model, self._follower
         call = follower and follower.latest
-        if old.twin is None or not (old.changed() or (follower and call is not follower.drawn)):
+        if old.is_deleted or not (old.changed() or (follower and call is not follower.drawn)):
             return False
         if follower is not None:
             follower.drawn = call
@@ -235,17 +236,18 @@ class GraphReport(Inspector):
         return {"colours": colours, "about": about, "execution": self.execution}
 
     def _cell_ended(self) -> None:
-        if self._is_live and self._model.outdated() != DELETED and self._catch_up():
+        if self._is_live and self._catch_up():
             self._refresh_picture()
         if self._widget is not None:  # hybridize() changes no number, and no node
             self._widget._push("execution", self.execution)
         super()._cell_ended()
 
     def _outdated(self) -> str:
-        reason = self._model.outdated(numbers=self._shows_numbers or self.first_nan is not None)
+        model = self._model
+        reason = model.outdated(numbers=self._shows_numbers or model.saw_nan)
         if reason == DELETED:
-            self._values, self._follower = Values(self._model), None
-        return "" if self._is_live and reason != DELETED else reason
+            self._values, self._follower, self._is_live = Values(model), None, False
+        return "" if self._is_live else reason
 
     # Which numbers it shows
 
@@ -319,7 +321,11 @@ class GraphReport(Inspector):
         else:
             array, about = self.value(id, iteration or None, output), self._about_values()
         self._shows_numbers = True
-        return None if array is None else {**summary(array), "about": about}
+        if array is None:
+            return None
+        found = {**summary(array), "about": about}
+        kind = "nan" if found["nan"] else "inf"
+        return {**found, "first_bad": position(array, kind) if found[kind] else None}
 
     def _on_colours(self, colour: str) -> dict[str, Any]:
         self._catch_up()

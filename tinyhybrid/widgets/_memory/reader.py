@@ -84,7 +84,7 @@ class Reader(Observer):
         plan, program = self.plan, self._latest
         sizes = [_rounded(spec.nbytes) for spec in program.outputs]
         starts = list(accumulate(sizes, initial=floor))  # of each output, and then of the arena
-        plan.peak = max(plan.peak, starts[-1] + program.arena_bytes)
+        reserved = starts[-1] + program.arena_bytes
         owners: dict[Any, Buffer] = {}
         before = len(plan.buffers)
         for step, each in enumerate(program.instructions, len(plan.steps)):
@@ -106,6 +106,12 @@ class Reader(Observer):
                     spec, offset = operand.spec, starts[base] + operand.offset
                     owners[result] = Buffer(name, offset, spec.nbytes, step, step, kind, spec.shape)
                     plan.buffers.append(owners[result])
+        if reserved > plan.peak:
+            plan.peak, plan.totals = reserved, {}
+            for each in plan.buffers:
+                if each.kind not in ("temporary", "scratch"):
+                    plan.totals[each.kind] = plan.totals.get(each.kind, 0) + _rounded(each.nbytes)
+            plan.totals["temporary"] = reserved - sum(plan.totals.values())
         return [each for each in plan.buffers[before:] if each.kind in kinds], starts[-1]
 
     def _name(self, instruction: Instruction) -> str:

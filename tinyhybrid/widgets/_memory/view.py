@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from typing import Any, ClassVar
@@ -10,22 +11,21 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..._compiler.arena import _rounded
-from ..._core.errors import ArgumentError
 from ..._core.state import using
-from ..._core.tree import flatten, unflatten
-from ..._frontend.handle import Handle
 from .._drawing import svg
-from .._drawing.arrays import MOST_BYTES
 from .._drawing.charts import bytes_text, chart, hatched, label, legend, line, rectangle, ticks
 from .._drawing.text import aligned, shape_text
 from .._network import programs
-from .._network.arguments import made_up
 from .._network.capture import capture
 from .._network.look import aside
+from .._network.model import Model
+from .._network.nodes import layer_of
 from .._reports.report import NetworkReport
+from .batch import batch_axis, resized
 from .reader import Buffer, Reader
 
 _LEFT, _TOP, _WIDTH, _HEIGHT = 58, 40, 640, 280
+_LISTED, _SCRATCH = 8, "(kernels' scratch)"
 _MEANINGS = {
     "temporary": "temporary",
     "scratch": "kernel's scratch",
@@ -41,12 +41,15 @@ class MemoryPlan(NetworkReport):
 
     Sizes are in bytes, and leave out the inputs and the parameters.
     `peak` is the most that the plan reserves, and `unshared` what it would without reuse.
+    `totals` split the peak by kind of buffer, and `layers` split `unshared`, largest first.
     Temporaries share an arena. All else is allocated apart, and given offsets below the arena.
     """
 
     buffers: list[Buffer] = field(default_factory=list)
     peak: int = 0
     unshared: int = 0
+    totals: dict[str, int] = field(default_factory=dict)
+    layers: dict[str, int] = field(default_factory=dict)
     peak_step: int = 0  # where the most bytes are alive
     steps: list[str] = field(default_factory=list)  # the node and kernel of each instruction
     backward_from: int | None = None  # the first step of the backward pass
@@ -54,28 +57,89 @@ class MemoryPlan(NetworkReport):
     _script: ClassVar[str] = "memory"
 
     def _alive(self) -> list[int]:
+        """Bytes in use at each step. A result that takes its input's place counts once."""
         changes = [0] * (len(self.steps) + 1)
+        ends = {(each.offset, each.last): each for each in self.buffers if each.first < each.last}
         for each in self.buffers:
             changes[each.first] += each.nbytes
             changes[each.last + 1] -= each.nbytes
+            if (earlier := ends.get((each.offset, each.first))) is not None:
+                changes[each.first] -= min(each.nbytes, earlier.nbytes)
+                changes[each.first + 1] += min(each.nbytes, earlier.nbytes)
         return list(accumulate(changes))[:-1]
+
+    def _load(self, model: Model) -> None:
+        vars(self).update(vars(MemoryPlan()), _widget=self._widget)
+        self._attach(model)
+        self.verdict = programs.obstacle(model, "w.memory")
+        if model.why_eager is not None and not self.verdict:
+            reason = model.why_eager.message.rstrip(".")
+            self.verdict = f"{model.name} has no plan: {reason}, so it stays eager."
+        if self.verdict:
+            return
+        with aside(), using(training=model.training), programs.compiler_progress():
+            Reader(self, model).read()
+        if not self.buffers:
+            reason = "its memory is sized at run time" if self.notes else "it makes no new array"
+            self.verdict = f"{model.name} has nothing to plan: {reason}."
+            return
+        self._add_up()
+
+    def _add_up(self) -> None:
+        model, sizes = self._model, Counter[str]()
+        for each in self.buffers:
+            sizes[self._layer_of(each)] += _rounded(each.nbytes)
+        self.layers, self.unshared = dict(sizes.most_common()), max(sizes.total(), self.peak)
+        alive = self._alive()
+        self.peak_step = alive.index(max(alive))
+        self.verdict = (
+            f"{model.name} needs {bytes_text(self.peak)} to "
+            f"{'train' if model.training else 'predict'}{' in its first stage' * bool(self.notes)}"
+            f", against {bytes_text(self.unshared)} without reuse."
+        )
+        if len(layers := [name for name in self.layers if name != _SCRATCH]) > 1:
+            name = f"Layer {layers[0]}" if layers[0][0].isdigit() else layers[0]
+            share = self.layers[layers[0]] / self.unshared
+            self.verdict += f" {name} makes the most: {share:.0%} of that."
+        meanings = {**_MEANINGS, "temporary": "shared by temporaries", "gradient": "gradients"}
+        if _SCRATCH in self.layers:
+            meanings["temporary"] += " and scratch"
+        parts = [f"{bytes_text(size)} {meanings[k]}" for k, size in self.totals.items() if size]
+        given = sum(each.spec.nbytes for each in model.graph.inputs)
+        self.notes += [
+            f"{bytes_text(self.peak)} = {' + '.join(parts)}.",
+            f"The input and the parameters take another {bytes_text(given)}.",
+            *model.notes,
+        ]
+
+    def _layer_of(self, buffer: Buffer) -> str:
+        node = self._model.nodes.get(buffer.node)
+        return _SCRATCH if buffer.kind == "scratch" else layer_of(node) if node else buffer.node
+
+    def _outdated(self) -> str:
+        return self._model.outdated(numbers=False)
+
+    def _renew(self) -> None:
+        self._load(self._model.again())
 
     def __repr__(self) -> str:
         """Without scratch, which grows with the cores: a notebook's text is the same anywhere."""
-        values = replace(self, buffers=[b for b in self.buffers if b.kind != "scratch"], notes=[])
-        if not values.buffers:
-            return str(self)
-        title = (
-            f"Values of {self._model.name}, to {'train' if self._model.training else 'predict'}:"
-        )
-        return "\n".join([title, *values._lines()])
-
-    def _lines(self) -> list[str]:
         rows = []
         for kind, meaning in _MEANINGS.items():
-            if sizes := [each.nbytes for each in self.buffers if each.kind == kind]:
+            sizes = [each.nbytes for each in self.buffers if each.kind == kind]
+            if sizes and kind != "scratch":
                 rows.append(["", meaning, str(len(sizes)), bytes_text(sum(sizes))])
-        return aligned(rows) + self.notes
+        if not rows:
+            return str(self)
+        purpose = "train" if self._model.training else "predict"
+        return "\n".join([f"Values of {self._model.name}, to {purpose}:", *aligned(rows)])
+
+    def _lines(self) -> list[str]:
+        sizes = list(self.layers.items())
+        if len(sizes) > _LISTED + 1:
+            sizes[_LISTED:] = [(f"{len(sizes) - _LISTED} more", sum(s for _, s in sizes[_LISTED:]))]
+        rows = [["", name, bytes_text(size)] for name, size in sizes]
+        return self.notes + ["Without reuse, by layer:"] * bool(rows) + aligned(rows)
 
     def _draw(self) -> svg.Drawing:
         notes = svg.paragraph("\n".join(self.notes), "muted")
@@ -129,35 +193,41 @@ class MemoryPlan(NetworkReport):
         return chart(markup, _LEFT + _WIDTH + 10, bottom + 34)
 
     def _payload(self) -> dict[str, Any]:
-        arrays = flatten(self._model.inputs, Handle)[0]
-        batch = arrays[0].shape[0] if arrays and arrays[0].shape else None
-        return {"plan": self._content(True), "training": self._model.training, "batch": batch}
+        arrays = self._model.arrays() if self.buffers else []
+        shape, axis = (arrays[0].shape, batch_axis(self._model)) if arrays else ((), 0)
+        batch = {"shape": shape, "axis": axis, "batch": shape[axis] if shape else None}
+        return {"plan": self._content(True), "training": self._model.training, **batch}
 
     def _content(self, reuse: bool) -> dict[str, Any]:
         buffers = self.buffers
         if not reuse:
             offsets = accumulate([_rounded(each.nbytes) for each in buffers], initial=0)
             buffers = [replace(b, offset=at) for b, at in zip(buffers, offsets, strict=False)]
+        first = {self._layer_of(b): b.node for b in self.buffers[::-1] if b.kind != "scratch"}
         return {
             **{name: getattr(self, name) for name in ("verdict", "notes", "steps", "peak_step")},
+            "alive": self._alive(),
+            "peak": self.peak if reuse else self.unshared,
+            "layers": [[name, size, first.get(name)] for name, size in self.layers.items()],
             "status": self._status(),
             "svg": self._chart(buffers, self.peak if reuse else self.unshared).svg(),
             "plot": [_LEFT, _WIDTH],
             "meanings": _MEANINGS,
             "buffers": [
-                [b.node, b.offset, b.nbytes, b.first, b.last, b.kind, shape_text(b.shape)]
-                for b in buffers
+                [b.node, b.offset, b.nbytes, b.first, b.last, b.kind, shape_text(b.shape), layer]
+                for b, layer in zip(buffers, map(self._layer_of, buffers), strict=True)
             ],
         }
 
-    def _on_plan(self, training: bool, reuse: bool, batch: Any) -> dict[str, Any]:
-        model = self._model
-        arrays, structure = flatten((model.inputs, model.labels), Handle)
+    def _on_plan(
+        self, training: bool, reuse: bool, batch: Any, axis: int | None = None
+    ) -> dict[str, Any]:
+        model, other = self._model, MemoryPlan()
+        arrays = model.arrays()
         if batch is not None:
-            arrays = [_with_batch(each, arrays[0].shape[0], batch) for each in arrays]
-        inputs, labels = unflatten(structure, arrays)
-        label = labels[0] if labels else None
-        other = memory(model.subject, *inputs, y=label, loss=model.loss, training=training)
+            axis = batch_axis(model) if axis is None else axis
+            arrays = [resized(each, axis, arrays[0].shape[axis], batch) for each in arrays]
+        other._load(model.with_shapes_only(arrays, training))
         return other._content(reuse)
 
 
@@ -176,52 +246,14 @@ def _axis(buffers: list[Buffer], top: int) -> tuple[Any, Any, bool]:
     return offsets, np.cumsum([0, *lengths]) * _HEIGHT / max(lengths.sum(), 1), squeezed
 
 
-def _with_batch(array: Any, old: int, new: Any) -> Any:
-    spec = array._tensor.spec
-    if not isinstance(new, int) or new < 1:
-        raise ArgumentError(f"The batch size must be a whole number from 1 up, not {new!r}.")
-    if spec.shape[:1] != (old,) or new == old:
-        return array
-    spec = spec.with_shape(new, *spec.shape[1:])
-    if spec.nbytes > MOST_BYTES:
-        raise ArgumentError(f"The input alone would take {bytes_text(spec.nbytes)}.")
-    return made_up(spec, type(array), array._tensor.device)
-
-
 def memory(
-    net: Any, *inputs: Any, y: Any = None, loss: Any = None, training: bool = True
+    net: Any, *inputs: Any, y: Any = None, loss: Any = None, training: bool = True, **keywords: Any
 ) -> MemoryPlan:
     """Show how a hybridized call of `net` uses memory. An input may be just a shape.
 
     With `training`, the plan covers the backward pass too, and all that is saved for it.
     The other arguments are those of `graph`.
     """
-    model = capture(net, inputs, y=y, loss=loss, training=training)
     plan = MemoryPlan()
-    plan._attach(model)
-    plan.verdict = programs.obstacle(model, "w.memory")
-    if model.eager_only and not plan.verdict:
-        plan.verdict = f"{model.name} has no plan: its code reads a value, so it stays eager."
-    if plan.verdict:
-        return plan
-    with aside(), using(training=model.training), programs.compiler_progress():
-        Reader(plan, model).read()
-    if not plan.buffers:
-        reason = "its memory is sized at run time" if plan.notes else "it makes no new array"
-        plan.verdict = f"{model.name} has nothing to plan: {reason}."
-        return plan
-    plan.unshared = max(sum(_rounded(each.nbytes) for each in plan.buffers), plan.peak)
-    alive = plan._alive()
-    plan.peak_step = alive.index(max(alive))
-    saved = sum(each.nbytes for each in plan.buffers if each.kind == "saved")
-    plan.verdict = (
-        f"{model.name} needs {bytes_text(plan.peak)} to {'train' if model.training else 'predict'}"
-        f"{' in its first stage' if plan.notes else ''}, against {bytes_text(plan.unshared)} "
-        f"without reuse{f'; {bytes_text(saved)} is saved for backward' if saved else ''}."
-    )
-    scratch = max((each.nbytes for each in plan.buffers if each.kind == "scratch"), default=0)
-    if scratch > plan.peak / 4:
-        plan.notes.append(f"Of that, {bytes_text(scratch)} is working space for one kernel.")
-    given = sum(each.spec.nbytes for each in model.arguments)
-    plan.notes += [f"The input and the parameters take another {bytes_text(given)}.", *model.notes]
+    plan._load(capture(net, inputs, y=y, loss=loss, training=training, keywords=keywords))
     return plan

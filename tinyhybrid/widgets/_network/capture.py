@@ -10,6 +10,7 @@ from typing import Any
 
 from ..._core.errors import ArgumentError, ShapeError
 from ..._core.state import state
+from ..._core.tensor import from_numpy
 from ..._frontend.context import context_of
 from ..._frontend.legacy import NDArray
 from ..._frontend.modes import modes
@@ -29,13 +30,11 @@ from .arguments import (
     with_numbers,
 )
 from .look import borrowed, rewind
-from .model import Model, block_behind, built_in_layers, named_parameters, weakly
+from .model import ONLY_SHAPES, Model, block_behind, built_in_layers, named_parameters, weakly
 from .nests import arrays_in, map_arrays
 from .nodes import Frame, Node
 from .symbols import examine_symbol
 from .tracer import Tracer
-
-_ONLY_SHAPES = "Only shapes are known. Pass an array to see numbers: w.graph(net, x)."
 
 
 def capture(
@@ -68,7 +67,10 @@ def examine(
     keywords = dict(keywords or {})
     if isinstance(subject, (Symbol, str, os.PathLike)):
         require_keywords(lambda: None, keywords, "a Symbol")
-        return examine_symbol(subject, inputs, y, loss, bool(training))
+        model = examine_symbol(subject, inputs, y, loss, bool(training))
+        again = partial(capture, subject, inputs)
+        model.recapture = lambda _, **changes: again(training=changes.get("training", training))
+        return model
     if not callable(subject) or isinstance(subject, type):
         raise ArgumentError(
             f"expected a block, a function, a Symbol or a -symbol.json file, not {subject!r:.60}",
@@ -87,7 +89,7 @@ def examine(
     if not like:
         return _outline(model)
     if not real or any(map(is_shape, labels)):
-        model.no_values = _ONLY_SHAPES
+        model.no_values = ONLY_SHAPES
     labels = [as_arrays(subject, [each], like, "the label")[0][0] for each in labels]
     model.inputs, model.keywords, model.labels = own_copies((given, keywords, labels), real)
     found = _traced(model)
@@ -104,7 +106,8 @@ def examine(
 def _new_model(subject: Any, loss: Any, training: bool) -> Model:
     twins, named = modes.look, subject.func if isinstance(subject, partial) else subject
     name = getattr(named, "__name__", type(named).__name__).replace("<lambda>", "function")
-    model = Model(twins.twin_of(subject), name, training, home_of(subject)[0], loss=loss)
+    home = home_of(subject)
+    model = Model(twins.twin_of(subject), name, training, home[0], loss=loss, home=home)
     model.twins, model.original, model.recapture = twins, weakly(subject), _again
     roots = [("", block_behind(model.twin)), ("loss.", block_behind(twins.twin_of(loss)))]
     model.roots = [(prefix, root) for prefix, root in roots if root is not None]
@@ -116,9 +119,22 @@ def _again(model: Model, weights: Any = None, draws: int | None = None, **change
         new = _new_model(model.subject, model.loss, model.training)
         kept = "inputs", "keywords", "labels", "no_values", "original", "_was_kept"
         new = replace(new, **{name: getattr(model, name) for name in kept} | changes)
+        if new.home != model.home and "inputs" not in changes:
+            new.inputs, new.keywords, new.labels = _moved(model, new)
         if draws is not None:
             rewind(new.arrays()[0]._tensor.device, draws)
         return _traced(new) if new.arrays() else _outline(new)
+
+
+def _moved(old: Model, new: Model) -> Any:
+    """After `cast` or `reset_ctx`, the input goes along with the parameters."""
+
+    def moved(array: Any) -> Any:
+        numbers = array._tensor.numpy()
+        dtype = new.home[1] if numbers.dtype == old.home[1] else numbers.dtype
+        return array._wrap(from_numpy(numbers.astype(dtype), new.device))
+
+    return map_arrays(moved, (new.inputs, new.keywords, new.labels))
 
 
 def _traced(model: Model) -> Model:

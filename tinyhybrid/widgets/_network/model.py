@@ -24,6 +24,7 @@ from .nodes import Node, Nodes
 from .twins import Twins
 
 DELETED = "the network no longer exists"
+ONLY_SHAPES = "Only shapes are known. Pass an array to see numbers: w.graph(net, x)."
 
 
 @dataclass(eq=False)
@@ -47,6 +48,7 @@ class Model:
     labels: list[Any] = field(default_factory=list)
     loss: Any = None
     draws: int = 0  # the random state from which every run starts
+    home: Any = None  # the device and the dtype of its first parameter
     saw_nan: bool = False  # in any value
     error: Failure | None = None
     no_values: str = ""  # why there are no numbers to show
@@ -63,6 +65,11 @@ class Model:
         """The user's own network, for as long as they keep it."""
         original = self.original()
         return self.twin if original is None else original
+
+    @property
+    def is_deleted(self) -> bool:
+        """Has the user dropped the network? One that was made just for the view does not count."""
+        return self._was_kept and self.original() is None
 
     @property
     def eager_only(self) -> bool:
@@ -101,10 +108,16 @@ class Model:
 
     def again(self, **changes: Any) -> Model:
         """Look at the network as it is now, with other `inputs`, `labels` or `training`."""
-        if self.twin is None:
+        if self.is_deleted:
             raise Error(f"{DELETED.capitalize()}. Run the cell again.")
         assert self.recapture is not None
         return self.recapture(self, **changes)
+
+    def with_shapes_only(self, arrays: Sequence[Any], training: bool) -> Model:
+        """`again`, with others in place of `arrays()`, whose numbers do not matter."""
+        inputs, keywords, labels = with_arrays((self.inputs, self.keywords, self.labels), arrays)
+        given = {"inputs": inputs, "keywords": keywords, "labels": labels}
+        return self.again(**given, training=training, no_values=ONLY_SHAPES)
 
     def stored_gradient(self, name: str) -> Tensor | None:
         """What a backward pass of the user's has left in a parameter's `.grad()`, if any has."""
@@ -123,11 +136,12 @@ class Model:
         Only views that are on show are asked. A notebook keeps those for ever, so once the user
         has dropped the network, this lets go of its weights too.
         """
-        if self.original() is not None:
-            self._was_kept = True
-        elif self._was_kept:
+        self._was_kept |= self.original() is not None
+        if self.is_deleted:
             self.twin, self.twins, self.roots, self.parameters = None, Twins(), [], {}
             self.arguments = [None] * len(self.arguments)
+            if self.error is not None:
+                self.error.exception.__traceback__ = None
             self.no_values = f"{DELETED.capitalize()}."
             return DELETED
         reasons = {"settings": "the network has changed"}

@@ -215,6 +215,11 @@ def title_of(node: Node) -> str:
     return node.id
 
 
+def layer_of(node: Node) -> str:
+    """The path of the built-in layer that a node is part of. Any other stands for itself."""
+    return next((frame.title for frame in node._frames if frame.role == "layer"), node.id)
+
+
 def failure_at(node: Node, error: Exception) -> Failure:
     node._mark = "failed"
     return failure_of(error, node.id, node.source)

@@ -15,7 +15,7 @@ from ..._core.origin import Origin
 from ..._core.tensor import Tensor
 from ..._formats.progress import progress
 from .model import Model
-from .nodes import Node
+from .nodes import Node, title_of
 
 
 def compiled(graph: Graph, inputs: Sequence[Tensor], model: Model) -> Any:
@@ -70,10 +70,19 @@ class _PassCounter(Observer):
         self._advance()
 
 
+def stays_eager(model: Model) -> str:
+    """A sentence on why `hybridize()` cannot compile the model, if it cannot."""
+    if model.why_eager is None:
+        return ""
+    reason = model.why_eager.message.rstrip(".")
+    return f"{reason[:1].upper()}{reason[1:]}, so hybridize() leaves it eager."
+
+
 def obstacle(model: Model, call: str) -> str:
     """Why the model cannot be compiled and run, if it cannot."""
     if model.error is not None:
-        return f"{model.name} fails at {model.error.node}: {model.error.message}"
+        where = title_of(model.nodes[model.error.node])
+        return f"{model.name} fails at {where}: {model.error.message}"
     if not model.graph.inputs or not all(each.spec.known for each in model.graph.inputs):
         return f"No input seen yet: {call}(net, x)."
     return ""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -63,14 +63,16 @@ class Recorder(Trace):
 
     So the code may branch on it, or cache it anywhere. Nothing is ever overwritten: after `y += x`
     the same tensor has other storage, and stands for another node. With `shapes_only`, the inputs
-    are symbolic, and so is all that depends on them.
+    are symbolic, and so is all that depends on them. Of the tensors from outside, only the `spare`
+    ones are given other storage, and only until the trace ends.
     """
 
     advance: Callable[[], None]  # the progress bar
 
-    def __init__(self, device: Device, shapes_only: bool) -> None:
+    def __init__(self, device: Device, shapes_only: bool, spare: Container[Tensor]) -> None:
         super().__init__(device=device)
-        self.shapes_only = shapes_only
+        self.shapes_only, self._spare = shapes_only, spare
+        self._lent: dict[Tensor, Any] = {}  # the storage that a spare tensor had at first
         self.dynamic: set[Any] = set()  # nodes whose size depends on the data
         self.saw_nan = False
         self.may_stay_eager = False  # did the code do something that a graph might not allow?
@@ -83,6 +85,8 @@ class Recorder(Trace):
 
     def __exit__(self, *exception: object) -> None:
         super().__exit__(*exception)
+        for tensor, data in self._lent.items():
+            tensor.data = data
         for tensor in list(self._symbols):
             if type(tensor) is _Value:
                 tensor.__class__ = Tensor  # type: ignore[assignment]
@@ -196,6 +200,9 @@ class Recorder(Trace):
             target.data, target.written = new.data, new.written
         else:
             self._outer_values[target] = new.detached()
+            if target in self._spare:
+                self._lent.setdefault(target, target.data)
+                target.data = new.data
         self._symbols[target] = symbol
         if views:
             self.viewed.add(symbol)

@@ -62,7 +62,7 @@ class Tracer(Observer):
     """Notes where blocks begin and end, and what fails."""
 
     def __init__(self, model: Model, shapes_only: bool, hybridized: bool = False) -> None:
-        self.model, self.trace = model, Recorder(model.device, shapes_only)
+        self.model, self.trace = model, Recorder(model.device, shapes_only, model.twins.tensors)
         self.returns: dict[str, list[int]] = defaultdict(list)
         self._failures: dict[int, tuple[Any, ...]] = {}
         self._open: list[tuple[Block, Any, Origin]] = []

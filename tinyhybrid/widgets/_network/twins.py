@@ -52,6 +52,7 @@ class Twins:
     def __init__(self, weights: Mapping[Tensor, Tensor] | None = None) -> None:
         self.versions = Versions()
         self.modules: set[str] = set()  # where the user's code is from
+        self.tensors: weakref.WeakSet[Tensor] = weakref.WeakSet()  # those that only twins hold
         self.recorder: Any = None  # while one is writing down a call
         self.entering: Any = None  # meanwhile, it is told of each block and its inputs
         self._weights = dict(weights or {})
@@ -139,6 +140,7 @@ class Twins:
                 own = tensor.detached()
             twin._copies[device] = own
             twin._attach(own)
+            self.tensors.add(own)
         twin._on_first_values = None  # it would talk to the other ranks
         twin.set_data = partial(_set_data, weakref.ref(twin))
 
@@ -150,7 +152,9 @@ class Twins:
             tensor = value._tensor
             plain = tensor.data is not None and tensor.spec.stype == "default"
             small = plain and not tensor.on_tape and tensor.spec.nbytes <= _SMALL
-            return value._wrap(copied(tensor) if small else tensor)
+            if small:
+                self.tensors.add(tensor := copied(tensor))
+            return value._wrap(tensor)
         if kind is np.ndarray:
             return value.copy() if value.nbytes <= _SMALL else value
         if kind in GENERATORS:

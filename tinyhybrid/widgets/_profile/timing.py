@@ -6,14 +6,16 @@ import statistics
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
-from ..._autodiff.reverse import gradients
+from ..._autodiff.reverse import gradients, input_grads
 from ..._autodiff.tape import Leaf
 from ..._compiler import pipeline
 from ..._compiler.call import Executable, compiling
+from ..._compiler.call import call as compiled_call
 from ..._compiler.function import _Stage
-from ..._core.graph import Tensors
+from ..._core.graph import Tensors, reapply
 from ..._core.node import ancestors
 from ..._core.observe import Observer, observing
 from ..._core.op import Primitive
@@ -70,12 +72,12 @@ def _ones(tensors: Tensors) -> list[Any]:
     ]
 
 
-def _go_back(outputs: Tensors) -> None:
+def _go_back(outputs: Tensors, step: Any = None) -> None:
     """A backward pass that stores no gradient."""
     with using(recording=False):
         nodes = ancestors(outputs)
         leaves = [(node, 0) for node in nodes if type(node) is Leaf]
-        gradients(nodes, outputs, _ones(outputs), leaves)
+        gradients(nodes, outputs, _ones(outputs), leaves, step=step)
 
 
 def time_calls(model: Model, repeats: int | None) -> tuple[dict[str, list[float]], float]:
@@ -120,6 +122,8 @@ class Kernels(Observer):
     def __init__(self, model: Model) -> None:
         self.model, self._nodes = model, programs.by_origin(model)
         self.rows: dict[tuple[str, str, str], KernelTime] = {}
+        self._has_unseen_work = False
+        self._seen = 0  # primitives so far
         self._begin("eager", "forward")
 
     def _begin(self, mode: str, phase: str) -> None:
@@ -128,6 +132,7 @@ class Kernels(Observer):
     def op(self, op: Any, inputs: Any, attrs: Any, outputs: Any) -> None:
         self.model.device.backend.synchronize()
         elapsed = time.perf_counter() - self._since
+        self._seen += isinstance(op, Primitive)
         dense = all(each.spec.stype == "default" for each in inputs)
         if type(op).run is Primitive.run and not op.opaque and dense:
             self._time(op, inputs, attrs, elapsed)
@@ -143,13 +148,39 @@ class Kernels(Observer):
             seconds = [_timed(self.model, lambda: launch(data))]
             while len(seconds) < 5 and min(seconds) < _SHORT:
                 seconds.append(_timed(self.model, lambda: launch(data)))
-        row = self.rows.setdefault((name, *self._now), KernelTime(name, *self._now))
-        row.calls += 1
-        row.seconds += statistics.median(seconds) if min(seconds) < _SHORT else elapsed
+        row = self._book(name, statistics.median(seconds) if min(seconds) < _SHORT else elapsed)
         for member in attrs["body"].nodes if op is fused else ():
             other = self._nodes.get(member.origin)
             if member.inputs and other is not None and other.id not in (name, *row.fused):
                 row.fused.append(other.id)
+
+    def _book(self, name: str, seconds: float) -> KernelTime:
+        row = self.rows.setdefault((name, *self._now), KernelTime(name, *self._now))
+        row.calls += 1
+        row.seconds += seconds
+        return row
+
+    def _book_whole(self, origin: Any, work: Callable[[], Any]) -> None:
+        with using(observers=()):
+            seconds = statistics.median(_timed(self.model, work) for _ in range(_FEWEST))
+        if origin in self._nodes:
+            self._book(self._nodes[origin].id, seconds)
+        self._since = time.perf_counter()
+
+    def _forward(self, node: Any, inputs: Tensors) -> Tensors:
+        """An operator may run a whole program unseen, as an LSTM does, or else the user's code."""
+        seen, outputs = self._seen, reapply(node, inputs)
+        new = any(out.written is not inputs[0].written for out in outputs) if inputs else False
+        if new and (node.op.opaque or seen == self._seen):
+            self._book_whole(node.origin, partial(reapply, node, inputs))
+            self._has_unseen_work = True
+        return outputs
+
+    def _backward(self, node: Any, wanted: Any, dys: Any) -> Any:
+        found = input_grads(node, wanted, dys)
+        if node.op is compiled_call or node.op.opaque:
+            self._book_whole(node.origin, partial(input_grads, node, wanted, dys))
+        return found
 
     def measure(self) -> list[KernelTime]:
         model = self.model
@@ -159,10 +190,12 @@ class Kernels(Observer):
             inputs = tuple(leaf(each, model.training and want) for each, want in pairs)
             with observing(self), using(recording=model.training):
                 self._begin("eager", "forward")
-                outputs = model.graph.evaluate(inputs)
+                outputs = model.graph.evaluate(inputs, self._forward)
                 self._begin("eager", "backward")
                 if model.training:
                     _go_back(outputs)
+            if model.training and self._has_unseen_work:
+                _go_back(outputs, self._backward)
             del outputs
             if not model.eager_only:
                 self._stages(inputs)
@@ -172,6 +205,10 @@ class Kernels(Observer):
         version = programs.compiled(self.model.graph, inputs, self.model)
         while isinstance(version, _Stage):
             self._compiled(version.before, inputs)
+            between = self._nodes.get(version.node.origin)  # it runs as it does in eager code
+            for (name, mode, phase), row in list(self.rows.items()):
+                if between is not None and (name, mode) == (between.id, "eager"):
+                    self.rows[name, "hybrid", phase] = replace(row, mode="hybrid", fused=[])
             with using(recording=self.model.training):
                 inputs = version.advance(inputs)
             version = programs.compiled(version.rest.graph, inputs, self.model)

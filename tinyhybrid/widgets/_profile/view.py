@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -17,12 +18,13 @@ from .._network.arguments import require_count
 from .._network.capture import examine
 from .._network.failure import failure_of
 from .._network.look import borrowed, quietly
+from .._network.nodes import layer_of
 from .._reports.report import NetworkReport
 from .timing import Kernels, KernelTime, time_calls
 
 _LEFT, _WIDTH, _LANE = 90, 620, 30
 _TITLES = {"eager": "eager", "hybrid": "hybridized"}
-_GROUPS = ("node", "block", "op")
+_GROUPS = ("layer", "node", "block", "op")
 
 
 @dataclass(repr=False, eq=False)
@@ -32,9 +34,11 @@ class Profile(NetworkReport):
     `totals`, `spread` and `overhead` are seconds for one call, by mode: "eager" or "hybrid".
     `totals` are medians of calls that nothing watched, and `spread` their interquartile ranges.
     `rows` time each kernel alone, and `overhead` is what they leave of the total.
+    `layers` has the seconds in the eager kernels of each layer, slowest first.
     """
 
     rows: list[KernelTime] = field(default_factory=list)
+    layers: dict[str, float] = field(default_factory=dict)
     totals: dict[str, float] = field(default_factory=dict)
     spread: dict[str, float] = field(default_factory=dict)
     overhead: dict[str, float] = field(default_factory=dict)
@@ -46,6 +50,17 @@ class Profile(NetworkReport):
 
     def _launches(self, mode: str) -> int:
         return sum(row.calls for row in self.rows if row.mode == mode)
+
+    def _outdated(self) -> str:
+        return self._model.outdated(numbers=False)
+
+    def _slowest(self) -> str:
+        if len(self.layers) < 2:
+            return ""
+        name, seconds = next(iter(self.layers.items()))
+        name = f"Layer {name}" if name[0].isdigit() else name
+        share = seconds / sum(self.layers.values())
+        return f" {name} takes the most: {share:.0%} of the time in eager kernels."
 
     def _judge(self) -> str:
         eager, hybrid = self.totals["eager"], self.totals["hybrid"]
@@ -77,8 +92,8 @@ class Profile(NetworkReport):
         for row in self.rows:
             node = self._model.nodes[row.node]
             block = ".".join(node.block.split(".")[:2]) or self._model.name
-            name = {"node": node.id, "block": block, "op": op_title(node.op)}[group]
-            named.setdefault(name, []).append(row)
+            names = layer_of(node), node.id, block, op_title(node.op)
+            named.setdefault(names[_GROUPS.index(group)], []).append(row)
         small = [name for name, rows in named.items() if self._is_small(rows)]
         small = small if len(small) > 1 else []
         merged = [row for name in small for row in named.pop(name)]
@@ -97,7 +112,7 @@ class Profile(NetworkReport):
         )
 
     def _cells(self, most: int) -> list[list[str]]:
-        table = self._table("node" if len(self._model.nodes.ops()) < 100 else "op")
+        table = self._table("layer")
         rows = [["", "eager", "kernels", "hybridized", "kernels"]]
         for entry in table[:most]:
             pairs = [(seconds_text(entry[mode][0]), str(entry[mode][1])) for mode in _TITLES]
@@ -161,7 +176,7 @@ class Profile(NetworkReport):
             "notes": self.notes,
             "rows": [[r.node, r.mode, r.phase, r.calls, r.seconds, r.fused] for r in self.rows],
             "tables": {group: self._table(group) for group in _GROUPS},
-            "group": "node" if len(self._model.nodes.ops()) < 100 else "op",
+            "group": "layer",
             "overhead": self.overhead,
         }
 
@@ -173,6 +188,7 @@ def profile(
     loss: Any = None,
     training: bool = False,
     repeats: int | None = None,
+    **keywords: Any,
 ) -> Profile:
     """Time a block or a function, eagerly and hybridized. With `training`, backward too.
 
@@ -184,7 +200,7 @@ def profile(
     if not callable(net) or hasattr(net, "_tensor"):
         raise ArgumentError(f"expected a block or a function to time, not {net!r:.60}")
     with borrowed(net, loss), quietly():
-        model = examine(net, inputs, y=y, loss=loss, training=training)
+        model = examine(net, inputs, y=y, loss=loss, training=training, keywords=keywords)
         report = Profile()
         report._attach(model)
         report.verdict = programs.obstacle(model, "w.profile")
@@ -197,6 +213,7 @@ def profile(
             report.rows = Kernels(model).measure()
         except Exception as error:  # tracing reads no values, so it can pass where a run fails
             report.error = failure_of(error, model.name)
+            error.__traceback__ = None  # its frames would keep the network alive
             report.verdict = f"{model.name} fails when it runs: {report.error.message}"
             return report
     for mode, seconds in samples.items():
@@ -207,13 +224,18 @@ def profile(
         report.overhead[mode] = max(median - kernels, 0.0)
     report.speedup = report.totals["eager"] / report.totals["hybrid"]
     report.compile_seconds = max(first - report.totals["hybrid"], 0.0)
-    report.verdict = report._judge()
+    layers: dict[str, float] = defaultdict(float)
+    for row in report.rows:
+        if row.mode == "eager":
+            layers[layer_of(model.nodes[row.node])] += row.seconds
+    report.layers = dict(sorted(layers.items(), key=lambda item: -item[1]))
+    report.verdict = report._judge() + report._slowest()
     report.notes = [
         f"Medians of {counted(len(samples['eager']), 'call')}; a whisker spans the middle half. "
         f"Compiling took another {seconds_text(report.compile_seconds)}, once.",
         *["Other programs were using the processor, so these times are rough."]
         * (share < 0.8 and model.device.kind == "cpu"),
-        *["Its code reads a value, so hybridize() leaves it eager."] * model.eager_only,
+        *filter(None, [programs.stays_eager(model)]),
         *model.notes,
     ]
     return report

@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
+import weakref
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from ..._core.errors import ArgumentError, BoundsError
+from ..._core.errors import ArgumentError, BoundsError, Error
 from ..._core.sparse import is_sparse, parts
+from ..._core.tensor import Tensor
 from ..._frontend.handle import Handle
+from ...gluon import Parameter
 from .._drawing import svg
 from .._drawing.arrays import MOST_BYTES, Array, pooled, statistics
 from .._drawing.text import counted, number_text, shape_text
 from .._network.arguments import as_numpy
 from .._reports.report import Report
 from .sheet import SIDE, Sheet
+
+_NOT_FINITE = {"nan": "NaN", "inf": "infinite"}
 
 
 class Histogram(NamedTuple):
@@ -30,6 +35,7 @@ class TensorReport(Report):
     """What `tensor` returns: an array's `shape`, `dtype`, `stats` and `histogram`.
 
     `stats` has mean, std, min, max, zeros (a share), nan and inf (counts), and sampled.
+    `first_nan` and `first_inf` are the index of the first such value, or None.
     With two arrays, the fields describe the first; `other` and `difference` are reports too.
     """
 
@@ -40,6 +46,9 @@ class TensorReport(Report):
     other: TensorReport | None = None
     difference: TensorReport | None = None
     notes: list[str] = field(default_factory=list)
+    first_nan: tuple[int, ...] | None = None
+    first_inf: tuple[int, ...] | None = None
+    _sources: list[Any] = field(default_factory=list, init=False)  # what it shows
     _array: Any = field(default=None, init=False)
     _stored_rows: Any = field(default=None, init=False)  # of a row-sparse array
     _script: ClassVar[str] = "tensor"
@@ -69,8 +78,21 @@ class TensorReport(Report):
         if stats["mean"] is not None:
             mean, std, low, high = (number_text(stats[k]) for k in ("mean", "std", "min", "max"))
             words = [f"mean {mean}, std {std}, from {low} to {high}, {stats['zeros']:.0%} zeros"]
-        kinds = {"nan": "NaN", "inf": "infinite"}
-        return ", ".join(words + [f"{stats[k]:,} {name}" for k, name in kinds.items() if stats[k]])
+        counts = [f"{stats[k]:,} {name}" for k, name in _NOT_FINITE.items() if stats[k]]
+        text, first = ", ".join(words + counts), self.first_nan or self.first_inf
+        if stats["nan"] + stats["inf"] == 1:
+            return f"{text}, at {list(first or ())}"
+        which = "the first NaN" if stats["nan"] else "the first"
+        return f"{text}; {which} is at {list(first)}" if first else text
+
+    def _outdated(self) -> str:
+        return "the array has changed" if any(source.changed() for source in self._sources) else ""
+
+    def _renew(self) -> None:
+        if any(source.reference() is None for source in self._sources):
+            raise Error("The array no longer exists. Run the cell again.")
+        new = tensor(*[source.now() for source in self._sources])
+        vars(self).update(vars(new), _widget=self._widget)
 
     def _named(self) -> dict[str, TensorReport]:
         if self.other is None or self.difference is None:
@@ -87,7 +109,16 @@ class TensorReport(Report):
         return svg.stacked(words, sheet.draw())
 
     def _payload(self) -> dict[str, Any]:
-        return {"shape": self.shape, "notes": self._lines(), "sheet": self._on_sheet()}
+        bad = {k: sum(each.stats[k] for each in (self, self.other) if each) for k in _NOT_FINITE}
+        return {"shape": self.shape, "notes": self._lines(), "sheet": self._on_sheet(), "bad": bad}
+
+    def _on_find(self, kind: str, number: int) -> dict[str, Any]:
+        """Where a NaN or an infinity is. They are counted from 0, through `a` and then `b`."""
+        for name, each in list(self._named().items())[:2]:
+            if number < each.stats[kind]:
+                return {"array": name, "index": position(each._array, kind, number)}
+            number -= each.stats[kind]
+        raise BoundsError(f"there are no more values that are {_NOT_FINITE[kind]}")
 
     def _on_sheet(self, **choices: Any) -> dict[str, Any]:
         return Sheet(self._named(), **choices).content()
@@ -107,6 +138,7 @@ def tensor(a: Any, b: Any = None) -> TensorReport:
     Each may be an array of any kind, a Parameter, a number or a nested list.
     """
     report = _describe(a)
+    report._sources = [_Source(each) for each in (a, b) if each is not None]
     kind = f"{shape_text(report.shape)} {report.dtype}"
     if b is None:
         report.verdict = f"{kind}: {report._summary()}."
@@ -131,6 +163,35 @@ def tensor(a: Any, b: Any = None) -> TensorReport:
     else:
         report.verdict = f"{kind}: the two arrays are equal."
     return report
+
+
+def position(array: Array, kind: str, number: int = 0) -> tuple[int, ...]:
+    """The index of one of the values that are "nan", or "inf"."""
+    bad = np.isnan(array) if kind == "nan" else np.isinf(array)
+    place = np.flatnonzero(bad)[number] if number else bad.argmax()
+    return tuple(map(int, np.unravel_index(place, array.shape)))
+
+
+class _Source:
+    """The parameter or the array of ours that is on show, held weakly."""
+
+    def __init__(self, value: Any) -> None:
+        self._kind = type(value) if isinstance(value, Handle) else None
+        holder = value._tensor if isinstance(value, Handle) else value
+        followed = isinstance(holder, (Tensor, Parameter))
+        self.reference: Any = weakref.ref(holder) if followed else lambda: None
+        self._seen = self._version()
+
+    def _version(self) -> Any:
+        holder = self.reference()
+        tensors = list(holder._copies.values()) if isinstance(holder, Parameter) else [holder]
+        return [(weakref.ref(each), each.written[0]) for each in tensors if each is not None]
+
+    def changed(self) -> bool:
+        return self.reference() is not None and self._version() != self._seen
+
+    def now(self) -> Any:
+        return self._kind._wrap(self.reference()) if self._kind else self.reference()
 
 
 def _largest_at(array: Array) -> tuple[int, ...]:
@@ -172,4 +233,7 @@ def _describe(value: Any) -> TensorReport:
         stats[key] = None if stats[key] is None else float(stats[key])
     report = TensorReport(array.shape, str(array.dtype), stats, histogram, notes=notes)
     report._array, report._stored_rows = array, stored_rows
+    report.first_nan, report.first_inf = (
+        position(array, kind) if stats[kind] else None for kind in _NOT_FINITE
+    )
     return report
