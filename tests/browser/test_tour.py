@@ -1,3 +1,6 @@
+import json
+import re
+
 import nbformat
 import pytest
 from jupyter_lab import ROOT, settled
@@ -31,4 +34,41 @@ def test_a_student_opens_the_tour_clicks_a_node_and_reads_its_shape(lab):
         assert "conv2" in shapes.locator("tr[aria-selected=true]").inner_text()
         gradients = tour.view(cell_with("w.gradients"))
         assert "agree" in gradients.locator(".th-verdict").inner_text()
+        assert tour.problems == []
+
+
+def statistics_shown(view):
+    words = settled(view).locator(".th-stats").inner_text()
+    return [float(each) for each in re.match(r"mean (\S+) · std (\S+)", words).groups()]
+
+
+def test_the_graph_from_before_training_shows_the_trained_weights_and_their_gradients(lab):
+    from playwright.sync_api import expect
+
+    def truth(array):
+        found = tour.printed(f"[float(f({array}.asnumpy())) for f in (numpy.mean, numpy.std)]")
+        return pytest.approx(json.loads(found), rel=0.05 if "grad" in array else 0.006)
+
+    with lab.open(TOUR) as tour:
+        for index, cell in enumerate(nbformat.read(TOUR, as_version=4).cells):
+            if cell.cell_type == "code":
+                tour.run(index)
+            if index == cell_with("w.graph"):
+                view = settled(tour.cell(index).locator(".th-view"))
+                view.locator('.box[data-id="[conv2]"] text').first.click()
+                settled(view).get_by_label("array").select_option(index=1)
+                untrained = statistics_shown(view)
+        tour.add("import numpy")
+        expect(view.locator(".th-outdated")).to_contain_text("the parameters have changed")
+
+        view.locator('.box[data-id="[conv1]"] text').first.click()
+        assert statistics_shown(view) == truth("net.conv1(x)")
+        view.locator('.box[data-id="[conv2]"] text').first.click()
+        settled(view).get_by_label("array").select_option(index=1)
+        assert untrained != statistics_shown(view) == truth("net.conv2.weight.data()")
+        view.get_by_role("button", name="Gradient").click()
+        assert statistics_shown(view) == truth("net.conv2.weight.grad()")
+        expect(view.locator(".th-about")).to_contain_text("your latest backward pass")
+        expect(view.locator(".th-outdated")).to_be_hidden()
+        expect(view.locator(".th-execution")).to_contain_text("it runs compiled")
         assert tour.problems == []

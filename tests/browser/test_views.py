@@ -134,6 +134,69 @@ def test_a_live_view_follows_training_and_says_why_it_was_retraced(notebook):
     cell.wait_for_selector("img")
 
 
+def test_old_badges_are_marked_and_a_refresh_replaces_them(notebook):
+    view = notebook.view(
+        "plain = ready(Net(a=nn.Dense(1, in_units=1)), mx.init.One())\n"
+        "w.graph(plain, nd.ones((1, 1)))"
+    )
+    view.get_by_label("colour").select_option("value")
+    badge = box(view, "a/FullyConnected").locator(".th-badge")
+    expect(badge).to_have_text("1")
+    notebook.add("plain.a.weight.set_data(nd.array([[7]]))")
+    expect(view.locator(".th-outdated")).to_contain_text("the parameters have changed")
+    view.get_by_role("button", name="Refresh").click()
+    expect(badge).to_have_text("7")
+    expect(view.locator(".th-outdated")).to_be_hidden()
+
+
+def test_a_live_view_has_colours_during_a_plain_loop_and_ends_on_its_last_step(notebook):
+    view = notebook.view(
+        "looped = ready(Net(a=nn.Dense(1, in_units=1)), mx.init.One())\nw.graph(looped, live=True)"
+    )
+    notebook.add(
+        "def step(value):\n"
+        "    with mx.autograd.record(): loss = value * looped(nd.full((1, 1), value))\n"
+        "    loss.backward()\n"
+        "while not os.path.exists('enough'): step(2)\n"
+        "step(9)",
+        False,
+    )
+    badge = box(view, "a/FullyConnected").locator(".th-badge")
+    try:
+        expect(badge).to_have_text("2")
+        view.get_by_label("colour").select_option("gradient")
+        expect(view.locator(".th-legend")).to_contain_text("your latest training step")
+        expect(badge).to_have_text("2")
+    finally:
+        (notebook.path.parent / "enough").touch()
+    expect(badge).to_have_text("9")
+
+
+def test_buttons_go_to_where_a_nan_was_made_and_to_where_it_sits(notebook):
+    view = notebook.view("w.graph(lambda x: nd.log(x - 1) * 2, nd.array([[3, 0]]))")
+    view.get_by_role("button", name="Go to the first NaN").click()
+    expect(view.locator(".th-side")).to_contain_text("1 NaN, first at [0, 1]")
+    expect(box(view, "log")).to_have_class(re.compile("selected"))
+    view = notebook.view(
+        "a = nd.ones((9, 70, 40, 300)); a[7, 66, 31, 250] = a[8, 1, 0, 2] = float('nan')\n"
+        "w.tensor(a)"
+    )
+    view.get_by_role("button", name="Go to the first NaN").click()
+    expect(view.locator(".th-readout")).to_have_text("[7, 66, 31, 250] = nan")
+    view.get_by_role("button", name="NaN 1 of 2: next").click()
+    expect(view.locator(".th-readout")).to_have_text("[8, 1, 0, 2] = nan")
+
+
+def test_the_memory_plan_lists_layers_and_edits_the_batch_axis(notebook):
+    view = notebook.view("w.memory(ready(Net(a=gluon.rnn.GRU(64), b=nn.Dense(2))), (7, 3, 5))")
+    expect(view.get_by_label("batch size")).to_have_value("3")
+    expect(view.locator(".th-layers")).to_contain_text("%")
+    view.get_by_label("batch size").fill("6")
+    view.get_by_label("batch size").press("Enter")
+    doubled = "w.memory(ready(Net(a=gluon.rnn.GRU(64), b=nn.Dense(2))), (7, 6, 5)).verdict"
+    expect(view.locator(".th-verdict")).to_have_text(notebook.printed(doubled))
+
+
 def test_while_a_cell_runs_shapes_still_show_and_values_wait(notebook):
     view = notebook.view("w.graph(lambda x: x + 1, nd.ones((2, 3)))")
     cell = notebook.add("print('on')\nwhile not os.path.exists('stop'): time.sleep(0.1)", False)
