@@ -188,12 +188,13 @@ def test_buttons_go_to_where_a_nan_was_made_and_to_where_it_sits(notebook):
 
 
 def test_the_memory_plan_lists_layers_and_edits_the_batch_axis(notebook):
-    view = notebook.view("w.memory(ready(Net(a=gluon.rnn.GRU(64), b=nn.Dense(2))), (7, 3, 5))")
+    notebook.add("gru = ready(Net(a=gluon.rnn.GRU(64), b=nn.Dense(2, flatten=False)))")
+    view = notebook.view("w.memory(gru, (7, 3, 5))")
     expect(view.get_by_label("batch size")).to_have_value("3")
     expect(view.locator(".th-layers")).to_contain_text("%")
     view.get_by_label("batch size").fill("6")
     view.get_by_label("batch size").press("Enter")
-    doubled = "w.memory(ready(Net(a=gluon.rnn.GRU(64), b=nn.Dense(2))), (7, 6, 5)).verdict"
+    doubled = "w.memory(gru, (7, 6, 5)).verdict"
     expect(view.locator(".th-verdict")).to_have_text(notebook.printed(doubled))
 
 

@@ -99,8 +99,7 @@ class MemoryPlan(NetworkReport):
         )
         if len(layers := [name for name in self.layers if name != _SCRATCH]) > 1:
             name = f"Layer {layers[0]}" if layers[0][0].isdigit() else layers[0]
-            share = self.layers[layers[0]] / self.unshared
-            self.verdict += f" {name} makes the most: {share:.0%} of that."
+            self.verdict += f" {name} makes the most: {bytes_text(self.layers[layers[0]])}."
         meanings = {**_MEANINGS, "temporary": "shared by temporaries", "gradient": "gradients"}
         if _SCRATCH in self.layers:
             meanings["temporary"] += " and scratch"
