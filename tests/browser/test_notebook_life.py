@@ -7,7 +7,7 @@ from jupyter_lab import settled
 
 pytestmark = pytest.mark.browser
 SETUP = """
-import gc, time, weakref
+import asyncio, gc, time, weakref
 from tinyhybrid import autograd, gluon, nd, widgets as w
 from view_models import data, ready
 
@@ -75,7 +75,7 @@ def test_running_a_cell_again_stops_its_run_and_closes_its_widgets(notebook):
 def test_a_cell_that_makes_a_new_network_stops_the_run_before_it_can_train_that(notebook):
     notebook.add("net, trainer = fresh()\ndef step():\n    return stepper(net, trainer)()")
     view = notebook.view("m = w.train(step, net, trainer, 10**9)")
-    notebook.add("old = weakref.ref(net)\nnet, trainer = fresh()\ntime.sleep(0.3)")
+    notebook.add("old = weakref.ref(net)\nnet, trainer = fresh()\nawait asyncio.sleep(0.3)")
     shows(view.locator(".th-notes"), "`net`, which step() uses")
     untouched = "(net.weight.data() == fresh()[0].weight.data()).sum().item(), m.state"
     assert notebook.printed(untouched) == "2.0 stopped"

@@ -30,6 +30,10 @@ def between_steps() -> Iterator[None]:
         _turn.release()
 
 
+def is_taken() -> bool:
+    return _turn.locked()
+
+
 def in_turn(function: Function) -> Function:
     """`function`, called between steps."""
 

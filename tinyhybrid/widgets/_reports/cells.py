@@ -11,6 +11,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ..._formats.progress import notebook
+from .._turns import between_steps, is_taken
 
 
 class Cell(NamedTuple):
@@ -53,8 +54,9 @@ def this_cell() -> Cell | None:
 
 
 def check_views() -> None:
-    """For work that changes a network while no cell ends."""
-    _tell(lambda follower: follower._check_current())
+    """For work that may have changed a network."""
+    with between_steps():
+        _tell(lambda follower: follower._check_current())
 
 
 def _request() -> dict[str, Any]:
@@ -74,13 +76,16 @@ def _start_watching() -> None:
     def watch() -> None:
         while True:
             time.sleep(_LOOK_EVERY)
-            _tell(lambda follower: follower._mark_outdated())
+            with between_steps():
+                _tell(lambda follower: follower._mark_outdated())
 
     threading.Thread(target=watch, name="tinyhybrid views", daemon=True).start()
 
 
 def _ended(_: Any) -> None:
     _tell(lambda follower: follower._cell_ended())
+    if not is_taken():  # no cell should wait for a long step, after which its run will check
+        check_views()
 
 
 def _tell(news: Callable[[Any], None]) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import json
 import os
+import re
 import traceback
 import weakref
 from dataclasses import dataclass, field
@@ -26,7 +27,7 @@ _REVIVE = "This is a saved picture. Run the notebook down to this cell for the l
 _WIDGET = "application/vnd.jupyter.widget-view+json"
 #: Without its kernel a widget's output is only the front end's complaint, so that is hidden.
 _HIDE_DEAD_WIDGET = (
-    ":is(.jp-OutputArea-child,.output_area):has(.th-saved)"
+    ":is(.jp-OutputArea-child,.output_area):has([class^=th-static-])"
     "+:is(.jp-OutputArea-child,.output_area):not(:has(.th-view)){display:none!important}"
 )
 
@@ -186,22 +187,25 @@ class Report:
     def _static_output(self, tag: str = "") -> str:
         """An image inside HTML, which shows even in a notebook that is not trusted."""
         try:
-            data = base64.b64encode(self._picture().encode()).decode()
+            picture = self._picture()
         except Exception as error:
             summary = svg.element("summary", svg.escape(f"It could not be drawn: {error}"))
             details = summary + svg.element("pre", svg.escape(traceback.format_exc()))
             content = svg.element("p", svg.escape(self.verdict)) + svg.element("details", details)
         else:
+            # It shrinks a little to fit. Beyond that its text would be too small, so it scrolls.
+            least = 0.85 * int(re.findall(r'width="(\d+)"', picture)[0])
             content = (
-                f'<img alt="{svg.escape(self.verdict)}" style="max-width:none" '
-                f'src="data:image/svg+xml;base64,{data}">'
+                f'<img alt="{svg.escape(self.verdict)}" '
+                f'style="max-width:100%;min-width:{least:.0f}px" '
+                f'src="data:image/svg+xml;base64,{base64.b64encode(picture.encode()).decode()}">'
             )
         return svg.element("div", content, class_=tag, style="max-height:520px;overflow:auto")
 
     def _saved_output(self, widget: Any, text: str) -> dict[str, str]:
         line = svg.element("div", _REVIVE, style="font-size:12px;opacity:0.7")
         content = svg.element("style", _HIDE_DEAD_WIDGET) + self._static_output() + line
-        html = svg.element("div", content, class_=f"th-saved {widget._picture_class}")
+        html = svg.element("div", content, class_=widget._picture_class)
         return {"text/plain": text, "text/html": html}
 
     @in_turn
@@ -270,7 +274,7 @@ class Report:
                 self._drop_widget()
 
     def _cell_ended(self) -> None:
-        self._check_current()
+        """For a report that has kept something back until then."""
 
 
 class NetworkReport(Report):

@@ -6,15 +6,17 @@ of an old run would train that one, so the run must notice, and stop.
 
 from __future__ import annotations
 
+import ast
 import dis
 import functools
 import inspect
-import symtable
+import warnings
 from collections.abc import Callable, Iterator
 from types import CodeType
 from typing import Any
 
 _GONE = object()
+_ASSIGNMENTS = ("STORE_NAME", "DELETE_NAME", "STORE_GLOBAL", "DELETE_GLOBAL")
 Reader = Callable[[], Any]
 
 
@@ -40,10 +42,12 @@ class Bindings:
 
     def may_change_in(self, code: str) -> bool:
         try:
-            symbols = symtable.symtable(code, "cell", "exec").get_symbols()
+            with warnings.catch_warnings():  # the cell itself is about to give them
+                warnings.simplefilter("ignore")
+                cell = compile(code, "cell", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
         except (SyntaxError, ValueError):
             return False
-        assigned = {each.get_name() for each in symbols if each.is_assigned()}
+        assigned = {each.argval for each in _accesses(cell) if each.opname in _ASSIGNMENTS}
         return any(name in assigned for name, _, _ in self._watched)
 
 

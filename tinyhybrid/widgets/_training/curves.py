@@ -11,11 +11,11 @@ import numpy as np
 from .._drawing.arrays import Array
 from .._drawing.charts import CIVIDIS, chart, hatched, heat_map, label, line, rectangle, ticks
 from .._drawing.svg import Drawing, element, escape, text, text_width
-from .._drawing.text import counted, number_text, shortened
+from .._drawing.text import number_text, shortened
 
 _LEFT, _TOP, _HEIGHT, _WHOLE = 84, 34, 180, 700
 _MOST_POINTS, _MOST_LAYERS, _MOST_MARKS = 700, 8, 40
-_RATE_HEIGHT, _RIGHT, _NARROWEST = 36, 24, 200
+_RATE_HEIGHT, _RIGHT, _NARROWEST = 36, 30, 200
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#999999")
 _SHAPES = (
     "m-2.5 0a2.5 2.5 0 1 0 5 0a2.5 2.5 0 1 0 -5 0",
@@ -231,7 +231,7 @@ def _strips(
     rows, used, samples = {}, last * step_width, max(len(own["step"]) for own in layers.values())
     latest = {}
     if samples < last:
-        remarks.append(f"measured at {counted(samples, 'step')}")
+        remarks.append("measured at the ticks")
     for name in (names[index] for index in shown):
         pairs = zip(layers[name]["step"], layers[name][key], strict=False)
         known = np.array([pair for pair in pairs if pair[1] is not None], float)
@@ -265,6 +265,11 @@ def _strips(
         words += label(_LEFT + used + 7, y + 10, number_text(latest[name]), style="")
         markup += element("g", element("title", escape(name)) + words, data_layer=name)
         y += 13
+    if samples < last:
+        measured = np.concatenate([own["step"] for own in layers.values()])
+        places = np.unique(np.rint(_LEFT + (measured - 0.5) * step_width))
+        marks = "".join(f"M{x:.0f} {y + 1:.0f}v3" for x in places)
+        markup += element("path", d=marks, class_="hatch")
     return markup, y
 
 

@@ -20,6 +20,7 @@ from .._drawing.text import counted, number_text, shape_text
 from .._network.arguments import as_numpy
 from .._reports.cells import Cell, check_views, this_cell
 from .._reports.report import Report, Selection
+from .._turns import is_taken
 from . import curves
 from .probes import Boundary, Layers
 
@@ -277,7 +278,8 @@ class TrainingLog(Report):
             except Exception as error:  # the training itself may well be fine
                 self._boundary, reason = None, getattr(error, "message", error)
                 self._notices.append(f"There is no decision map, since net(X) failed: {reason}")
-        check_views()
+        if at_rest or not is_taken():
+            check_views()
         with self._drawing:
             if (widget := self._widget) is not None:
                 widget._push("latest", self._payload())
