@@ -72,6 +72,8 @@ SAMPLES = {
     "SoftmaxActivation": [Sample(IMAGES), Sample(IMAGES, mode="channel")],
     "softmax_cross_entropy": [Sample(ROWS, LABELS)],
     "_label_like": [Sample(values(12), Fixed(ROWS))],
+    "_in_range": [Sample(values(3, 4, low=0.1, high=0.9), Fixed(ROWS))],
+    "_times_or_zero": [Sample(ROWS, values(3, 1))],
     "_weighted_loss": [Sample(ROWS, values(3, 1), weight=2), Sample(IMAGES, batch_axis=1)],
     "_class_loss": [Sample(ROWS, LABELS), Sample(ROWS, Fixed([0, -1, 1]), Fixed([2, 0, 1]))],
     "CTCLoss": [

@@ -250,6 +250,20 @@ def _label_like(add: Add, node: GraphNode, label: Value, pred: Value) -> Value:
     return add("reshape_like", label, pred)
 
 
+@_spells("_in_range")
+def _in_range(add: Add, node: GraphNode, values: Value, *others: Value, **_: Any) -> Value:
+    if is_typed(node):
+        return add("Cast", values, dtype=node.specs[0].dtype)
+    return add("_copy", values)
+
+
+@_spells("_times_or_zero")
+def _times_or_zero(add: Add, node: GraphNode, term: Value, factor: Value) -> Value:
+    if is_typed(node):
+        factor = add("Cast", factor, dtype=node.specs[0].dtype)
+    return add("broadcast_mul", term, factor)
+
+
 @_spells("_class_loss")
 def _class_loss(
     add: Add, node: GraphNode, x: Value, label: Value, *weights: Value, axis: int, **attrs: Any

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import textwrap
 from collections import OrderedDict
 from collections.abc import Callable, Mapping
@@ -20,6 +19,7 @@ from .._frontend.legacy import NDArray
 from .._frontend.modes import modes
 from .._frontend.symbol import Symbol
 from . import _naming, _saving
+from ._adoption import adopt_held
 from ._last_call import LastCall
 from ._parameter import Parameter
 from ._parameter_dict import ParameterDict
@@ -51,7 +51,8 @@ class HookHandle:
 class Block:
     """The base class of layers and networks. Define `forward`, and call the block.
 
-    Blocks and parameters that are assigned to attributes become its children and its own.
+    Blocks and parameters that are assigned to attributes become its children and its own. So do
+    those that it makes and keeps in a list, a tuple or a dict.
 
     Parameters
     ----------
@@ -274,22 +275,11 @@ class Block:
 
     def collect_params(self, select: str | None = None) -> ParameterDict:
         """The parameters of the whole tree, or those that the pattern `select` matches."""
-        self._warn_of_hidden_blocks()
+        adopt_held(self)
         return _naming.collect(self, select)
 
     def _collect_params_with_prefix(self) -> dict[str, Parameter]:
         return {path: parameter for path, _, parameter in _naming.named_parameters(self)}
-
-    def _warn_of_hidden_blocks(self) -> None:
-        blocks = [block for _, block in _naming.walk(self)]
-        known = set(map(id, blocks))
-        for block in blocks:
-            for name, value in vars(block).items():
-                if name != "_children" and _hides_a_block(value, known):
-                    warn(
-                        f"{type(block).__name__}.{name} holds blocks in a container, so they "
-                        "will not be trained or saved. Use nn.Sequential, or register_child."
-                    )
 
     def initialize(
         self,
@@ -310,6 +300,7 @@ class Block:
         """Use the given parameters, by path, in place of this tree's own."""
         if not isinstance(shared, (Mapping, type(None))):
             raise ArgumentError(f"share_parameters needs a dict, not {type(shared).__name__}")
+        adopt_held(self)
         unused = dict(shared or {})
         for path, block in _naming.walk(self):
             for key in list(block._reg_params):
@@ -325,6 +316,7 @@ class Block:
 
     def cast(self, dtype: Any) -> None:
         """Convert the parameters of the whole tree to another dtype."""
+        adopt_held(self)
         for child in self._children.values():
             child.cast(dtype)
         for parameter in self.params.values():
@@ -348,6 +340,7 @@ class Block:
 
     def hybridize(self, active: bool = True, **options: Any) -> None:
         """Compile every `HybridBlock` in the tree. A plain block's own `forward` stays Python."""
+        adopt_held(self)
         for child in self._children.values():
             child.hybridize(active, **options)
 
@@ -355,7 +348,7 @@ class Block:
 
     def save_parameters(self, filename: PathLike, deduplicate: bool = False) -> None:
         """Save the tree's parameters by path. With `deduplicate`, a shared one is saved once."""
-        self._warn_of_hidden_blocks()
+        adopt_held(self)
         _saving.save(filename, self._collect_params_with_prefix(), deduplicate)
 
     def load_parameters(
@@ -376,6 +369,7 @@ class Block:
         options = _saving.Options(
             ctx, device, allow_missing, ignore_extra, cast_dtype, dtype_source
         )
+        adopt_held(self)
         _saving.load_block(self, filename, options)
 
     def load_dict(
@@ -392,14 +386,7 @@ class Block:
         options = _saving.Options(
             ctx, device, allow_missing, ignore_extra, cast_dtype, dtype_source
         )
+        adopt_held(self)
         _saving.load_block(self, param_dict, options)
 
     save_params, load_params = save_parameters, load_parameters  # their names before MXNet 1.3
-
-
-def _hides_a_block(value: Any, known: set[int], depth: int = 3) -> bool:
-    if isinstance(value, (list, tuple, dict)) and depth:
-        items = value.values() if isinstance(value, dict) else value
-        first_few = itertools.islice(items, 100)  # the container may be a whole dataset
-        return any(_hides_a_block(each, known, depth - 1) for each in first_few)
-    return isinstance(value, Block) and id(value) not in known

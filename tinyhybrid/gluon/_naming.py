@@ -6,6 +6,7 @@ file knows which of the two a tree of blocks iterates.
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from ._block import Block
 
 _OUR_PACKAGE = __name__.partition(".")[0] + "."
+_serials = itertools.count()
 
 
 class Naming:
@@ -29,6 +31,8 @@ class Naming:
 
     def __init__(self, hint: str, prefix: str | None, shared: Mapping[str, Any] | None) -> None:
         parent: Naming | None = modes.block_scope
+        self.serial = next(_serials)
+        self.adopted: dict[str, Any] = {}  # what it took in from its containers, by path
         #: Has this block been named in Gluon 1's ways?
         self.by_hand = prefix is not None or shared is not None
         self._transparent = prefix == ""
@@ -86,7 +90,7 @@ def named_parameters(root: Block) -> Iterator[tuple[str, str, Parameter]]:
         declared = block._naming.params
         attributes = block._reg_params
         for key, parameter in attributes.items():
-            has_prefix = declared.get(parameter.name, None) is parameter
+            has_prefix = dict.get(declared, parameter.name) is parameter
             yield path + key, parameter.name if has_prefix else block.prefix + key, parameter
         for name, parameter in declared.items():
             if parameter not in attributes.values():

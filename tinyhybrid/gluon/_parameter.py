@@ -72,6 +72,7 @@ class Parameter:
 
     #: Is given the first values, and returns those to use. This is how ranks start out alike.
     _on_first_values: Any = None
+    _layout = "OIK"  # for initialisers: the order of a weight's outputs, inputs and kernel
     _path = ""  # where it was last collected or loaded, for a Trainer that is given a mere list
 
     def __init__(
@@ -178,13 +179,15 @@ class Parameter:
         """Fill it on one device or several: now, or as soon as its shape is known.
 
         The initialiser is `init`, else the parameter's own, else `default_init`, else `Uniform()`.
+        A `default_init` that asks for it by name, as `Mixed` can, overrides a layer's 0 or 1.
         """
         if self._copies and not force_reinit:
             warn(f"Parameter {self.name!r} is already initialized. Use force_reinit=True.")
             return
-        candidates = init, self.init, default_init, "uniform"
-        chosen = next(each for each in candidates if each is not None)
-        plan = initializer.create(chosen), devices_of(ctx, device)
+        own, general = (self.init, default_init) if init is None else (None, init)
+        names = self.name, self._path or self.name, self._path.rpartition(".")[2] or self.name
+        chosen = initializer.create("uniform" if general is None else general)
+        plan = chosen._for_parameter(names, own), devices_of(ctx, device)
         if not (self._shape_is_known or self._allow_deferred_init):
             raise ShapeError(
                 f"cannot initialize {self.name!r}: its shape {self.shape} is not known"
@@ -201,7 +204,8 @@ class Parameter:
                 array = default_kind()._wrap(
                     ops.full(shape=self._shape, value=0, dtype=self._dtype)
                 )
-                init._init_weight(self.name, array)
+                name = initializer.InitDesc(self.name, {"__weight_layout__": self._layout})
+                init._init_weight(name, array)
             self._place(array._tensor, devices)
 
     def _place(self, value: Tensor, devices: list[Device]) -> None:

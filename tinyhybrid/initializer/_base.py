@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -26,6 +26,7 @@ _BY_ENDING = {
     ("moving_mean", "running_mean", "moving_inv_var", "moving_avg", "min"): "_init_zero",
     ("moving_var", "running_var", "max"): "_init_one",
 }
+_FOR_OTHER_KINDS = "_init_bias", "_init_gamma", "_init_beta"
 
 
 class InitDesc(str):
@@ -41,9 +42,14 @@ class InitDesc(str):
 
 
 class Initializer:
-    """To write your own, override `_init_weight(name, array)` and fill `array` in place."""
+    """To write your own, override `_init_weight(name, array)` and fill `array` in place.
+
+    Biases and the terms of normalisation start at 0 and 1, unless you also override `_init_bias`,
+    `_init_gamma` or `_init_beta`.
+    """
 
     _kwargs: Mapping[str, Any] = {}
+    _is_default = False  # was it chosen by a layer, and not by the user?
     _describe: Callable[[Any], str] | None = None
 
     def __init__(self, **kwargs: Any) -> None:
@@ -51,6 +57,16 @@ class Initializer:
 
     def _init_weight(self, name: str, array: Any) -> None:
         raise NotImplementedError(f"{type(self).__name__} must define _init_weight(name, array)")
+
+    def _for_parameter(self, names: Sequence[str], own: Any) -> Initializer:
+        """What fills a block's parameter, given its names and its own initialiser, if any."""
+        if own is None:
+            return self
+        method = _method_for(names[0])
+        overridden = getattr(type(self), method) is not getattr(Initializer, method)
+        if overridden and method in _FOR_OTHER_KINDS and is_layers_default(own):
+            return _Calling(getattr(self, method))
+        return create(own)
 
     def __call__(self, desc: str, arr: Any) -> None:
         """Fill `arr` as its name suggests: a "weight" by this initialiser, a "bias" with 0, ..."""
@@ -63,8 +79,7 @@ class Initializer:
         elif desc.startswith("upsampling") and desc.endswith("weight"):
             create("bilinear")._init_weight(desc, arr)
         else:
-            methods = (method for ends, method in _BY_ENDING.items() if desc.endswith(ends))
-            getattr(self, next(methods, "_init_default"))(desc, arr)
+            getattr(self, _method_for(desc))(desc, arr)
         if self._describe is not None:
             logging.info("Initialized %s: %s", desc, self._describe(arr))
 
@@ -102,6 +117,35 @@ class Initializer:
 
     def __hash__(self) -> int:
         return hash(type(self))
+
+
+class _Calling(Initializer):
+    def __init__(self, fill: Callable[[str, Any], None]) -> None:
+        self._fill = fill
+
+    def _init_weight(self, name: str, array: Any) -> None:
+        self._fill(name, array)
+
+
+def _method_for(name: str) -> str:
+    return next((each for ends, each in _BY_ENDING.items() if name.endswith(ends)), "_init_default")
+
+
+def is_layers_default(own: Any) -> bool:
+    """Layers start their biases and the like so, unless the user says otherwise."""
+    return own in ("zeros", "ones") or getattr(own, "_is_default", False)
+
+
+def weight_layout(name: str) -> str:
+    """The order of a weight's axes: O for outputs, I for inputs, and K for all the kernel's."""
+    return getattr(name, "attrs", {}).get("__weight_layout__", "OIK")
+
+
+def channels_first(name: str, shape: Sequence[int]) -> tuple[int, ...]:
+    """A weight's shape as (outputs, inputs, *kernel), however its layer stores it."""
+    layout = weight_layout(name)
+    first, second, *kernel = shape if layout.endswith("K") else (shape[0], shape[-1], *shape[1:-1])
+    return (first, second, *kernel) if layout.startswith("O") else (second, first, *kernel)
 
 
 def _plain(value: Any) -> Any:

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ._base import Initializer, alias, needs_axes, register
+from .._core.errors import ShapeError
+from ._base import Initializer, alias, channels_first, needs_axes, register, weight_layout
 
 
 @register
@@ -53,11 +54,12 @@ class Bilinear(Initializer):
     def _init_weight(self, name: str, array: Any) -> None:
         needs_axes(self, name, array, 3)
         tents = []
-        for size in array.shape[2:]:
+        for size in channels_first(name, array.shape)[2:]:
             factor = math.ceil(size / 2)
             centre = factor - (1 + factor % 2) / 2
             tents.append(1 - np.abs(np.arange(size) - centre) / factor)
-        array[...] = functools.reduce(np.multiply.outer, tents)
+        tent = functools.reduce(np.multiply.outer, tents)
+        array[...] = tent if weight_layout(name).endswith("K") else tent[..., None]
 
 
 @register
@@ -69,6 +71,11 @@ class LSTMBias(Initializer):
         self.forget_bias = forget_bias
 
     def _init_weight(self, name: str, array: Any) -> None:
+        if array.ndim != 1 or len(array) % 4:
+            raise ShapeError(
+                f"LSTMBias fills the bias of an LSTM's four gates, but {name} is {array.shape}",
+                hint="Give it to the layer, as i2h_bias_initializer.",
+            )
         hidden = len(array) // 4  # the gates are input, forget, cell and output
         array[...] = 0
         array[hidden : 2 * hidden] = self.forget_bias

@@ -10,7 +10,7 @@ import numpy as np
 from .._core.state import using
 from .._frontend.checks import one_of
 from .._ops import random
-from ._base import Initializer, needs_axes, register
+from ._base import Initializer, channels_first, needs_axes, register
 
 
 def _draw(array: Any, scale: float, uniform: bool) -> None:
@@ -56,6 +56,7 @@ class Xavier(Initializer):
         Whether the scale is the bound of an even draw, or the standard deviation of a normal one.
     factor_type : {"avg", "in", "out"}
         The fan is how many inputs feed one output, how many outputs one input feeds, or the mean.
+        As is usual, a convolution's outputs are counted over all its groups.
     """
 
     def __init__(
@@ -68,7 +69,7 @@ class Xavier(Initializer):
 
     def _init_weight(self, name: str, array: Any) -> None:
         needs_axes(self, name, array, 2)
-        outputs, inputs, *kernel = array.shape
+        outputs, inputs, *kernel = channels_first(name, array.shape)
         channels = {"avg": (inputs + outputs) / 2, "in": inputs, "out": outputs}[self.factor_type]
         scale = math.sqrt(self.magnitude / (channels * math.prod(kernel) or 1))
         _draw(array, scale, uniform=self.rnd_type == "uniform")

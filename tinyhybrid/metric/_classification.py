@@ -9,6 +9,7 @@ import numpy as np
 
 from .._core.errors import ArgumentError, BoundsError, ShapeError
 from .._frontend.checks import count, one_of
+from .._mxops.legacy.network.losses import same_order
 from ._base import Averaged, Names, Pooled
 from ._registry import registry
 
@@ -23,8 +24,17 @@ def class_numbers(label: Any, classes: float = 2**24) -> Any:
 
 
 def same_size(label: Any, chosen: Any, pred: Any) -> None:
-    if label.size != chosen.size:
-        raise ShapeError(f"labels of shape {label.shape} do not fit predictions of {pred.shape}")
+    if label.size != chosen.size or not same_order(label.shape, chosen.shape):
+        raise ShapeError(
+            f"labels of shape {label.shape} do not fit predictions of {pred.shape}",
+            hint="Transpose one, or give the axis of the classes." * (label.size == chosen.size),
+        )
+
+
+def _check_probabilities(scores: Any, needed_by: str, remedy: str) -> None:
+    wrong = scores[(scores < 0) | (scores > 1.001)]
+    if wrong.size:
+        raise ArgumentError(f"{needed_by} needs probabilities, but got {wrong[0]:g}", remedy)
 
 
 def _rows(label: Any, pred: Any, axis: int = -1) -> Any:
@@ -34,18 +44,37 @@ def _rows(label: Any, pred: Any, axis: int = -1) -> Any:
     return scores.reshape(label.size, scores.shape[-1])
 
 
-def _predicted(label: Any, pred: Any, axis: int = 1) -> Any:
-    """The classes with the top scores. Predictions shaped like the labels are classes already."""
-    are_classes = pred.shape == label.shape or (pred.ndim == 1 and pred.size == label.size)
-    if not are_classes and not -pred.ndim <= axis < pred.ndim:
+def _are_classes(label: Any, pred: Any) -> bool:
+    """With one number for each label, predictions are the classes themselves, not their scores."""
+    if pred.size != label.size:
+        return False
+    same_size(label, pred, pred)
+    if (fractions := pred[pred != np.floor(pred)]).size:
+        raise ArgumentError(
+            f"there is one prediction for each label, so it must be a class, not {fractions[0]:g}",
+            hint="For yes-or-no scores use BinaryAccuracy, which has a threshold. Turn one-hot "
+            "labels into classes with argmax.",
+        )
+    return True
+
+
+def _true_and_predicted(label: Any, pred: Any, axis: int) -> tuple[Any, Any]:
+    """Vectors of the labels, and of the classes with the top scores."""
+    if _are_classes(label, pred):
+        if (fractions := label[label != np.floor(label)]).size:
+            raise BoundsError(f"the label {fractions[0]:g} is not a class, a whole number")
+        return label.ravel(), pred.ravel()
+    if not -pred.ndim <= axis < pred.ndim:
         same_size(label, pred, pred)
-    chosen = pred if are_classes else pred.argmax(axis)
+    chosen = pred.argmax(axis)
     same_size(label, chosen, pred)
-    return chosen.ravel()
+    return class_numbers(label, pred.shape[axis]), chosen.ravel()
 
 
 def _above(scores: Any, threshold: Any) -> Any:
     """Compared in the scores' own precision, in which 0.3 is not above 0.3."""
+    if np.ndim(threshold) == 0 and threshold == 0.5:
+        _check_probabilities(scores, "a threshold of 0.5", "Apply sigmoid or softmax first.")
     return scores > np.asarray(threshold, scores.dtype if scores.dtype.kind == "f" else None)
 
 
@@ -64,8 +93,8 @@ class Accuracy(Averaged):
         self.axis = axis
 
     def _measure(self, label: Any, pred: Any) -> tuple[Any, ...]:
-        chosen = np.trunc(_predicted(label, pred, self.axis).astype(np.float64))
-        return np.count_nonzero(chosen == np.trunc(label.ravel().astype(np.float64))), label.size
+        true, said = _true_and_predicted(label, pred, self.axis)
+        return np.count_nonzero(true == said), label.size
 
 
 @registry.alias("top_k_accuracy", "top_k_acc")
@@ -85,12 +114,12 @@ class TopKAccuracy(Averaged):
         self.top_k = top_k
 
     def _measure(self, label: Any, pred: Any) -> tuple[Any, ...]:
-        if pred.shape == label.shape:
-            return np.count_nonzero(pred == label), label.size
+        if _are_classes(label, pred):
+            return np.count_nonzero(np.equal(*_true_and_predicted(label, pred, -1))), label.size
         scores = _rows(label, pred)
         k = min(self.top_k, scores.shape[1])
         best = np.argpartition(scores, -k)[:, -k:]
-        return np.count_nonzero(best == label.reshape(-1, 1)), label.size
+        return np.count_nonzero(best == class_numbers(label, scores.shape[1])[:, None]), label.size
 
 
 @registry.alias("binary_accuracy")
@@ -136,7 +165,7 @@ class _Counted(Pooled):
 
     def _read_binary(self, label: Any, pred: Any) -> tuple[Any, Any, int]:
         """The true classes, the predicted ones, and how many there are."""
-        scores = pred.reshape(-1, 1) if pred.size == label.size else _rows(label, pred)
+        scores = _rows(label, pred[..., None] if pred.size == label.size else pred)
         if scores.shape[1] > 2:
             raise ShapeError(f"{self.name} is for two classes, but the scores are {pred.shape}")
         threshold = self._threshold
@@ -145,10 +174,9 @@ class _Counted(Pooled):
         return class_numbers(label, 2), _above(scores[:, -1], threshold).astype(np.int64), 2
 
     def _read_multiclass(self, label: Any, pred: Any) -> tuple[Any, Any, int]:
-        said = class_numbers(_predicted(label, pred, -1))
+        true, said = map(class_numbers, _true_and_predicted(label, pred, -1))
         if pred.size != label.size:  # a score for each class
-            return class_numbers(label, pred.shape[-1]), said, pred.shape[-1]
-        true = class_numbers(label)
+            return true, said, pred.shape[-1]
         return true, said, max(true.max(initial=0), said.max(initial=0)) + 1
 
     def _merge(self, first: Any, second: Any) -> Any:
@@ -247,14 +275,16 @@ def surprise(
 ) -> tuple[float, int]:
     """The sum of `-log(p)`, where `p` is the probability given to the label, and the count."""
     scores, label = _rows(label, pred, axis), label.ravel()
+    if scores.shape[1] == 1:
+        raise ShapeError(
+            f"{name} needs a score for each class, but the predictions {pred.shape} have only one",
+            hint="For the probability p of class 1, pass 1 - p and p side by side.",
+        )
     kept = np.flatnonzero(label != ignore_label)
     chosen = scores[kept, class_numbers(label[kept], scores.shape[1])].astype(np.float64)
     if from_logits:
         return (np.logaddexp.reduce(scores[kept], 1, np.float64) - chosen).sum(), len(kept)
-    if (chosen < 0).any():
-        raise ArgumentError(
-            f"{name} needs probabilities, but got {chosen.min():g}", "Apply softmax first."
-        )
+    _check_probabilities(scores[kept], name, "Apply softmax first.")
     return -np.log(np.maximum(chosen, eps)).sum(), len(kept)
 
 

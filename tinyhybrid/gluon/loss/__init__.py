@@ -1,7 +1,8 @@
 """Losses. Each gives one number for each example: its mean over all the other axes.
 
 Most take `(pred, label, sample_weight=None)`. `sample_weight` multiplies the losses before they
-are averaged: give it shape (batch, 1) to weigh whole examples.
+are averaged: give it shape (batch, 1) to weigh whole examples. An entry whose weight is 0 adds
+nothing, and its label may be anything. Other labels must be in the range that the loss is for.
 """
 
 from . import _base

@@ -21,6 +21,8 @@ def _operator(name: str) -> Any:
 label_like = _operator("_label_like")
 weighted_loss = _operator("_weighted_loss")
 class_loss = _operator("_class_loss")
+in_range = _operator("_in_range")
+times_or_zero = _operator("_times_or_zero")
 
 
 def reshape_like(F: Any, x: Any, y: Any) -> Any:
@@ -57,6 +59,11 @@ class Loss(HybridBlock):
                 hint="Pass an array of weights with each call, as sample_weight.",
             )
         return 1.0 if self._weight is None else self._weight
+
+    def _labels(self, kind: str, label: Any, pred: Any, sample_weight: Any) -> Any:
+        """`label` in the shape of `pred`, after a check that its values are of this kind."""
+        label = label_like(label, pred)
+        return in_range(label, pred, sample_weight, kind=kind, batch_axis=self._batch_axis)
 
     def _per_example(self, loss: Any, sample_weight: Any, factor: float = 1) -> Any:
         weight = factor * self._factor()

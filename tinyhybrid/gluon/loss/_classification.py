@@ -6,7 +6,17 @@ from typing import Any
 
 from ..._frontend.checks import one_of
 from ..._frontend.numpy_array import ndarray
-from ._base import TINY, Loss, MarginLoss, apply_weighting, class_loss, label_like, softplus
+from ._base import (
+    TINY,
+    Loss,
+    MarginLoss,
+    apply_weighting,
+    class_loss,
+    in_range,
+    softplus,
+    times_or_zero,
+    weighted_loss,
+)
 
 
 class SigmoidBinaryCrossEntropyLoss(Loss):
@@ -28,14 +38,16 @@ class SigmoidBinaryCrossEntropyLoss(Loss):
     def hybrid_forward(
         self, F: Any, pred: Any, label: Any, sample_weight: Any = None, pos_weight: Any = None
     ) -> Any:
-        label = label_like(label, pred)
+        label = self._labels("probability", label, pred, sample_weight)
         if self._from_sigmoid:
+            pred = self._labels("sigmoid", pred, pred, sample_weight)
             if_one, if_zero = -F.log(pred + TINY), -F.log(1 - pred + TINY)
         else:
             if_one, if_zero = softplus(F, -pred), softplus(F, pred)
         if pos_weight is not None:
-            if_one = F.broadcast_mul(if_one, pos_weight)
-        return self._per_example(label * if_one + (1 - label) * if_zero, sample_weight)
+            if_one = times_or_zero(if_one, in_range(pos_weight, pred, kind="pos_weight"))
+        loss = times_or_zero(if_one, label) + times_or_zero(if_zero, 1 - label)
+        return self._per_example(loss, sample_weight)
 
 
 class SoftmaxCrossEntropyLoss(Loss):
@@ -65,7 +77,8 @@ class SoftmaxCrossEntropyLoss(Loss):
         axis = self._axis
         log_p = pred if self._from_logits else F.log_softmax(pred, axis=axis)
         if not self._sparse_label:
-            total = F.sum(log_p * label_like(label, pred), axis=axis, keepdims=True)
+            label = self._labels("probability", label, pred, sample_weight)
+            total = F.sum(times_or_zero(log_p, label), axis=axis, keepdims=True)
             return self._per_example(total, sample_weight, -1)
         weight, batch = self._factor(), self._batch_axis
         return class_loss(log_p, label, sample_weight, axis=axis, weight=weight, batch_axis=batch)
@@ -91,11 +104,13 @@ class KLDivLoss(Loss):
 
     def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None) -> Any:
         log_p = pred if self._from_logits else F.log_softmax(pred, axis=self._axis)
-        loss = label * (F.log(label + TINY) - log_p)
+        label = in_range(label, pred, sample_weight, batch_axis=self._batch_axis)
+        loss = times_or_zero(F.log(label + TINY) - log_p, label)
         if isinstance(pred, ndarray):
             return self._per_example(loss, sample_weight)
-        loss = apply_weighting(F, loss, self._factor(), sample_weight)
-        return F.sum(loss, axis=self._batch_axis, exclude=True)
+        weight, batch = self._factor(), self._batch_axis
+        loss = weighted_loss(loss, sample_weight, weight=weight, batch_axis=batch, average=False)
+        return F.sum(loss, axis=batch, exclude=True)
 
 
 class CTCLoss(Loss):
@@ -141,7 +156,7 @@ class HingeLoss(MarginLoss):
     """`max(0, margin - pred * label)`, for labels of -1 and 1."""
 
     def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None) -> Any:
-        shortfall = F.relu(self._margin - pred * label_like(label, pred))
+        shortfall = F.relu(self._margin - pred * self._labels("sign", label, pred, sample_weight))
         return self._per_example(shortfall, sample_weight)
 
 
@@ -149,7 +164,7 @@ class SquaredHingeLoss(MarginLoss):
     """`max(0, margin - pred * label) ** 2`, for labels of -1 and 1."""
 
     def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None) -> Any:
-        shortfall = F.relu(self._margin - pred * label_like(label, pred))
+        shortfall = F.relu(self._margin - pred * self._labels("sign", label, pred, sample_weight))
         return self._per_example(F.square(shortfall), sample_weight)
 
 
@@ -167,8 +182,10 @@ class LogisticLoss(Loss):
         self._label_format = one_of("label_format", label_format, "signed", "binary")
 
     def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None) -> Any:
-        label = label_like(label, pred)
         if self._label_format == "signed":
-            label = (label + 1) / 2
-        loss = label * softplus(F, -pred) + (1 - label) * softplus(F, pred)
+            label = (self._labels("sign", label, pred, sample_weight) + 1) / 2
+        else:
+            label = self._labels("probability", label, pred, sample_weight)
+        loss = times_or_zero(softplus(F, -pred), label)
+        loss = loss + times_or_zero(softplus(F, pred), 1 - label)
         return self._per_example(loss, sample_weight)

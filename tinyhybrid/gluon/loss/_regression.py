@@ -7,7 +7,7 @@ from typing import Any
 
 from ..._core.errors import ArgumentError
 from ..._frontend.numpy_array import ndarray
-from ._base import Loss, label_like
+from ._base import Loss, label_like, times_or_zero
 
 
 class L2Loss(Loss):
@@ -65,11 +65,11 @@ class PoissonNLLLoss(Loss):
     def hybrid_forward(
         self, F: Any, pred: Any, target: Any, sample_weight: Any = None, epsilon: float = 1e-8
     ) -> Any:
-        target = label_like(target, pred)
+        target = self._labels("count", target, pred, sample_weight)
         if self._from_logits:
-            loss = F.exp(pred) - target * pred
+            loss = F.exp(pred) - times_or_zero(pred, target)
         else:
-            loss = pred - target * F.log(pred + epsilon)
+            loss = pred - times_or_zero(F.log(pred + epsilon), target)
         if self._compute_full:
             n = F.relu(target - 1) + 1  # log(0!) and log(1!) are 0
             stirling = n * F.log(n) - n + F.log(n * (2 * math.pi)) / 2

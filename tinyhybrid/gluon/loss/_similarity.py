@@ -40,7 +40,7 @@ class CosineEmbeddingLoss(Loss):
 
         product = direction(label_like(input1, input2)) * direction(input2)
         cosine = F.sum(product, axis=1, keepdims=True)
-        alike = label_like(label, cosine) == 1
+        alike = self._labels("pair", label, cosine, sample_weight) == 1
         loss = F.where(alike, 1 - cosine, F.relu(cosine - self._margin))
         if isinstance(input1, ndarray):
             return self._per_example(loss, sample_weight)

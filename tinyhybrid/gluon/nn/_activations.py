@@ -9,6 +9,9 @@ from ..._core.errors import ArgumentError
 from ..._mxops.legacy.network.activation import ACTIVATIONS
 from ..block import Block, HybridBlock
 
+_FIRST_SLOPE = initializer.Constant(0.25)
+_FIRST_SLOPE._is_default = True
+
 
 class Activation(HybridBlock):
     """Apply "relu", "sigmoid", "tanh", "softrelu", "softsign", "log_sigmoid" or "mish"."""
@@ -63,7 +66,7 @@ class PReLU(HybridBlock):
 
     def __init__(self, alpha_initializer: Any = None, in_channels: int = 1, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        init = initializer.Constant(0.25) if alpha_initializer is None else alpha_initializer
+        init = _FIRST_SLOPE if alpha_initializer is None else alpha_initializer
         self.alpha = self._declare("alpha", shape=(in_channels,), init=init)
 
     def infer_shape(self, x: Any) -> None:

@@ -64,6 +64,10 @@ class _Conv(HybridBlock):
         self._channel_axis = -1 if is_channels_last(layout, self._rank) else 1
         shape = self._weight_shape(self._in_channels)
         self.weight = self._declare("weight", shape=shape, init=weight_initializer)
+        first, second = "IO" if self._op_name == "Deconvolution" else "OI"
+        self.weight._layout = (
+            f"{first}K{second}" if self._channel_axis == -1 else f"{first}{second}K"
+        )
         self.bias = (
             self._declare("bias", shape=(self._channels,), init=bias_initializer)
             if use_bias

@@ -68,6 +68,7 @@ class ConvolutionalCell(GatedCell):
         GatedCell.__init__(
             self, hidden_channels, *weights, *biases, channels, prefix, params, activation
         )
+        self.i2h_weight._layout = self.h2h_weight._layout = "OIK" if layout[1] == "C" else "OKI"
 
     def _with_channels(self, channels: int, space: Any) -> tuple[int, ...]:
         return (channels, *space) if self._state_layout[1] == "C" else (*space, channels)

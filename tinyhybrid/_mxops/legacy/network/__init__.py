@@ -5,6 +5,7 @@ from . import (
     convolution,
     ctc,
     dense,
+    label_ranges,
     losses,
     normalization,
     outputs,

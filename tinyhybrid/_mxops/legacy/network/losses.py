@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import math
+from operator import mul
 
 from .... import _ops as ops
 from ...._core.errors import ShapeError
@@ -20,19 +22,63 @@ def label_like(label: Tensor, pred: Tensor) -> Tensor:
             f"but the labels {label.shape} hold {label.size}",
             hint="This loss compares them one to one. For classes, use SoftmaxCrossEntropyLoss.",
         )
+    _check_order(label, pred.shape)
     return ops.reshaped(ops.astype(label, pred.dtype), pred.shape)
 
 
-def _fitted(weights: Tensor, shape: Shape, batch_axis: int) -> Tensor:
-    """Sample weights, shaped to broadcast against a loss without enlarging it."""
-    if [n for n in weights.shape if n != 1] == [n for n in shape if n != 1]:
+def _check_order(label: Tensor, shape: Shape) -> None:
+    if not same_order(label.shape, shape):
+        raise ShapeError(
+            f"labels of shape {label.shape} would be paired with the wrong predictions, which "
+            f"call for {shape}",
+            hint="If the axes are in another order, transpose the labels. Otherwise reshape them.",
+        )
+
+
+def same_order(a: Shape, b: Shape) -> bool:
+    """Is one shape the other with neighbouring axes merged? (2, 5) and (10,) are; (5, 2) is not."""
+    cuts = [{1, *itertools.accumulate(shape, mul)} for shape in (a, b)]
+    return a == b or 0 in a or cuts[0] <= cuts[1] or cuts[1] <= cuts[0]
+
+
+def fitted_weights(weights: Tensor, shape: Shape, batch_axis: int) -> Tensor:
+    """Sample weights, shaped to broadcast against a loss without enlarging it.
+
+    They may start at the batch axis, or end at the last axis as in broadcasting.
+    """
+    given, spare = weights.shape, len(shape) - weights.ndim
+    if [n for n in given if n != 1] == [n for n in shape if n != 1]:
         return ops.reshaped(weights, shape)
-    pairs = zip(weights.shape[::-1], shape[::-1], strict=False)
-    if weights.ndim <= len(shape) and all(size in (1, wanted) for size, wanted in pairs):
-        return weights
-    if shape and weights.shape == (shape[batch_axis],):
-        return ops.reshaped(weights, weights.shape + (1,) * (~batch_axis % len(shape)))
-    raise ShapeError(f"sample_weight {weights.shape} does not fit losses of shape {shape}")
+    batch_axis %= len(shape) or 1
+    starts = [batch_axis] if given[:1] == shape[batch_axis:][:1] and batch_axis <= spare else []
+    readings = dict.fromkeys((1,) * n + given + (1,) * (spare - n) for n in [*starts, spare])
+    fitting = [each for each in readings if stretches(each, shape)]
+    if not fitting:
+        raise ShapeError(f"sample_weight {given} does not fit losses of shape {shape}")
+    if len(fitting) > 1:
+        raise ShapeError(
+            f"sample_weight {given} fits losses of shape {shape} in two ways",
+            hint=f"Reshape it to {fitting[0]} to weigh the examples, or else to {fitting[1]}.",
+        )
+    return ops.reshaped(weights, fitting[0])
+
+
+def stretches(given: Shape, shape: Shape) -> bool:
+    pairs = zip(given[::-1], shape[::-1], strict=False)
+    return len(given) <= len(shape) and all(size in (1, wanted) for size, wanted in pairs)
+
+
+def is_zero(x: Tensor) -> Tensor:
+    return ops.equal(x, ops.scalar_like(x, 0))
+
+
+@operator("_times_or_zero")
+def times_or_zero(term: Tensor, factor: Tensor) -> Tensor:
+    """`term * factor`, but 0 where the factor is 0 and the term is infinite or NaN."""
+    if term.dtype.kind == "f":
+        needed = ops.logical_not(is_zero(factor)) | (ops.absolute(term) < math.inf)
+        term = ops.keep(needed, term)
+    return term * ops.astype(factor, term.dtype)
 
 
 @operator("_weighted_loss")
@@ -48,7 +94,7 @@ def weighted_loss(
     shape = loss.shape
     kept = ops.checks.normalize_axis(batch_axis, len(shape) or 1)
     if sample_weight is not None:
-        loss = loss * ops.astype(_fitted(sample_weight, shape, kept), loss.dtype)
+        loss = times_or_zero.function(loss, fitted_weights(sample_weight, shape, kept))
     if average and len(shape) > 1:
         others = tuple(axis for axis in range(len(shape)) if axis != kept)
         if loss.size == shape[kept]:
@@ -61,13 +107,14 @@ def weighted_loss(
 def class_positions(label: Tensor, shape: Shape, axis: int, hint: str = "") -> Tensor:
     """Labels, shaped to pick one of the scores from each line along `axis`."""
     lines = (*shape[:axis], 1, *shape[axis + 1 :])
+    wanted = shape[:axis] + shape[axis + 1 :]
     if label.size != math.prod(lines):
-        wanted = shape[:axis] + shape[axis + 1 :]
         raise ShapeError(
             f"scores of shape {shape}, with classes on axis {axis}, need labels of shape "
             f"{wanted}, not {label.shape}",
             hint=hint if label.shape == shape else "",
         )
+    _check_order(label, wanted)
     return ops.reshaped(label, lines)
 
 
@@ -89,8 +136,8 @@ def class_loss(
     axis = ops.checks.normalize_axis(axis, len(shape))
     label = class_positions(label, shape, axis, "For one-hot labels, pass sparse_label=False.")
     if sample_weight is not None:
-        weights = _fitted(sample_weight, label.shape, batch_axis)
-        label = ops.keep(ops.not_equal(weights, ops.scalar_like(weights, 0)), label)
+        weights = fitted_weights(sample_weight, label.shape, batch_axis)
+        label = ops.keep(ops.logical_not(is_zero(weights)), label)
     classes = ops.checked_indices(label, shape[axis], "label")
     picked = ops.take_along(log_probabilities, classes, axis=axis)
     return weighted_loss.function(picked, sample_weight, weight=-weight, batch_axis=batch_axis)
