@@ -109,3 +109,95 @@ def test_mistakes_are_named(mistake, message):
 def test_an_initialiser_without_settings_refuses_one(name):
     with pytest.raises(TypeError, match="scale"):
         mx.init.create(name, scale=2)
+
+
+def network():
+    nn = mx.gluon.nn
+    net = nn.Sequential()
+    net.add(nn.Dense(2, in_units=2), nn.BatchNorm(in_channels=2), nn.PReLU())
+    net.add(nn.Dense(2, in_units=2, bias_initializer=init.Constant(9)))
+    return net
+
+
+def firsts(net):
+    return {path: p.data().asnumpy().flat[0] for path, p in net.collect_params().items()}
+
+
+USUAL = {"0.weight": 5, "0.bias": 0, "1.gamma": 1, "1.beta": 0, "1.running_mean": 0}
+USUAL |= {"1.running_var": 1, "2.alpha": 0.25, "3.weight": 5, "3.bias": 9}
+
+
+@pytest.mark.parametrize(
+    "pattern, reached",
+    [
+        (".*bias", ["0.bias"]),
+        ("bias", ["0.bias"]),
+        (".*_(gamma|beta|alpha)", ["1.gamma", "1.beta", "2.alpha"]),
+        (r"1\.running_var", ["1.running_var"]),
+        (r"0\..*", ["0.weight"]),
+        ("dense.*", ["0.weight", "3.weight"]),
+    ],
+)
+def test_mixed_reaches_what_its_pattern_asks_for(pattern, reached):
+    net = network()
+    net.initialize(init.Mixed([pattern, ".*"], [init.Constant(7), init.Constant(5)]))
+    assert firsts(net) == USUAL | dict.fromkeys(reached, 7)
+
+
+def test_mixed_reaches_a_bias_when_it_is_called_directly():
+    mixed = init.Mixed([".*i2h_bias", ".*"], [init.LSTMBias(2), init.Xavier()])
+    assert filled(mixed, 4, "l0_i2h_bias").tolist() == [0, 2, 0, 0]
+    assert filled(mixed, 4, "l0_h2h_bias").tolist() == [0, 0, 0, 0]
+
+
+def test_load_fills_every_parameter_that_it_has(tmp_path):
+    saved, net = network(), network()
+    saved.initialize()
+    for number, parameter in enumerate(saved.collect_params().values()):
+        parameter.data()[:] = number + 10
+    saved.save_parameters(tmp_path / "net")
+    net.initialize(init.Load(tmp_path / "net"))
+    assert firsts(net) == firsts(saved)
+    net.initialize(init.Load({net[0].bias.name: nd.ones(2)}, init.Constant(5)), force_reinit=True)
+    assert firsts(net) == USUAL | {"0.bias": 1}
+
+
+def test_your_own_initialiser_may_fill_the_biases_too():
+    class Both(init.Constant):
+        def _init_bias(self, name, array):
+            array[:] = 3
+
+    net = network()
+    net.initialize(Both(5))
+    assert firsts(net) == USUAL | {"0.bias": 3}
+
+
+def test_lstm_bias_refuses_to_fill_weights():
+    with pytest.raises(ValueError, match="i2h_bias_initializer"):
+        mx.gluon.rnn.LSTMCell(2, input_size=2).initialize(init.LSTMBias())
+
+
+@pytest.mark.parametrize("layout", ["NCW", "NWC", "NCHW", "NHWC", "NCDHW", "NDHWC"])
+@pytest.mark.parametrize("factor, channels", [("in", 20), ("out", 80), ("avg", 50)])
+def test_the_fan_is_that_of_the_layer_in_every_layout(layout, factor, channels):
+    mx.random.seed(0)
+    rank, weights = len(layout) - 2, []
+    for suffix in "", "Transpose":
+        kind = getattr(mx.gluon.nn, f"Conv{rank}D{suffix}")
+        weights.append(kind(80, 3, in_channels=20, layout=layout).weight)
+    shape = (20, *[4] * rank) if layout[1] == "C" else (*[4] * rank, 20)
+    cell = getattr(mx.gluon.rnn, f"Conv{rank}DRNNCell")(shape, 80, 3, 3, conv_layout=layout)
+    for weight in *weights, cell.i2h_weight:
+        weight.initialize(init.Xavier("gaussian", factor, 1))
+        assert weight.data().asnumpy().std() == pytest.approx(
+            (channels * 3**rank) ** -0.5, rel=0.05
+        )
+
+
+def test_bilinear_enlarges_alike_in_both_layouts():
+    def enlarged(layout, shape):
+        layer = mx.gluon.nn.Conv2DTranspose(1, 4, 2, 1, layout=layout)
+        layer.initialize(init.Bilinear())
+        return layer(nd.arange(9).reshape(shape)).asnumpy().squeeze()
+
+    assert_allclose(enlarged("NHWC", (1, 3, 3, 1)), enlarged("NCHW", (1, 1, 3, 3)))

@@ -54,7 +54,8 @@ def set_state(state: Mapping[str, Any]) -> None:
     try:  # on spare generators first, so that a bad state changes nothing
         version, words, spare = state["python"]
         pythons.Random().setstate((version, tuple(words), spare))
-        np.random.RandomState(type(np.random.get_bit_generator())()).set_state(state["numpy"])
+        kind = getattr(np.random, np.random.get_state(legacy=False)["bit_generator"])
+        np.random.RandomState(kind()).set_state(state["numpy"])
         first_seed = operator.index(state["seed"])
         counts = [
             from_numpy(np.array([count], np.int64), device_of(Context(kind, index)))

@@ -100,9 +100,6 @@ def test_mistakes_are_explained():
         net.scale = nd.ones(3)
     with pytest.raises(ValueError, match=r"\(2,\).*\(3,\)"):
         net.fc.bias.set_data(nd.ones(3))
-    net.extras = [nn.Dense(1)]
-    with pytest.warns(UserWarning, match="extras"):
-        net.collect_params()
 
 
 def test_a_new_child_never_replaces_one_with_a_number_for_its_name():

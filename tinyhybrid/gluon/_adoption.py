@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 _OUR_OWN = {"_children", "_reg_params", "_last_inputs", "_forward_hooks", "_forward_pre_hooks"}
 
 
-def adopt_held(root: Block) -> None:
-    """Bring the tree up to date with what its blocks' containers hold now."""
+def adopt_held(root: Any) -> list[tuple[Block, str, Any]]:
+    """Bring the tree up to date with its containers. Returns what stays out, and where it is."""
     pending, strangers = [root], []
     while pending:
         block = pending.pop()
@@ -34,6 +34,11 @@ def adopt_held(root: Block) -> None:
         if held or block._naming.adopted:
             strangers += [(block, path, held[path]) for path in _adopt(root, block, held)]
         pending += block._children.values()
+    return strangers
+
+
+def adopt_held_or_warn(root: Any) -> None:
+    strangers = adopt_held(root)
     known = _members(root) if strangers else set()
     for block, path, item in strangers:
         name = path.partition(".")[0]
@@ -69,7 +74,7 @@ def _adopt(root: Block, block: Block, held: dict[str, Any]) -> list[str]:
 def _is_free(item: Any, holder: Block) -> bool:
     """A block that is older than its holder may be kept out on purpose, as a teacher is."""
     if isinstance(item, Parameter):
-        return not item._path
+        return not (item._path or item._is_attribute)
     return not item._naming.key and item._naming.serial > holder._naming.serial
 
 

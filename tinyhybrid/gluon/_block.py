@@ -7,22 +7,22 @@ from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
-from .._core.errors import ArgumentError, ShapeError, warn
+from .._core.errors import ArgumentError, ShapeError
 from .._core.hooks import VIEWS
 from .._core.origin import BlockFrame
 from .._core.state import state, using
 from .._core.tracebacks import shorten
-from .._formats.atomic import PathLike
 from .._frontend.checks import unknown_argument
 from .._frontend.handle import Handle
 from .._frontend.legacy import NDArray
 from .._frontend.modes import modes
 from .._frontend.symbol import Symbol
-from . import _naming, _saving
+from . import _naming
 from ._adoption import adopt_held
+from ._block_parameters import BlockParameters
 from ._last_call import LastCall
+from ._misplaced import MISPLACED, misplaced_setting
 from ._parameter import Parameter
-from ._parameter_dict import ParameterDict
 from ._watch import Watchers, refuse_carried_state
 
 Self = TypeVar("Self", bound="Block")
@@ -48,7 +48,7 @@ class HookHandle:
         self.detach()
 
 
-class Block:
+class Block(BlockParameters):
     """The base class of layers and networks. Define `forward`, and call the block.
 
     Blocks and parameters that are assigned to attributes become its children and its own. So do
@@ -168,6 +168,8 @@ class Block:
 
     def __setattr__(self, name: str, value: Any) -> None:
         own = vars(self)
+        if name in MISPLACED and type(self).__module__.startswith(__package__):
+            raise misplaced_setting(self, name)
         old = own.get(name)
         for kind in (Block, Parameter):
             if isinstance(old, kind) and not isinstance(value, kind):
@@ -193,6 +195,7 @@ class Block:
         self._watchers.note_change(f"{self.name}.{name} was deleted")
 
     def _hold(self, name: str, parameter: Parameter) -> None:
+        parameter._is_attribute = True
         if self._reg_params.get(name, parameter) is not parameter:
             self._forget_declaration(self._reg_params[name])
         self._reg_params[name] = self._naming.params._aliases[name] = parameter
@@ -258,135 +261,8 @@ class Block:
         self._naming.by_hand = True
         return self._naming
 
-    # Parameters
-
-    @property
-    def params(self) -> ParameterDict:
-        """Its own parameters, without its children's."""
-        own = self._naming.params
-        for key, parameter in self._reg_params.items():
-            if parameter not in own.values():
-                own[key] = parameter
-        return own
-
-    def _declare(self, name: str, **settings: Any) -> Parameter:
-        """As `self.params.get`, for built-in layers: it does not mark the tree as Gluon 1's."""
-        return self._naming.params._declare(name, **{"allow_deferred_init": True, **settings})
-
-    def collect_params(self, select: str | None = None) -> ParameterDict:
-        """The parameters of the whole tree, or those that the pattern `select` matches."""
-        adopt_held(self)
-        return _naming.collect(self, select)
-
-    def _collect_params_with_prefix(self) -> dict[str, Parameter]:
-        return {path: parameter for path, _, parameter in _naming.named_parameters(self)}
-
-    def initialize(
-        self,
-        init: Any = None,
-        ctx: Any = None,
-        verbose: bool = False,
-        force_reinit: bool = False,
-        device: Any = None,
-    ) -> None:
-        """Give every parameter of the tree its first values, on one device or a list of them.
-
-        `init` (by default `Uniform(0.07)`) serves those that have no initialiser of their own.
-        A parameter whose shape depends on the input waits for the first call.
-        """
-        self.collect_params().initialize(init, ctx, verbose, force_reinit, device)
-
-    def share_parameters(self: Self, shared: Mapping[str, Parameter] | None) -> Self:
-        """Use the given parameters, by path, in place of this tree's own."""
-        if not isinstance(shared, (Mapping, type(None))):
-            raise ArgumentError(f"share_parameters needs a dict, not {type(shared).__name__}")
-        adopt_held(self)
-        unused = dict(shared or {})
-        for path, block in _naming.walk(self):
-            for key in list(block._reg_params):
-                if shared is not None and path + key in shared:
-                    parameter = shared[path + key]
-                    if block._reg_params[key]._shape is not None:
-                        parameter.shape = block._reg_params[key]._shape
-                    setattr(block, key, parameter)
-                    unused = {name: p for name, p in unused.items() if p is not parameter}
-        if unused:
-            warn(f"{type(self).__name__} has no parameter at {', '.join(unused)} to share")
-        return self
-
-    def cast(self, dtype: Any) -> None:
-        """Convert the parameters of the whole tree to another dtype."""
-        adopt_held(self)
-        for child in self._children.values():
-            child.cast(dtype)
-        for parameter in self.params.values():
-            parameter.cast(dtype)
-
-    def zero_grad(self) -> None:
-        """Set every gradient of the tree to 0."""
-        self.collect_params().zero_grad()
-
-    def reset_ctx(self, ctx: Any) -> None:
-        """Move the tree's parameters to another device, or to several."""
-        self.collect_params().reset_ctx(ctx)
-
-    def reset_device(self, device: Any) -> None:
-        """Move the tree's parameters to another device, or to several."""
-        self.reset_ctx(device)
-
-    def setattr(self, name: str, value: Any) -> None:
-        """Set an attribute of every parameter of the tree, such as `grad_req` or `lr_mult`."""
-        self.collect_params().setattr(name, value)
-
     def hybridize(self, active: bool = True, **options: Any) -> None:
         """Compile every `HybridBlock` in the tree. A plain block's own `forward` stays Python."""
         adopt_held(self)
         for child in self._children.values():
             child.hybridize(active, **options)
-
-    # Files
-
-    def save_parameters(self, filename: PathLike, deduplicate: bool = False) -> None:
-        """Save the tree's parameters by path. With `deduplicate`, a shared one is saved once."""
-        adopt_held(self)
-        _saving.save(filename, self._collect_params_with_prefix(), deduplicate)
-
-    def load_parameters(
-        self,
-        filename: PathLike,
-        ctx: Any = None,
-        allow_missing: bool = False,
-        ignore_extra: bool = False,
-        cast_dtype: bool = False,
-        dtype_source: str = "current",
-        device: Any = None,
-    ) -> None:
-        """Load what `save_parameters` or `export` wrote. If that fails, nothing has changed.
-
-        The block need not be initialised. With `cast_dtype`, `dtype_source` says whether the
-        "current" or the "saved" dtype wins.
-        """
-        options = _saving.Options(
-            ctx, device, allow_missing, ignore_extra, cast_dtype, dtype_source
-        )
-        adopt_held(self)
-        _saving.load_block(self, filename, options)
-
-    def load_dict(
-        self,
-        param_dict: Mapping[str, Any],
-        ctx: Any = None,
-        allow_missing: bool = False,
-        ignore_extra: bool = False,
-        cast_dtype: bool = False,
-        dtype_source: str = "current",
-        device: Any = None,
-    ) -> None:
-        """As `load_parameters`, from a dict of arrays."""
-        options = _saving.Options(
-            ctx, device, allow_missing, ignore_extra, cast_dtype, dtype_source
-        )
-        adopt_held(self)
-        _saving.load_block(self, param_dict, options)
-
-    save_params, load_params = save_parameters, load_parameters  # their names before MXNet 1.3

@@ -12,6 +12,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
+from .._core.errors import warn
 from .._frontend.modes import modes
 from .._frontend.names import Prefix, current_names
 from ._parameter import Parameter
@@ -62,7 +63,7 @@ class Naming:
         modes.block_scope, modes.names = self._outer.pop()
 
 
-def walk(root: Block) -> Iterator[tuple[str, Block]]:
+def walk(root: Any) -> Iterator[tuple[str, Block]]:
     """Every block of a tree in order, with its path: "" for the root, else ending in a dot."""
     pending = [("", root)]
     while pending:
@@ -84,7 +85,7 @@ def path_to(block: Block, root: Block) -> str | None:
     return None
 
 
-def named_parameters(root: Block) -> Iterator[tuple[str, str, Parameter]]:
+def named_parameters(root: Any) -> Iterator[tuple[str, str, Parameter]]:
     """(path, flat name, parameter) for every place in a tree that holds one."""
     for path, block in walk(root):
         declared = block._naming.params
@@ -97,7 +98,7 @@ def named_parameters(root: Block) -> Iterator[tuple[str, str, Parameter]]:
                 yield path + name.removeprefix(declared.prefix), name, parameter
 
 
-def collect(root: Block, select: str | None) -> ParameterDict:
+def collect(root: Any, select: str | None) -> ParameterDict:
     """A tree's parameters, or those with a name or path that the pattern `select` matches."""
     flat = any(_is_gluon1(block) for _, block in walk(root))
     found = ParameterDict(root._naming.params.prefix)
@@ -108,6 +109,13 @@ def collect(root: Block, select: str | None) -> ParameterDict:
             found._aliases.setdefault(name, parameter)
             found._aliases[path] = parameter
             parameter._path = found._paths.setdefault(parameter, path)
+    if select is not None and not found:
+        near = [name for _, name, _ in named_parameters(root) if re.search(select, name)]
+        if near:
+            warn(
+                f"{select!r} selects no parameter, since a pattern must match from the start of a "
+                f"name. For {near[0]!r}, write {'.*' + select!r}."
+            )
     return found
 
 

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import operator
 from typing import Any
 
 from .. import _ops as ops
 from .. import initializer
 from .._autodiff.tape import Leaf
 from .._core import sparse
-from .._core.assign import overwrite
 from .._core.device import CPU, Device
-from .._core.errors import ArgumentError, Error, ShapeError, TraceError, UnsupportedError, warn
+from .._core.errors import ArgumentError, Error, UnsupportedError
 from .._core.spec import Shape
-from .._core.state import state, using
+from .._core.state import state
 from .._core.tensor import Tensor, from_numpy
 from .._frontend.array import attach_leaf
 from .._frontend.checks import one_of
@@ -23,30 +21,16 @@ from .._frontend.modes import modes
 from .._frontend.numpy_array import default_kind
 from .._mxops.attrs import to_dtype
 from .._mxops.sparse import retain
+from ._misplaced import MISPLACED_ON_PARAMETER, misplaced_setting
+from ._parameter_values import ParameterValues, outside_any_graph
 from ._watch import Watchers, first_call_lock
-
-_UNKNOWN = -1
 
 
 class DeferredInitializationError(Error):
     """A parameter was read before its shape was known."""
 
 
-def devices_of(ctx: Any = None, device: Any = None) -> list[Device]:
-    """The devices meant by a `ctx=` or `device=` argument, which may be a list."""
-    given = device if ctx is None else ctx
-    if not isinstance(given, (list, tuple)):
-        return [device_of(ctx, device)]
-    if not given:
-        raise ArgumentError("the list of devices is empty")
-    return list(dict.fromkeys(map(device_of, given)))
-
-
-def _outside_any_graph(device: Device) -> Any:
-    return using(trace=None, recording=False, observers=(), device=device)
-
-
-class Parameter:
+class Parameter(ParameterValues):
     """An array that a block keeps, and usually learns.
 
     Parameters
@@ -72,8 +56,6 @@ class Parameter:
 
     #: Is given the first values, and returns those to use. This is how ranks start out alike.
     _on_first_values: Any = None
-    _layout = "OIK"  # for initialisers: the order of a weight's outputs, inputs and kernel
-    _path = ""  # where it was last collected or loaded, for a Trainer that is given a mere list
 
     def __init__(
         self,
@@ -109,43 +91,10 @@ class Parameter:
             self.shape = shape
         self._declared_shape = self._shape  # so that the views can say which sizes were inferred
 
-    # Settings
-
-    @property
-    def shape(self) -> Any:
-        """The size of each axis. One that is not known yet is 0, or -1 in NumPy mode."""
-        if self._shape is None or modes.np_shape:
-            return self._shape
-        return tuple(max(size, 0) for size in self._shape)
-
-    @shape.setter
-    def shape(self, shape: Any) -> None:
-        self._shape = self._merged_shape(shape)
-
-    def _merged_shape(self, shape: Any) -> Shape:
-        """What is known of the shape together with `shape`, which must not contradict it."""
-        sizes = shape if isinstance(shape, (tuple, list)) else (shape,)
-        new = tuple(operator.index(size) if size and size > 0 else _UNKNOWN for size in sizes)
-        if self._shape is None:
-            return new
-        pairs = list(zip(self._shape, new, strict=False))
-        clashes = any(_UNKNOWN not in pair and pair[0] != pair[1] for pair in pairs)
-        if clashes or len(new) != len(self._shape):
-            raise ShapeError(f"parameter {self.name!r} has shape {self.shape}, not {tuple(sizes)}")
-        return tuple(map(max, pairs))  # a known size is greater than `_UNKNOWN`
-
-    @property
-    def _shape_is_known(self) -> bool:
-        return self._shape is not None and _UNKNOWN not in self._shape
-
-    @property
-    def dtype(self) -> Any:
-        """The type of the elements. Setting it casts them."""
-        return self._dtype.type
-
-    @dtype.setter
-    def dtype(self, dtype: Any) -> None:
-        self.cast(dtype)
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in MISPLACED_ON_PARAMETER and type(self) is Parameter:
+            raise misplaced_setting(self, name, MISPLACED_ON_PARAMETER[name])
+        object.__setattr__(self, name, value)
 
     @property
     def grad_req(self) -> str:
@@ -168,39 +117,12 @@ class Parameter:
 
     # Giving it values
 
-    def initialize(
-        self,
-        init: Any = None,
-        ctx: Any = None,
-        default_init: Any = None,
-        force_reinit: bool = False,
-        device: Any = None,
-    ) -> None:
-        """Fill it on one device or several: now, or as soon as its shape is known.
-
-        The initialiser is `init`, else the parameter's own, else `default_init`, else `Uniform()`.
-        A `default_init` that asks for it by name, as `Mixed` can, overrides a layer's 0 or 1.
-        """
-        if self._copies and not force_reinit:
-            warn(f"Parameter {self.name!r} is already initialized. Use force_reinit=True.")
-            return
-        own, general = (self.init, default_init) if init is None else (None, init)
-        names = self.name, self._path or self.name, self._path.rpartition(".")[2] or self.name
-        chosen = initializer.create("uniform" if general is None else general)
-        plan = chosen._for_parameter(names, own), devices_of(ctx, device)
-        if not (self._shape_is_known or self._allow_deferred_init):
-            raise ShapeError(
-                f"cannot initialize {self.name!r}: its shape {self.shape} is not known"
-            )
-        self._deferred_init = plan
-        self._finish_deferred_init()
-
     def _finish_deferred_init(self) -> None:
         with first_call_lock:
             if self._deferred_init is None or not self._shape_is_known:
                 return
             init, devices = self._deferred_init
-            with _outside_any_graph(devices[0]):
+            with outside_any_graph(devices[0]):
                 array = default_kind()._wrap(
                     ops.full(shape=self._shape, value=0, dtype=self._dtype)
                 )
@@ -227,45 +149,6 @@ class Parameter:
         self._copies, self._deferred_init, self._on_first_values = copies, None, None
         self._shape, self._dtype = value.shape, value.dtype
         self._watchers.note_change(f"parameter {self.name!r} was replaced")
-
-    def set_data(self, data: Any) -> None:
-        """Overwrite the values on every device."""
-        if state.trace is not None:
-            raise TraceError("set_data() cannot be part of a traced graph")
-        if not self._copies and self._deferred_init is None:
-            raise self._not_ready()
-        value = tensor_from(data, self._dtype, CPU)
-        self.shape = value.shape
-        if self._deferred_init is not None:
-            self._place(value, self._deferred_init[1])
-            return
-        for device, tensor in self._copies.items():
-            overwrite(tensor, from_numpy(value.data, device))
-
-    def cast(self, dtype: Any) -> None:
-        """Convert the values and the gradient to another dtype."""
-        dtype = to_dtype(dtype)
-        if self._copies and dtype != self._dtype:
-            self._place(from_numpy(self._tensors()[0].numpy().astype(dtype)), list(self._copies))
-        self._dtype = dtype
-
-    def reset_ctx(self, ctx: Any) -> None:
-        """Move to another device, or to several."""
-        if self._deferred_init is not None:
-            self._deferred_init = self._deferred_init[0], devices_of(ctx)
-        else:
-            self._place(self._tensors()[0], devices_of(ctx))
-
-    def reset_device(self, device: Any) -> None:
-        """Move to another device, or to several."""
-        self.reset_ctx(device)
-
-    def zero_grad(self) -> None:
-        """Set the gradient to 0, as `grad_req="add"` needs between steps."""
-        for tensor in self._copies.values():
-            if isinstance(tensor.node, Leaf):
-                with _outside_any_graph(tensor.device):
-                    overwrite(tensor.node.grad, sparse.zeros(tensor.node.grad.spec, tensor.device))
 
     # Reading it
 

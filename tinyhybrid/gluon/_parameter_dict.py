@@ -11,6 +11,7 @@ from .._core.errors import ArgumentError
 from .._formats.atomic import PathLike
 from .._mxops.attrs import to_dtype
 from . import _saving
+from ._misplaced import MISPLACED, misplaced_setting
 from ._parameter import Constant, Parameter
 
 _NO_DEFAULT: Any = object()
@@ -38,6 +39,11 @@ class ParameterDict(dict[str, Parameter]):
     def prefix(self) -> str:
         """What the flat names of its parameters begin with."""
         return self._prefix
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in MISPLACED:
+            raise misplaced_setting(self, name)
+        super().__setattr__(name, value)
 
     def __missing__(self, key: str) -> Parameter:
         return self._aliases[key]

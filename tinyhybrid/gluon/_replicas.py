@@ -29,7 +29,7 @@ def add_up(parameters: Sequence[Parameter], ranks: Ranks | None, summed_at: dict
     `summed_at` keeps when each sum was written, so that a step which failed and is tried again
     does not add up the sums.
     """
-    learned = {
+    learned: dict[int, list[Any]] = {
         index: [tensor.node for tensor in parameter._tensors()]
         for index, parameter in enumerate(parameters)
         if parameter._grad_req != "null" and parameter._copies

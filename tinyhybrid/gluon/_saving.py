@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from .._core.assign import overwrite
 from .._core.device import CPU, Device
-from .._core.errors import Error, TraceError, warn
+from .._core.errors import Error, TraceError
 from .._core.state import state, using
 from .._core.tensor import Tensor, from_numpy
 from .._formats.arrays import load_arrays, save_arrays
@@ -20,10 +20,8 @@ from .._frontend.all_or_nothing import uninterrupted
 from .._frontend.checks import one_of
 from .._frontend.convert import tensor_from
 from .._frontend.modes import modes
-from ._parameter import Parameter, devices_of
-
-if TYPE_CHECKING:
-    from ._block import Block
+from ._parameter import Parameter
+from ._parameter_values import devices_of
 
 Saved = dict[str, Any]  # NumPy arrays by name
 Names = dict[str, Parameter]
@@ -73,39 +71,6 @@ def read(source: Any) -> tuple[Saved, str]:
     return saved, label
 
 
-def load_block(root: Block, source: Any, options: Options) -> None:
-    """Load a tree of blocks, under whichever way of naming its parameters fits the most arrays."""
-    from ._naming import named_parameters, walk  # which needs ParameterDict, which needs this
-
-    saved, label = read(source)
-    saved = _translated(walk(root), saved)
-    places = list(named_parameters(root))
-    paths = {path: parameter for path, _, parameter in places}
-    flat = {name: parameter for _, name, parameter in places}
-    for path, parameter in reversed(paths.items()):
-        parameter._path = path
-    schemes = [paths]
-    if set(flat.values()) == set(paths.values()):  # else flat names are ambiguous
-        short = {name.removeprefix(root.prefix): parameter for name, parameter in flat.items()}
-        schemes += [flat, short, flat | paths]
-        # The same network, built again, differs only in the number within its prefix.
-        old_prefix = next(iter(saved), "").partition("_")[0] + "_"
-        renumbered = {old_prefix + name: parameter for name, parameter in short.items()}
-        if renumbered.keys() == saved.keys():
-            schemes.append(renumbered)
-    load(max(schemes, key=lambda names: len(names.keys() & saved.keys())), saved, label, options)
-
-
-def _translated(blocks: Iterable[tuple[str, Block]], saved: Saved) -> Saved:
-    """Let each block rewrite the entries under its path."""
-    for path, block in blocks:
-        if block._translate_saved is not None:
-            own = {key: saved.pop(key) for key in list(saved) if key.startswith(path)}
-            new = block._translate_saved({key[len(path) :]: value for key, value in own.items()})
-            saved.update({path + key: value for key, value in new.items()})
-    return saved
-
-
 def load(names: Names, saved: Saved, label: str, options: Options) -> None:
     if state.trace is not None:
         raise TraceError("loading parameters cannot be part of a traced graph")
@@ -130,8 +95,13 @@ def _match(names: Names, saved: Saved, label: str, options: Options) -> dict[Par
     chosen: dict[Parameter, str] = {}
     for key in filter(saved.__contains__, names):
         earlier, chosen[names[key]] = chosen.get(names[key]), key
-        if earlier is not None and not np.array_equal(saved[earlier], saved[key], equal_nan=True):
-            warn(f"{earlier!r} and {key!r} differ in {label} but are tied here. {key!r} is used.")
+        if earlier is None or options.ignore_extra:
+            continue
+        if not np.array_equal(saved[earlier], saved[key], equal_nan=True):
+            raise LoadError(
+                f"cannot load {label}: its {earlier!r} and {key!r} differ, but are tied here",
+                hint=f"Pass ignore_extra=True to use {key!r} for both.",
+            )
     missing = [key for key, parameter in names.items() if parameter not in chosen]
     extra = [key for key in saved if key not in names]
     if missing and not options.allow_missing:
@@ -146,7 +116,9 @@ def _match(names: Names, saved: Saved, label: str, options: Options) -> dict[Par
             hint=f"The parameters are {_some(names)}.\nPass ignore_extra=True to skip the others.",
         )
     if saved and names and not chosen:
-        warn(f"Nothing was loaded: {label} holds {_some(saved)}, not {_some(names)}.")
+        raise LoadError(
+            f"nothing would be loaded: {label} holds {_some(saved)}, not {_some(names)}"
+        )
     return chosen
 
 

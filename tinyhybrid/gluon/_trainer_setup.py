@@ -19,7 +19,8 @@ def paths_of(params: Any) -> dict[Parameter, str]:
         raise ArgumentError(
             "a Trainer needs a dict or a list of Parameters", hint="Pass net.collect_params()."
         )
-    collected, paths = getattr(params, "_paths", {}), {}
+    collected = getattr(params, "_paths", {})
+    paths: dict[Parameter, str] = {}
     keys = list(params) if isinstance(params, Mapping) else [each.name for each in given]
     for key, each in zip(keys, given, strict=True):
         own = (each._path or key) if key == each.name else str(key)

@@ -185,7 +185,7 @@ class _Plan:
         self.update, self._optimizer, self._params = update, optimizer, params
         learned = [each for each in params if each._grad_req != "null"]
         self._weights = [tensor for each in learned for tensor in each._copies.values()]
-        self.gpus = {each.device for each in self._weights if each.device.kind == "gpu"}
+        self.gpus: set[Any] = {each.device for each in self._weights if each.device.kind == "gpu"}
         self._settings = list(map(_settings, params))
         self._nodes = list(map(_node, self._weights))
         self._leaves = [node for node in self._nodes if isinstance(node, Leaf)]

@@ -13,11 +13,11 @@ from ._classification import (
     KLDivLoss,
     LogisticLoss,
     SigmoidBinaryCrossEntropyLoss,
-    SoftmaxCrossEntropyLoss,
     SquaredHingeLoss,
 )
 from ._regression import HuberLoss, L1Loss, L2Loss, PoissonNLLLoss
 from ._similarity import CosineEmbeddingLoss, SDMLLoss, TripletLoss
+from ._softmax import SoftmaxCrossEntropyLoss
 
 __all__ = [
     "CTCLoss",

@@ -2,18 +2,13 @@
 
 from ..._frontend.old_names import also_importable_as as _also_importable_as
 from ..block import Block, HybridBlock, SymbolBlock
-from ._activations import ELU, GELU, SELU, Activation, LeakyReLU, PReLU, SiLU, Swish
-from ._basic import Dense, Dropout, Embedding, Flatten
-from ._containers import (
-    Concatenate,
-    HybridConcatenate,
-    HybridLambda,
-    HybridSequential,
-    Identity,
-    Lambda,
-    Sequential,
-)
+from ._activations import Activation
+from ._basic import Dropout, Embedding, Flatten
+from ._concatenate import Concatenate, HybridConcatenate, Identity
+from ._containers import HybridSequential, Sequential
 from ._convolution import Conv1D, Conv1DTranspose, Conv2D, Conv2DTranspose, Conv3D, Conv3DTranspose
+from ._dense import Dense
+from ._lambda import HybridLambda, Lambda
 from ._normalization import (
     BatchNorm,
     BatchNormReLU,
@@ -36,6 +31,7 @@ from ._pooling import (
     MaxPool2D,
     MaxPool3D,
 )
+from ._rectifiers import ELU, GELU, SELU, LeakyReLU, PReLU, SiLU, Swish
 from ._spatial import PixelShuffle1D, PixelShuffle2D, PixelShuffle3D, ReflectionPad2D
 
 __all__ = [

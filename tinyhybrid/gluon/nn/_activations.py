@@ -1,16 +1,12 @@
-"""Activation functions as layers."""
+"""An activation function, chosen by its name, as a layer."""
 
 from __future__ import annotations
 
 from typing import Any
 
-from ... import initializer
 from ..._core.errors import ArgumentError
 from ..._mxops.legacy.network.activation import ACTIVATIONS
 from ..block import Block, HybridBlock
-
-_FIRST_SLOPE = initializer.Constant(0.25)
-_FIRST_SLOPE._is_default = True
 
 
 class Activation(HybridBlock):
@@ -43,77 +39,3 @@ def activation_of(layer: Block, activation: str | None) -> Activation | None:
         child = Activation(activation, prefix=f"{activation}_")
     child._naming.by_hand = False  # the prefix was ours, and says nothing of the user's style
     return child
-
-
-class LeakyReLU(HybridBlock):
-    """`x` above 0, and `alpha * x` below."""
-
-    def __init__(self, alpha: float, **kwargs: Any) -> None:
-        if alpha < 0:
-            raise ArgumentError(f"the slope alpha cannot be negative, but is {alpha}")
-        super().__init__(**kwargs)
-        self._alpha = alpha
-
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
-        return F.LeakyReLU(x, act_type="leaky", slope=self._alpha, name="fwd")
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}({self._alpha})"
-
-
-class PReLU(HybridBlock):
-    """A `LeakyReLU` that learns its slope: one for all channels, or one for each."""
-
-    def __init__(self, alpha_initializer: Any = None, in_channels: int = 1, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        init = _FIRST_SLOPE if alpha_initializer is None else alpha_initializer
-        self.alpha = self._declare("alpha", shape=(in_channels,), init=init)
-
-    def infer_shape(self, x: Any) -> None:
-        self.alpha.shape = x.shape[1:2] or x.shape
-
-    def hybrid_forward(self, F: Any, x: Any, alpha: Any) -> Any:
-        return F.LeakyReLU(x, alpha, act_type="prelu", name="fwd")
-
-
-class ELU(HybridBlock):
-    """`x` above 0, and `alpha * (exp(x) - 1)` below."""
-
-    def __init__(self, alpha: float = 1.0, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self._alpha = alpha
-
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
-        return F.LeakyReLU(x, act_type="elu", slope=self._alpha)
-
-
-class SELU(HybridBlock):
-    """An `ELU`, scaled so that activations keep a mean of 0 and a variance of 1."""
-
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
-        return F.LeakyReLU(x, act_type="selu", name="fwd")
-
-
-class GELU(HybridBlock):
-    """`x` times the probability that a standard normal number is below `x`."""
-
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
-        return F.LeakyReLU(x, act_type="gelu", name="fwd")
-
-
-class Swish(HybridBlock):
-    """`x * sigmoid(beta * x)`."""
-
-    def __init__(self, beta: float = 1.0, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self._beta = beta
-
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
-        return x * F.sigmoid(x * self._beta, name="fwd")
-
-
-class SiLU(HybridBlock):
-    """`x * sigmoid(x)`."""
-
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
-        return x * F.sigmoid(x)

@@ -1,18 +1,15 @@
-"""Blocks that are made of other blocks, or of a plain function."""
+"""Blocks whose children run one after another."""
 
 from __future__ import annotations
 
-import inspect
-import numbers
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
-from ... import ndarray
-from ..._core.errors import ArgumentError, BoundsError, warn
+from ..._core.errors import BoundsError, warn
 from ..block import Block, HybridBlock
 
 
-class _Stack(Block):
+class Stack(Block):
     """A list of blocks."""
 
     def add(self, *blocks: Block) -> None:
@@ -27,7 +24,7 @@ class _Stack(Block):
                 x, others = x[0], tuple(x[1:])
         return (x, *others) if others else x
 
-    def _empty_twin(self) -> _Stack:
+    def _empty_twin(self) -> Stack:
         return type(self)()
 
     def __getitem__(self, key: int | slice) -> Any:
@@ -50,7 +47,7 @@ class _Stack(Block):
         return len(self._children)
 
 
-class Sequential(_Stack):
+class Sequential(Stack):
     """Run blocks one after another. `add` them; then index, slice or iterate as with a list."""
 
     def forward(self, x: Any, *others: Any) -> Any:
@@ -66,91 +63,8 @@ class Sequential(_Stack):
         super().hybridize(active, **options)
 
 
-class HybridSequential(_Stack, HybridBlock):
+class HybridSequential(Stack, HybridBlock):
     """A `Sequential` that `hybridize()` compiles as one graph."""
 
     def hybrid_forward(self, F: Any, x: Any, *others: Any) -> Any:
         return self._chain(x, *others)
-
-
-class _SideBySide(_Stack):
-    def __init__(self, axis: int = -1, prefix: str | None = None, params: Any = None) -> None:
-        super().__init__(prefix, params)
-        if not isinstance(axis, numbers.Integral):
-            hint = "Give it its children with .add(layer, ...)."
-            raise ArgumentError(f"axis must be an integer, not a {type(axis).__name__}", hint)
-        self.axis: int = int(axis)
-
-    def _chain(self, x: Any, *others: Any) -> Any:
-        F: Any = ndarray  # its functions take every kind of array, and symbols
-        return F.concat(*[block(x, *others) for block in self], dim=self.axis)
-
-    def _empty_twin(self) -> _Stack:
-        return type(self)(self.axis)
-
-
-class Concatenate(_SideBySide, Sequential):
-    """Give every child the same input, and join their outputs along `axis`."""
-
-
-class HybridConcatenate(_SideBySide, HybridSequential):
-    """A `Concatenate` that `hybridize()` compiles as one graph."""
-
-
-class Identity(HybridBlock):
-    """Return the input: the shortcut among the branches of a `Concatenate`."""
-
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
-        return x
-
-
-def _resolve(function: str | Callable[..., Any]) -> tuple[str, Callable[..., Any]]:
-    """A function's name, and the function."""
-    if callable(function):
-        return getattr(function, "__name__", type(function).__name__), function
-    for module in (ndarray, ndarray.np, ndarray.npx):
-        if isinstance(function, str) and callable(getattr(module, function, None)):
-            return function, getattr(module, function)
-    raise ArgumentError(f"{function!r} is neither a function nor the name of an operator")
-
-
-class Lambda(Block):
-    """A function as a block: `Lambda(lambda x: x * 2)`, or an operator's name, `Lambda("tanh")`."""
-
-    def __init__(self, function: str | Callable[..., Any], prefix: str | None = None) -> None:
-        super().__init__(prefix)
-        self._func_name, self._func = _resolve(function)[0], function
-
-    def forward(self, *args: Any) -> Any:
-        return _resolve(self._func)[1](*args)
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}({self._func_name})"
-
-
-class HybridLambda(HybridBlock):
-    """A function as a hybrid block: `lambda F, x: F.tanh(x)`, `lambda x: x * 2`, or "tanh".
-
-    The function is given `F` if its first parameter is called that, or if it needs one more
-    argument than there are inputs.
-    """
-
-    def __init__(self, function: str | Callable[..., Any], prefix: str | None = None) -> None:
-        super().__init__(prefix)
-        self._func_name, self._func = _resolve(function)[0], function
-        self._required = _required_parameters(function) if callable(function) else []
-
-    def hybrid_forward(self, F: Any, *args: Any) -> Any:
-        wants_module = self._required[:1] == ["F"] or len(self._required) > len(args)
-        return _resolve(self._func)[1](*((F, *args) if wants_module else args))
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}({self._func_name})"
-
-
-def _required_parameters(function: Callable[..., Any]) -> list[str]:
-    try:
-        parameters = inspect.signature(function).parameters.values()
-    except ValueError:  # some built-in functions do not tell
-        return []
-    return [p.name for p in parameters if p.kind < p.VAR_POSITIONAL and p.default is p.empty]
