@@ -105,10 +105,10 @@ def test_a_load_that_would_drop_an_array_or_load_nothing_is_refused():
     net = nn.Sequential()
     net.add(*[nn.Dense(1, in_units=1, use_bias=False) for _ in range(2)])
     net[1].weight = net[0].weight
-    untied = {"0.weight": nd.ones((1, 1)), "1.weight": nd.full((1, 1), 2)}
+    untied = {"0.weight": mx.nd.ones((1, 1)), "1.weight": mx.nd.full((1, 1), 2)}
     with pytest.raises(ValueError, match="differ, but are tied"):
         net.load_dict(untied)
     net.load_dict(untied, ignore_extra=True)
     assert net[0].weight.data().asscalar() == 2
-    with pytest.raises(ValueError, match="nothing fits"):
-        net.load_dict({"other": nd.ones(1)}, allow_missing=True, ignore_extra=True)
+    with pytest.raises(ValueError, match="nothing would be loaded"):
+        net.load_dict({"other": mx.nd.ones(1)}, allow_missing=True, ignore_extra=True)
