@@ -3,8 +3,10 @@
 from functools import partial
 
 import numpy
+import pytest
 
-from tinyhybrid import autograd, nd, np
+from tinyhybrid import MXNetError, autograd, nd, np
+from tinyhybrid import _ops as ops
 
 CHECKS = {}
 close = numpy.testing.assert_allclose
@@ -65,6 +67,7 @@ WINDOWED = {
     **{f"shrinking {n}": partial(resized, size=5, method=n) for n in range(5)},
     **{f"enlarging {n}": partial(resized, size=45, method=n) for n in (1, 2, 4)},
     "cumsum": lambda x: nd.cumsum(x, axis=3),
+    "sampling": lambda x: nd.BilinearSampler(x, filters(x, 1, 2, 9, 9)),
 }
 
 
@@ -76,7 +79,7 @@ def check_window(function, ctx):
 
     def with_one(value):
         changed = x.copy(), dy.copy()
-        changed[0][0, 3, 6, 9] = changed[1][0, 1, 2, 3] = value
+        changed[0][0, 3, 6, 9] = changed[1].flat[dy.size // 7] = value
         return both_passes(function, *changed, ctx)
 
     untouched = [abs(a - b) < 2e-3 for a, b in zip(with_one(1e3), clean, strict=True)]
@@ -87,6 +90,22 @@ def check_window(function, ctx):
 
 
 CHECKS.update({f"window of {name}": partial(check_window, f) for name, f in WINDOWED.items()})
+
+
+def check(function):
+    CHECKS[function.__name__] = function
+
+
+@check
+def an_infinity_stays_out_of_the_samples_and_regions_that_miss_it(ctx):
+    x = nd.ones((2, 1, 8, 8), ctx)
+    x[0, 0, 0, 0] = numpy.inf
+    assert not nd.BilinearSampler(x, nd.full((2, 2, 3, 3), 5, ctx)).asnumpy().any()
+    regions = nd.array([[0, 0, 0, 2, 2], [0, 4, 4, 7, 7], [1, 0, 0, 2, 2]], ctx)
+    first, *others = nd.contrib.ROIAlign(x, regions, (1, 1), 1).asnumpy().ravel()
+    assert not numpy.isfinite(first)
+    close(others, 1, rtol=1e-6)
+
 
 # Normalisation
 
@@ -131,10 +150,6 @@ def check_norm(function, shape, axes, dtype, ctx):
 
 for name, case in NORMS.items():
     CHECKS.update({f"{name} in {dtype}": partial(check_norm, *case, dtype) for dtype in EXTREMES})
-
-
-def check(function):
-    CHECKS[function.__name__] = function
 
 
 @check
@@ -190,9 +205,16 @@ SPREADS = {  # ours, NumPy's, and the scales of float32 and of float16 to try
     "var": (as_np(np.var), numpy.var, [1e19, 1e-18], [200]),
     "moments": (lambda x: nd.moments(x)[1], numpy.var, [1e19, 1e-18], [200]),
     "std": (as_np(np.std), numpy.std, [5e37, 1e-35], [1e4]),
+    "cov": (as_np(lambda x: np.cov(x.ravel())), lambda x: x.var(ddof=1), [1e19], [200]),
     "nanstd": (as_np(np.nanstd), numpy.std, [5e37, 1e-35], [1e4]),
     "norm": (nd.norm, partial(length, axis=None), [1e36, 1e-35], [1e3]),
     "linalg.norm": (as_np(np.linalg.norm), partial(length, axis=None), [1e36, 1e-35], [1e3]),
+    "norm of order -2": (
+        as_np(lambda x: np.linalg.norm(x.ravel(), -2)),
+        lambda x: 1 / length(1 / x, None),
+        [1e30, 1e-25],
+        [1e3],
+    ),
     "L2Normalization": (
         partial(nd.L2Normalization, eps=0, mode="channel"),
         lambda x: x / length(x, 1),
@@ -226,6 +248,21 @@ def the_variance_of_equal_or_close_values(ctx):
     assert np.var(np.full(1001, 3e37, ctx=ctx)).item() == 0
     x = (normal(1000) + 3e6).astype("float32")
     close(np.var(np.array(x, ctx=ctx)).item(), x.astype("float64").var(), rtol=1e-5)
+
+
+@check
+def the_correlation_of_huge_values(ctx):
+    x = normal(3, 50)
+    close(np.corrcoef(np.array(x * 1e30, "float32", ctx)).asnumpy(), numpy.corrcoef(x), atol=1e-6)
+
+
+@check
+def a_fraction_is_no_class(ctx):
+    for dtype in "float16", "float32", "float64":
+        labels = nd.array([2, 0.75], ctx, dtype)._tensor
+        assert ops.checked_indices(labels, 3, "label").numpy().tolist() == [2, 0]
+        with pytest.raises(MXNetError, match=r"label 0\.75"):
+            ops.checked_indices(labels, 3, "label", whole=True).numpy()
 
 
 # Sums of float16

@@ -101,6 +101,14 @@ def test_integers_stay_where_that_is_exact_or_asked_for():
     assert image.tolist() == [3, 200]
 
 
+def test_totals_and_means_of_integers_neither_wrap_nor_lose_their_fraction():
+    image, labels = nd.full(300, 200, dtype="uint8"), nd.array([1, 2, 2, 0], dtype="int32")
+    assert (image > 0).sum().item() == 300 and nd.cumsum(image)[-1].item() == 60_000
+    assert image[:2].prod().item() == 40_000 and image[:4].norm().item() == 400
+    assert (image * 256)[0].item() == 51_200
+    assert (labels == 2).mean().item() == 0.5 and nd.moments(labels)[1].item() == 0.6875
+
+
 def test_negative_powers_of_integers():
     assert (np.array([2, -4], "int32") ** -1).tolist() == [0.5, -0.25]
     assert np.power(2, -2) == 0.25

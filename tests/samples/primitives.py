@@ -95,7 +95,8 @@ SAMPLES |= {
     "check_index": [
         Sample(Fixed([[0, 36.5], [2, 5]], dtype), size=37, noun="label")
         for dtype in ("float32", "int64", "uint8")
-    ],
+    ]
+    + [Sample(Fixed([0, 36]), size=37, noun="label", whole=True)],
     "wrap_index": [Sample(ALONG, size=37)],
     "take": [Sample(X, indices(2, -3, 2)), Sample(X, ALONG, axis=1)],
     "scatter_add": [

@@ -19,10 +19,10 @@ def _(indices: Spec, *, size: int) -> Call:
 
 
 @kernel(ops.check_index)
-def _(indices: Spec, *, size: int, noun: str) -> Call | None:
+def _(indices: Spec, *, size: int, noun: str, whole: bool) -> Call | None:
     if indices.dtype not in (FLOAT32, INT64):
         return None
-    return _picking("check_index", indices.with_shape(size), 0, indices.size)
+    return Call("check_index", [size, indices.size, indices.dtype.itemsize, int(whole)])
 
 
 @kernel(ops.take)

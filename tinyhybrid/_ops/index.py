@@ -16,6 +16,8 @@ from .elementwise import astype, equal, keep
 from .shape import reshaped
 from .source import Array, full, iota, widened, zeros_like
 
+NOT_WHOLE = "is not the number of a class. For probabilities, pass sparse_label=False."
+
 
 @primitive
 def wrap_index(indices: Array, *, size: int) -> Array:
@@ -33,24 +35,27 @@ def _(indices: Spec, *, size: int) -> Spec:
 
 
 @primitive
-def check_index(indices: Array, *, size: int, noun: str) -> Array:
+def check_index(indices: Array, *, size: int, noun: str, whole: bool = False) -> Array:
     """Numbers that must lie in `range(size)`, such as class labels, as int64."""
     wrong = indices[~((indices > -1) & (indices < size))]
     if wrong.size:
         shown = f"{wrong[0]:.12g}" if wrong.dtype.kind == "f" else wrong[0]
         raise BoundsError(f"{noun} {shown} is out of range: there are {size}, from 0 to {size - 1}")
+    if whole and (parts := indices[indices % 1 != 0]).size:
+        raise BoundsError(f"{noun} {parts[0]:.6g} {NOT_WHOLE}")
     return indices.astype(INT64)
 
 
 @check_index.infer
-def _(indices: Spec, *, size: int, noun: str) -> Spec:
+def _(indices: Spec, *, size: int, noun: str, whole: bool) -> Spec:
     return indices.with_dtype(INT64)
 
 
-def checked_indices(indices: Tensor, size: int, noun: str) -> Tensor:
-    """`check_index`, in one of the two dtypes that it has kernels for."""
-    indices = indices if indices.dtype == FLOAT32 else astype(indices, INT64)
-    return check_index(indices, size=size, noun=noun)
+def checked_indices(indices: Tensor, size: int, noun: str, whole: bool = False) -> Tensor:
+    """`check_index`, in a dtype that it has kernels for. Fractions are cut off, unless `whole`."""
+    as_it_is = indices.dtype == FLOAT32 or (whole and indices.dtype.kind == "f")
+    indices = indices if as_it_is else astype(indices, INT64)
+    return check_index(indices, size=size, noun=noun, whole=whole)
 
 
 @primitive

@@ -33,11 +33,11 @@ KERNEL(wrap_index) {
 
 /* The indices are float32 or int64, as `item` tells. NaN fails both comparisons. */
 KERNEL(check_index) {
-    const Layout l = *(const Layout *)params;
-    for (i64 i = 0; i < l.count; i++) {
-        double index = l.item == 4 ? (double)((const float *)operands[0])[i]
-                                   : (double)((const i64 *)operands[0])[i];
-        if (!(index > -1 && index < l.size)) return BAD_INDEX;
+    const i64 size = params[0], count = params[1], item = params[2], whole = params[3];
+    for (i64 i = 0; i < count; i++) {
+        double index = item == 4 ? (double)((const float *)operands[0])[i]
+                                 : (double)((const i64 *)operands[0])[i];
+        if (!(index > -1 && index < size) || (whole && index != (i64)index)) return BAD_INDEX;
         ((i64 *)operands[1])[i] = (i64)index;
     }
     return DONE;

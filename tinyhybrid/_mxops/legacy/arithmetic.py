@@ -9,7 +9,7 @@ import numpy as np
 
 from ... import _ops as ops
 from ..._core.errors import ShapeError
-from ..._core.spec import FLOAT32, FLOAT64
+from ..._core.spec import FLOAT32, FLOAT64, INT64
 from ..._core.tensor import Tensor
 from ..attrs import DType, Number
 from ..binary import COMPARISONS, FORMULAS, Binary, define_with_scalar, holds
@@ -39,8 +39,10 @@ def _result_dtype(kind: str, dtype: DType, number: Number) -> DType:
     that is exact, and float32 might not be.
     """
     is_test = kind.replace("lesser", "less") in COMPARISONS
-    if dtype.kind == "f" or not isinstance(number, float) or is_test:
+    if dtype.kind == "f" or is_test:
         return dtype
+    if not isinstance(number, float):  # `image * 256` would be all zeros
+        return dtype if holds(dtype, number) or dtype.itemsize >= 4 else INT64
     stays_whole = kind in ("add", "sub", "mod", "maximum", "minimum") and holds(dtype, number)
     return dtype if stays_whole and dtype.itemsize >= 4 else FLOAT32
 

@@ -213,11 +213,20 @@ def roi_align(
     of_rows = ops.keep(
         own_image, ops.reshape(weights(1, down, height), shape=(count, down, 1, height))
     )
-    rows = ops.reshape(ops.move_axis(data, 2, 1), shape=(batch * height, channels * width))
-    strips = ops.matmul(ops.reshape(of_rows, shape=(count * down, batch * height)), rows)
-    strips = ops.reshape(strips, shape=(count, down * channels, width))
-    cells = ops.matmul(strips, weights(0, across, width), transpose_b=True)
-    pooled = ops.move_axis(ops.reshape(cells, shape=(count, down, channels, across)), 2, 1)
+    of_columns = weights(0, across, width)
+
+    def interpolated(images: Tensor) -> Tensor:
+        depth = images.shape[1]
+        rows = ops.reshape(ops.move_axis(images, 2, 1), shape=(batch * height, depth * width))
+        strips = ops.matmul(ops.reshape(of_rows, shape=(count * down, batch * height)), rows)
+        strips = ops.reshape(strips, shape=(count, down * depth, width))
+        cells = ops.matmul(strips, of_columns, transpose_b=True)
+        return ops.move_axis(ops.reshape(cells, shape=(count, down, depth, across)), 2, 1)
+
+    # The products' zeros would spread NaN to every region. Only cells on such a pixel get it.
+    finite = ops.absolute(data) < math.inf
+    spoiled = ops.sum_(ops.astype(ops.logical_not(finite), data.dtype), axes=(1,), keepdims=True)
+    pooled = choose(interpolated(spoiled) <= 0, interpolated(ops.keep(finite, data)), math.nan)
     if not position_sensitive:
         return pooled
     area = down * across

@@ -8,11 +8,11 @@ from functools import partial
 
 from ... import _ops as ops
 from ..._core.errors import ArgumentError
-from ..._core.spec import BOOL, FLOAT32, FLOAT64, INT64
+from ..._core.spec import FLOAT32, FLOAT64, INT64
 from ..._core.tensor import Tensor
 from ..attrs import Axes, DType, Shape
 from ..registry import Operator, operator
-from ..rules import along, at_least_1d, choose, in_floats, is_nonzero, largest_exact, numbered
+from ..rules import along, at_least_1d, choose, is_nonzero, largest_exact, numbered
 
 Reduction = Callable[..., Tensor]
 
@@ -25,13 +25,28 @@ def _axes(data: Tensor, axis: Axes | None, exclude: bool = False) -> Shape:
     return tuple(each for each in range(data.ndim) if each not in named) if exclude else named
 
 
+def roomy(x: Tensor) -> Tensor:
+    """Booleans and short integers as int64, since their totals outgrow them."""
+    return x if x.dtype.kind == "f" or x.dtype.itemsize >= 4 else ops.astype(x, INT64)
+
+
+def _in_floats(x: Tensor) -> tuple[Tensor, DType]:
+    """The numbers to work on, and the dtype of a result that has a fraction."""
+    x = x if x.dtype.kind == "f" else ops.astype(x, FLOAT32)
+    return ops.upcast(x), x.dtype
+
+
 def _sum(x: Tensor, axes: Shape, keepdims: bool) -> Tensor:
-    return ops.sum_(ops.astype(x, INT64) if x.dtype == BOOL else x, axes=axes, keepdims=keepdims)
+    return ops.sum_(roomy(x), axes=axes, keepdims=keepdims)
+
+
+def _prod(x: Tensor, axes: Shape, keepdims: bool) -> Tensor:
+    return ops.prod(roomy(x), axes=axes, keepdims=keepdims)
 
 
 def _mean(x: Tensor, axes: Shape, keepdims: bool) -> Tensor:
-    x = ops.astype(x, FLOAT32) if x.dtype == BOOL else x
-    return in_floats(lambda x: ops.mean(x, axes, keepdims), x)
+    x, dtype = _in_floats(x)
+    return ops.astype(ops.mean(x, axes, keepdims), dtype)
 
 
 def _skipping_nan(reduce: Reduction, neutral: int) -> Reduction:
@@ -55,12 +70,12 @@ def _define(names: str, reduce: Reduction, words: str) -> None:
 
 _define("sum sum_axis", _sum, "The sum")
 _define("mean", _mean, "The mean")
-_define("prod", ops.prod, "The product")
+_define("prod", _prod, "The product")
 _define("max max_axis", ops.max_, "The largest element")
 _define("min min_axis", ops.min_, "The smallest element")
 _define("nansum", _skipping_nan(_sum, 0), "The sum of all but the NaNs")
-_define("nanprod", _skipping_nan(ops.prod, 1), "The product of all but the NaNs")
-_define("_square_sum", lambda x, **how: _sum(x * x, **how), "The sum of squares")
+_define("nanprod", _skipping_nan(_prod, 1), "The product of all but the NaNs")
+_define("_square_sum", lambda x, **how: _sum(roomy(x) * roomy(x), **how), "The sum of squares")
 
 
 def _define_search(name: str, search: Reduction, words: str) -> None:
@@ -112,8 +127,8 @@ def norm(
     """The Euclidean length along `axis`, or with `ord=1` the sum of absolute values."""
     if ord not in (1, 2):
         raise ArgumentError(f"ord must be 1 or 2, not {ord}")
-    axes, dtype = _axes(data, axis), data.dtype if out_dtype is None else out_dtype
-    x = ops.upcast(data) if data.dtype.kind == "f" else ops.astype(data, FLOAT64)
+    axes, (x, dtype) = _axes(data, axis), _in_floats(data)
+    dtype = dtype if out_dtype is None else out_dtype
     result = (
         euclidean_length(x, axes, keepdims) if ord == 2 else _sum(ops.absolute(x), axes, keepdims)
     )
@@ -126,13 +141,13 @@ def moments(
 ) -> tuple[Tensor, Tensor]:
     """The mean and the (biased) variance along `axes`."""
     over = _axes(data, axes)
-    x = ops.upcast(data) if data.dtype.kind == "f" else ops.astype(data, FLOAT64)
+    x, dtype = _in_floats(data)
     scale, average = ops.exact_scale(x, over), partial(ops.mean, axes=over, keepdims=True)
     count = math.prod(x.shape[axis] for axis in over)
     var = ops.mean_square(ops.deviations(x, scale, average), scale, over, count)
     mean = average(x / scale) * scale
     shape = ops.reduced_shape(x.shape, over, keepdims) or (1,)
-    mean, var = (ops.astype(ops.reshaped(each, shape), data.dtype) for each in (mean, var))
+    mean, var = (ops.astype(ops.reshaped(each, shape), dtype) for each in (mean, var))
     return mean, var
 
 
@@ -140,6 +155,4 @@ def moments(
 def cumsum(a: Tensor, *, axis: int | None = None, dtype: DType | None = None) -> Tensor:
     """Running totals along `axis`, or of the flattened array."""
     a, axis = along(a, axis)
-    if dtype is None:
-        dtype = INT64 if a.dtype == BOOL else a.dtype
-    return ops.cumsum(ops.astype(a, dtype), axis=axis)
+    return ops.cumsum(roomy(a) if dtype is None else ops.astype(a, dtype), axis=axis)

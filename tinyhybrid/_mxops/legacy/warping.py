@@ -52,20 +52,23 @@ def bilinear_sampler(data: Tensor, grid: Tensor) -> Tensor:
     points = ops.reshape(grid, shape=(batch, 2, math.prod(sizes)))
     pixels = ops.reshape(data, shape=(batch, channels, height * width))
 
-    def neighbours(channel: int, size: int) -> list[tuple[Tensor, Tensor]]:
-        """The pixel on either side along one axis, and its weight."""
+    def neighbours(channel: int, size: int) -> list[tuple[Tensor, Tensor, Tensor]]:
+        """The pixel on either side along one axis, its weight, and whether it exists."""
         place = (ops.narrow(points, 1, channel, 1) + 1) * ((size - 1) / 2)
         low = ops.floor(place)
         found = []
         for index, weight in ((low, 1 - (place - low)), (low + 1, place - low)):
             inside = (index >= 0) & (index < size)
-            found.append((as_index(ops.keep(inside, index)), ops.keep(inside, weight)))
+            found.append((as_index(ops.keep(inside, index)), ops.keep(inside, weight), inside))
         return found
 
     terms = []
-    for (x, across), (y, down) in itertools.product(neighbours(0, width), neighbours(1, height)):
+    for column, row in itertools.product(neighbours(0, width), neighbours(1, height)):
+        (x, across, x_inside), (y, down, y_inside) = column, row
         where = ops.broadcasted(y * width + x, (batch, channels, points.shape[2]))
-        terms.append(ops.take_along(pixels, where, axis=2) * (across * down))
+        inside = x_inside & y_inside  # a weight of 0 alone would make NaN of an infinity
+        value = ops.keep(inside, ops.take_along(pixels, where, axis=2))
+        terms.append(ops.keep(inside, value * (across * down)))
     return ops.reshape(sum(terms[1:], terms[0]), shape=(batch, channels, *sizes))
 
 

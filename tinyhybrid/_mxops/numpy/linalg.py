@@ -212,7 +212,7 @@ def _vector_norm(x: Tensor, ord: Number, axes: tuple[int, ...]) -> Tensor:
         return (ops.max_ if ord > 0 else ops.min_)(ops.absolute(x), axes=axes)
     if ord == 1:
         return ops.sum_(ops.absolute(x), axes=axes)
-    scale = ops.magnitude(x, axes) if ord > 1 else ops.scalar_like(x, 1)
+    scale = ops.magnitude(x, axes) if ord > 0 else 1 / ops.magnitude(1 / x, axes)
     total = ops.sum_(ops.absolute(x / scale) ** ord, axes=axes, keepdims=True)
     root = replaced(is_number(total, 0), 0, replaced(is_number(total, 0), 1, total) ** (1 / ord))
     return ops.reshaped(root * scale, ops.reduced_shape(x.shape, axes, keepdims=False))

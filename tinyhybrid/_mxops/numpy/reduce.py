@@ -9,10 +9,10 @@ import numpy as np
 
 from ... import _ops as ops
 from ..._core.errors import ArgumentError, ShapeError
-from ..._core.spec import INT64
 from ..._core.tensor import Tensor
 from ..._ops.checks import normalize_axes
 from ..attrs import Axes, DType, Number, Shape
+from ..legacy.reductions import roomy
 from ..registry import operator
 from ..rules import along, numbered
 from .arithmetic import as_bool, as_float, beside, is_nan, promote, replaced, safe_sqrt
@@ -24,10 +24,8 @@ _SPREAD = "a axis dtype out ddof keepdims where"
 
 
 def widened(x: Tensor, dtype: DType | None = None) -> Tensor:
-    """In `dtype`; or else with booleans and short integers as int64, since totals outgrow them."""
-    if dtype is None:
-        return x if x.dtype.kind == "f" or x.dtype.itemsize >= 4 else ops.astype(x, INT64)
-    return ops.astype(x, dtype)
+    """In `dtype`; or else in one that has room for a total."""
+    return roomy(x) if dtype is None else ops.astype(x, dtype)
 
 
 def _masked(x: Tensor, where: Tensor | None, neutral: Number) -> Tensor:

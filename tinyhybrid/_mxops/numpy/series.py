@@ -102,15 +102,17 @@ def polyval(p: Tensor, x: Tensor) -> Tensor:
     return y
 
 
-def _variables(m: Tensor, y: Tensor | None, rowvar: bool) -> Tensor:
-    """A row for each variable, minus its mean."""
+def _variables(m: Tensor, y: Tensor | None, rowvar: bool) -> tuple[Tensor, Tensor, DType]:
+    """A row for each variable, minus its mean and over a scale; that scale; and their dtype."""
     rows = []
     for x in promote(as_float(m), *[] if y is None else [y]):
         if x.ndim > 2:
             raise ShapeError(f"needs vectors or matrices, not the shape {x.shape}")
         rows.append(with_axes(x, 2) if rowvar or x.ndim < 2 else transposed(x))
-    x = ops.concat(*rows, axis=0)
-    return x - ops.mean(x, (1,), keepdims=True)
+    x = ops.upcast(ops.concat(*rows, axis=0))
+    scale = ops.exact_scale(x, (1,))
+    x = x / scale
+    return x - ops.mean(x, (1,), keepdims=True), scale, rows[0].dtype
 
 
 def _unwrapped(matrix: Tensor) -> Tensor:
@@ -127,18 +129,19 @@ def cov(
     ddof: int | None = None,
 ) -> Tensor:
     """The covariance of each pair of variables: the rows, or else the columns, of `m` and `y`."""
-    x = _variables(m, y, rowvar)
+    x, scale, dtype = _variables(m, y, rowvar)
     freedom = max(x.shape[1] - (int(not bias) if ddof is None else ddof), 0)
-    return _unwrapped(ops.matmul(x, x, transpose_b=True) / freedom)
+    products = ops.matmul(x, x, transpose_b=True) / freedom
+    return _unwrapped(ops.astype(products * scale * transposed(scale), dtype))
 
 
 @numpy_op(signature="x y rowvar")
 def corrcoef(x: Tensor, y: Tensor | None = None, *, rowvar: bool = True) -> Tensor:
     """The correlation of each pair of variables, which are given as for `cov`."""
-    rows = _variables(x, y, rowvar)
+    rows, _, dtype = _variables(x, y, rowvar)
     rows = rows / ops.sqrt(ops.sum_(rows * rows, axes=(1,), keepdims=True))
     cosines, one = ops.matmul(rows, rows, transpose_b=True), ops.scalar_like(rows, 1)
-    return _unwrapped(ops.minimum(ops.maximum(cosines, -one), one))
+    return _unwrapped(ops.astype(ops.minimum(ops.maximum(cosines, -one), one), dtype))
 
 
 def _define_window(name: str) -> None:

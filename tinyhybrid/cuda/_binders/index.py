@@ -37,9 +37,10 @@ def _(plan: Plan, indices: Operand, y: Operand, *, size: int) -> None:
 
 
 @kernel(ops.check_index)
-def _(plan: Plan, indices: Operand, y: Operand, *, size: int, noun: str) -> None:
+def _(plan: Plan, indices: Operand, y: Operand, *, size: int, noun: str, whole: bool) -> None:
     source, count = kernel_file("index.cu", indices.spec.dtype), y.spec.size
-    check = plan.card.bad_indices.note, Site(noun, f": there are {size}, from 0 to {size - 1}")
+    allowed = f": there are {size}, {'whole numbers ' * whole}from 0 to {size - 1}"
+    check = whole, plan.card.bad_indices.note, Site(noun, allowed)
     plan.launch(source, "check_index", count, indices, y, np.int64(size), count, *check)
 
 

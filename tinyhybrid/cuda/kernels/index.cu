@@ -22,11 +22,11 @@ extern "C" __global__ void wrap_index(const i64 *indices, i64 *out, i64 size, in
 }
 
 extern "C" __global__ void check_index(const T *indices, i64 *out, i64 size, int count,
-                                       Note *note, u64 site) {
+                                       int whole, Note *note, u64 site) {
     int i = thread_number();
     if (i >= count) return;
     double index = indices[i];
-    bool fits = index > -1 && index < size;
+    bool fits = index > -1 && index < size && !(whole && index != (i64)index);
     if (!fits) complain(note, site, index);
     out[i] = fits ? (i64)index : 0;
 }
