@@ -296,17 +296,22 @@ def built(seed, place=None, add_to=added_in_place, **slip):
     net = Wired(steps)
     mx.random.seed(seed)
     net.initialize(mx.init.Xavier(magnitude=rng.choice([1, 3, 6])))
-    if rng.random() < 0.3 and not isinstance(steps[-1][1], Operator):
-        net.hybridize()
     x = nd.random.normal(shape=(batch, SIDE, SIDE)) * rng.choice([0.1, 1, 1, 5])
+    net(x)  # so that no later call spends random numbers on the parameters
+    if rng.random() < 0.3:
+        net.hybridize()
     return net, x, options, rules
+
+
+def reseed():
+    mx.random.seed(0), np.random.seed(0)
+    PRIVATE[0] = np.random.default_rng(0)
 
 
 def real_gradients(seed, place=None, **slip):
     """Those of an ordinary backward pass, with the same random numbers each time."""
     net, x, options, _ = built(seed, place, nd.add, **slip)
-    mx.random.seed(0), np.random.seed(0)
-    PRIVATE[0] = np.random.default_rng(0)
+    reseed()
     net.hybridize(False)
     x.attach_grad()
     with autograd.record():

@@ -58,6 +58,7 @@ def judge_shapes(seed):
 
 def judge_gradients(seed):
     *networks, kind, place = faulty_gradients.case(seed)
+    faulty_gradients.reseed()  # the views then draw what the ordinary backward pass drew
     unharmed, harmed = (w.gradients(net, x, **options) for net, x, options in networks)
     suspects = [each.node for each in (harmed.first_divergence, harmed.error) if each]
     ticked = {"ticked": unharmed.complete}

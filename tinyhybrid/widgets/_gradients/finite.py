@@ -59,14 +59,9 @@ class Numeric(Check):
 
     def _operands(self, step: Step) -> dict[int, Comparison]:
         """A cell for each input that a gradient can reach."""
-        weights = [None if grad is None else grad.numpy() for grad in step.grads]
-        given = [each for each in weights if each is not None]
-        if not any(each.size for each in given):
+        weights = _weights(step)
+        if not any(each is not None and each.size for each in weights):
             return {}
-        if not any(each.any() for each in given) or not all(np.isfinite(g).all() for g in given):
-            fresh = seeds_for(step.outputs, projected=True)  # what arrived would prove nothing
-            pairs = zip(weights, fresh, strict=True)
-            weights = [None if old is None or new is None else new.numpy() for old, new in pairs]
         return {
             position: self._operand(step, position, weights)
             for position, tensor in enumerate(step.inputs)
@@ -196,6 +191,24 @@ class Numeric(Check):
         sources = {place_of(each): each for each in step.inputs if each.node is not None}
         nodes = ancestors(step.outputs, stop_at=step.inputs)
         return list(sources.values()), gradients(nodes, step.outputs, seeds, list(sources))
+
+
+def _weights(step: Step) -> list[Array | None]:
+    """The gradients that arrived, but random numbers where those would prove nothing."""
+    arrived = [None if grad is None else grad.numpy() for grad in step.grads]
+    given = [each for each in arrived if each is not None]
+    useless = not any(each.any() for each in given) or not all(np.isfinite(g).all() for g in given)
+    if not useless and not is_users(step.node):
+        return arrived
+    weights: list[Array | None] = []
+    for grad, y, seed in zip(arrived, step.outputs, seeds_for(step.outputs, True), strict=True):
+        if grad is not None and seed is not None:
+            # The zeros that a dropout further on has made could hide the user's wrong elements.
+            fill = useless | ((grad == 0) & np.isfinite(y.numpy()))
+            size = 1 if useless else typical(grad)
+            grad = np.where(fill, size * seed.numpy(), grad).astype(grad.dtype)
+        weights.append(grad)
+    return weights
 
 
 def _cell(found: Finding, reason: str = "") -> Comparison:

@@ -147,7 +147,7 @@ class Probe:
             return found._replace(outcome="agrees" if share >= 0.8 else "unsure")
         doubt = norm(np.where(smooth, kept * (rough + noise), 0))
         doubt += abs(float(np.where(smooth, kept * (finer - slopes), 0).sum(dtype=float)))
-        certain = gap > tolerance * scale + 4 * doubt and share >= 0.3
+        certain = gap > _COARSE[0][1] * scale + 4 * doubt and share >= 0.3
         return found._replace(outcome="differs" if certain else "unsure")
 
     def _near(self, middle: Array, direction: Direction, step: float) -> Array:
