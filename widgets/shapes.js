@@ -34,7 +34,9 @@ export default defineView((view, first) => {
     limit = PAGE;
     fill(explanation, data.error && explain(data.error));
     draw();
-    if (data.error) whenShown(view.main, () => table.mark(data.error.node));
+    if (!data.error) return;
+    table.mark(data.error.node);
+    whenShown(view.main, () => table.mark(table.current()));
   }
 
   function sizeCells(sizes, rank, style) {

@@ -61,7 +61,8 @@ def run_check(name: str, given: Any, run: Reference) -> Check:
             check.check()
     except Error as error:
         steps = [*run.entries, *run.operators()]
-        check.cells = {step.id: Comparison("skipped", note=error.message) for step in steps}
+        left = Comparison("inconclusive" if name == "numeric" else "skipped", note=error.message)
+        check.cells = dict.fromkeys([step.id for step in steps], left) | check.cells
     return check
 
 

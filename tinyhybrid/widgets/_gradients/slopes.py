@@ -122,9 +122,12 @@ class Probe:
         finer = (above - below) * (2 / step)
         bend = (high - middle) + (low - middle) - 16 * ((above - middle) + (below - middle))
         rough = np.abs(finer - slopes) + np.abs(bend) / (4 * step)
-        noise = 8 * np.finfo(self.x.dtype).eps * np.abs(middle) / step
-        smooth = rough <= 0.02 * (np.abs(finer) + 0.1 * _median(finer)) + noise
         moving = (high != middle) | (low != middle)
+        # Given float64, code may still round to float32, in which a small change can vanish.
+        rounded = ~moving | np.array_equal(high, high.astype(np.float32), equal_nan=True)
+        eps = np.maximum(np.finfo(self.x.dtype).eps, rounded * np.finfo(np.float32).eps)
+        noise = 8 * eps * np.abs(middle) / step
+        smooth = rough <= 0.02 * (np.abs(finer) + 0.1 * _median(finer)) + noise
         kept = np.where(smooth, self._weights, 0)
         gradient = (pull or self.operand.record()[1])(self._parted(kept))
         terms = np.where(smooth, kept * slopes, 0)
@@ -145,7 +148,7 @@ class Probe:
         share = np.count_nonzero(smooth & moving) / np.count_nonzero(moving)
         if gap <= tolerance * scale:
             return found._replace(outcome="agrees" if share >= 0.8 else "unsure")
-        doubt = norm(np.where(smooth, kept * (rough + noise), 0))
+        doubt = norm(np.where(smooth, kept * (rough + noise / 4), 0))
         doubt += abs(float(np.where(smooth, kept * (finer - slopes), 0).sum(dtype=float)))
         certain = gap > _COARSE[0][1] * scale + 4 * doubt and share >= 0.3
         return found._replace(outcome="differs" if certain else "unsure")
