@@ -228,3 +228,9 @@ def settled(view):
     bugs = view.locator(".th-bug").all_text_contents()
     assert not bugs, bugs[0]
     return view
+
+
+def shows(element, words):
+    """Wait until an element has these words, and return all its text."""
+    element.filter(has_text=words).first.wait_for()
+    return element.first.inner_text()

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from jupyter_lab import settled
+from jupyter_lab import settled, shows
 
 pytestmark = pytest.mark.browser
 SETUP = """
@@ -40,11 +40,6 @@ def notebook(lab):
         opened.run(0)
         yield opened
         assert opened.problems == []
-
-
-def shows(element, words):
-    element.filter(has_text=words).first.wait_for()
-    return element.first.inner_text()
 
 
 def test_the_controls_work_while_a_cell_awaits_a_paused_run(notebook):

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from jupyter_lab import settled
+from jupyter_lab import settled, shows
 
 pytestmark = pytest.mark.browser
 SETUP = """
@@ -35,11 +35,6 @@ def notebook(lab):
         opened.run(0)
         yield opened
         assert opened.problems == []
-
-
-def shows(element, words):
-    element.filter(has_text=words).first.wait_for()
-    return element.first.inner_text()
 
 
 def drag(element, start, end):

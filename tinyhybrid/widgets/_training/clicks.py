@@ -44,7 +44,7 @@ def hearing_clicks() -> Iterator[None]:
 
 
 def _stream_that_holds_clicks() -> Any:
-    kernel = getattr(notebook(), "kernel", None)
+    kernel: Any = getattr(notebook(), "kernel", None)
     if getattr(kernel, "shell_stream", None) is None:
         return None
     from ipykernel import version_info
