@@ -354,7 +354,8 @@ class Noisy(autograd.Function):
 @every_view
 def test_no_generator_moves(view):
     def draws(look):
-        net = ready(Net(lambda n, x: Noisy()(n.a(x)) * n.own.random(), a=nn.Dense(2, in_units=3)))
+        net = ready(Net(lambda n, x: Noisy()(n.a(x)) * n.own.random() * n.draw()))
+        net.a, net.draw = ready(nn.Dense(2, in_units=3)), np.random.rand
         net.own = np.random.default_rng(1)
         np.random.seed(0), random.seed(0)
         GENERATOR.bit_generator.state = np.random.default_rng(0).bit_generator.state

@@ -189,6 +189,48 @@ def test_a_function_that_numpy_computes_is_viewed():
     close(result(w.graph(function, x)), function(x).asnumpy())
 
 
+def slope(n, x):
+    x = x.copy()
+    x.attach_grad()
+    with autograd.record():
+        y = nd.tanh(n.a(x))
+    return autograd.grad(y, [x], create_graph=True)[0] ** 2
+
+
+def reading_in_a_loop(n, x):
+    rows = nd.contrib.foreach(lambda row, _: (row * row.max().asscalar(), []), x, [])[0]
+    return n.a(rows)
+
+
+@pytest.mark.parametrize("body", [slope, reading_in_a_loop])
+def test_a_block_that_no_graph_can_hold_is_one_node_with_the_right_gradient(body):
+    net = ready(Net(inner=Net(body, a=nn.Dense(3)), last=nn.Dense(2)))
+    assert "drawn as one node" in str(w.graph(net, X))
+    with autograd.record():
+        y = net(X)
+    y.backward()
+    report = w.graph(net, X, loss=lambda out: out)
+    close(report.value("last"), y.asnumpy())
+    close(report.grad("inner.a.weight"), net.inner.a.weight.grad().asnumpy())
+    assert "leaves it eager" in str(report)
+
+
+def test_a_layer_that_is_made_in_forward_is_counted_once_and_not_kept():
+    def body(n, x):
+        n.late = ready(nn.Dense(2))
+        return n.late(x)
+
+    net = Net(body)
+    assert " 8 parameters" in w.graph(net, X).verdict and not net._children
+
+
+def test_a_symbol_has_a_memory_plan():
+    symbol = mx.sym.FullyConnected(mx.sym.var("data"), num_hidden=3, no_bias=True)
+    plan = w.memory(symbol, (16, 4))
+    assert plan.totals["output"] == 16 * 3 * 4
+    assert "to predict" in plan._on_plan(False, True, None)["verdict"]
+
+
 def test_a_method_and_a_partial_of_a_block_are_viewed_as_that_block():
     net = ready(Net(a=nn.Dense(2)))
     for subject in (net.forward, functools.partial(net)):

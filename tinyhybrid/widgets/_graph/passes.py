@@ -88,7 +88,7 @@ class Compilation(Observer):
                 self._simplified = pipeline.simplify(pipeline.lower(graph, specs)[0])
                 final = pipeline.finish(self._simplified)
         if note := stays_eager(model):
-            self.note = note + " This is one path." * ("reads" in note)
+            self.note = note + " This is one path." * note.startswith("Its code reads")
         elif not self.note:
             self.kernels = sum(not is_view(node) for node in final.nodes)
 

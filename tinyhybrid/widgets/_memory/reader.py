@@ -46,7 +46,7 @@ class Reader(Observer):
 
     def read(self) -> None:
         plan, model = self.plan, self.model
-        executable = programs.compiled(model.graph, model.arguments, model)
+        executable = programs.compiled(model.graph, model.graph.inputs, model)
         if isinstance(executable, _Stage):
             name = op_title(executable.node.op.name)
             plan.notes.append(f"From {name} on, memory is sized at run time, and is not shown.")

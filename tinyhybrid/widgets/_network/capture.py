@@ -149,6 +149,11 @@ def _traced(model: Model) -> Model:
         rewind(model.device, tracer.start)
         tracer = Tracer(model, False, False)
         tracer.trace.may_stay_eager = True
+    opaque = []
+    while (block := tracer.untraceable()) is not None:
+        opaque.append(block)
+        rewind(model.device, tracer.start)
+        tracer = Tracer(model, False, False, opaque)
     tracer.describe()
     return model
 

@@ -51,20 +51,20 @@ def private_generators(modules: Iterable[str] = ()) -> Iterator[None]:
     outer = getattr(_this_thread, "scope", None)
     known = outer.modules if outer else set()
     names = {"numpy.random", "random", "__main__", *modules} - known
-    diverted = [
+    swaps = [
         (space, name, value, stand_in)
         for space in [vars(sys.modules[each]) for each in names if each in sys.modules]
         for name, value in list(space.items())
-        if (stand_in := _stand_in(value)) is not None
+        if (stand_in := diverted(value)) is not None
     ]
     try:
         _this_thread.scope = _Scope(names | known, present_chance(False))
-        for space, name, _, stand_in in diverted:
+        for space, name, _, stand_in in swaps:
             space[name] = stand_in
         yield
     finally:
         _this_thread.scope = outer
-        for space, name, value, stand_in in diverted:
+        for space, name, value, stand_in in swaps:
             if space.get(name) is stand_in:
                 space[name] = value
 
@@ -115,7 +115,8 @@ class _Diverted:
         return getattr(_own(object.__getattribute__(self, "generator")), name)
 
 
-def _stand_in(value: Any) -> Any:
+def diverted(value: Any) -> Any:
+    """What to put in place of a generator, or of a function of one. None for anything else."""
     if type(value) in GENERATORS and value is not _PYTHON:
         return _Diverted(value)
     if type(value) not in _METHODS:

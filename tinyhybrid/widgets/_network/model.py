@@ -78,7 +78,8 @@ class Model:
     @property
     def parameter_count(self) -> int:
         """As in `collect_params()`: also those that did not run, and a shared one just once."""
-        ours = {p for path, p in named_parameters(self) if not path.startswith("loss.")}
+        listed = [p for path, p in named_parameters(self) if not path.startswith("loss.")]
+        ours = set(map(self.twins.twin_of, listed))  # the code may have made a layer as it ran
         unnamed = [
             node._node.specs[0].size
             for node in self.nodes.values()

@@ -207,7 +207,7 @@ def title_of(node: Node) -> str:
     """What to call a node in a sentence: its layer, if it is all that the layer does."""
     if node._node is not None and isinstance(getattr(node._node.op, "function", None), type):
         # It stands for an exception, whose message has that name already.
-        return node.block or (node.source.place if node.source else "its start")
+        return node.block or (node.source.place if node.source else "the network itself")
     if node._title or not node.is_op:
         return node._title or node.id
     if node._frames and node._frames[-1].role == "layer" and op_title(node.op) != "Activation":

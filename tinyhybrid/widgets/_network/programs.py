@@ -27,8 +27,10 @@ def learning(model: Model) -> list[bool]:
     """Which inputs get a gradient: the parameters, or the data if there are none."""
     kinds = [model.of[symbol.node].op for symbol in model.graph.inputs]
     pairs = list(zip(kinds, model.arguments, strict=True))
-    wanted = [kind == "parameter" and tensor.on_tape for kind, tensor in pairs]
-    return wanted if any(wanted) else [k == "input" and t.dtype.kind == "f" for k, t in pairs]
+    wanted = [kind == "parameter" and (t is None or t.on_tape) for kind, t in pairs]
+    floats = [symbol.dtype.kind == "f" for symbol in model.graph.inputs]
+    data = [kind == "input" and real for kind, real in zip(kinds, floats, strict=True)]
+    return wanted if any(wanted) else data
 
 
 def recorded(executable: Executable, wanted: Sequence[bool]) -> _RecordedCall | None:
@@ -75,7 +77,9 @@ def stays_eager(model: Model) -> str:
     if model.why_eager is None:
         return ""
     reason = model.why_eager.message.rstrip(".")
-    return f"{reason[:1].upper()}{reason[1:]}, so hybridize() leaves it eager."
+    if reason.partition(" ")[0].isalpha():  # and not the name of a function
+        reason = reason[0].upper() + reason[1:]
+    return f"{reason}, so hybridize() leaves it eager."
 
 
 def obstacle(model: Model, call: str) -> str:

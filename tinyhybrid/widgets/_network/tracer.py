@@ -32,6 +32,7 @@ from .look import draws_so_far, quietly, rewind
 from .model import Model, built_in_layers, named_parameters
 from .nests import arrays_in
 from .nodes import Lister, failure_at
+from .opaque import as_one_node
 from .recorder import UNRECORDED, Recorder
 
 _LOOP_INPUT = Op("loop_input", lambda: None)
@@ -61,9 +62,12 @@ def attempt(function: Callable[[], Any]) -> tuple[Any, Exception | None]:
 class Tracer(Observer):
     """Notes where blocks begin and end, and what fails."""
 
-    def __init__(self, model: Model, shapes_only: bool, hybridized: bool = False) -> None:
+    def __init__(
+        self, model: Model, shapes_only: bool, hybridized: bool, opaque: Sequence[Block] = ()
+    ) -> None:
         self.model, self.trace = model, Recorder(model.device, shapes_only, model.twins.tensors)
         self.returns: dict[str, list[int]] = defaultdict(list)
+        self._opaque = opaque
         self._failures: dict[int, tuple[Any, ...]] = {}
         self._open: list[tuple[Block, Any, Origin]] = []
         self._known = {id(b) for _, root in model.roots for _, b in _naming.walk(root)}
@@ -101,7 +105,7 @@ class Tracer(Observer):
         finally:
             twins.recorder = twins.entering = None
             for block, name, _ in self._held:
-                if name == "hybrid_forward":
+                if name in ("forward", "hybrid_forward"):
                     vars(block).pop(name, None)
 
     def _enter(self, block: Block, args: Any) -> None:
@@ -115,6 +119,9 @@ class Tracer(Observer):
             self._known.update(id(each) for _, each in _naming.walk(block))
         own = vars(block)
         self._held += [(block, name, own[name]) for name in own if isinstance(own[name], Handle)]
+        if any(block is each for each in self._opaque) and state.trace is self.trace:
+            own["forward"] = partial(as_one_node, block)
+            self._held.append((block, "forward", None))
         if isinstance(block, HybridBlock) and "hybrid_forward" not in own:
             own["hybrid_forward"] = partial(self._hybrid_forward, block)
             self._held.append((block, "hybrid_forward", None))
@@ -138,6 +145,15 @@ class Tracer(Observer):
             return True  # eager code may be fine, as when it treats arrays as NumPy's
         unknown = any(UNKNOWN in node.specs for node in self.trace.nodes)
         return unknown or isinstance(self.exception, TraceError)
+
+    def untraceable(self) -> Block | None:
+        """The block, if any, that failed only because it was being written down."""
+        if isinstance(self.exception, TraceError):
+            for block, args, _ in reversed(self._open):
+                real = all(each._tensor.data is not None for each in arrays_in(args))
+                if real and arrays_in(args) and not any(block is each for each in self._opaque):
+                    return block
+        return None
 
     def describe(self) -> None:
         """Fill in the model."""
@@ -167,8 +183,13 @@ class Tracer(Observer):
         if self.exception is not None:
             model.error = failure_at(lister.of[failed], self.exception)
             _forget_frames(self.exception)
+            if isinstance(self.exception, TraceError):
+                model.error.hint = "It may well run eagerly. To view it, make it a block's forward."
         else:
             self._ask_about_hybridizing()
+        for block in self._opaque:
+            name = type(block).__name__
+            model.notes.append(f"The code of {name} cannot be traced, so it is drawn as one node.")
         if source := source_of(trace.recorded_write):
             model.notes.append(
                 f"autograd.record() would refuse to write in place, at {source}. "
@@ -178,7 +199,7 @@ class Tracer(Observer):
     def _ask_about_hybridizing(self) -> None:
         model = self.model
         replaced = any(vars(block).get(name) is not old for block, name, old in self._held)
-        if self.trace.may_stay_eager or replaced:
+        if self.trace.may_stay_eager or replaced or self._opaque:
             with self._mode(), using(recording=model.training):
                 model.why_eager, _ = attempt(
                     lambda: engine.why_eager(model.twin, model.arrays(), model.call_on)

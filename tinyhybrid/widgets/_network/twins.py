@@ -1,7 +1,7 @@
 """Short-lived doubles of the user's blocks, on which a view runs the user's code.
 
 A twin has its own attributes, caches, running statistics and gradient buffers, so whatever its
-code does, the block stays as it is, even if another thread is using it. It shares the weights.
+code does, the block stays as it is, even if another thread is using it. Large weights are shared.
 While `Twins.active`, a block that this thread calls hands the call to its twin, however it was
 reached.
 """
@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import copy
 import inspect
+import math
 import threading
 import weakref
 from collections import OrderedDict, defaultdict, deque
@@ -29,7 +30,7 @@ from ..._frontend.modes import modes
 from ...gluon import Block, Parameter, ParameterDict
 from ...gluon._naming import Naming
 from . import engine
-from .chance import GENERATORS
+from .chance import GENERATORS, diverted
 from .versions import Versions, is_users
 
 _SMALL = 1 << 22  # bytes: a larger array is data or a frozen weight, rather than a statistic
@@ -59,8 +60,10 @@ class Twins:
         self._by_id: dict[int, tuple[weakref.ref[Any], Any]] = {}
         self._own: dict[int, weakref.ref[Any]] = {}  # the original, by the id of its twin
         self._probed: dict[Any, tuple[tuple[Spec, ...], bool]] = {}
-        # A click may be answered beside a running cell, whose training would change the weights.
-        self._shares_weights = threading.current_thread() is threading.main_thread()
+        # Another thread may be training, and surely could be if this one answers a click. So small
+        # networks get weights of their own, and off the main thread all do.
+        is_main = threading.current_thread() is threading.main_thread()
+        self._room = _SMALL if is_main else math.inf
 
     def active(self) -> AbstractContextManager[Any]:
         return modes.using(look=self, stand_in=self._tensor_of)
@@ -134,8 +137,9 @@ class Twins:
             statistic = tensor.node is None and tensor.spec.nbytes <= _SMALL
             if tensor in self._weights:
                 own = self._weights[tensor].detached()
-            elif tensor.spec.stype == "default" and (statistic or not self._shares_weights):
+            elif tensor.spec.stype == "default" and (statistic or tensor.spec.nbytes <= self._room):
                 own = copied(tensor)
+                self._room -= tensor.spec.nbytes
             else:
                 own = tensor.detached()
             twin._copies[device] = own
@@ -159,6 +163,8 @@ class Twins:
             return value.copy() if value.nbytes <= _SMALL else value
         if kind in GENERATORS:
             return copy.deepcopy(value)
+        if (function := diverted(value)) is not None:  # such as `numpy.random.rand`
+            return function
         if kind in (list, set, deque, dict, OrderedDict, defaultdict):
             new = done[id(value)] = copy.copy(value)
             if (kind is not set and len(value) <= _MOST_ITEMS) or _holds_blocks(value):

@@ -1,0 +1,62 @@
+"""A block whose code cannot be written down, such as one that differentiates, as a single node."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..._autodiff.reverse import gradients, place_of
+from ..._core.node import ancestors
+from ..._core.state import state, using
+from ..._frontend.custom import Function
+from ..._frontend.modes import modes
+from ...gluon import Block, _naming
+from .arguments import own_copies
+from .nests import arrays_in, map_arrays, with_arrays
+
+
+def as_one_node(block: Block, *args: Any, **keywords: Any) -> Any:
+    """In place of `block.forward`. The node reads the call's arrays, and then the parameters."""
+    parameters = list(dict.fromkeys(p for *_, p in _naming.named_parameters(block)))
+    if any(parameter._deferred_init for parameter in parameters):
+        with using(trace=None, observers=(), recording=False):
+            given, named = own_copies((args, keywords))
+            type(block).forward(block, *given, **named)
+    parameters = [parameter for parameter in parameters if parameter._copies]
+    arrays = arrays_in((args, keywords))
+    device, results = arrays[0]._tensor.device, []
+    weights = [arrays[0]._wrap(parameter._tensor_on(device)) for parameter in parameters]
+    outputs = Python(block, (args, keywords), parameters, results.append)(*arrays, *weights)
+    return with_arrays(results[0], outputs)
+
+
+class Python(Function):
+    """Runs the block eagerly, on a tape of its own."""
+
+    def __init__(self, block: Block, call: Any, parameters: list[Any], tell: Any) -> None:
+        self._block, self._parameters, self._tell = block, parameters, tell
+        self._call, self._training = own_copies(call), state.training
+
+    def forward(self, *inputs: Any) -> Any:
+        self._leaves = own_copies(list(inputs))
+        count = len(inputs) - len(self._parameters)
+        weights = dict(zip(self._parameters, self._leaves[count:], strict=True))
+        learning = [array for each, array in weights.items() if each.grad_req != "null"]
+        for array in [*self._leaves[:count], *learning]:
+            if array._tensor.dtype.kind == "f":
+                array.attach_grad()
+        args, keywords = with_arrays(self._call, self._leaves)
+        tensors = {parameter: array._tensor for parameter, array in weights.items()}
+        mode = using(recording=True, training=self._training, observers=())
+        with mode, modes.using(stand_in=tensors.get):
+            result = type(self._block).forward(self._block, *args, **keywords)
+        self._heads = [array._tensor for array in arrays_in(result)]
+        result = map_arrays(lambda array: array.detach(), result)
+        self._tell(result)
+        self._tell = id  # only the first call's nest is wanted
+        return tuple(arrays_in(result))
+
+    def backward(self, *dys: Any) -> Any:
+        heads, places = self._heads, [place_of(array._tensor) for array in self._leaves]
+        seeds = [dy._tensor if head.node else None for dy, head in zip(dys, heads, strict=True)]
+        found = gradients(ancestors(heads), heads, seeds, places)
+        return [None if grad is None else dys[0]._wrap(grad) for grad in found]
