@@ -81,7 +81,7 @@ def large_things(clock):
 
 
 def live_cost(clock, seconds=10):
-    """The time that the view's hook takes, against the rest of the same training steps."""
+    """The time that the view's hooks take, against the rest of the same training steps."""
     net, nn = gluon.nn.HybridSequential(), gluon.nn
     net.add(
         nn.Conv2D(6, 5, activation="relu"), nn.MaxPool2D(2), nn.Conv2D(16, 5, activation="relu")
@@ -105,6 +105,14 @@ def live_cost(clock, seconds=10):
     report.widget.send = lambda *message: None
     net._forward_hooks.insert(0, lambda *args: spent.append(-clock()))
     net.register_forward_hook(lambda *args: spent.append(spent.pop() + clock()))
+    begins = net._listener
+
+    def timed_listener(*args):
+        spent.append(-clock())
+        begins(*args)
+        spent.append(spent.pop() + clock())
+
+    vars(net)["_listener"] = timed_listener
     start = clock()
     while clock() - start < seconds:
         step()

@@ -256,7 +256,7 @@ def test_a_symbol_is_drawn_with_or_without_shapes_and_values():
     report = w.graph(symbol(), nd.ones((8, 5)), given)
     assert (report.value("act") == 5).all() and "made-up" in str(report)
     assert w.gradients(symbol(), data(8, 5)).ok
-    assert w.shapes(symbol(), (8, 5), {"fc2_weight": (2, 7)}).error.cause == "fc1"
+    assert w.shapes(symbol(), (8, 5), {"fc2_weight": (2, 7)}).error.node == "fc2"
 
 
 @pytest.mark.parametrize(("make", "shape"), [(SmallResNet, (2, 3, 8, 8)), (Recurrent, (5, 2, 4))])

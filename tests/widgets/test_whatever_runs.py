@@ -239,7 +239,7 @@ def test_a_method_and_a_partial_of_a_block_are_viewed_as_that_block():
         assert report.value("a.weight").shape == (2, 3)
 
 
-@pytest.mark.parametrize("view", [w.graph, w.shapes, w.gradients, w.memory, w.profile])
+@every_view
 @pytest.mark.parametrize("nested", [False, True])
 def test_an_error_is_named_once(view, nested):
     broken = layer(lambda x: x + len(3))
