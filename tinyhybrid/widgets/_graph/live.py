@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..._autodiff.tape import Leaf
 from ..._core.errors import Error
 from ..._core.node import TapeNode
 from ..._core.state import state
 from ..._core.tensor import Tensor, from_numpy
-from ..._frontend.array import attach_leaf
 from ...gluon import Block, _naming
 from .._drawing.arrays import MOST_BYTES
 from .._drawing.text import shape_text
@@ -105,7 +105,8 @@ class Follower:
         if state.trace is None and arrays and all(x._tensor.data is not None for x in arrays):
             number = self.latest.number + 1 if self.latest else 1
             draws = draws_so_far(arrays[0]._tensor.device, lasting=True)
-            self._open = Call(number, *own_copies((list(args), keywords)), state.training, draws)
+            inputs, keywords = own_copies((list(args), keywords))
+            self._open = Call(number, inputs, keywords, state.training, draws)
 
     def _ends(self, block: Block, args: Any, result: Any) -> None:
         call, self._open = self._open, None
@@ -133,9 +134,8 @@ class Follower:
             return None
         earlier, self._copies = self._copies, {}
         for tensor in tensors:
-            when, copy = earlier.get(tensor, (None, None))
-            unchanged = copy is not None and when == tensor.written[0]
-            self._copies[tensor] = tensor.written[0], copy if unchanged else copied(tensor)
+            known, now = earlier.get(tensor), tensor.written[0]
+            self._copies[tensor] = known if known and known[0] == now else (now, copied(tensor))
         return {tensor: copy for tensor, (_, copy) in self._copies.items()}
 
     def _why_retraced(self, block: Block, call: Call) -> str:
@@ -157,7 +157,7 @@ def _tapped(array: Any) -> Any:
     if not isinstance(tensor.node, TapeNode) or tensor.dtype.kind != "f":
         return None
     nothing = from_numpy(np.full(tensor.shape, -0.0, tensor.dtype), tensor.device)
-    attach_leaf(nothing, "write")
+    nothing.node = Leaf(nothing, copied(nothing), accumulates=False)
     array._tensor = tensor + nothing
     return nothing.node
 

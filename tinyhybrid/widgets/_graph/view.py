@@ -18,8 +18,7 @@ from .._network.arguments import require_flags
 from .._network.capture import capture
 from .._network.model import DELETED, Model, block_behind
 from .._network.nodes import Nodes
-from .._network.values import Values
-from .._tensor.view import position
+from .._network.values import Values, position
 from .._turns import in_turn
 from .inspector import Inspector
 from .live import Follower
@@ -196,7 +195,7 @@ class GraphReport(Inspector):
     def _catch_up(self) -> bool:
         """Capture the network again if it has changed, or been called. Says whether it had."""
         old, follower = self._model, self._follower
-        call = follower and follower.latest
+        call = follower.latest if follower else None
         if old.is_deleted or not (old.changed() or (follower and call is not follower.drawn)):
             return False
         if follower is not None:

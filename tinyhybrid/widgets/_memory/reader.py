@@ -108,9 +108,8 @@ class Reader(Observer):
                     plan.buffers.append(owners[result])
         if reserved > plan.peak:
             plan.peak, plan.totals = reserved, {}
-            for each in plan.buffers:
-                if each.kind not in ("temporary", "scratch"):
-                    plan.totals[each.kind] = plan.totals.get(each.kind, 0) + _rounded(each.nbytes)
+            for held in [b for b in plan.buffers if b.kind not in ("temporary", "scratch")]:
+                plan.totals[held.kind] = plan.totals.get(held.kind, 0) + _rounded(held.nbytes)
             plan.totals["temporary"] = reserved - sum(plan.totals.values())
         return [each for each in plan.buffers[before:] if each.kind in kinds], starts[-1]
 

@@ -23,7 +23,8 @@ def as_one_node(block: Block, *args: Any, **keywords: Any) -> Any:
             type(block).forward(block, *given, **named)
     parameters = [parameter for parameter in parameters if parameter._copies]
     arrays = arrays_in((args, keywords))
-    device, results = arrays[0]._tensor.device, []
+    device = arrays[0]._tensor.device
+    results: list[Any] = []
     weights = [arrays[0]._wrap(parameter._tensor_on(device)) for parameter in parameters]
     outputs = Python(block, (args, keywords), parameters, results.append)(*arrays, *weights)
     return with_arrays(results[0], outputs)

@@ -40,6 +40,7 @@ _LOOP_INPUT = Op("loop_input", lambda: None)
 
 def _attempt(function: Callable[[], Any]) -> Iterator[tuple[Any, Exception | None]]:
     """A generator, so that the traceback of an error does not hold on to the callers' frames."""
+    result: tuple[Any, Exception | None]
     try:
         result = function(), None
     except Exception as error:
@@ -221,7 +222,8 @@ class Tracer(Observer):
         if trace is not self.trace:
             inputs = self._adopt(trace, inputs)
         with using(origin=origin):
-            return self.trace.append(op, inputs, attrs, [UNKNOWN])[0].node
+            self.trace.append(op, inputs, attrs, [UNKNOWN])
+        return self.trace.nodes[-1]
 
     def _adopt(self, body: Trace, wanted: Tensors) -> Tensors:
         """Copy the finished part of a loop's body into the graph, and find `wanted` there."""

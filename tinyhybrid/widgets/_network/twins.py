@@ -151,7 +151,7 @@ class Twins:
     def _copy_part(self, value: Any, done: dict[int, Any]) -> Any:
         """Whatever a block holds that its code could change, or that leads back to a block."""
         again = partial(self._copy, done=done)
-        kind = type(value)
+        kind: Any = type(value)
         if isinstance(value, NDArray):
             tensor = value._tensor
             plain = tensor.data is not None and tensor.spec.stype == "default"

@@ -17,6 +17,7 @@ from .._drawing import svg
 from .._drawing.arrays import MOST_BYTES, Array, pooled, statistics
 from .._drawing.text import counted, number_text, shape_text
 from .._network.arguments import as_numpy
+from .._network.values import position
 from .._reports.report import Report
 from .sheet import SIDE, Sheet
 
@@ -163,13 +164,6 @@ def tensor(a: Any, b: Any = None) -> TensorReport:
     else:
         report.verdict = f"{kind}: the two arrays are equal."
     return report
-
-
-def position(array: Array, kind: str, number: int = 0) -> tuple[int, ...]:
-    """The index of one of the values that are "nan", or "inf"."""
-    bad = np.isnan(array) if kind == "nan" else np.isinf(array)
-    place = np.flatnonzero(bad)[number] if number else bad.argmax()
-    return tuple(map(int, np.unravel_index(place, array.shape)))
 
 
 class _Source:
