@@ -6,7 +6,7 @@ const MARKS = { failed: "✗", cause: "→", candidate: "?", warn: "!" };
 const PAGE = 400; // rows drawn at first; a long flat trace has a button for more
 
 export default defineView((view, first) => {
-  let data, folded, limit;
+  let data, folded, limit, inferred;
   const explanation = h(".th-explanation");
   const tip = h(".th-tip.th-muted", { role: "status" });
   const input = h("input", {
@@ -14,10 +14,13 @@ export default defineView((view, first) => {
     "aria-label": "input shape",
     value: first.input,
     size: Math.max(first.input.length, 14),
-    onchange: () => infer(),
+    onchange: () => input.value !== inferred && infer(),
     onkeydown: ({ key }) => key === "Enter" && infer(),
   }); // JupyterLab swallows Enter's own "change"
-  const infer = view.guarded(async () => load(await view.request("infer", { text: input.value })));
+  const infer = view.guarded(async () => {
+    inferred = input.value;
+    load(await view.request("infer", { text: inferred }));
+  });
   const pick = (id) => id.startsWith("[") || view.select(id);
   const table = selectableRows(view, pick);
   const isOpen = (row) => !row.groups.some(([id]) => folded.has(id));

@@ -351,6 +351,13 @@ def test_the_same_network_gets_the_same_candidates_whichever_of_them_is_the_slip
     assert [row.status for row in trace.rows] == ["ok", "candidate", "failed"]
 
 
+def test_a_size_typed_for_larger_images_comes_first_and_global_pooling_adds_no_features():
+    lenet = [Conv2D(6, 5), MaxPool2D(2), Conv2D(16, 5), MaxPool2D(2), Dense(120, in_units=400)]
+    assert w.shapes(sequence(*lenet), (4, 1, 28, 28)).error.candidates[0] == "4/FullyConnected"
+    pooled = sequence(same(8), GlobalAvgPool2D(), Dense(2, in_units=4))
+    assert w.shapes(pooled, IMAGE).error.candidates == ["2/FullyConnected", "0/Convolution"]
+
+
 def test_a_stride_far_back_is_found_behind_a_reshape_that_was_worked_out_from_shapes():
     def body(n, x):
         x = n.c(n.b(n.a(x)))

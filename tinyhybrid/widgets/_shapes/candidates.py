@@ -43,6 +43,7 @@ class Candidates:
         shared = set.intersection(*histories) if len(histories) > 1 else set()
         suspect = set().union(*histories) - shared
         direct = {each for side in sides for size in side for each in through_regrouping(size)}
+        too_many = len(sides) == 1 and any(have > want for have, want in self.clashes[:1])
         for have, want in [each for pair in self.clashes for each in (pair, pair[::-1])]:
             factors = sorted({size.value for size in direct if size.value and have > size.value})
             # One factor of a flattened size may itself be a sum, as after a concatenation.
@@ -56,7 +57,7 @@ class Candidates:
                 self._try_input(node, suspect | shared, direct)
                 tried.add(node.id)
         # Where there is no setting to try, having set a clashing size is the evidence.
-        for size in suspect:
+        for size in [size for size in suspect if size.value > 1 or not too_many]:
             node = self.nodes[size.origin]
             if node.id not in tried and not self._only_follows(node, size):
                 weight = 0.7 if size in direct else 0.1

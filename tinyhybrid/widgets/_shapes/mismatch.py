@@ -28,6 +28,7 @@ from .sizes import (
 
 _VERBS = {"add": "add", "plus": "add", "sub": "subtract", "mul": "multiply", "div": "divide"}
 _CHANNELS_LAST = "The channels come last (NHWC). Put them second: x.transpose((0, 3, 1, 2))."
+PROJECT = "Give the shortcut a"
 _TELLING = 100  # the weight of a pattern that chance would hardly make
 
 
@@ -324,4 +325,4 @@ class Detective:
             wider = width not in before[1:2] + before[-1:] * (layer[0] == "D")
             if fits:
                 weight = 2 if wider and (votes > 1 or stride > 1) else 0.3
-                self.suspects.add(self.node.id, weight, f"Give the shortcut a {layer}.")
+                self.suspects.add(self.node.id, weight, f"{PROJECT} {layer}.")

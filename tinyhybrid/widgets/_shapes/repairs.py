@@ -118,6 +118,8 @@ def _windows(node: Node, name: str) -> Iterator[Repair]:
         pairs = zip(("kernel", "stride", "pad", "dilate"), old, new, strict=True)
         if attrs := {key: (after,) * count for key, before, after in pairs if after != before}:
             weight = 0.5 * _usual(kind, *new) / _usual(kind, *old)
+            if word == size and value == 1 < kernel:  # that would be another kind of layer
+                weight /= 5
             yield Repair(min(max(weight, 0.04), 8), f"Give {name} {word}={value}.", attrs)
     if kind == "pooling" and settings.get("pooling_convention") == "valid":
         yield Repair(0.1, f"Give {name} ceil_mode=True.", {"pooling_convention": "full"})

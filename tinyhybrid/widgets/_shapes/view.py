@@ -20,7 +20,7 @@ from .._network.nests import with_arrays
 from .._network.nodes import Node, title_of
 from .._reports.report import NetworkReport
 from .history import story
-from .mismatch import Detective, Mismatch
+from .mismatch import PROJECT, Detective, Mismatch
 from .sizes import Provenance, Size, Sizes
 
 _MOST_ROWS, _MOST_NAMED, _MOST_LISTED = 200, 3, 8  # rows; candidates in the verdict; and below it
@@ -160,6 +160,8 @@ class ShapeTrace(NetworkReport):
 
     def _suspect(self, name: str) -> str:
         node = self._model.nodes[name]
+        if self.error and self.error.fixes[name].startswith(PROJECT):
+            return "the shortcut"
         return f"the input {title_of(node)}" if node.op == "input" else title_of(node)
 
     def _status(self) -> str:
