@@ -202,6 +202,24 @@ def test_a_live_view_always_has_colours_and_is_sent_the_last_ones_when_the_cell_
     assert report._payload()["colours"]["value"]  # for a script that starts while a cell runs
 
 
+def test_a_live_view_repeats_a_mask_that_numpy_drew():
+    masks = []
+
+    def body(n, x):
+        masks.append(np.random.rand(6, 2) if autograd.is_training() else np.ones((6, 2)))
+        return n.a(x) * nd.array(masks[-1])
+
+    net = ready(Net(body, a=nn.Dense(2)))
+    report = w.graph(net, X, live=True)
+    shown(report)
+    for _ in range(3):
+        with autograd.record():
+            y = net(X)
+        y.backward()
+    last = masks[-1]
+    close(report.grad("a"), last)
+
+
 def test_a_live_view_owns_up_when_it_cannot_repeat_a_step():
     def body(n, x):
         n.calls += 1

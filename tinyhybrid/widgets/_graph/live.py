@@ -104,7 +104,10 @@ class Follower:
         arrays, self._open = arrays_in((args, keywords)), None
         if state.trace is None and arrays and all(x._tensor.data is not None for x in arrays):
             number = self.latest.number + 1 if self.latest else 1
-            draws = draws_so_far(arrays[0]._tensor.device, lasting=True)
+            # The states of NumPy's and Python's generators are slow to copy, and seldom needed.
+            seen = self.drawn is not None and self.drawn.training == state.training
+            lasting = not seen or self._report._model.draws_elsewhere
+            draws = draws_so_far(arrays[0]._tensor.device, lasting)
             inputs, keywords = own_copies((list(args), keywords))
             self._open = Call(number, inputs, keywords, state.training, draws)
 

@@ -39,6 +39,11 @@ def present_chance(lasting: bool) -> Chance:
     return found
 
 
+def has_drawn() -> bool:
+    """Has a private generator been used since it was last set?"""
+    return bool(_this_thread.scope.copies)
+
+
 def restore_chance(chance: Chance) -> None:
     """Only private generators are ever set back."""
     if (scope := getattr(_this_thread, "scope", None)) is not None:

@@ -48,6 +48,7 @@ class Model:
     labels: list[Any] = field(default_factory=list)
     loss: Any = None
     draws: int = 0  # the random state from which every run starts
+    draws_elsewhere: bool = False  # from NumPy's generators, or Python's
     home: Any = None  # the device and the dtype of its first parameter
     saw_nan: bool = False  # in any value
     error: Failure | None = None

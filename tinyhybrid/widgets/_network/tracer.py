@@ -27,6 +27,7 @@ from ..._frontend.modes import modes
 from ...gluon import Block, HybridBlock, _naming
 from . import engine
 from .arguments import input_names
+from .chance import has_drawn
 from .failure import source_of
 from .look import draws_so_far, quietly, rewind
 from .model import Model, built_in_layers, named_parameters
@@ -87,6 +88,7 @@ class Tracer(Observer):
                 handles.append(kind._wrap(self.trace.given(array._tensor)))
             results, self.exception = attempt(lambda: model.call_on(handles))
             self.outputs = [self.trace.lift(each._tensor) for each in results or ()]
+        model.draws_elsewhere = has_drawn()
         model.draws = draws_so_far(model.device, lasting=True) if waiting else self.start
         rewind(model.device, model.draws)
 
