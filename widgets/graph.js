@@ -2,6 +2,7 @@
 import { Canvas } from "./canvas.js";
 import { bytes, seconds } from "./chart.js";
 import { Details } from "./details.js";
+import { executionNote } from "./execution.js";
 import { magnitudeColour } from "./value.js";
 import { clamp, defineView, fill, h, number, tabs, whenShown } from "./view.js";
 
@@ -30,8 +31,7 @@ class Inspector {
     this.loops = h(".th-bar.th-loops");
     view.root.classList.add("th-graph");
     fill(view.main, this.trail, this.panes, this.loops);
-    this.execution = h(".th-execution");
-    view.notes.after(this.execution);
+    this.explain = executionNote(view);
     this.explain(data.execution);
     this.controls();
     this.keys();
@@ -45,37 +45,6 @@ class Inspector {
       this.details.refresh?.();
       await this.decorate();
     });
-  }
-
-  /** How a hybridized block runs. */
-  explain(execution) {
-    if (JSON.stringify(execution) === this.explained) return;
-    this.explained = JSON.stringify(execution);
-    if (!execution) return fill(this.execution);
-    const { compiled, guards, failed, reason, source } = execution;
-    if (!compiled)
-      return fill(
-        this.execution,
-        `Hybridized, but it runs eagerly: ${reason}.`,
-        source && [` ${source.place}: `, h("code", source.code)],
-      );
-    if (!guards.length) return fill(this.execution, "Hybridized: its next call compiles it.");
-    fill(
-      this.execution,
-      h(
-        "details",
-        { open: this.execution.querySelector("details")?.open },
-        h(
-          "summary",
-          `Hybridized: it runs compiled while ${guards.length} guards hold.`,
-          failed && ` The last to fail: ${failed}.`,
-        ),
-        h(
-          "ul",
-          guards.map((guard) => h("li", guard)),
-        ),
-      ),
-    );
   }
 
   async goToNan() {
@@ -112,7 +81,8 @@ class Inspector {
       type: "search",
       placeholder: "/ search",
       "aria-label": "search",
-      title: "A name, a class such as Dense, op:conv, shape:*x32x* or nan. Enter unfolds to each hit.",
+      title:
+        "A name, a class such as Dense, op:conv, shape:*x32x* or nan. Enter unfolds to each hit.",
       oninput: () => this.searchHere(),
       onkeydown: view.guarded((event) => event.key === "Enter" && this.searchAll()),
     });

@@ -49,7 +49,8 @@ export function valuePanel(found) {
       ".th-stats",
       line,
       counts.map(([name, count]) => h("b.th-fail", ` ✗ ${count.toLocaleString("en")} ${name}`)),
-      found.first_bad?.length > 0 && h("span.th-fail", `, first at [${found.first_bad.join(", ")}]`),
+      found.first_bad?.length > 0 &&
+        h("span.th-fail", `, first at [${found.first_bad.join(", ")}]`),
     ),
     heatMap(found, caption),
     caption,

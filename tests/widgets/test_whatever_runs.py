@@ -371,4 +371,5 @@ def test_the_profile_names_the_layer_with_the_most_time_in_its_rows():
     eager = [row for row in report.rows if row.mode == "eager"]
     sums = {n: sum(r.seconds for r in eager if r.node.startswith(n)) for n in report.layers}
     assert report.layers == pytest.approx(sums) and sums.keys() == {"small", "wide", "last"}
+    assert sum(sums.values()) + report.overhead["eager"] == pytest.approx(report.totals["eager"])
     assert f"{max(sums, key=sums.get)} takes the most" in report.verdict

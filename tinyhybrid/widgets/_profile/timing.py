@@ -146,9 +146,10 @@ class Kernels(Observer):
         name, data = self._nodes[state.origin].id, [each.data for each in inputs]
         with using(observers=()):
             seconds = [_timed(self.model, lambda: launch(data))]
-            while len(seconds) < 5 and min(seconds) < _SHORT:
+            while len(seconds) < (5 if min(seconds) < _SHORT else 2):
                 seconds.append(_timed(self.model, lambda: launch(data)))
-        row = self._book(name, statistics.median(seconds) if min(seconds) < _SHORT else elapsed)
+        spent = statistics.median(seconds) if min(seconds) < _SHORT else elapsed
+        row = self._book(name, min(spent, 2 * min(seconds)))  # any more is another program's turn
         for member in attrs["body"].nodes if op is fused else ():
             other = self._nodes.get(member.origin)
             if member.inputs and other is not None and other.id not in (name, *row.fused):

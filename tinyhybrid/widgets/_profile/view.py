@@ -152,11 +152,10 @@ class Profile(NetworkReport):
         for lane, (mode, total) in enumerate(self.totals.items()):
             x, y, end = float(_LEFT), 26 + lane * (_LANE + 10), _LEFT + total * scale
             rows = [(number, row) for number, row in enumerate(self.rows) if row.mode == mode]
-            fit = total / max(sum(row.seconds for _, row in rows), total)  # timed apart, so noisy
             markup += label(_LEFT - 8, y + 19, _TITLES[mode], "end", "name")
             drawn = x
             for number, row in rows:
-                x += row.seconds * fit * scale
+                x += row.seconds * scale
                 if x - drawn >= 0.5:  # a sliver joins the next one
                     style = f"kernel {row.phase}" + " thin" * (x - drawn < 3)
                     markup += rectangle(drawn, y, x - drawn, _LANE, style, data_row=number)
@@ -219,6 +218,8 @@ def profile(
     for mode, seconds in samples.items():
         low, median, high = map(float, np.percentile(seconds, [25, 50, 75]))
         kernels = sum(row.seconds for row in report.rows if row.mode == mode)
+        for row in report.rows if kernels > median else ():  # timed apart, they may overshoot
+            row.seconds *= median / kernels if row.mode == mode else 1
         report.totals[mode], report.spread[mode] = median, high - low
         report._quartiles[mode] = low, high
         report.overhead[mode] = max(median - kernels, 0.0)

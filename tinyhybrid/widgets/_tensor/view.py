@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from ..._core.errors import ArgumentError, BoundsError, Error
+from ..._core.errors import ArgumentError, BoundsError
 from ..._core.sparse import is_sparse, parts
 from ..._core.tensor import Tensor
 from ..._frontend.handle import Handle
@@ -90,9 +90,8 @@ class TensorReport(Report):
         return "the array has changed" if any(source.changed() for source in self._sources) else ""
 
     def _renew(self) -> None:
-        if any(source.reference() is None for source in self._sources):
-            raise Error("The array no longer exists. Run the cell again.")
-        new = tensor(*[source.now() for source in self._sources])
+        pairs = zip(self._sources, (self, self.other or self), strict=False)
+        new = tensor(*[source.now(otherwise=shown._array) for source, shown in pairs])
         vars(self).update(vars(new), _widget=self._widget)
 
     def _named(self) -> dict[str, TensorReport]:
@@ -184,8 +183,9 @@ class _Source:
     def changed(self) -> bool:
         return self.reference() is not None and self._version() != self._seen
 
-    def now(self) -> Any:
-        return self._kind._wrap(self.reference()) if self._kind else self.reference()
+    def now(self, otherwise: Array) -> Any:
+        holder = self.reference()
+        return otherwise if holder is None else self._kind._wrap(holder) if self._kind else holder
 
 
 def _largest_at(array: Array) -> tuple[int, ...]:
