@@ -123,3 +123,8 @@ def test_a_strip_does_not_jump_between_two_samples():
     steps, columns = np.array([1.0, 5, 9, 13]), np.arange(1.0, 14)
     shown = between_samples(steps, np.array([16, 1, NAN, 0]), columns)
     np.testing.assert_allclose(shown, [16, 8, 4, 2, 1, 1, 1, NAN, NAN, NAN, NAN, 0, 0])
+
+
+def test_a_new_learning_rate_does_not_show_in_a_strip_before_it_was_set():
+    shown = between_samples(np.array([1.0, 5]), np.array([1.0, 100]), np.arange(1.0, 6), cuts=[4])
+    np.testing.assert_allclose(shown, [1, 1, 1, 1, 100])

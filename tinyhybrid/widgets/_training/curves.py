@@ -82,9 +82,10 @@ def draw(log: Any, room: float = math.inf) -> Drawing:
     if len(set(rates) - {None}) > (log._steps is not None):  # a steady one is on the slider
         markup += _learning_rate(rates, bottom + 22, width, span)
         bottom += 30 + _RATE_HEIGHT
+    cuts = [event.step for event in log.events if event.kind == "lr"]
     for key, title in (("grad_norm", "gradient norm"), ("update", "update size ‖Δw‖ / ‖w‖")):
         if layers := dict(log.layers):
-            strips, bottom = _strips(layers, key, title, bottom + 22, width / span, width)
+            strips, bottom = _strips(layers, key, title, cuts, bottom + 22, width / span, width)
             markup += strips
     if log._boundary is not None and not map_beside:
         markup += _moved_down(_decision_map(log._boundary, _LEFT), bottom)
@@ -192,8 +193,14 @@ def _learning_rate(rates: Sequence[float | None], top: float, width: float, span
     return markup + _plot(drawn, width / span, lambda at: floor - at / high * _RATE_HEIGHT, pen)
 
 
-def between_samples(steps: Array, values: Array, columns: Array) -> Array:
-    """A layer is measured only now and then. In between it changes evenly, on the colour scale."""
+def between_samples(steps: Array, values: Array, columns: Array, cuts: Sequence[int] = ()) -> Array:
+    """A layer is measured only now and then. In between it changes evenly, on the colour scale.
+
+    The learning rate was set after each step in `cuts`, and what that did must not show earlier.
+    """
+    cuts = [cut for cut in sorted({*cuts}) if steps[0] < cut < steps[-1] and cut not in steps]
+    at = np.searchsorted(steps, cuts)
+    steps, values = np.insert(steps, at, cuts), np.insert(values, at, values[at - 1])
     with np.errstate(all="ignore"):
         even = np.exp(np.interp(columns, steps, np.log(values)))
     nearest = values[np.searchsorted((steps[1:] + steps[:-1]) / 2, columns)]
@@ -220,7 +227,13 @@ def _marks(events: Sequence[Any], scale: float, whole: float) -> str:
 
 
 def _strips(
-    layers: Mapping[str, Any], key: str, title: str, top: float, step_width: float, width: float
+    layers: Mapping[str, Any],
+    key: str,
+    title: str,
+    cuts: Sequence[int],
+    top: float,
+    step_width: float,
+    width: float,
 ) -> tuple[str, float]:
     """A row for each layer, on one logarithmic colour scale. Also returns where they end."""
     names, remarks = list(layers), []
@@ -237,7 +250,7 @@ def _strips(
         known = np.array([pair for pair in pairs if pair[1] is not None], float)
         if known.size:
             columns = np.linspace(0, last, min(last, 240) + 1)[1:]
-            rows[name] = between_samples(known[:, 0], known[:, 1], columns)
+            rows[name] = between_samples(known[:, 0], known[:, 1], columns, cuts)
             at = np.searchsorted(columns, known[:, 0] - 1e-6)
             with np.errstate(invalid="ignore"):
                 np.maximum.at(rows[name], at, known[:, 1])  # so that no spike or NaN is lost
