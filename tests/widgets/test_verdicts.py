@@ -157,6 +157,19 @@ def test_anything_less_than_every_row_has_its_own_sign(middle, against, left):
     assert report._status() == "warn" and left in report.verdict
 
 
+def test_a_symbol_and_a_block_that_differentiates_are_checked_too():
+    assert w.gradients(mx.sym.tanh(mx.sym.var("data")), X).complete
+
+    def penalty(n, x):
+        x.attach_grad()
+        with autograd.record():
+            (slope,) = autograd.grad(nd.tanh(n.a(x)), [x], create_graph=True)
+            return slope**2
+
+    report = w.gradients(ready(Net(penalty, a=nn.Dense(2))), X)
+    assert report.rows["a.weight"]["numeric"].status == "ok", str(report)
+
+
 def test_a_result_without_an_array_is_not_ok():
     report = w.gradients(around(sine(2), lambda y: y.sum().item()), X)
     assert not report.ok and "returns no array" in report.verdict

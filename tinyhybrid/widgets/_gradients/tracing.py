@@ -21,7 +21,7 @@ from .reference import Reference, is_users
 
 def varies_by_call(model: Model) -> bool:
     """Does the code draw from NumPy or count its calls? A graph holds just one outcome of that."""
-    if model.recapture is None:  # a Symbol has no code
+    if not model.arrays():  # a Symbol has no code
         return False
 
     def code() -> Sequence[Tensor]:

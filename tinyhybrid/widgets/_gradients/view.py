@@ -116,7 +116,7 @@ class GradientReport(NetworkReport):
         self.ok = False
         if model.error is not None or not model.graph.inputs or None in model.arguments:
             return
-        if model.no_values and model.recapture is not None:
+        if model.no_values:
             numbers = [array._tensor for array in with_numbers(model.arrays())]
             model.arguments[: len(numbers)] = numbers
         run = Reference(model)

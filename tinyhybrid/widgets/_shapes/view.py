@@ -318,7 +318,7 @@ class ShapeTrace(NetworkReport):
             made_up(array._tensor.spec.with_shape(*shape), type(array), model.device)
             for array, shape in zip(arrays, given, strict=False)
         ]
-        if model.recapture is None or not arrays:  # a Symbol, or a block that has had no input
+        if not arrays:  # a Symbol, or a block that has had no input
             return shapes(
                 model.subject, *given, loss=model.loss, training=model.training
             )._payload()
