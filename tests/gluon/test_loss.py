@@ -125,6 +125,10 @@ def test_a_label_outside_the_range_is_refused_unless_it_has_no_weight(
 
 
 def test_other_values_with_a_range():
+    with pytest.raises(IndexError, match="label 2 is out of range"):  # it is the blank
+        called(loss.CTCLoss(), False, np.ones((1, 4, 3)), [[1, 2]])
+    with pytest.raises(TypeError, match="predictions first"):
+        loss.L2Loss()(nd.array([1], dtype="int32"), nd.array([0.5]))
     with pytest.raises(ValueError, match=r"like pair.*0\.8"):
         called(loss.CosineEmbeddingLoss(), False, [[1, 2]], [[2, 1]], [0.8])
     with pytest.raises(ValueError, match=r"from_sigmoid.*-3"):

@@ -78,7 +78,8 @@ def ctc_loss(
     else:
         pads = ops.astype(ops.equal(label, ops.scalar_like(label, padding)), INT64)
         used = ops.cumsum(pads, axis=1) < 1
-    letters = ops.checked_indices(ops.keep(used, label), classes, "label")
+    alphabet = classes if blank_label == "first" else max(classes - 1, 1)  # a blank spells nothing
+    letters = ops.checked_indices(ops.keep(used, label), alphabet, "label")
 
     places = 2 * longest + 1
     blanks = ops.full(shape=(batch, places), value=blank, dtype=INT64)

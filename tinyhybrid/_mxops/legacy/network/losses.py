@@ -7,7 +7,7 @@ import math
 from operator import mul
 
 from .... import _ops as ops
-from ...._core.errors import ShapeError
+from ...._core.errors import ArgumentError, DTypeError, ShapeError
 from ...._core.tensor import Tensor
 from ...attrs import Shape
 from ...registry import operator
@@ -21,6 +21,11 @@ def label_like(label: Tensor, pred: Tensor) -> Tensor:
             f"the predictions {pred.shape} hold {pred.size} numbers, "
             f"but the labels {label.shape} hold {label.size}",
             hint="This loss compares them one to one. For classes, use SoftmaxCrossEntropyLoss.",
+        )
+    if label.dtype.kind == "f" and pred.dtype.kind != "f":
+        raise DTypeError(
+            f"the predictions are {pred.dtype}, which would cut off the labels' fractions",
+            hint="A loss takes the predictions first, and as floats.",
         )
     _check_order(label, pred.shape)
     return ops.reshaped(ops.astype(label, pred.dtype), pred.shape)
@@ -56,7 +61,7 @@ def fitted_weights(weights: Tensor, shape: Shape, batch_axis: int) -> Tensor:
     if not fitting:
         raise ShapeError(f"sample_weight {given} does not fit losses of shape {shape}")
     if len(fitting) > 1:
-        raise ShapeError(
+        raise ArgumentError(
             f"sample_weight {given} fits losses of shape {shape} in two ways",
             hint=f"Reshape it to {fitting[0]} to weigh the examples, or else to {fitting[1]}.",
         )
