@@ -279,7 +279,9 @@ FINITE = {
         [3.2e-22, -2.4e-22],
     ),
     "half cosine": (
-        lambda x: mx.gluon.loss.CosineEmbeddingLoss()(*[x[None].astype("float16")] * 2, -x[:1]),
+        lambda x: mx.gluon.loss.CosineEmbeddingLoss()(
+            *[x[None].astype("float16")] * 2, -np.ones(1)
+        ),
         [1000, 0],
         [1],
         [0, 0],

@@ -13,12 +13,17 @@ from tinyhybrid.gluon import nn
 
 
 def interrupted(action, moment):
-    """Press Ctrl-C at that call or return, of Python or of C. False if there are fewer."""
+    """Press Ctrl-C at that start of a function or return from C. False if there are fewer."""
     events, pressed = itertools.count(), []
 
     def count(frame, event, _):
         closing = frame.f_code.co_name == "<genexpr>"  # Python would only print the error
-        if next(events) == moment and frame.f_code.co_filename != __file__ and not closing:
+        if (
+            event in ("call", "c_return")
+            and next(events) == moment
+            and frame.f_code.co_filename != __file__
+            and not closing
+        ):
             signal.raise_signal(signal.SIGINT)
 
     handler, profile = signal.signal(signal.SIGINT, signal.default_int_handler), sys.getprofile()
@@ -29,6 +34,7 @@ def interrupted(action, moment):
         pressed.append(True)
     finally:
         sys.setprofile(profile)
+        assert mx.current_context() == mx.cpu() and not autograd.is_recording()
         assert signal.signal(signal.SIGINT, handler) is signal.default_int_handler
     return bool(pressed) or next(events) > moment
 

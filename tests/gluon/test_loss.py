@@ -124,6 +124,12 @@ def test_a_label_outside_the_range_is_refused_unless_it_has_no_weight(
     assert masked[0] == masked[1]
 
 
+@pytest.mark.parametrize("hybridize", [False, True])
+def test_a_fraction_is_not_cut_down_to_a_class(hybridize):
+    with pytest.raises(IndexError, match=r"(?s)0\.7.*sparse_label=False"):
+        called(loss.SoftmaxCELoss(), hybridize, np.ones((2, 3)), [1, 0.7])
+
+
 def test_other_values_with_a_range():
     with pytest.raises(IndexError, match="label 2 is out of range"):  # it is the blank
         called(loss.CTCLoss(), False, np.ones((1, 4, 3)), [[1, 2]])

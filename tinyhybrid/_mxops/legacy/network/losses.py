@@ -143,7 +143,7 @@ def class_loss(
     if sample_weight is not None:
         weights = fitted_weights(sample_weight, label.shape, batch_axis)
         label = ops.keep(ops.logical_not(is_zero(weights)), label)
-    classes = ops.checked_indices(label, shape[axis], "label")
+    classes = ops.checked_indices(label, shape[axis], "label", whole=True)
     picked = ops.take_along(log_probabilities, classes, axis=axis)
     return weighted_loss.function(picked, sample_weight, weight=-weight, batch_axis=batch_axis)
 
