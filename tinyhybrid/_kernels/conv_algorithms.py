@@ -57,9 +57,9 @@ def winograd(name: str, c: Conv) -> Call | None:
     else:
         block, shared = tiles, chunks * points(tiles, chunk)
         worker = points(block, panel) + points(chunk, panel)
-    # `winograd_outliers.c` keeps one pixel of results, and a band of 34 rows.
-    band = 34 * max(c.size[2], c.out[2])
-    worker = max(worker, round_up(outputs, 16) + round_up(band, 16))
+    # `winograd_outliers.c` keeps one pixel of results, and a band of 34 rows twice.
+    band = round_up(34 * (max(c.size[2], c.out[2]) + lanes() + 2), 16)
+    worker = max(worker, round_up(outputs, 16) + 2 * band)
     params = [block, chunk, int(share_weights), shared, worker]
     return Call(f"winograd_{name}", params, scratch_bytes(shared, worker))
 

@@ -88,28 +88,36 @@ static void note_drowned(const Job *job, i64 image, i64 y, i64 x, float peak, fl
         out.at[((image * out.channels + o) * out.height + y) * out.width + x] = sums[o];
 }
 
-INLINE float largest_of_three(float a, float b, float c) { return MAX(MAX(a, b), c); }
-
-/* The tile whose results begin at (y, x). */
-static void check_tile(const Job *job, Peaks peaks, i64 image, i64 y, i64 x, float *sums) {
-    float across[6][4], largest = 0; /* of each three neighbours in a row, and of the whole tile */
-    for (int i = 0; i < 6; i++) {
-        float line[6];
-        UNROLL for (int j = 0; j < 6; j++) {
-            i64 row = y - job->in.top + i, column = x - job->in.left + j;
-            int inside = row >= peaks.first && row < peaks.end;
-            inside &= column >= 0 && column < peaks.width;
-            line[j] = inside ? peaks.at[(row - peaks.first) * peaks.width + column] : 0;
-        }
-        UNROLL for (int j = 0; j < 4; j++)
-            across[i][j] = largest_of_three(line[j], line[j + 1], line[j + 2]);
-        largest = largest_of_three(largest, across[i][0], across[i][3]);
+/* The same peaks as the tiles see them: with the padding written out, in rows of `stride`. */
+static void pad_peaks(Peaks peaks, Images in, Span rows, float *to, i64 stride) {
+    i64 left = MAX(in.left, 0), count = MIN(in.width + in.left, stride) - left;
+    memset(to, 0, (round_up(rows.count, 4) + 2) * stride * sizeof(float));
+    for (i64 row = peaks.first; row < peaks.end && count > 0; row++) {
+        const float *from = peaks.at + (row - peaks.first) * in.width + left - in.left;
+        float *line = to + (row + in.top - rows.start) * stride + left;
+        EACH_VECTOR(count, store_some(line + i, n, load_some(from + i, n, 0)));
     }
-    for (int i = 0; i < MIN(4, job->out.height - y); i++)
-        for (int j = 0; j < MIN(4, job->out.width - x); j++) {
-            float peak = largest_of_three(across[i][j], across[i + 1][j], across[i + 2][j]);
-            if (peak * job->most < largest) note_drowned(job, image, y + i, x + j, peak, sums);
-        }
+}
+
+INLINE vec largest_of_three(vec a, vec b, vec c) { return at_least(at_least(a, b), c); }
+
+/* The tiles whose results begin at (y, x) and fill a vector. Each has four lanes. */
+INLINE void check_tiles(const Job *job, const float *peaks, i64 stride, i64 image, i64 y, i64 x,
+                        float *sums) {
+    vec across[6], largest = splat(0); /* of each three neighbours in a row, and of each tile */
+    UNROLL for (int i = 0; i < 6; i++, peaks += stride) {
+        across[i] = largest_of_three(AT(peaks), AT(peaks + 1), AT(peaks + 2));
+        largest = at_least(largest, across[i]);
+    }
+    largest = at_least(largest, SHUFFLE(largest, largest, XOR_1));
+    largest = at_least(largest, SHUFFLE(largest, largest, XOR_2));
+    for (int i = 0; i < MIN(4, job->out.height - y); i++) {
+        vec window = largest_of_three(across[i], across[i + 1], across[i + 2]);
+        ivec drowned = (window * job->most < largest) & first_lanes(job->out.width - x);
+        if (!any_lane(drowned)) continue;
+        for (int lane = 0; lane < LANES; lane++)
+            if (drowned[lane]) note_drowned(job, image, y + i, x + lane, window[lane], sums);
+    }
 }
 
 static void check_band(const void *untyped, i64 index, int worker) {
@@ -123,9 +131,12 @@ static void check_band(const void *untyped, i64 index, int worker) {
     if (!some_see_only_padding && is_even(peaks, job->most)) return;
     /* Zeros beside ordinary values do a sum no harm. But lone values have no scale to go by. */
     if (!job->weights.at && is_nearly_empty(peaks)) ++*job->drowned;
-    for (i64 y = rows.start; y < rows.start + rows.count; y += 4)
-        for (i64 x = 0; x < out.width && *job->drowned <= job->most_drowned; x += 4)
-            check_tile(job, peaks, index, y, x, sums);
+    float *padded = peaks.at + round_up(count_pixels(peaks), LANES);
+    i64 stride = round_up(out.width, LANES) + 2;
+    pad_peaks(peaks, in, rows, padded, stride);
+    for (i64 y = 0; y < rows.count && *job->drowned <= job->most_drowned; y += 4)
+        for (i64 x = 0; x < out.width; x += LANES)
+            check_tiles(job, padded + y * stride + x, stride, index, rows.start + y, x, sums);
 }
 
 static int has_too_many(i64 batch, const Job *job) {

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from ... import _ops as ops
 from ..._core.errors import ArgumentError
@@ -50,7 +51,10 @@ def _mean(x: Tensor, axes: Shape, keepdims: bool) -> Tensor:
 
 
 def _skipping_nan(reduce: Reduction, neutral: int) -> Reduction:
-    return lambda x, **how: reduce(choose(ops.equal(x, x), x, neutral), **how)
+    def reduction(x: Tensor, **how: Any) -> Tensor:
+        return reduce(choose(ops.equal(x, x), x, neutral) if x.dtype.kind == "f" else x, **how)
+
+    return reduction
 
 
 def _define(names: str, reduce: Reduction, words: str) -> None:
@@ -154,5 +158,5 @@ def moments(
 @operator("cumsum")
 def cumsum(a: Tensor, *, axis: int | None = None, dtype: DType | None = None) -> Tensor:
     """Running totals along `axis`, or of the flattened array."""
-    a, axis = along(a, axis)
-    return ops.cumsum(roomy(a) if dtype is None else ops.astype(a, dtype), axis=axis)
+    a, axis = along(roomy(a) if dtype is None else ops.astype(a, dtype), axis)
+    return ops.cumsum(a, axis=axis)
