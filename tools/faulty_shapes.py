@@ -4,47 +4,54 @@ Every layer and every operator is a child block with a name of its own, so a nod
 whether it is the place of the slip. Nothing here knows how `w.shapes` reasons.
 """
 
+from __future__ import annotations
+
 import math
 import random
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import tinyhybrid as mx
 from tinyhybrid import gluon, nd
 from tinyhybrid.gluon import nn
 
+Slip = tuple[str, Any]  # its kind, and the wrong settings
 KINDS = ("size", "stride", "padding", "axis", "sign", "factor", "transpose", "missing term")
 
 
 class Operator(gluon.HybridBlock):
-    def __init__(self, function, **settings):
+    def __init__(self, function: Any, **settings: Any) -> None:
         super().__init__()
         self.function, self.settings = function, settings
 
-    def forward(self, *inputs):
+    def forward(self, *inputs: Any) -> Any:
         return self.function(*inputs, **self.settings)
 
 
 class Shortcut(gluon.HybridBlock):
     """`branch + x`, through a projection if there is one."""
 
-    def __init__(self, dims=2, project=False, channels=0, strides=1):
+    def __init__(
+        self, dims: int = 2, project: bool = False, channels: int = 0, strides: int = 1
+    ) -> None:
         super().__init__()
         self.project = CONV[dims](channels, 1, strides) if project else None
 
-    def forward(self, branch, x):
+    def forward(self, branch: Any, x: Any) -> Any:
         return branch + (x if self.project is None else self.project(x))
 
 
 class Wired(gluon.HybridBlock):
     """Calls each named block on the named results of earlier ones."""
 
-    def __init__(self, steps):
+    def __init__(self, steps: Any) -> None:
         super().__init__()
         self.wires = [(name, inputs) for name, _, inputs in steps]
         for name, block, _ in steps:
             setattr(self, name, block)
 
-    def forward(self, x):
+    def forward(self, x: Any) -> Any:
         values = {"x": x}
         for name, inputs in self.wires:
             values[name] = getattr(self, name)(*[values[each] for each in inputs])
@@ -59,12 +66,12 @@ class Plan:
     """A network under construction. `slips` has (kind, place, wrong settings)."""
 
     rng: random.Random
-    shapes: dict
+    shapes: dict[str, tuple[int, ...]]
     typed: float  # how often this author types an input size
-    steps: list = field(default_factory=list)
-    slips: list = field(default_factory=list)
+    steps: list[tuple[Any, ...]] = field(default_factory=list)
+    slips: list[tuple[Any, ...]] = field(default_factory=list)
 
-    def add(self, make, inputs, slips=(), **settings):
+    def add(self, make: Any, inputs: list[str], slips: Sequence[Slip] = (), **settings: Any) -> str:
         name, block = f"n{len(self.steps)}", make(**settings)
         block.initialize()
         self.shapes[name] = block(*[nd.ones(self.shapes[each]) for each in inputs]).shape
@@ -72,23 +79,25 @@ class Plan:
         self.slips += [(kind, name, wrong) for kind, wrong in slips]
         return name
 
-    def op(self, function, inputs, slips=(), **settings):
+    def op(
+        self, function: Any, inputs: list[str], slips: Sequence[Slip] = (), **settings: Any
+    ) -> str:
         return self.add(lambda **given: Operator(function, **given), inputs, slips, **settings)
 
-    def resized(self, key, value):
+    def resized(self, key: str, value: int) -> list[Slip]:
         near = max(value + self.rng.choice([-4, -2, -1, 1, 2, 4, 8]), 2)
         scaled = self.rng.choice([value * 2, value * 4, max(value // 2, 2)])
         return [("size", {key: near}), ("factor", {key: scaled})]
 
-    def takes(self, key, value):
+    def takes(self, key: str, value: int) -> tuple[dict[str, int], list[Slip]]:
         """A typed input size and its slips, or nothing."""
         typed = self.rng.random() < self.typed
         return ({key: value}, self.resized(key, value)) if typed else ({}, [])
 
-    def width(self):
+    def width(self) -> int:
         return self.rng.choice([4, 6, 8, 8, 12, 16, 16, 24])
 
-    def dense(self, x, units=None, flatten=True):
+    def dense(self, x: str, units: int | None = None, flatten: bool = True) -> str:
         shape, units = self.shapes[x], units or self.width()
         typed, slips = self.takes("in_units", math.prod(shape[1:]) if flatten else shape[-1])
         slips += self.resized("units", units) + [("missing term", {"flatten": True})] * (
@@ -97,7 +106,14 @@ class Plan:
         act = self.rng.choice([None, "relu", "tanh"])
         return self.add(nn.Dense, [x], slips, units=units, flatten=flatten, activation=act, **typed)
 
-    def conv(self, x, channels=None, strides=1, kernel=None, same=True):
+    def conv(
+        self,
+        x: str,
+        channels: int | None = None,
+        strides: int = 1,
+        kernel: int | None = None,
+        same: bool = True,
+    ) -> str:
         shape, channels = self.shapes[x], channels or self.width()
         kernel = kernel or self.rng.choice([3, 3, 3, 1, 5])
         dilation = 2 if same and kernel == 3 and self.rng.random() < 0.08 else 1
@@ -116,7 +132,7 @@ class Plan:
             x = self.add(nn.BatchNorm, [x], slips, **typed)
         return self.op(nd.relu, [x]) if self.rng.random() < 0.5 else x
 
-    def pool(self, x, plain=False):
+    def pool(self, x: str, plain: bool = False) -> str:
         slips = [("size", {"pool_size": self.rng.choice([3, 4])}), ("padding", {"padding": 1})]
         slips += [("stride", {"strides": self.rng.choice([1, 3])})]
         window = {"pool_size": 2}
@@ -125,17 +141,17 @@ class Plan:
             slips.append(("padding", {"padding": 0}))
         return self.add(POOL[len(self.shapes[x]) - 2], [x], slips, **window)
 
-    def concat(self, parts, dim=1):
+    def concat(self, parts: list[str], dim: int = 1) -> str:
         slips = [("axis", {"dim": self.rng.choice([0, 1, 2])}), ("sign", {"dim": -dim})]
         return self.op(nd.concat, parts, slips, dim=dim)
 
-    def centred(self, x, axis):
+    def centred(self, x: str, axis: int) -> str:
         slips = [("axis", {"axis": self.rng.randrange(len(self.shapes[x]))})]
         slips += [("missing term", {"keepdims": False})]
         mean = self.op(nd.mean, [x], slips, axis=axis, keepdims=True)
         return self.op(nd.broadcast_sub, [x, mean])
 
-    def reshape(self, x, shape):
+    def reshape(self, x: str, shape: tuple[int, ...]) -> str:
         axis = self.rng.choice([i for i, size in enumerate(shape) if size > 0])
         slips = [
             (kind, {"shape": (*shape[:axis], wrong["size"], *shape[axis + 1 :])})
@@ -143,13 +159,13 @@ class Plan:
         ]
         return self.op(nd.reshape, [x], slips, shape=shape)
 
-    def transpose(self, x, axes):
+    def transpose(self, x: str, axes: tuple[int, ...]) -> str:
         wrong = tuple(self.rng.sample(axes, len(axes)))
         slips = [("transpose", {"axes": wrong}), ("axis", {"axes": (0, *sorted(axes)[:0:-1])})]
         return self.op(nd.transpose, [x], slips, axes=axes)
 
 
-def vector_stage(plan, x):
+def vector_stage(plan: Plan, x: str) -> str:
     choice, width = plan.rng.randrange(7), plan.shapes[x][1]
     if choice == 0:
         return plan.add(Shortcut, [plan.dense(plan.dense(x), width), x])
@@ -176,7 +192,7 @@ def vector_stage(plan, x):
     return plan.dense(x)
 
 
-def image_stage(plan, x):
+def image_stage(plan: Plan, x: str) -> str:
     rng, (_, channels, *sizes) = plan.rng, plan.shapes[x]
     choice, large = rng.randrange(7), min(sizes) >= 8
     if choice == 0:
@@ -210,7 +226,7 @@ def image_stage(plan, x):
     return plan.pool(x) if min(plan.shapes[x][2:]) >= 6 else x
 
 
-def sequence_stage(plan, x):
+def sequence_stage(plan: Plan, x: str) -> str:
     rng, (batch, steps, width) = plan.rng, plan.shapes[x]
     choice = rng.randrange(6)
     if choice == 0:
@@ -241,7 +257,7 @@ def sequence_stage(plan, x):
     return plan.add(Shortcut, [plan.dense(mixed, width, flatten=False), x])
 
 
-def head(plan, x):
+def head(plan: Plan, x: str) -> str:
     rng, shape = plan.rng, plan.shapes[x]
     choice = rng.randrange(4) if len(shape) > 2 else 0
     if choice == 1:
@@ -255,7 +271,7 @@ def head(plan, x):
     return plan.dense(plan.dense(x) if rng.random() < 0.4 else x, 10)
 
 
-def planned(rng):
+def planned(rng: random.Random) -> Plan:
     batch, side = rng.choice([2, 3, 5, 7]), rng.choice([12, 14, 16, 20, 28])
     stage, shape = rng.choice(
         [
@@ -276,7 +292,7 @@ def planned(rng):
     return plan
 
 
-def built(plan, place=None, wrong=None):
+def built(plan: Plan, place: str | None = None, wrong: Any = None) -> tuple[Any, ...]:
     """The network, and its input and label."""
     changes = {place: wrong}
     net = Wired(
@@ -291,7 +307,7 @@ def built(plan, place=None, wrong=None):
     return net, *map(nd.ones, shapes.values())
 
 
-def raises(net, x, y):
+def raises(net: Any, x: Any, y: Any) -> bool:
     try:
         gluon.loss.SoftmaxCrossEntropyLoss()(net(x), y)
     except mx.MXNetError:
@@ -299,7 +315,7 @@ def raises(net, x, y):
     return False
 
 
-def case(seed):
+def case(seed: int) -> tuple[Any, ...]:
     """(unharmed, harmed, the kind of slip, its place). Each network comes with its input and label.
 
     A slip after which the network still runs makes another network, and no error. It is drawn

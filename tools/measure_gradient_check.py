@@ -7,10 +7,13 @@ Python, the network and the check. The exit status is 1 unless every row is chec
 network of 80 million parameters, the peak is at most four times the weights.
 """
 
+from __future__ import annotations
+
 import resource
 import subprocess
 import sys
 import time
+from typing import Any
 
 from tinyhybrid import gluon, nd
 from tinyhybrid import widgets as w
@@ -18,14 +21,14 @@ from tinyhybrid.gluon import nn
 
 
 class Layer(gluon.HybridBlock):
-    def __init__(self, width, heads):
+    def __init__(self, width: int, heads: int) -> None:
         super().__init__()
         self.heads, self.first, self.second = heads, nn.LayerNorm(), nn.LayerNorm()
         self.attend, self.mix = (nn.Dense(n, flatten=False) for n in (3 * width, width))
         self.up, self.down = (nn.Dense(n, flatten=False) for n in (4 * width, width))
         self.gelu, self.drop = nn.GELU(), nn.Dropout(0.1)
 
-    def forward(self, x):
+    def forward(self, x: Any) -> Any:
         parts = self.attend(self.first(x)).split(3, axis=2)
         q, k, v = (each.reshape((0, 0, self.heads, -1)).swapaxes(1, 2) for each in parts)
         future = nd.arange(x.shape[1]).reshape((-1, 1)) < nd.arange(x.shape[1])
@@ -37,24 +40,24 @@ class Layer(gluon.HybridBlock):
 class Transformer(gluon.HybridBlock):
     """The sizes of distilgpt2, whose last layer shares the weight of its first."""
 
-    def __init__(self, tokens=50257, width=768):
+    def __init__(self, tokens: int = 50257, width: int = 768) -> None:
         super().__init__()
         self.words, self.places = nn.Embedding(tokens, width), nn.Embedding(1024, width)
         self.layers, self.norm = nn.HybridSequential(), nn.LayerNorm()
         self.layers.add(*[Layer(width, 12) for _ in range(6)])
 
-    def forward(self, tokens):
+    def forward(self, tokens: Any) -> Any:
         x = self.norm(self.layers(self.words(tokens) + self.places(nd.arange(tokens.shape[1]))))
         return nd.dot(x, self.words.weight.data(), transpose_b=True)
 
 
-def dense(*widths):
+def dense(*widths: Any) -> Any:
     net = nn.HybridSequential()
     net.add(*[nn.Dense(width, activation="relu") for width in widths], nn.Dense(10))
     return net, nd.random.normal(shape=(4, widths[0])), nd.arange(4)
 
 
-def tokens():
+def tokens() -> Any:
     return nd.random.randint(0, 50257, shape=(1, 32)).astype("float32")
 
 
@@ -70,7 +73,7 @@ NETWORKS = {
 }
 
 
-def measure(name):
+def measure(name: str) -> int:
     net, x, y = NETWORKS[name]()
     net.initialize("xavier")
     net(x)

@@ -15,10 +15,13 @@ The exit status is 1 if there is a false tick or a false alarm, if over 1% have 
 or if under 90% are named.
 """
 
+from __future__ import annotations
+
 import argparse
 import sys
 import warnings
 from collections import Counter, defaultdict
+from typing import Any
 
 import faulty_gradients
 import faulty_shapes
@@ -29,12 +32,12 @@ from tinyhybrid import widgets as w
 SCORES = ("false alarm", "false tick", "wrong culprit", "named", "named alone", "listed")
 
 
-def place_of(node):
+def place_of(node: str) -> str:
     """The outermost block of a node, or the name of an input."""
     return node.partition("/")[0].partition(".")[0]
 
 
-def scores(unharmed, harmed, suspects, place):
+def scores(unharmed: Any, harmed: Any, suspects: list[str], place: str) -> dict[str, int]:
     places = [place_of(node) for node in suspects]
     return {
         "false alarm": not unharmed.ok,
@@ -47,7 +50,7 @@ def scores(unharmed, harmed, suspects, place):
     }
 
 
-def judge_shapes(seed):
+def judge_shapes(seed: int) -> tuple[Any, ...]:
     *networks, kind, place = faulty_shapes.case(seed)
     loss = gluon.loss.SoftmaxCrossEntropyLoss()
     unharmed, harmed = (w.shapes(net, x, y, loss=loss) for net, x, y in networks)
@@ -56,7 +59,7 @@ def judge_shapes(seed):
     return kind, place, scores(unharmed, harmed, suspects, place) | ticked, (unharmed, harmed)
 
 
-def judge_gradients(seed):
+def judge_gradients(seed: int) -> tuple[Any, ...]:
     *networks, kind, place = faulty_gradients.case(seed)
     faulty_gradients.reseed()  # the views then draw what the ordinary backward pass drew
     unharmed, harmed = (w.gradients(net, x, **options) for net, x, options in networks)
@@ -68,9 +71,9 @@ def judge_gradients(seed):
 JUDGES = {"shapes": judge_shapes, "gradients": judge_gradients}
 
 
-def measure(view, seeds, verbose=False):
+def measure(view: str, seeds: range, verbose: bool = False) -> dict[str, Counter[str]]:
     """The counts for each kind of slip, and under "all" their sums."""
-    counts = defaultdict(Counter)
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
     for seed in seeds:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # such as that a block which reads a value stays eager
@@ -84,14 +87,14 @@ def measure(view, seeds, verbose=False):
     return counts
 
 
-def passes(total):
+def passes(total: Counter[str]) -> bool:
     if total["false alarm"] or total["false tick"]:
         return False
     networks = total["networks"]
     return total["wrong culprit"] <= 0.01 * networks and total["named"] >= 0.9 * networks
 
 
-def main():
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("views", nargs="*", metavar="view", help="shapes or gradients")
     parser.add_argument("--count", type=int, default=1000, help="the number of networks")

@@ -351,11 +351,19 @@ def test_the_same_network_gets_the_same_candidates_whichever_of_them_is_the_slip
     assert [row.status for row in trace.rows] == ["ok", "candidate", "failed"]
 
 
-def test_a_size_typed_for_larger_images_comes_first_and_global_pooling_adds_no_features():
+def test_a_size_typed_for_larger_images_has_its_usual_fixes_and_global_pooling_adds_no_features():
     lenet = [Conv2D(6, 5), MaxPool2D(2), Conv2D(16, 5), MaxPool2D(2), Dense(120, in_units=400)]
-    assert w.shapes(sequence(*lenet), (4, 1, 28, 28)).error.candidates[0] == "4/FullyConnected"
+    first, second, *_ = w.shapes(sequence(*lenet), (4, 1, 28, 28)).error.fixes.values()
+    assert first == "Give layer 0 padding=2." and "in_units=256" in second
     pooled = sequence(same(8), GlobalAvgPool2D(), Dense(2, in_units=4))
     assert w.shapes(pooled, IMAGE).error.candidates == ["2/FullyConnected", "0/Convolution"]
+
+
+def test_layers_with_their_channels_last_and_layers_that_are_used_twice_are_searched():
+    last = sequence(Conv2D(6, 3, layout="NHWC"), Conv2D(4, 3, layout="NHWC", in_channels=5))
+    assert w.shapes(last, (1, 8, 8, 3)).error.candidates == ["1/Convolution", "0/Convolution"]
+    error = w.shapes(Net(lambda n, x: n.a(n.a(x)), a=Dense(3)), (2, 5)).error
+    assert error.cause == error.node and "Make another layer" in error.hint
 
 
 def test_a_stride_far_back_is_found_behind_a_reshape_that_was_worked_out_from_shapes():

@@ -82,9 +82,10 @@ class Candidates:
         if node is self.failed and len(shapes) == 2 and not settings_of(node):
             repairs += self._turnings(shapes)
         calls = self._rehearsal.calls_of(node) if repairs else []
+        name = self.failed.id if self.failed in calls else calls[0].id if calls else node.id
         for repair in sorted(repairs, key=lambda each: -each.weight):
-            if repair.weight > self._found.get(calls[0].id, (0, ""))[0]:
-                self.add(calls[0].id, self._rehearsal.weight(calls, repair), repair.fix)
+            if repair.weight > self._found.get(name, (0, ""))[0]:
+                self.add(name, self._rehearsal.weight(calls, repair), repair.fix)
         return bool(repairs) and not any(word in family(node) for word in _MORE_THAN_AN_AXIS)
 
     def _turnings(self, shapes: list[tuple[int, ...]]) -> Iterator[Repair]:

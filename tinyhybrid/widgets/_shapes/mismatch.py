@@ -146,7 +146,8 @@ class Detective:
         inputs = [each for each in roots_of(sizes) if self.nodes[each].op == "input"]
         if declared is not None and (not declared or declared[at] >= 0):
             fix = f"Give {name} {setting}={given}, or leave that out to have it inferred."
-            self.suspects.add(self.node.id, 1.5, fix if declared else "")
+            is_setting = declared and self.found._sides[1][0] in ("weight", "gamma")
+            self.suspects.add(self.node.id, 1.5, fix if is_setting else "")
         elif self.node._frames and "@" in self.node._frames[-1].id:
             fix = f"{name} took its size from its first call. Make another layer for this one."
             self.suspects.add(self.node.id, 1.5, fix)
@@ -236,7 +237,8 @@ class Detective:
         else:
             self._side("input", data, axes)
             fix = f"Each example has {math.prod(values[1:])} elements. Make the new sizes "
-            self.suspects.add(self.node.id, 1.5, f"{fix}multiply to that, or write -1 for one.")
+            fix += "divide that." if -1 in target else "multiply to that, or write -1 for one."
+            self.suspects.add(self.node.id, 1.5, fix)
             given = math.prod(v for i, v in enumerate(values) if target[i : i + 1] != (0,))
             typed = math.prod(each for each in target if each > 0)
             for count in (*values[-1:], math.prod(values[1:]), given):

@@ -6,7 +6,6 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from ..._core.errors import Error
 from ..._core.op import Composite, Primitive
 from ..._core.spec import Shape, Spec
 from .._network.nodes import Node
@@ -78,7 +77,7 @@ class Rehearsal:
             try:
                 found = list(node._node.op.infer_specs(specs, attrs))
                 fits = all(each.known and each.size for each in found)
-            except (Error, NotImplementedError, IndexError, ValueError):
+            except Exception:  # a setting that was only guessed may be refused in any way
                 fits = False
             self._known[key] = found if fits else None
         return self._known[key]
@@ -151,7 +150,7 @@ def _parameter_shapes(
         return [((units, features), 1), ((units,), None)]
     if kind in NORMS and -len(data) <= (axis := settings.get("axis", 1)) < len(data):
         return [((data[axis],), 0)] * 4
-    if kind in ("convolution", "deconvolution") and len(data) > 2:
+    if kind in ("convolution", "deconvolution") and len(data) == len(settings["kernel"]) + 2:
         axis, groups = channel_axis(node, len(data)), settings["num_group"]
         made, given = settings["num_filter"], data[axis]
         first, second = (made, given) if kind == "convolution" else (given, made)

@@ -60,8 +60,8 @@ def repairs_of(node: Node, shapes: Sequence[Shape], clashes: Clashes) -> Iterato
             yield Repair(
                 weight, f"Give {name} {key}={not settings[key]}.", {key: not settings[key]}
             )
-    elif key := next((key for key in _AXES if key in settings), None):
-        yield from _axes(node, name, key, rank)
+    elif named := [key for key in _AXES if key in settings]:
+        yield from _axes(node, name, named[0], rank)
 
 
 def _axes(node: Node, name: str, key: str, rank: int) -> Iterator[Repair]:
@@ -87,7 +87,7 @@ def _axes(node: Node, name: str, key: str, rank: int) -> Iterator[Repair]:
 
 
 def _orders(settings: dict[str, Any], name: str, rank: int) -> Iterator[Repair]:
-    keys = [key for key in ("dim1", "dim2", "axis1", "axis2") if key in settings]
+    keys: list[str] = [key for key in ("dim1", "dim2", "axis1", "axis2") if key in settings]
     if keys:
         yield Repair(1, f"It would fit without {name}.", dict.fromkeys(keys, 0))
         for pair in itertools.combinations(range(rank), 2):
