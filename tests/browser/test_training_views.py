@@ -95,7 +95,7 @@ def test_the_memory_plan_and_the_profile_share_a_selection(notebook):
     plan.locator(".buffer.saved").first.click(force=True)
     assert "4096\u00d74" in shows(plan.locator(".th-side"), "<b>a</b>.act/Activation")
     profile = notebook.view("w.profile(net, (4096, 2), repeats=3)")
-    assert "<b>a</b>.act" in profile.locator("tr[aria-selected=true]").inner_text()
+    assert profile.locator("tr[aria-selected=true] td").first.inner_text() == "<b>a</b>"
     profile.get_by_role("button", name="op", exact=True).click()
     profile.locator("tr", has_text="FullyConnected").click()
     shows(plan.locator(".th-side .th-title"), "<b>a</b>/FullyConnected")
