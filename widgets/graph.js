@@ -45,6 +45,7 @@ class Inspector {
       this.details.refresh?.();
       await this.decorate();
     });
+    if (data.live) view.tell("numbers"); // newer ones may have been sent while this was starting
   }
 
   async goToNan() {

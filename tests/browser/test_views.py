@@ -172,6 +172,18 @@ def test_a_live_view_has_colours_during_a_plain_loop_and_ends_on_its_last_step(n
     expect(badge).to_have_text("9")
 
 
+def test_a_live_view_that_is_redrawn_as_the_cell_ends_still_gets_the_last_step(notebook):
+    view = notebook.view("quick = ready(Net(a=nn.Dense(1))); w.graph(quick, live=True)")
+    notebook.add(
+        "for value in (2, 3):\n"
+        "    with mx.autograd.record(): loss = value * quick(nd.ones((1, 1)))\n"
+        "    loss.backward()"
+    )
+    expect(box(view, "a/FullyConnected")).to_be_attached()
+    view.get_by_label("colour").select_option("gradient")
+    expect(box(view, "a/FullyConnected").locator(".th-badge")).to_have_text("3")
+
+
 def test_buttons_go_to_where_a_nan_was_made_and_to_where_it_sits(notebook):
     view = notebook.view("w.graph(lambda x: nd.log(x - 1) * 2, nd.array([[3, 0]]))")
     view.get_by_role("button", name="Go to the first NaN").click()

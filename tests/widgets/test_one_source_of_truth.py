@@ -220,6 +220,15 @@ def test_a_live_view_repeats_a_mask_that_numpy_drew():
     close(report.grad("a"), last)
 
 
+def test_a_live_view_that_cannot_be_redrawn_says_so_and_lets_training_go_on(monkeypatch):
+    net = stateful()
+    report = w.graph(net, X, live=True)
+    shown(report)
+    monkeypatch.setattr(w.GraphReport, "_inspect", lambda *_: 1 / 0)
+    fit(net)
+    assert "could not be redrawn" in report.widget._outdated
+
+
 def test_a_live_view_owns_up_when_it_cannot_repeat_a_step():
     def body(n, x):
         n.calls += 1

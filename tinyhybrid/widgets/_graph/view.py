@@ -217,7 +217,10 @@ class GraphReport(Inspector):
     def _follow(self) -> None:
         """While a cell runs, the script cannot ask for anything. So all is sent to it."""
         if self._widget is not None:
-            self._catch_up()
+            try:
+                self._catch_up()
+            except Exception as error:  # a fault in a view must not end the user's training
+                self._widget._outdated = f"it could not be redrawn ({error})"
 
     def _send_numbers(self) -> None:
         if self._widget is not None:
@@ -313,6 +316,10 @@ class GraphReport(Inspector):
 
     def _changes(self) -> bool:
         return self._is_live
+
+    def _on_numbers(self) -> None:
+        if not self._catch_up():
+            self._send_numbers()
 
     def _on_value(self, id: str, grads: bool, iteration: Any, output: int = 0) -> Any:
         if grads:

@@ -146,7 +146,7 @@ class Kernels(Observer):
         name, data = self._nodes[state.origin].id, [each.data for each in inputs]
         with using(observers=()):
             seconds = [_timed(self.model, lambda: launch(data))]
-            while len(seconds) < (5 if min(seconds) < _SHORT else 2):
+            while len(seconds) < (5 if min(seconds) < 10 * _SHORT else 3):
                 seconds.append(_timed(self.model, lambda: launch(data)))
         spent = statistics.median(seconds) if min(seconds) < _SHORT else elapsed
         row = self._book(name, min(spent, 2 * min(seconds)))  # any more is another program's turn
