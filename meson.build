@@ -12,7 +12,7 @@ endif
 find_leftovers = '''import sys
 from pathlib import Path
 folder = Path(sys.argv[1])
-patterns = ("__pycache__", ".*", "*~", "*.so", "*.pyd", "*.log", "*.orig")
+patterns = ("__pycache__", ".*", "*~", "*.so", "*.pyd", "engine.*.txt", "*.log", "*.orig")
 for path in folder.rglob("*"):
     is_lesson = path.suffix == ".ipynb" and not path.name.startswith("Untitled")
     if any(map(path.match, patterns)) or (folder.name == "notebooks" and not is_lesson):

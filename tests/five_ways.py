@@ -152,6 +152,8 @@ def check(program, folder):
                 except Exception as error:
                     raise AssertionError(f"{way} {case}: {program}") from error
                 assert_agree(program, f"{way} {case}", got, results)
+                version = way == "hybridized" and net._jit.latest
+                assert not version or version.run or program.writes, (version.reason, program)
                 tally[f"{way}: {'gradients' if case[1] else 'outputs'}"] += 1
             if any("cannot be compiled" in str(each.message) for each in caught):
                 tally[f"{way}: ran eagerly in part, for a write"] += 1

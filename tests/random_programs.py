@@ -97,9 +97,9 @@ class Program(NamedTuple):
         """The inputs, w, and the weight and bias of `dense`. Round 2 has another batch size."""
         return [x.copy() for x in _values(tuple(self.inputs), self.seed, round_number)]
 
-    def run(self, names, inputs):
+    def run(self, names, inputs, code=None):
         scope = {**names, **{f"x{number}": x for number, x in enumerate(inputs)}}
-        exec(_compiled("\n".join(self.lines)), scope)
+        exec(code or _compiled("\n".join(self.lines)), scope)
         return [scope[name] for name in self.outputs]
 
 
@@ -155,7 +155,8 @@ def while_loop(test, body, states, limit):
 class Net(mx.gluon.HybridBlock):
     def __init__(self, program):
         super().__init__()
-        self.program = program
+        self.program, self.F = program._replace(lines=[]), getattr(mx, program.api)
+        self.code = _compiled("\n".join(program.lines))
         self.w = mx.gluon.Parameter("w", shape=(3,))
         self.dense = mx.gluon.nn.Dense(3, flatten=False, in_units=3)
         self.initialize("zeros")
@@ -165,7 +166,7 @@ class Net(mx.gluon.HybridBlock):
 
     def names(self):
         return {
-            "F": getattr(mx, self.program.api),
+            "F": self.F,
             "N": mx.npx,
             "dense": self.dense,
             "cond": cond,
@@ -174,7 +175,7 @@ class Net(mx.gluon.HybridBlock):
         }
 
     def forward(self, *inputs):
-        return self.program.run({**self.names(), "w": self.w.data()}, inputs)
+        return self.program.run({**self.names(), "w": self.w.data()}, inputs, self.code)
 
 
 def grow(api, inputs, steps, seed, only_floats=False):

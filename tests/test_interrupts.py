@@ -14,7 +14,6 @@ import pytest
 
 import tinyhybrid as mx
 from tinyhybrid._core.state import state
-from tinyhybrid._frontend.modes import modes
 from tinyhybrid.gluon import nn
 
 PACKAGE = str(Path(mx.__file__).parent)
@@ -77,8 +76,8 @@ class Training:
 
 
 def settings():
-    names = ["recording", "training", "device", "trace", "blocks", "origin", "observers"]
-    return {name: getattr(state, name) for name in names} | {"hybridizing": modes.hybridizing}
+    names = ["recording", "training", "device", "trace", "blocks", "origin", "observers", "watch"]
+    return {name: getattr(state, name) for name in names} | {"profiler": sys.getprofile()}
 
 
 @pytest.mark.parametrize("hybrid", [False, True])
@@ -107,8 +106,7 @@ def test_an_interrupt_at_any_line_of_a_step(hybrid, first):
             interrupted += 1
             if settings() != usual:
                 faults.append((target, settings()))
-                vars(state).clear()
-                vars(modes).pop("hybridizing", None)
+                state.__init__()
             training.assert_next_step_is_right()
     assert faults == []
     assert interrupted > len(targets) * 0.9 > 20

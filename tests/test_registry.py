@@ -5,12 +5,12 @@ import pytest
 import samples
 
 from tinyhybrid._autodiff import tape
-from tinyhybrid._compiler.function import Function
 from tinyhybrid._core.apply import apply_all
 from tinyhybrid._core.device import CPU
 from tinyhybrid._core.state import using
 from tinyhybrid._core.tensor import PRIMITIVES, from_numpy
 from tinyhybrid._core.trace import trace_function
+from tinyhybrid._jit import jit_graph
 from tinyhybrid._kernels.registry import kernels_off
 from tinyhybrid._mxops import OPERATORS
 from tinyhybrid._ops import random, zeros_like
@@ -50,7 +50,7 @@ def eager(op, sample):
 def compiled(op, sample):
     def run(tensors):
         graph, _ = trace_function(lambda *xs: eager(op, sample)(xs), [t.spec for t in tensors])
-        return Function(graph)(tensors)
+        return jit_graph(graph)(tensors)
 
     return run
 

@@ -10,8 +10,10 @@ import os as _os
 from typing import Any
 
 from ._core import hooks as _hooks
+from ._cython import engine as _engine
 
 __version__ = "0.1.0"
+_why_from_source = _engine.choose()
 
 _MODULES = [
     "attribute",
@@ -24,6 +26,7 @@ _MODULES = [
     "engine",
     "executor",
     "extend",
+    "func",
     "gluon",
     "image",
     "initializer",
@@ -39,6 +42,7 @@ _MODULES = [
     "numpy_extension",
     "operator",
     "optimizer",
+    "pickling",
     "random",
     "recordio",
     "rtc",

@@ -13,6 +13,7 @@ from __future__ import annotations
 
 import contextlib
 import importlib.util
+import json
 import os
 import shutil
 import subprocess
@@ -32,7 +33,7 @@ from mesonpy import (  # noqa: F401
 )
 
 ROOT = Path(__file__).resolve().parent.parent
-NATIVE = "tinyhybrid/_cython/native" + sysconfig.get_config_var("EXT_SUFFIX")
+SUFFIX = sysconfig.get_config_var("EXT_SUFFIX")
 FAILURE_LOG = "tinyhybrid/_cython/failed-build.log"
 
 
@@ -67,8 +68,8 @@ def build_editable(
             zipfile.ZipFile(Path(folder, name)) as whole,
             zipfile.ZipFile(Path(wheel_directory, name), "w") as editable,
         ):
-            made = NATIVE if NATIVE in whole.namelist() else FAILURE_LOG
-            _put_in_place(Path(whole.extract(made, folder)), made)
+            made = list(filter(_is_built, whole.namelist()))
+            _put_in_place({each: Path(whole.extract(each, folder)) for each in made})
             editable.writestr("tinyhybrid.pth", f"{ROOT}\n")
             metadata = [path for path in whole.namelist() if ".dist-info/" in path]
             record = "".join(f"{path},,\n" for path in ["tinyhybrid.pth", *metadata])
@@ -86,7 +87,9 @@ def rebuild() -> None:
     if not (folder / "build.ninja").exists():
         subprocess.run([*meson, "setup", str(folder), str(ROOT)], env=tools, check=True)
     subprocess.run([*meson, "compile", "-C", str(folder)], env=tools, check=True)
-    _put_in_place(folder / NATIVE, NATIVE)
+    plan = json.loads((folder / "meson-info" / "intro-install_plan.json").read_text())
+    places = {built: each["destination"] for built, each in plan["targets"].items()}
+    _put_in_place({to[to.index("tinyhybrid") :]: Path(built) for built, to in places.items()})
 
 
 def _choose_compiler() -> None:
@@ -125,10 +128,16 @@ def _output_kept(log: Path) -> Iterator[None]:
         sys.stdout.flush()
 
 
-def _put_in_place(built: Path, name: str) -> None:
-    for old in (NATIVE, FAILURE_LOG):  # writing into the module would crash a running kernel
-        (ROOT / old).unlink(missing_ok=True)
-    shutil.copy(built, ROOT / name)
+def _is_built(name: str) -> bool:
+    return name.endswith((SUFFIX, f"{SUFFIX}.txt", FAILURE_LOG))
+
+
+def _put_in_place(built: dict[str, Path]) -> None:
+    for old in (ROOT / "tinyhybrid").rglob("*"):
+        if _is_built(old.as_posix()):
+            old.unlink()  # writing into a module would crash a running kernel
+    for name, path in built.items():
+        shutil.copy(path, ROOT / name)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
     python tools/run_random_programs.py --count 100000 [--first 0]
     python tools/run_random_programs.py --count 3000 --torch    # needs PyTorch
+    python tools/run_random_programs.py --count 100000 --stateful    # Python's state changes
 
 A program is made from its number, so a long run can be taken in parts. Each failure is
 cut down to the lines that matter, and printed as a `Program(...)` for
@@ -21,6 +22,7 @@ from typing import Any
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
 import five_ways
+import stateful_programs
 from random_programs import numbered
 
 
@@ -47,13 +49,28 @@ def shrunk(check: Callable[[Any], None], program: Any) -> Any:
     return program
 
 
+def run_stateful(numbers: range) -> int:
+    failed = 0
+    for number in numbers:
+        program = stateful_programs.numbered(number)
+        if report := failure(stateful_programs.check, program):
+            failed += 1
+            print(f"FAILED {number}: {program}\n    {report}", flush=True)
+    calls = ", ".join(f"{count:,} {way}" for way, count in stateful_programs.tally.items())
+    print(f"{len(numbers)} programs, {failed} failed. Their calls: {calls}")
+    return bool(failed)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--count", type=int, default=100_000)
     parser.add_argument("--first", type=int, default=0, help="the number of the first program")
     parser.add_argument("--torch", action="store_true", help="compare with PyTorch instead")
+    parser.add_argument("--stateful", action="store_true", help="read and write Python's state")
     options = parser.parse_args()
     gc.set_threshold(20_000)
+    if options.stateful:
+        return run_stateful(range(options.first, options.first + options.count))
     failed = 0
     in_memory = "/dev/shm" if Path("/dev/shm").is_dir() else None  # an export waits for the disk
     with tempfile.TemporaryDirectory(dir=in_memory) as folder:

@@ -8,10 +8,10 @@ import pytest
 
 import tinyhybrid._kernels  # noqa: F401 (registers the CPU)
 from tinyhybrid import _ops as ops
-from tinyhybrid._compiler.function import Function
 from tinyhybrid._compiler.passes.fuse import fuse_elementwise
 from tinyhybrid._core.tensor import from_numpy
 from tinyhybrid._core.trace import trace_function
+from tinyhybrid._jit import jit_graph
 
 
 def kernels_of(function, *shapes, dtype="float32"):
@@ -19,7 +19,7 @@ def kernels_of(function, *shapes, dtype="float32"):
     rng = np.random.default_rng(0)
     inputs = [from_numpy(np.asarray(rng.standard_normal(shape), dtype)) for shape in shapes]
     graph, _ = trace_function(function, [tensor.spec for tensor in inputs], lowering=True)
-    for got, wanted in zip(Function(graph)(inputs), function(*inputs), strict=True):
+    for got, wanted in zip(jit_graph(graph)(inputs), function(*inputs), strict=True):
         np.testing.assert_array_equal(got.numpy(), wanted.numpy(), strict=True)
     return [node.op.name for node in fuse_elementwise(graph).nodes]
 

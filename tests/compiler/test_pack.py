@@ -5,6 +5,7 @@ import pytest
 from recorded_calls import forward_and_backward
 
 import tinyhybrid as mx
+from tinyhybrid._core.device import CPU
 from tinyhybrid import _ops as ops
 from tinyhybrid._compiler.pipeline import passes_off
 
@@ -31,13 +32,13 @@ def results(width, hybrid):
 @pytest.fixture
 def packed(monkeypatch):
     """The Specs of every product with panels that gets a kernel."""
-    seen, kind = [], type(ops.matmul_panels)
+    seen, kind = [], type(CPU.backend)
     bind = kind.bind
 
-    def spy(op, device, inputs, *rest):
+    def spy(backend, op, inputs, *rest):
         if op is ops.matmul_panels:
             seen.append(inputs)
-        return bind(op, device, inputs, *rest)
+        return bind(backend, op, inputs, *rest)
 
     monkeypatch.setattr(kind, "bind", spy)
     return seen

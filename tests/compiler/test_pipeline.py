@@ -5,7 +5,6 @@ import pytest
 
 from tinyhybrid import _ops as ops
 from tinyhybrid._compiler.arena import Arena
-from tinyhybrid._compiler.function import Function
 from tinyhybrid._compiler.pipeline import finish, passes_off, simplify
 from tinyhybrid._compiler.schedule import schedule
 from tinyhybrid._core.assign import assign
@@ -13,6 +12,7 @@ from tinyhybrid._core.device import CPU
 from tinyhybrid._core.spec import Spec
 from tinyhybrid._core.tensor import from_numpy
 from tinyhybrid._core.trace import trace_function
+from tinyhybrid._jit import jit_graph
 from tinyhybrid._kernels.program import is_native
 
 SQUARE = Spec((16, 16))
@@ -46,7 +46,7 @@ def test_a_pass_can_be_switched_off():
 
 def test_negative_zero_is_not_merged_with_zero():
     graph = traced(lambda x: [1 / (x * 0.0), 1 / (x * -0.0)], lowering=False)
-    results = Function(graph)([from_numpy(np.ones((16, 16), "float32"))])
+    results = jit_graph(graph)([from_numpy(np.ones((16, 16), "float32"))])
     assert [result.numpy()[0, 0] for result in results] == [np.inf, -np.inf]
 
 
@@ -71,7 +71,7 @@ def test_updates_are_stored_after_every_read():
         return []
 
     a, b = (from_numpy(np.full((16, 16), value, "float32")) for value in (1, 2))
-    Function(traced(swap, 2, lowering=False))([a, b])
+    jit_graph(traced(swap, 2, lowering=False))([a, b])
     assert (a.numpy().mean(), b.numpy().mean()) == (2, 1)
 
 

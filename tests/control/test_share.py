@@ -1,6 +1,5 @@
 """Threads share a loop by rows of the batch only where rows never meet, and no bit changes."""
 
-import sys
 from types import SimpleNamespace
 
 import numpy as np
@@ -8,7 +7,7 @@ import pytest
 from recorded_calls import forward_and_backward
 
 import tinyhybrid as mx
-from tinyhybrid._control.loop import loop
+from tinyhybrid._kernels import control, machine
 
 BATCH, WIDTH = 48, 90
 #: What a step does to its next state, and whether that leaves the rows apart.
@@ -55,15 +54,15 @@ def results(change, hybrid=True):
 @pytest.mark.native
 def test_a_shared_loop_gives_the_same_bits(name, monkeypatch):
     change, apart = STEPS[name]
-    shares, call = [], loop.native_call
+    shares, call = [], control._loop
 
     def spy(launches, **attrs):
         shares.append(attrs.get("shares", 1))
         return call(launches, **attrs)
 
-    monkeypatch.setattr(loop, "native_call", spy)
-    setting = SimpleNamespace(threads=1)  # the shares, however many threads then run them
-    monkeypatch.setattr(sys.modules[type(loop).__module__], "machine", setting)
+    monkeypatch.setattr(control, "_loop", spy)
+    setting = SimpleNamespace(threads=1, native=machine.native)  # the shares, however many threads then run them
+    monkeypatch.setattr(control, "machine", setting)
     whole = results(change)
     assert shares == [1, 1]
     setting.threads = 3

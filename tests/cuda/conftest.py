@@ -9,8 +9,7 @@ import pytest
 
 import tinyhybrid as mx
 from tinyhybrid._core.device import Device
-from tinyhybrid._core.tensor import PRIMITIVES
-from tinyhybrid._kernels.shortcut import forget_recipes
+from tinyhybrid._core.plan import forget_plans
 from tinyhybrid._ops import random, source
 from tinyhybrid.cuda import _platform
 from tinyhybrid.cuda._libraries import Libraries
@@ -19,9 +18,7 @@ REAL = os.environ.get("TINYHYBRID_TEST_CARD") == "1"
 
 
 def forget_kernels():
-    forget_recipes()
-    for op in PRIMITIVES.values():
-        op.forget_plans()
+    forget_plans()
 
 
 def forget_gpus():

@@ -121,8 +121,14 @@ def checkpoint(prefix, size):
     mx.model.save_checkpoint(prefix, 0, symbol, {"fc_bias": mx.nd.ones(size)}, {})
 
 
+def export(prefix, size):
+    net = mx.gluon.nn.Dense(size)
+    net.initialize(), net.hybridize(), net(mx.nd.ones((1, 2)))
+    net.export(prefix)
+
+
 @pytest.mark.parametrize("function, turn", [(f, n) for f in ("fsync", "replace") for n in range(2)])
-@pytest.mark.parametrize("save", [checkpoint])
+@pytest.mark.parametrize("save", [checkpoint, export])
 def test_a_graph_never_parts_from_its_arrays(tmp_path, monkeypatch, save, function, turn):
     save(tmp_path / "net", 2)
     before = contents(tmp_path)

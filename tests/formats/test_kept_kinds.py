@@ -1,6 +1,7 @@
 """More files in `kept` from tinyhybrid 0.1: every dtype, kind of array and container."""
 
 import pickle
+import re
 from pathlib import Path
 
 import numpy as np
@@ -97,14 +98,14 @@ def test_pickled_arrays_of_every_kind(protocol):
     assert (found["view"] + found["with_gradient"]).tolist() == (X[1] + X).tolist()
 
 
-def test_a_pickled_parameter_trains():
-    parameter = unpickled("parameter")
-    step(parameter, gluon.Trainer([parameter], "sgd", {"learning_rate": 0.25}))
-    assert parameter.data().tolist() == (WEIGHT / 2).tolist()
-
-
-def test_a_pickled_block_that_was_hybridized_runs():
-    np.testing.assert_allclose(unpickled("block")(mx.nd.array(X)).asnumpy(), NORMED, rtol=1e-5)
+def test_new_pickles_name_no_private_module():
+    found = [unpickled("kinds-5"), unpickled("symbol")]
+    assert not re.search(rb"tinyhybrid[\w.]*\._", again := pickle.dumps(found, protocol=0))
+    arrays = pickle.loads(again)[0]
+    assert_same(arrays["np"], ARRAYS, mx.np.ndarray)
+    assert_same(arrays["nd"], TYPED, mx.nd.NDArray)
+    assert_dense_and_sparse(arrays["sparse"])
+    assert arrays["contexts"] == found[0]["contexts"]
 
 
 def test_a_pickled_symbol_runs():

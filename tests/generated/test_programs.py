@@ -3,6 +3,7 @@
 import five_ways
 import hypothesis
 import pytest
+import stateful_programs
 from random_programs import Program, programs
 
 FLOATS = [((2, 3), "float32")]
@@ -61,3 +62,11 @@ def test_seeded_programs_against_pytorch(seed):
 @pytest.mark.parametrize("name", FINDINGS)
 def test_programs_that_once_failed(name, tmp_path):
     five_ways.check(FINDINGS[name], tmp_path)
+
+
+@pytest.mark.parametrize("first", range(0, 600, 100))
+def test_programs_that_read_and_write_pythons_state(first):
+    before = stateful_programs.tally["replayed"]
+    for number in range(first, first + 100):
+        stateful_programs.check(stateful_programs.numbered(number))
+    assert stateful_programs.tally["replayed"] > before + 200  # running eagerly would also agree

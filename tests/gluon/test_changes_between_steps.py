@@ -1,4 +1,4 @@
-"""Repeated calls and steps take shortcuts. None may miss a change that is made between steps."""
+"""Calls and steps are prepared once. None may miss a change that is made between steps."""
 
 import numpy as np
 import pytest

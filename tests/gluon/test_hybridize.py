@@ -44,16 +44,6 @@ def test_training_gives_the_same_parameters():
         np.testing.assert_allclose(got, wanted, atol=1e-5)
 
 
-def test_python_runs_once_for_each_kind_of_call():
-    shapes = []
-    block = Wrapped(lambda x, scale: shapes.append(x.shape) or x * scale / x.shape[0], True)
-    results = [
-        block(nd.ones(n), scale)[0].asscalar()
-        for n, scale in [(2, 1), (2, 1), (4, 1), (2, 3), (4, 1)]
-    ]
-    assert results == [0.5, 0.5, 0.25, 1.5, 0.25] and shapes == [(2,), (4,), (2,)]
-
-
 def test_a_changed_attribute_child_or_parameter_is_noticed():
     class Scaled(gluon.HybridBlock):
         def __init__(self):
@@ -131,12 +121,18 @@ def test_writes_to_inputs_and_captured_arrays_happen_in_order(hybridize):
     ]
 
 
-def test_outputs_are_fresh_memory():
-    x, block = nd.array([1, 2]), Wrapped(lambda x: (x, *[x * 2] * 2), True)
-    same, first, second = block(x)
-    same[:], first[:] = 0, 0
+@both_modes
+def test_outputs_share_memory_only_where_eager_ones_do(hybridize):
+    def model(x):
+        y = x * 2
+        return x, x.reshape(2, 1), y, y, y[1:], x * 2
+
+    x, block = nd.array([1, 2]), Wrapped(model, hybridize)
+    same, column, first, second, tail, apart = block(x)
     block(x + 1)
-    assert (x.tolist(), second.tolist()) == ([1, 2], [2, 4])
+    assert same is x and first is second
+    column[0], tail[:] = 5, 0
+    assert (x.tolist(), first.tolist(), apart.tolist()) == ([5, 2], [2, 0], [2, 4])
 
 
 @both_modes

@@ -55,9 +55,9 @@ def test_looking_changes_nothing(view, hybridize):
                 y = net(x)
                 look(net, x)  # in the middle of a recording
             y.backward()
-            traces = net._traces and dict(net._traces._entries)
+            traces = net._jit and (dict(net._jit.versions), net._jit.latest)
             look(net, x)
-            assert not traces or (traces == net._traces._entries and not net._traces.latest.stale)
+            assert not traces or traces == (net._jit.versions, net._jit.latest)
         parameters = net.collect_params().values()
         arrays = [p.data() for p in parameters] + [
             p.grad() for p in parameters if p.grad_req != "null"

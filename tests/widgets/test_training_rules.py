@@ -37,7 +37,7 @@ def test_training_goes_the_same_whether_or_not_anyone_looks(view, hybridize):
             look(net, x)
         y.backward()
         look(net, x)
-        assert (net._traces is not None) == hybridize
+        assert (net._jit is not None) == hybridize
         values = [p.data() for p in net.collect_params().values()]
         return [a.asnumpy().tolist() for a in (*values, net[0].weight.grad(), nd.random.normal())]
 

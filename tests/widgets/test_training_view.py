@@ -161,22 +161,21 @@ def test_a_plain_loop_logs_what_it_likes():
     assert len(log.history["loss"]) == 2
 
 
-@pytest.mark.native
-def test_watching_leaves_the_native_shortcuts_on(monkeypatch):
+def test_watching_leaves_the_network_compiled():
     step, net, trainer = lesson()
     net.hybridize()
     for _ in range(3):
         step()
     live = w.graph(net, X, training=True, live=True)
-    monkeypatch.setattr(type(net._traces), "call", lambda *_: pytest.fail("a slow call"))
-    monkeypatch.setattr(tape, "_recorded_history", lambda *_: pytest.fail("a slow backward pass"))
+    version = net._jit.latest
     run = w.train(step, net, trainer, steps=3)
     run.wait()
     run.check()
     assert run.history["step"] == [1, 2, 3] and live.retraces == []
+    assert net._jit.latest is version and version.run is not None
 
 
-def test_a_nan_is_traced_on_the_shortcuts_too():
+def test_a_nan_is_traced_in_a_compiled_network_too():
     _, net, trainer = lesson(Net(lambda n, x: n.a(x) + nd.log(x + 5), a=nn.Dense(2)))
     net.hybridize()
     inputs = iter([X] * 5 + [X - 10])

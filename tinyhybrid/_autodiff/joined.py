@@ -13,9 +13,9 @@ from typing import Any
 
 from .._core.node import Node, TapeNode
 from .._core.op import Primitive, Tensors
-from .._core.spec import Shape
+from .._core.spec import FLOAT16, FLOAT32, Shape
 from .._core.tensor import PRIMITIVES, Tensor
-from .._ops import concat, full, matmul, slice_, unslice
+from .._ops import astype, concat, full, matmul, slice_, unslice
 
 #: A node to go back through, and which of its inputs want a gradient.
 Step = tuple[Node, list[bool]]
@@ -119,6 +119,8 @@ def _(
             end = start[axis] + dy.spec.shape[axis]
     gap(spec.shape[axis])
     total = concat(*parts, axis=axis)
+    wide = FLOAT32 if spec.dtype == FLOAT16 else spec.dtype
     for start, dy in overlapping:
-        total = total + unslice(dy, starts=start, steps=(1,) * spec.ndim, shape=spec.shape)
-    return [total]
+        padded = unslice(dy, starts=start, steps=(1,) * spec.ndim, shape=spec.shape)
+        total = astype(total, wide) + astype(padded, wide)
+    return [astype(total, spec.dtype)]

@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from .._core.errors import AutogradError
 from .._core.graph import Graph
 from .._core.node import Node, ancestors
-from .._core.op import Attrs, Primitive, Tensors, as_tuple
+from .._core.op import Attrs, Primitive, Tensors, as_tuple, learn
+from .._core.spec import FLOAT16, FLOAT32
 from .._core.state import state
 from .._core.tensor import Tensor
 from .._core.trace import trace_function
-from .._ops import zeros_like
-from .joined import join_uses
+from .._ops import astype, zeros_like
+from .joined import FEWEST_USES, join_uses
 
 #: A value, named by the node that made it and which of its outputs it is.
 Place = tuple[Any, int]
+Totals = dict[Node, list[Any]]
 
 
 def place_of(tensor: Tensor) -> Place:
@@ -30,63 +34,129 @@ def gradients(
     sources: Sequence[Place],
     free: bool = False,
     step: Callable[..., Sequence[Tensor | None]] | None = None,
+    last_step: Callable[..., Sequence[Tensor | None]] | None = None,
 ) -> list[Tensor | None]:
     """The chain rule, from `heads` back to `sources`. None means that no gradient arrived.
 
     `nodes` are the heads' ancestors, inputs first. With `free`, each tape node lets go of its
-    values as soon as it has been passed. A `step` is called in place of `input_grads`, for
-    every node by itself: that is how a view follows the walk.
+    values as soon as it has been passed. A `step` is called in place of `vjp`, for every node by
+    itself: that is how a view follows the walk. So is `last_step`, which also gets the totals.
     """
-    after_a_source = {node for node, _ in sources}
-    steps = []
+    # For each node that comes after a source: the cotangent of each of its outputs, so far.
+    totals: Totals = {}
+    for place in sources:
+        node = place[0]
+        totals[node] = [None] * len(node.specs)
+    steps, kept = [], set(totals)
     for node in nodes:
         if node.inputs:
-            wanted = [t.node in after_a_source and t.spec.dtype.kind == "f" for t in node.inputs]
+            wanted = [x.node in totals and _is_float(x) for x in node.inputs]
             steps.append((node, wanted))
             if True in wanted:
-                after_a_source.add(node)
-    steps, handed = (steps, {}) if step else join_uses(steps)
+                totals[node] = [None] * len(node.specs)
+    handed: dict[Node, Place] = {}
+    if len(steps) >= FEWEST_USES and step is None and _has_many_uses(steps):
+        steps, handed = join_uses(steps)
+        totals.update({join: [None] * len(join.specs) for join, _ in handed.values()})
 
-    totals: dict[Place, Tensor] = {}
-    asked_for, outer = set(sources), (state.origin, state.device)
+    now = state.__dict__
+    origin, device = now["origin"], now["device"]
     try:
         _add_up(totals, heads, head_grads)
-        for node, wanted in reversed(steps):
-            dys: list[Any] = []
-            flows = False
-            for index in range(len(node.specs)):
-                place = node, index
-                dys.append(totals.get(place) if place in asked_for else totals.pop(place, None))
-                flows = flows or dys[-1] is not None
-            if flows and node in handed:
-                totals[handed[node]] = dys[0]
-            if flows and True in wanted:
-                state.origin, state.device = node.origin, node.device
-                _add_up(totals, node.inputs, (step or input_grads)(node, wanted, dys))
+        while steps:
+            node, wanted = steps.pop()
+            dys = totals.get(node) if node in kept else totals.pop(node, None)
+            if dys is not None and _settle(dys):
+                if node in handed:
+                    totals[handed[node][0]][handed[node][1]] = dys[0]
+                if True in wanted:
+                    now["origin"], now["device"] = node.origin, node.device
+                    if last_step is not None and not steps:
+                        grads = last_step(node, wanted, dys, totals)
+                    else:
+                        grads = step(node, wanted, dys) if step else vjp(node, wanted, dys)
+                    _add_up(totals, node.inputs, grads)
+                    grads = None
             if free:
                 node.free()  # type: ignore[attr-defined]
     finally:
-        state.origin, state.device = outer
-    return list(map(totals.get, sources))
+        now["origin"], now["device"] = origin, device
+    found = []
+    for place in sources:
+        dys = totals[place[0]]
+        _settle(dys)
+        found.append(dys[place[1]])
+    return found
 
 
-def _add_up(
-    totals: dict[Place, Tensor], values: Sequence[Tensor], grads: Sequence[Tensor | None]
-) -> None:
+def _is_float(x: Tensor) -> bool:
+    return x.spec.dtype is FLOAT32 or x.spec.dtype.kind == "f"
+
+
+def _has_many_uses(steps: list[Any]) -> bool:
+    uses = Counter([node.inputs[-1] for node, wanted in steps if wanted[-1]])
+    return max(uses.values(), default=0) >= FEWEST_USES
+
+
+def _add_up(totals: Totals, values: Sequence[Tensor], grads: Sequence[Tensor | None]) -> None:
     """A value that was used several times gets the sum of their gradients."""
     for position, grad in enumerate(grads):
-        if grad is not None and values[position].node is not None:
-            place = values[position].node, values[position].index
-            totals[place] = totals[place] + grad if place in totals else grad
+        value = values[position]
+        sums = None if grad is None else totals.get(value.node)  # type: ignore[arg-type]
+        if sums is None:
+            continue
+        total = sums[value.index]
+        if total is None:
+            sums[value.index] = grad
+        elif grad.spec.dtype == FLOAT16:  # in which a sum of ones stops at 2048
+            sums[value.index] = [total[0] if type(total) is list else astype(total, FLOAT32)]
+            sums[value.index][0] += astype(grad, FLOAT32)
+        else:
+            sums[value.index] = total + grad
 
 
-def input_grads(
+def _settle(sums: list[Any]) -> bool:
+    """Round any sums that were kept wide, which are those in a list. Did anything arrive?"""
+    arrived = False
+    for index, total in enumerate(sums):
+        if type(total) is list:
+            sums[index] = astype(total[0], FLOAT16)
+        arrived = arrived or total is not None
+    return arrived
+
+
+def vjp(
     node: Node, wanted: Sequence[bool], dys: Sequence[Tensor | None]
 ) -> Sequence[Tensor | None]:
-    """One step back, through one node."""
-    assert isinstance(node.op, Primitive), "composites are opened before they are differentiated"
-    inputs, ys = _as_recorded(node.inputs, node), _as_recorded(node.outputs, node)
-    return apply_rule(node.op, node.attrs, wanted, dys, ys, inputs)
+    """One step back: the vector-Jacobian product, from the outputs' cotangents to the inputs'."""
+    op, now = node.op, state.__dict__
+    assert isinstance(op, Primitive), "composites are opened before they are differentiated"
+    if "compiled" in node.attrs:  # a whole compiled call, which has a backward half
+        return node.attrs["compiled"].vjp(node, wanted, dys)
+    inputs, ys = as_recorded(node.inputs, node), as_recorded(node.outputs, node)
+    is_plain = op.joint_grad_rule is None and now["trace"] is None and not now["observers"]
+    values = inputs + ys + tuple([dy for dy in dys if dy is not None])
+    for tensor in values:
+        is_plain = is_plain and tensor.data is not None and tensor.device is node.device
+    if not is_plain:
+        return apply_rule(op, node.attrs, wanted, dys, ys, inputs)
+    # A rule is a function of operators, as a composite is, and is planned in the same way.
+    flowing = tuple([dy is not None for dy in dys])
+    mode, plans = (tuple(wanted), flowing, now["recording"], now["training"]), op.vjp_plans
+    plan = plans.find(values, node.attrs, node.device, mode)
+    if plan is not None:
+        return plan.run(values, now["recording"])
+    learn(plans, partial(_flat_rule, op, wanted, flowing), values, node.attrs, mode)
+    return apply_rule(op, node.attrs, wanted, dys, ys, inputs)
+
+
+def _flat_rule(
+    op: Primitive, wanted: Sequence[bool], flowing: Sequence[bool], /, *values: Tensor, **attrs: Any
+) -> Sequence[Tensor | None]:
+    middle, end = len(wanted), len(wanted) + len(flowing)
+    given = iter(values[end:])
+    dys = [next(given) if flows else None for flows in flowing]
+    return apply_rule(op, attrs, wanted, dys, values[middle:end], values[:middle])
 
 
 def apply_rule(
@@ -138,17 +208,18 @@ def pull_back(
     return [next(results) if want else None for want in wanted]
 
 
-def _as_recorded(tensors: tuple[Tensor, ...], node: Node) -> tuple[Tensor, ...]:
+def as_recorded(tensors: Tensors, node: Node) -> Tensors:
+    """`tensors`, with a stand-in for any that was overwritten since `node` was made."""
     for tensor in tensors:
         if tensor.written[0] > node.time:
-            return tuple(t if t.written[0] < node.time else _Overwritten(t, node) for t in tensors)
+            return tuple(
+                [x if x.written[0] < node.time else _Overwritten(x, node) for x in tensors]
+            )
     return tensors
 
 
 class _Overwritten(Tensor):
     """A value that changed after it was recorded. Only a rule that needs its numbers fails."""
-
-    __slots__ = ("user",)
 
     def __init__(self, tensor: Tensor, user: Node) -> None:
         super().__init__(tensor.spec, tensor.device)

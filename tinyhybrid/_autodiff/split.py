@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from .._core.graph import Graph, reapply
 from .._core.node import GraphNode
-from .._core.op import Primitive
 from .._core.tensor import Tensor
 from .._core.trace import Trace
 from .._ops import full
@@ -24,18 +23,21 @@ def backward_graph(forward: Graph, wanted: Sequence[bool], flowing: Sequence[boo
     """Differentiate the `flowing` outputs of a lowered graph by its `wanted` inputs."""
     positions = [position for position, want in enumerate(wanted) if want]
     sources = [place_of(forward.inputs[position]) for position in positions]
-    with _BackwardTrace(lowering=True) as trace:
-        pairs = zip(forward.outputs, flowing, strict=True)
-        seeds = [trace.input(out.spec) if flows else None for out, flows in pairs]
-        found = gradients(forward.nodes, forward.outputs, seeds, sources)
-        grads = {
-            i: trace.lift(dx) for i, dx in zip(positions, found, strict=True) if dx is not None
-        }
+    trace, grads = _BackwardTrace(lowering=True), dict[int, Tensor]()
 
-    nodes = Graph.between([*trace.inputs, *trace.captured.values()], list(grads.values())).nodes
-    read = {tensor for node in nodes for tensor in node.inputs}.union(grads.values())
+    def backward(*given: Tensor) -> list[Tensor]:
+        remaining = iter(given)
+        seeds = [next(remaining) if flows else None for flows in flowing]
+        found = gradients(forward.nodes, forward.outputs, seeds, sources)
+        grads.update({i: dx for i, dx in zip(positions, found, strict=True) if dx is not None})
+        return list(grads.values())
+
+    specs = [out.spec for out, flows in zip(forward.outputs, flowing, strict=True) if flows]
+    whole = trace.run(backward, specs)
+    nodes = Graph.between(whole.inputs, whole.outputs).nodes
+    read = {tensor for node in nodes for tensor in node.inputs}.union(whole.outputs)
     saved = {value: symbol for value, symbol in trace.captured.items() if symbol in read}
-    graph = Graph((*trace.inputs, *saved.values()), nodes, tuple(grads.values()))
+    graph = Graph((*trace.inputs, *saved.values()), nodes, whole.outputs)
     return Backward(graph, tuple(saved), tuple(grads))
 
 
@@ -47,7 +49,7 @@ class _BackwardTrace(Trace):
         while tensor.node not in self._own and isinstance(node := tensor.node, GraphNode):
             if node.op is full:
                 tensor = reapply(node, ())[0]
-            elif _is_view(node):
+            elif len(node.inputs) == 1 and node.view_offset is not None:
                 remade.append(node)
                 tensor = node.inputs[0]
             else:
@@ -56,9 +58,3 @@ class _BackwardTrace(Trace):
         for node in reversed(remade):
             tensor = reapply(node, (tensor,))[0]
         return tensor
-
-
-def _is_view(node: GraphNode) -> bool:
-    if not isinstance(node.op, Primitive) or len(node.inputs) != 1:
-        return False
-    return node.op.offset_of_view([node.inputs[0].spec], node.attrs) is not None

@@ -1,5 +1,5 @@
 """From a traced graph to one native call.
 
-`pipeline` lowers and optimises, `schedule` and `arena` give every value an address, `call`
-runs the result and puts it on the tape, and `function` copes with shapes that change.
+`pipeline` lowers it and lists the passes, `schedule` and `arena` give every value an address, and
+`call` runs the result and puts it on the tape.
 """

@@ -3,43 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
 from dataclasses import replace
-from functools import cached_property, partial
-from itertools import repeat
-from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any
 
-from .._autodiff.reverse import pull_back
+from .._autodiff.reverse import as_recorded, pull_back
 from .._autodiff.split import Backward, backward_graph
-from .._core.apply import record
 from .._core.assign import refuse_recorded_write
 from .._core.device import Device, Launch, Storage
-from .._core.errors import BoundsError
 from .._core.graph import Graph, Tensors, reapply
-from .._core.node import GraphNode, ancestors, tick
+from .._core.node import GraphNode, TapeNode, ancestors, record, tick
 from .._core.op import Primitive
-from .._core.state import state, using
-from .._core.tensor import Tensor
-from .._kernels.machine import native
-from .._ops import random, unshared
-from .collector import without_collecting
-from .pipeline import finish, lower, simplify
-from .schedule import schedule
+from .._core.state import state
+from .._core.tensor import Tensor, fresh_tensor
+from .._ops import random, unshared, zeros_like
+from .pipeline import compiling, load, lower, simplify
 
-_storage = attrgetter("data")
-
-
-def compiling(device: Device) -> AbstractContextManager[None]:
-    """The compiler's own operators belong to no tape and no trace of the user's."""
-    return using(device=device, recording=False, trace=None)
-
-
-@without_collecting
-def load(graph: Graph, device: Device, in_place: bool = False) -> Launch:
-    """Take a simplified graph of primitives the rest of the way, to one launch."""
-    with compiling(device):
-        return device.backend.load(schedule(finish(graph), device, in_place))
+Cotangents = Sequence[Tensor | None]
 
 
 def interpret(graph: Graph, inputs: Sequence[Tensor]) -> Tensors:
@@ -50,8 +29,7 @@ def interpret(graph: Graph, inputs: Sequence[Tensor]) -> Tensors:
 def run_node(node: GraphNode, inputs: Tensors) -> Tensors:
     """Only a view may share an input's memory, since a later node may overwrite that input."""
     outputs = reapply(node, inputs)
-    is_view = getattr(node.op, "is_view", isinstance(node.op, Primitive))
-    return outputs if is_view else unshared(outputs, inputs)
+    return outputs if node.op.is_view else unshared(outputs, inputs)
 
 
 class Executable:
@@ -60,104 +38,127 @@ class Executable:
     def __init__(self, source: Graph, device: Device, in_place: bool = False) -> None:
         self.source, self.device, self.in_place = source, device, in_place
         with compiling(device):
-            lowered, self.captured = lower(source, [tensor.spec for tensor in source.inputs])
-            self.graph = simplify(lowered)
+            self.lowered, self.captured = lower(source, [tensor.spec for tensor in source.inputs])
+            self.graph = simplify(self.lowered)
         self.specs = [tensor.spec for tensor in self.graph.outputs]
         self.updated = [position for position, _ in self.graph.updates]
-        behind = set(ancestors(lowered.outputs))
-        self.unused = {i for i, tensor in enumerate(lowered.inputs) if tensor.node not in behind}
-        self._draws = random.counter(device) in self.captured
-        self._recorded: dict[tuple[bool, ...], _RecordedCall] = {}
+        self.draws = len(self.captured) > 0 and random.counter(device) in self.captured
+        self._forward_only: Launch | None = None
+        self._recorded: dict[tuple[bool, ...], RecordedCall] = {}
 
-    @cached_property
-    def _forward_only(self) -> Launch:
-        return load(self.graph, self.device, self.in_place)
-
-    def __call__(self, inputs: Tensors) -> Tensors:
-        if state.observers and any(observer.wants_values for observer in state.observers):
-            return interpret(self.source, inputs)
+    def run(self, inputs: Tensors, recording: bool) -> Tensors:
+        for observer in state.__dict__["observers"]:
+            if observer.wants_values:
+                return interpret(self.source, inputs)
         inputs += self.captured
-        if state.recording:
-            if self.updated:
-                refuse_recorded_write(*[inputs[position] for position in self.updated])
-            if self.unused:  # as in eager code, these are not part of the history at all
-                inputs = tuple(
-                    t.detached() if i in self.unused else t for i, t in enumerate(inputs)
-                )
+        if recording:
             wanted = tuple([tensor.node is not None for tensor in inputs])
+            for position in self.updated:
+                if wanted[position]:
+                    refuse_recorded_write(inputs[position])
             if True in wanted:
-                if wanted not in self._recorded:
-                    self._recorded[wanted] = _RecordedCall(self.graph, self.device, wanted)
-                plan = self._recorded[wanted]
-                outputs, data = self._run(plan.forward, inputs)
-                record(call, inputs, {"plan": plan, "kept": data[len(outputs) :]}, outputs)
-                return outputs
-        return self._run(self._forward_only, inputs)[0]
+                call = self._recorded.get(wanted)
+                if call is None:
+                    call = self._recorded[wanted] = RecordedCall(self, wanted)
+                results = self._launch(call.forward, inputs)
+                return call.put_on_tape(inputs, self._outputs(results), results[len(self.specs) :])
+        return self._outputs(self._launch(self.forward_only(), inputs))
 
-    def shortcut(self, inputs: Tensors, fixed: Tensors = ()) -> Any:
-        """After a call on `inputs + fixed`, a native object that repeats it; or None."""
-        fixed += self.captured
-        on_tape = [
-            x.node is not None and i not in self.unused for i, x in enumerate(inputs + fixed)
-        ]
-        wanted = tuple(on_tape) if state.recording else None
-        if not native or state.observers:
-            return None
-        if wanted and any(wanted[position] for position in self.updated):
-            return None
-        plan = self._recorded[wanted] if wanted and True in wanted else None
-        launch = self._forward_only if plan is None else plan.forward
-        launch = partial(_while_drawing, launch) if self._draws else launch
-        return native.RepeatedCall(
-            launch, self.specs, self.device, fixed, self.updated, self.unused, wanted, plan
+    def forward_only(self) -> Launch:
+        if self._forward_only is None:
+            self._forward_only = load(self.graph, self.device, self.in_place)
+        return self._forward_only
+
+    def _launch(self, launch: Launch, inputs: Tensors) -> tuple[Storage, ...]:
+        operands = [tensor.data for tensor in inputs]
+        if self.draws:
+            with random.draw_lock:
+                results = launch(operands)
+        else:
+            results = launch(operands)
+        now = tick() if self.updated else 0
+        for position in self.updated:
+            tensor = inputs[position]
+            tensor.written[0] = now
+        return results
+
+    def _outputs(self, results: tuple[Storage, ...]) -> Tensors:
+        return tuple(
+            [fresh_tensor(spec, self.device, results[i]) for i, spec in enumerate(self.specs)]
         )
 
-    def _run(self, launch: Launch, inputs: Tensors) -> tuple[Tensors, tuple[Storage, ...]]:
-        operands = list(map(_storage, inputs))
-        try:
-            data = _while_drawing(launch, operands) if self._draws else launch(operands)
-        except BoundsError as error:
-            failure = error
-        else:
-            now = tick()
-            for position in self.updated:
-                inputs[position].written[0] = now
-            return tuple(map(Tensor, self.specs, repeat(self.device), data)), data
-        # A kernel only knows that some index was bad. Eager code can say which, and where.
-        self.source.evaluate(inputs[: len(self.source.inputs)])
-        raise failure
 
+class RecordedCall:
+    """The forward and backward halves of a graph, for one choice of inputs that want gradients."""
 
-def _while_drawing(launch: Launch, operands: Sequence[Storage]) -> tuple[Storage, ...]:
-    with random.draw_lock:
-        return launch(operands)
-
-
-class _Half(NamedTuple):
-    """A compiled backward graph."""
-
-    launch: Launch
-    saved: list[int]  # what it reads, among the inputs and outputs; or if negative, the kept values
-    reached: tuple[int, ...]  # the inputs whose gradients it gives
-
-
-class _RecordedCall:
-    """The two halves of a graph, for one choice of inputs that want gradients."""
-
-    def __init__(self, graph: Graph, device: Device, wanted: tuple[bool, ...]) -> None:
-        self.graph, self.device, self.wanted = graph, device, wanted
-        every_head = tuple(tensor.dtype.kind == "f" for tensor in graph.outputs)
-        self._graphs = {every_head: self._differentiate(every_head)}
-        self.halves: dict[tuple[bool, ...], _Half] = {}  # by the outputs that get a gradient
+    def __init__(self, whole: Executable, wanted: tuple[bool, ...]) -> None:
+        graph = self.graph = whole.graph
+        self.lowered, self.device, self.wanted = whole.lowered, whole.device, wanted
+        every_head = tuple([tensor.dtype.kind == "f" for tensor in graph.outputs])
+        self.graphs = {every_head: self._differentiate(every_head)}
+        self._halves: dict[tuple[bool, ...], Any] = {}  # by the outputs that get a gradient
+        self._parts = _independent_parts(self.lowered, wanted)
 
         # The tape holds the call's inputs and outputs anyway. The forward half also returns the
         # other values that the backward half reads, and the old value of each updated input.
         at_hand = {*graph.inputs, *graph.outputs}
         self.kept = [graph.inputs[position] for position, _ in graph.updates]
-        self.kept += [tensor for tensor in self._graphs[every_head].saved if tensor not in at_hand]
-        self.forward = load(replace(graph, outputs=(*graph.outputs, *self.kept)), device)
+        self.kept += [tensor for tensor in self.graphs[every_head].saved if tensor not in at_hand]
+        self.forward = load(replace(graph, outputs=(*graph.outputs, *self.kept)), self.device)
 
-    @without_collecting
+    def put_on_tape(self, inputs: Tensors, outputs: Tensors, kept: tuple[Storage, ...]) -> Tensors:
+        """As in eager code, an output's history holds only what it was computed from."""
+        for members, unused, behind in self._parts:
+            attrs = {"compiled": self, "kept": kept}
+            if behind:
+                attrs["behind"] = behind
+            used, own = inputs, outputs
+            if unused:
+                used = tuple([x.detached() if i in unused else x for i, x in enumerate(inputs)])
+            if len(members) < len(outputs):
+                own = tuple([y if i in members else y.detached() for i, y in enumerate(outputs)])
+            record(call, used, attrs, own)
+        return outputs
+
+    def vjp(self, node: TapeNode, wanted: Sequence[bool], dys: Cotangents) -> Cotangents:
+        now = state.__dict__
+        if not now["recording"] and now["trace"] is None:
+            return self.backward(node, dys)
+        # A gradient that will itself be differentiated has to go on the tape, step by step.
+        graph, before = self.graph, self.inputs_before(node)
+        return pull_back(lambda *inputs: graph.evaluate(inputs)[: len(dys)], before, wanted, dys)
+
+    def backward(self, node: TapeNode, dys: Cotangents, homes: Any = None) -> list[Tensor | None]:
+        """The inputs' gradients. Where `homes` has a tensor, that gradient may be put into it."""
+        flowing = tuple([dy is not None for dy in dys])
+        launch, saved, reached, reads_outputs = self._halves.get(flowing) or self.prepare(flowing)
+        operands = [dy.data for dy in dys if dy is not None]
+        on_tape, kept = as_recorded(node.inputs, node), node.attrs["kept"]
+        if reads_outputs:
+            on_tape += as_recorded(node.outputs, node)
+        for position in saved:
+            if position < 0:
+                operands.append(kept[position])
+            else:
+                tensor = on_tape[position]
+                operands.append(tensor.storage() if tensor.data is None else tensor.data)
+        grads: list[Tensor | None] = [None] * len(node.inputs)
+        if homes is None or not hasattr(launch, "write_into"):
+            for number, data in enumerate(launch(operands)):
+                grads[reached[number]] = fresh_tensor(
+                    on_tape[reached[number]].spec, self.device, data
+                )
+            return grads
+        targets = []
+        for position in reached:
+            if (tensor := homes[position]) is None or tensor.device is not self.device:
+                spec = on_tape[position].spec
+                tensor = fresh_tensor(spec, self.device, self.device.backend.empty(spec))
+            grads[position] = tensor
+            targets.append(tensor.data)
+        launch.write_into(operands, tuple(targets))
+        return grads
+
     def _differentiate(self, flowing: tuple[bool, ...]) -> Backward:
         with compiling(self.device):
             half = backward_graph(self.graph, self.wanted, flowing)
@@ -165,63 +166,76 @@ class _RecordedCall:
                 observer.compiler_pass("differentiate", self.graph, half.graph)
             return half._replace(graph=simplify(half.graph))
 
-    def _prepare(self, flowing: tuple[bool, ...]) -> _Half:
+    def prepare(self, flowing: tuple[bool, ...]) -> Any:
         """An output that got no gradient has no backward nodes: 0 times infinity would be NaN."""
-        if flowing not in self._graphs:
-            self._graphs[flowing] = self._differentiate(flowing)
-        half = self._graphs[flowing]
+        half = self.graphs.get(flowing) or self._differentiate(flowing)
         where = {t: i for i, t in enumerate(self.graph.outputs, len(self.graph.inputs))}
         where.update({t: i for i, t in enumerate(self.graph.inputs)})
         where.update({t: i for i, t in enumerate(self.kept, -len(self.kept))})  # from the end
-        saved = [where[t] for t in half.saved]
-        self.halves[flowing] = _Half(load(half.graph, self.device), saved, half.reached)
-        return self.halves[flowing]
+        saved = [where[tensor] for tensor in half.saved]
+        reads_outputs = max(saved, default=0) >= len(self.graph.inputs)
+        self._halves[flowing] = load(half.graph, self.device), saved, half.reached, reads_outputs
+        return self._halves[flowing]
 
-    def backward(
-        self, dys: Sequence[Tensor | None], ys: Tensors, inputs: Tensors, kept: Sequence[Storage]
-    ) -> list[Tensor | None]:
-        flowing = tuple(dy is not None for dy in dys)
-        launch, saved, reached = self.halves.get(flowing) or self._prepare(flowing)
-        operands, on_tape = [dy.data for dy in dys if dy is not None], inputs + ys
-        for position in saved:
-            data = on_tape[position].data if position >= 0 else kept[position]
-            if data is None:
-                raise on_tape[position].missing_data()
-            operands.append(data)
-        grads: list[Tensor | None] = [None] * len(inputs)
-        for position, data in zip(reached, launch(operands), strict=True):
-            grads[position] = Tensor(inputs[position].spec, self.device, data)
-        return grads
-
-    def inputs_before(self, inputs: Tensors, kept: Sequence[Storage]) -> list[Tensor]:
+    def inputs_before(self, node: TapeNode) -> list[Tensor]:
         """The inputs as they were before the call stored its updates."""
-        before = list(inputs)
-        for (position, _), data in zip(self.graph.updates, kept, strict=False):
-            before[position] = Tensor(inputs[position].spec, self.device, data)
+        before = list(as_recorded(node.inputs, node))
+        for (position, _), data in zip(self.graph.updates, node.attrs["kept"], strict=False):
+            before[position] = Tensor(before[position].spec, self.device, data)
         return before
 
+    def total_cotangents(self, node: TapeNode, dys: Cotangents) -> Cotangents:
+        """The outputs' gradients, with what they get from the outputs that were made from them."""
+        graph, count = self.lowered, len(self.lowered.inputs)
+        read = {tensor for each in graph.nodes for tensor in each.inputs}
+        inner = [y for y in graph.outputs if y in read and y.dtype.kind == "f"]
 
-def _call(*inputs: Any, plan: _RecordedCall, kept: Sequence[Storage]) -> None:
+        def nudged(*values: Tensor) -> Tensors:
+            """The gradient of a value is that of a zero which is added to it."""
+            zeros = dict(zip(inner, values[count:], strict=True))
+
+            def rule(each: GraphNode, inputs: Tensors) -> list[Tensor]:
+                pairs = zip(each.outputs, reapply(each, inputs), strict=True)
+                return [new + zeros[old] if old in zeros else new for old, new in pairs]
+
+            return graph.evaluate(values[:count], rule)[: len(dys)]
+
+        values = self.inputs_before(node) + [zeros_like(y) for y in inner]
+        found = pull_back(nudged, values, [i >= count for i in range(len(values))], dys)
+        totals = dict(zip(inner, found[count:], strict=True))
+        return [totals.get(y, dy) for y, dy in zip(graph.outputs, dys, strict=True)]
+
+
+def _independent_parts(graph: Graph, wanted: Sequence[bool]) -> list[Any]:
+    """Group the outputs that share work. Each group is one tape node, and is freed by itself.
+
+    Returns each group's outputs, the inputs that it leaves unused and, if that differs among its
+    outputs, the inputs behind each.
+    """
+    position = {x.node: i for i, x in enumerate(graph.inputs) if wanted[i]}
+    recorded = set(position)
+    for node in graph.nodes:
+        if any([tensor.node in recorded for tensor in node.inputs]):
+            recorded.add(node)
+    history = [recorded.intersection(ancestors([output])) for output in graph.outputs]
+    behind = [{position[node] for node in nodes if node in position} for nodes in history]
+    groups: list[tuple[set[int], set[Any]]] = []
+    for index, nodes in enumerate(history):
+        members, work = {index}, nodes - position.keys()
+        for other in [group for group in groups if not group[1].isdisjoint(work)]:
+            groups.remove(other)
+            members, work = members | other[0], work | other[1]
+        groups += [(members, work)] if nodes else []
+    parts = []
+    for members, _ in groups:
+        used = set().union(*[behind[index] for index in members])
+        forks = any([behind[index] != used for index in members])
+        parts.append((members, set(position.values()) - used, behind if forks else None))
+    return parts
+
+
+def _call(*inputs: Any, compiled: RecordedCall, kept: Sequence[Storage]) -> None:
     """Marks a compiled call on the tape. It is recorded by `Executable`, and never applied."""
 
 
 call = Primitive("call", _call)
-if native:
-    native.describe_compiled_call(call)
-
-
-@call.joint_grad
-def _(
-    wanted: Sequence[bool],
-    dys: Sequence[Tensor | None],
-    ys: Tensors,
-    inputs: Tensors,
-    *,
-    plan: _RecordedCall,
-    kept: Sequence[Storage],
-) -> list[Tensor | None]:
-    if not state.recording:
-        return plan.backward(dys, ys, inputs, kept)
-    # A gradient that will itself be differentiated has to go on the tape, operator by operator.
-    before = plan.inputs_before(inputs, kept)
-    return pull_back(lambda *args: plan.graph.evaluate(args)[: len(ys)], before, wanted, dys)

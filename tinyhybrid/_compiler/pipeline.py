@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import gc
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from .._control.loop import loop
+from .._core.device import Device, Launch
 from .._core.errors import ArgumentError
 from .._core.graph import Graph, Tensors, reapply
 from .._core.node import GraphNode
+from .._core.op import Attrs, Op
 from .._core.spec import Spec
-from .._core.state import state
+from .._core.state import state, using
 from .._core.tensor import Tensor
 from .._core.trace import trace_function
 from .._ops import copy
@@ -19,11 +23,15 @@ from .passes.cse import merge_duplicates
 from .passes.dce import drop_dead_code
 from .passes.fold import fold_constants
 from .passes.fuse import fuse_elementwise
+from .passes.pack import pack_loop_weights
+from .passes.trim import trim_loops
+from .schedule import schedule
 
 
 class Pass(NamedTuple):
     name: str
     function: Callable[[Graph], Graph]
+    needs: Op | None = None  # it has nothing to do in a graph without this operator
 
 
 #: Run on the forward graph, and again on the backward graph. Gradients must survive them.
@@ -33,9 +41,30 @@ SIMPLIFY = [
     Pass("dce", drop_dead_code),
 ]
 #: Run last, on graphs that will not be differentiated again.
-FINISH = [Pass("fuse", fuse_elementwise)]
+FINISH = [
+    Pass("trim", trim_loops, needs=loop),
+    Pass("pack", pack_loop_weights, needs=loop),
+    Pass("fuse", fuse_elementwise),
+]
 
 _switched_off = set(filter(None, os.environ.get("TINYHYBRID_PASSES_OFF", "").split(",")))
+
+
+@contextmanager
+def compiling(device: Device) -> Iterator[None]:
+    """The compiler's own operators belong to no tape and no trace of the user's.
+
+    Python's garbage collector is paused: so many new objects would set off searches of the whole
+    heap, and graphs have no cycles.
+    """
+    was_collecting = gc.isenabled()
+    try:
+        gc.disable()
+        with using(device=device, recording=False, trace=None, watch=None):
+            yield
+    finally:
+        if was_collecting:
+            gc.enable()
 
 
 def lower(graph: Graph, specs: Sequence[Spec]) -> tuple[Graph, Tensors]:
@@ -71,6 +100,19 @@ def finish(graph: Graph) -> Graph:
     return _run(FINISH, graph)
 
 
+def load(graph: Graph, device: Device, in_place: bool = False) -> Launch:
+    """Take a simplified graph of primitives the rest of the way, to one launch."""
+    with compiling(device):
+        return device.backend.load(schedule(finish(graph), device, in_place))
+
+
+def load_bodies(attrs: Attrs, device: Device) -> list[Launch]:
+    """A launch for each graph that a loop or a branch holds, in the order of their names."""
+    bodies = [value for _, value in sorted(attrs.items()) if isinstance(value, Graph)]
+    with compiling(device), using(observers=()):
+        return [load(simplify(body), device) for body in bodies]
+
+
 @contextmanager
 def passes_off(*names: str) -> Iterator[None]:
     """Compile without the named passes, or with "all" without any, inside a `with` block."""
@@ -86,9 +128,11 @@ def passes_off(*names: str) -> Iterator[None]:
 
 
 def _run(passes: Sequence[Pass], graph: Graph) -> Graph:
-    for name, function in passes:
+    for name, function, needs in passes:
         if _switched_off.isdisjoint((name, "all")):
-            before, graph = graph, function(graph)
+            before = graph
+            if needs is None or any(node.op is needs for node in graph.nodes):
+                graph = function(graph)
             _report(name, before, graph)
     return graph
 

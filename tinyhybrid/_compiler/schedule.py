@@ -66,8 +66,7 @@ class _Schedule:
         return self.views.get(tensor) or (tensor, 0)
 
     def _add(self, node: Any) -> None:
-        offset = node.op.offset_of_view([tensor.spec for tensor in node.inputs], node.attrs)
-        if offset is not None:
+        if (offset := node.view_offset) is not None:
             owner, start = self._owner(node.inputs[0])
             self.views[node.outputs[0]] = owner, start + offset * node.specs[0].dtype.itemsize
             return
@@ -111,7 +110,7 @@ class _Schedule:
                     dying.remove(donor)
 
         specs = [tensor.spec for tensor in node.inputs]
-        launch = node.op.bind(self.device, specs, node.attrs, node.specs)
+        launch = self.device.backend.bind(node.op, specs, node.attrs, node.specs)
         scratch = None
         if nbytes := getattr(launch, "scratch", 0):
             scratch = Operand(self.arena_base, self.arena.take(nbytes), Spec((nbytes,), _BYTE))

@@ -1,6 +1,5 @@
 """Control flow. Eagerly it is Python's own; in a graph it is an operator that holds subgraphs."""
 
-from . import pack, trim
 from .branch import cond
 from .callback import call_python
 from .repeat import foreach, while_loop

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from .._autodiff.reverse import pull_back
 from .._core.apply import apply_all
@@ -14,7 +13,6 @@ from .._core.graph import Graph, Tensors
 from .._core.spec import Spec
 from .._core.state import state
 from .._core.tensor import Tensor
-from .._kernels.registry import Call
 from .subgraph import HoldsGraphs, trace_body, truth
 
 Arm = Callable[[], Sequence[Tensor]]
@@ -57,13 +55,7 @@ def _drive(
     return lambda inputs: launches[int(device.backend.download(inputs[0]))](inputs[1:])
 
 
-def _native(launches: Sequence[Any], **arms: Graph) -> Call:
-    params = [number for arm in launches for number in (arm.kernel, arm.params_address)]
-    return Call("branch", params, max(arm.scratch for arm in launches), keep=launches)
-
-
 branch = HoldsGraphs("branch", _drive)
-branch.native_call = _native
 branch.infer(lambda *inputs, if_true, if_false: [tensor.spec for tensor in if_true.outputs])
 
 

@@ -6,9 +6,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from .. import _ops as ops
-from .._core.apply import apply_all, record
+from .._core.apply import apply_all
 from .._core.device import Device
 from .._core.errors import AutogradError, ShapeError
+from .._core.node import record
 from .._core.op import Attrs, Primitive, Tensors
 from .._core.spec import Spec
 from .._core.state import state, using

@@ -9,19 +9,13 @@ Its results are each kind of row, stacked, and the final states.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from .._compiler.call import compiling
 from .._core.device import Device, Launch, Storage
 from .._core.graph import Graph
-from .._core.op import Attrs
 from .._core.spec import Spec
-from .._core.state import using
-from .._kernels import machine
-from .._kernels.registry import Call
-from .share import body_for_a_share
 from .subgraph import HoldsGraphs
 
 T = TypeVar("T")
@@ -88,36 +82,7 @@ def _drive(
     return launch
 
 
-def _native(launches: Sequence[Any], *, body: Graph, layout: Layout, shares: int = 1) -> Call:
-    """The parameters of `kernels/control.c`. Its scratch is two sets of states, then the body's."""
-    (step,) = launches
-    sizes = [tensor.spec.nbytes for tensor in body.inputs + body.outputs]
-    one_set = sum(-(-size // 64) * 64 for size in layout.outputs(sizes)[1])
-    counts = len(body.inputs), len(body.outputs)
-    scratch = 2 * one_set + -(-step.scratch // 64) * 64
-    params = [step.kernel, step.params_address, *layout, *counts, one_set, shares, scratch, *sizes]
-    return Call("loop", params, shares * scratch, keep=step)
-
-
-class _Loop(HoldsGraphs):
-    def bind(
-        self, device: Device, inputs: Sequence[Spec], attrs: Attrs, outputs: Sequence[Spec]
-    ) -> Launch:
-        """On the CPU, first try to give each thread a share of the batch."""
-        layout, shares = attrs["layout"], machine.threads
-        if device.kind == "cpu" and not layout.stops:
-            with compiling(device), using(observers=()):
-                body = body_for_a_share(attrs["body"], layout.sequences + layout.states, shares)
-            if body is not None:
-                shared = {"body": body, "layout": layout, "shares": shares}
-                launch = self.bind_natively(self.load(device, shared), inputs, shared, outputs)
-                if launch is not None:
-                    return launch
-        return super().bind(device, inputs, attrs, outputs)
-
-
-loop = _Loop("loop", _drive)
-loop.native_call = _native
+loop = HoldsGraphs("loop", _drive)
 
 
 @loop.infer

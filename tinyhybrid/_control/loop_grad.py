@@ -10,6 +10,7 @@ from .. import _ops as ops
 from .._autodiff.split import backward_graph
 from .._core.apply import apply_all
 from .._core.graph import Graph, Tensors
+from .._core.spec import FLOAT16, FLOAT32
 from .._core.state import using
 from .._core.tensor import Tensor
 from .branch import cond
@@ -70,7 +71,8 @@ def loop_grad(
             results = inner.evaluate([*seeds, *[before[i] for i in floats], *saved])
             new = dict(zip(carried, results[len(emitted) :], strict=True))
             dstates = [new[i] if i in new else ops.zeros_like(before[i]) for i in floats]
-            return [*results[: len(emitted)], *dstates, *[before[i] + new[i] for i in totals]]
+            sums = [before[i] + ops.astype(new[i], before[i].dtype) for i in totals]
+            return [*results[: len(emitted)], *dstates, *sums]
 
         if not layout.stops:
             return work()
@@ -82,12 +84,17 @@ def loop_grad(
         ops.zeros_like(inputs[i]) if dy is None else dy
         for i, dy in zip(floats + totals, last, strict=True)
     ]
+    # In float16, a long sum would stall.
+    first[len(floats) :] = [
+        ops.astype(x, FLOAT32) if x.dtype == FLOAT16 else x for x in first[len(floats) :]
+    ]
     sequences = [*row_grads, *per_step.values()]
     backwards = Layout(layout.length, len(sequences), len(first), reverse=not layout.reverse)
     results = build_loop(step_back, sequences, first, backwards, for_backward=False)
 
     stacks.update(zip(emitted, results, strict=False))
     found = dict(zip(floats + totals, results[len(emitted) :], strict=True))
+    found.update({i: ops.astype(found[i], inputs[i].dtype) for i in totals})
     found.update({i: stacks[grad_of[i]] for i in range(layout.sequences) if i in grad_of})
     for i, node in products.items():
         found[i] = node.op(*[merge_steps(stacks[x]) for x in node.inputs], **node.attrs)  # type: ignore[union-attr]

@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from .device import Device
-from .errors import DeviceError, Error
-from .node import TapeNode
-from .origin import current_origin
-from .spec import Spec
+from .errors import BoundsError, Error
 from .state import state
-from .tensor import Tensor
+from .tensor import Tensor, check_same_device
 
 if TYPE_CHECKING:
     from .op import Op
@@ -25,52 +21,36 @@ def apply(op: Op, /, *inputs: Tensor, **attrs: Any) -> Any:
 
 def apply_all(op: Op, inputs: tuple[Tensor, ...], attrs: Mapping[str, Any]) -> tuple[Tensor, ...]:
     """`apply` for code that handles any operator: the result is always a tuple."""
+    now = state.__dict__
     try:
-        if state.trace is not None:
-            return state.trace.add(op, inputs, attrs)
-        device = inputs[0].device if inputs else state.device
-        run = op.run
+        if now["trace"] is not None:
+            return tuple(now["trace"].add(op, inputs, attrs))
+        device, sparse = None if inputs else now["device"], None
         for tensor in inputs:
             if tensor.data is None:
-                return op.on_symbols(inputs, attrs)
-            if tensor.device is not device:
+                return tuple(op.on_symbols(inputs, attrs))
+            if device is None:
+                device = tensor.device
+            elif tensor.device is not device:
                 check_same_device(device, tensor.device)
+        if not now["observers"]:  # who want to see inside a composite
+            plans, recording = op.plans, bool(now["recording"])
+            mode = 2 * bool(now["training"]) + recording
+            plan = plans.find(inputs, attrs, device, mode)
+            if plan is not None:
+                try:
+                    return plan.run(inputs, recording)
+                except BoundsError:
+                    pass  # a composite's own code may have better words for it
+        for tensor in inputs:
             if tensor.spec.stype != "default":
-                run = op.run_on_sparse
-        outputs = run(inputs, attrs, device)
+                sparse = tensor.data
+        outputs = sparse.run(op, inputs, attrs, device) if sparse else op.run(inputs, attrs, device)
     except Error as error:
-        error.blame(op.title, [tensor.spec for tensor in inputs])
-        for observer in state.observers:
+        error.blame(op.title, [each.spec for each in inputs])
+        for observer in now["observers"]:
             observer.failure(error, op, inputs, attrs)
         raise
-    for observer in state.observers:
+    for observer in now["observers"]:
         observer.op(op, inputs, attrs, outputs)
-    return outputs
-
-
-def check_same_device(first: Device, second: Device) -> None:
-    """`cpu(0)` and `cpu(1)` are the same memory, so they may mix."""
-    if first is not second and not first.kind == second.kind == "cpu":
-        raise DeviceError(
-            f"the operands are on different devices, {first} and {second}",
-            hint="Move one of them with .as_in_context(device).",
-        )
-
-
-def record(
-    op: Op, inputs: tuple[Tensor, ...], attrs: Mapping[str, Any], outputs: Sequence[Tensor]
-) -> None:
-    """Put fresh `outputs` on the tape, if a gradient could flow back through an input."""
-    for tensor in inputs:
-        if tensor.node is not None:
-            break
-    else:
-        return
-    origin = current_origin() if state.observers else None  # too slow to look up every time
-    specs: list[Spec] = []
-    node = TapeNode(op, inputs, attrs, specs, outputs[0].device, origin)
-    node.results = results = []
-    for out in outputs:
-        out.node, out.index = node, len(specs)
-        specs.append(out.spec)
-        results.append((out.data, out.written))
+    return tuple(outputs)

@@ -16,6 +16,8 @@ from .trace import INPUT, Trace
 
 def overwrite(target: Tensor, value: Tensor) -> None:
     """Copy `value` into the storage of `target`, and so into all its views."""
+    if state.watch is not None and state.watch.strict:
+        raise TraceError("it changes an array, or the random state, in a way that no graph holds")
     if not target.spec.stype == value.spec.stype == "default":
         store(target, value)
         return
@@ -51,12 +53,15 @@ class _Assign(Op):
         overwrite(*inputs)
         return ()
 
+    def overwritten(self, inputs: Tensors, attrs: Attrs, training: bool) -> list[Tensor]:
+        return [inputs[0]]
+
     def on_trace(self, trace: Trace, inputs: Tensors, attrs: Attrs) -> Tensors:
         target, value = inputs
         node: Any = target.node
         # An operator may also update an array that was made for it, such as `ones(2)`.
         writable = node is not None and (not node.inputs if trace.lowering else node.op is INPUT)
-        if not writable or target in trace.viewed:
+        if not writable or trace.aliases.is_shared(target):
             raise TraceError("a graph cannot overwrite an intermediate result or a shared view")
         if target.spec.known and value.spec.known and target.spec != value.spec:
             raise ShapeError(f"cannot store {value.spec} in an array of {target.spec}")

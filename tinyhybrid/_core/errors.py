@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from .origin import Origin, current_origin, user_stack_level
 from .spec import Spec
+from .state import state
 from .tracebacks import UsersMistake, shorten_when_uncaught
 
 
@@ -64,6 +65,11 @@ class UnsupportedError(Error, NotImplementedError):
 
 class TraceError(Error):
     """Something that needs real numbers was asked of a symbolic tensor."""
+
+    def __init__(self, message: str = "", hint: str = "") -> None:
+        super().__init__(message, hint)
+        if state.watch is not None:  # if the traced code catches it, the trace is still no good
+            state.watch.errors.append(self)
 
 
 class UnknownShapeError(TraceError):

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import itertools
-import operator
 import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from .device import Device
-from .origin import Origin
+from .origin import Origin, current_origin
 from .spec import Spec
+from .state import state
 from .tensor import Tensor
 
 if TYPE_CHECKING:
@@ -26,8 +26,6 @@ class Node:
     A tensor points to its node and a node to its inputs, never the other way. With no cycles,
     dropping a result frees its whole history at once.
     """
-
-    __slots__ = ("attrs", "device", "freed_at", "inputs", "op", "origin", "specs", "time")
 
     def __init__(
         self,
@@ -55,7 +53,6 @@ class Node:
 class TapeNode(Node):
     """An operation that ran while recording. It keeps its results for the gradient rule."""
 
-    __slots__ = ("results",)
     results: Sequence[tuple[Any, list[int]]]  # (storage, when written) of each output
 
     @property
@@ -70,6 +67,24 @@ class TapeNode(Node):
         self.inputs = self.results = ()
         self.attrs = {}
         self.freed_at = tick()
+
+
+def record(
+    op: Op, inputs: tuple[Tensor, ...], attrs: Mapping[str, Any], outputs: tuple[Tensor, ...]
+) -> None:
+    """Put fresh `outputs` on the tape, if a gradient could flow back through an input."""
+    for tensor in inputs:
+        if tensor.node is not None:
+            break
+    else:
+        return
+    origin = (
+        current_origin() if state.__dict__["observers"] else None
+    )  # too slow to look up every time
+    node = TapeNode(op, inputs, attrs, [out.spec for out in outputs], outputs[0].device, origin)
+    node.results = [(out.data, out.written) for out in outputs]
+    for index, tensor in enumerate(outputs):
+        tensor.node, tensor.index = node, index
 
 
 class GraphNode(Node):
@@ -89,6 +104,11 @@ class GraphNode(Node):
         """The same Tensor objects each time, for as long as anyone holds them."""
         return tuple([self._output(index) for index in range(len(self.specs))])
 
+    @property
+    def view_offset(self) -> int | None:
+        """If its result already lies in its first input: how many elements in."""
+        return self.op.offset_of_view([tensor.spec for tensor in self.inputs], self.attrs)
+
     def _output(self, index: int) -> Tensor:
         tensor = self._outputs[index]() if index in self._outputs else None
         if tensor is None:
@@ -99,15 +119,13 @@ class GraphNode(Node):
 
 def ancestors(tensors: Iterable[Tensor], stop_at: Iterable[Tensor] = ()) -> list[Any]:
     """Every node behind `tensors`, inputs first. A loop, since a tape can be very deep."""
-    boundary = set(stop_at)
-    found: set[Node] = set()
+    boundary = set(stop_at) if stop_at else None
+    found: dict[Node, int] = {}  # with the time of each
     pending = list(tensors)
     for tensor in pending:  # the list grows as we go
         node = tensor.node
-        if node is not None and node not in found and tensor not in boundary:
-            found.add(node)
-            pending += node.inputs
-    return sorted(found, key=_time)
-
-
-_time = operator.attrgetter("time")
+        if node is not None and node not in found and not (boundary and tensor in boundary):
+            found[node] = node.time
+            if node.inputs:
+                pending.extend(node.inputs)
+    return sorted(found, key=found.__getitem__)

@@ -35,6 +35,9 @@ class Observer:
     def block(self, block: Any, inputs: Sequence[Any], outputs: Any) -> None:
         """A block returned."""
 
+    def traced(self, jit: Any, version: Any) -> None:
+        """A `jit` traced its function."""
+
     def compiler_pass(self, name: str, before: Graph, after: Graph) -> None:
         """A compiler pass finished."""
 

@@ -8,16 +8,17 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
-from .apply import apply, record
+from .apply import apply
 from .device import Device, Launch
-from .errors import UnknownShapeError
+from .errors import Error, UnknownShapeError
 from .graph import Graph
 from .node import GraphNode
 from .origin import current_origin
+from .plan import Plan, Plans, Step
 from .spec import UNKNOWN, Spec
 from .state import state, using
-from .tensor import PRIMITIVES, Tensor
-from .trace import Trace
+from .tensor import PRIMITIVES, SHARED, Tensor
+from .trace import Trace, trace_function
 
 Attrs = Mapping[str, Any]
 Tensors = tuple[Tensor, ...]
@@ -26,7 +27,7 @@ Tensors = tuple[Tensor, ...]
 Grads = Sequence[Callable[[], Tensor | None] | None]
 Rule = TypeVar("Rule", bound=Callable[..., Any])
 
-_MAX_PLANS = 512  # per primitive; data-dependent shapes would otherwise add plans for ever
+_CALLS_BEFORE_PLANNING = 3  # planning a composite costs as much as running it many times
 
 
 def as_tuple(result: Any) -> tuple[Any, ...]:
@@ -38,11 +39,13 @@ class Op:
     """What primitives and composites have in common."""
 
     opaque = False  # runs user code, so passes must neither merge nor drop it
+    is_view = False  # its result may be the memory of its first input
 
     def __init__(self, name: str, function: Callable[..., Any]) -> None:
         self.name, self.function = name, function
         self.title = name  # what error messages call it
         self.defaults: dict[str, Any] = dict(getattr(function, "__kwdefaults__", None) or {})
+        self.plans = Plans()
         self.__doc__ = function.__doc__
 
     __call__ = apply
@@ -51,12 +54,6 @@ class Op:
         """Compute, from inputs that have storage."""
         raise NotImplementedError
 
-    def run_on_sparse(self, inputs: Tensors, attrs: Attrs, device: Device) -> Tensors:
-        """Compute, from inputs of which some are sparse."""
-        from .sparse import run_on_sparse  # which defines operators of its own
-
-        return run_on_sparse(self, inputs, attrs, device)
-
     def infer_specs(self, inputs: Sequence[Spec], attrs: Attrs) -> tuple[Spec, ...]:
         """The outputs' Specs, from inputs whose Specs are all known."""
         raise NotImplementedError
@@ -64,6 +61,21 @@ class Op:
     def count_outputs(self, attrs: Attrs) -> int:
         """How many outputs there are, for when no Spec is known."""
         return 1
+
+    def offset_of_view(self, inputs: Sequence[Spec], attrs: Attrs) -> int | None:
+        """Where in the first input the result already lies, if that is known for certain."""
+        return None
+
+    def overwritten(self, inputs: Tensors, attrs: Attrs, training: bool) -> list[Tensor]:
+        """The inputs that it writes to. What a body captures are the last inputs of both."""
+        found = []
+        for body in [value for value in attrs.values() if isinstance(value, Graph)]:
+            outer = dict(zip(body.inputs[::-1], inputs[::-1], strict=False))
+            for node in body.nodes:
+                mode = training if node.training is None else node.training
+                inner = node.op.overwritten(node.inputs, node.attrs, mode)
+                found += [outer[tensor] for tensor in inner if tensor in outer]
+        return found
 
     def runs_eagerly(self, attrs: Attrs) -> bool:
         """Must a compiled graph stop here, and hand over to Python?"""
@@ -100,6 +112,7 @@ class Primitive(Op):
     """
 
     elementwise = False
+    holds_graphs = False  # among its attributes, as a loop does
 
     def __init__(self, name: str, reference: Callable[..., Any]) -> None:
         super().__init__(name, reference)
@@ -108,7 +121,7 @@ class Primitive(Op):
         self.joint_grad_rule: Callable[..., Sequence[Tensor | None]] | None = None
         self.view_rule: Callable[..., int | None] | None = None
         self.expansion: Callable[..., Any] | None = None
-        self._plans: dict[Any, tuple[Launch | int, tuple[Spec, ...], Attrs]] = {}
+        self.vjp_plans = Plans()
         PRIMITIVES[name] = self
 
     def infer(self, rule: Rule) -> Rule:
@@ -137,7 +150,7 @@ class Primitive(Op):
 
         It gives an offset in elements, or None if the result has to be computed.
         """
-        self.view_rule = rule
+        self.view_rule, self.is_view = rule, True
         return rule
 
     def expand(self, rule: Rule) -> Rule:
@@ -151,76 +164,105 @@ class Primitive(Op):
     def on_trace(self, trace: Trace, inputs: Tensors, attrs: Attrs) -> Tensors:
         return super().on_trace(trace, inputs, {**self.defaults, **attrs})
 
-    def bind(
-        self, device: Device, inputs: Sequence[Spec], attrs: Attrs, outputs: Sequence[Spec]
-    ) -> Launch:
-        return device.backend.bind(self, inputs, attrs, outputs)
-
     def offset_of_view(self, inputs: Sequence[Spec], attrs: Attrs) -> int | None:
         return self.view_rule(*inputs, **attrs) if self.view_rule else None
 
     def run(self, inputs: Tensors, attrs: Attrs, device: Device) -> Tensors:
-        launch, specs, attrs = self.plan(inputs, attrs, device)
-        if isinstance(launch, int):
-            data = device.backend.view(inputs[0].data, launch, specs[0])
-            outputs: Tensors = (Tensor(specs[0], device, data, inputs[0].written),)
-        else:
-            results = launch([tensor.data for tensor in inputs])
-            if len(results) == 1 and specs[0] is not UNKNOWN:
-                outputs = (Tensor(specs[0], device, results[0]),)
-            else:
-                outputs = tuple(Tensor(Spec(r.shape, r.dtype), device, r) for r in results)
-        if state.recording:
-            record(self, inputs, attrs, outputs)
-        return outputs
+        return self.step(inputs, attrs, device).run(inputs, state.recording)
 
-    def forget_plans(self) -> None:
-        """Choose kernels afresh from now on."""
-        self._plans.clear()
-
-    def plan(
-        self, inputs: Sequence[Tensor], attrs: Attrs, device: Device
-    ) -> tuple[Launch | int, tuple[Spec, ...], Attrs]:
-        """Check the inputs and choose a kernel or a view: once per combination of Specs."""
-        key = (device, *[tensor.spec for tensor in inputs], *attrs.items())
-        return self._plans.get(key) or self._plan(key, inputs, attrs, device)
-
-    def _plan(
-        self, key: Any, inputs: Sequence[Tensor], attrs: Attrs, device: Device
-    ) -> tuple[Launch | int, tuple[Spec, ...], Attrs]:
-        attrs, given = {**self.defaults, **attrs}, [tensor.spec for tensor in inputs]
-        specs = self.infer_specs(given, attrs)
-        offset = self.offset_of_view(given, attrs)
-        launch = self.bind(device, given, attrs, specs) if offset is None else offset
-        if len(self._plans) >= _MAX_PLANS:
-            self.forget_plans()
-        plan = self._plans[key] = launch, specs, attrs
-        return plan
+    def step(self, inputs: Tensors, attrs: Attrs, device: Device) -> Step:
+        """Check the inputs and choose a kernel or a view: once for each kind of call."""
+        mode = _mode()
+        plan: Any = self.plans.find(inputs, attrs, device, mode)
+        if plan is None:
+            settings, given = {**self.defaults, **attrs}, [tensor.spec for tensor in inputs]
+            specs = self.infer_specs(given, settings)
+            launch: Launch | int | None = self.offset_of_view(given, settings)
+            if launch is None:
+                launch = device.backend.bind(self, given, settings, specs)
+            plan = Plan((), ())
+            plan.only = Step(self, launch, specs, settings, device)
+            self.plans.keep(inputs, attrs, device, mode, plan)
+        return plan.only
 
 
 class Composite(Op):
     """A function of other operators, which give it shapes, gradients, kernels and fusion."""
 
     def run(self, inputs: Tensors, attrs: Attrs, device: Device) -> Tensors:
-        if device is state.device:
-            return as_tuple(self.function(*inputs, **attrs))
-        with using(device=device):  # constants made in the body belong beside the inputs
-            return as_tuple(self.function(*inputs, **attrs))
+        if device is not state.device:
+            with using(device=device):  # constants made in the body belong beside the inputs
+                return Composite.run(self, inputs, attrs, device)
+        outputs = as_tuple(self.function(*inputs, **attrs))
+        if not self.runs_eagerly(attrs):
+            learn(self.plans, self.function, inputs, attrs, _mode())
+        return outputs
 
     def infer_specs(self, inputs: Sequence[Spec], attrs: Attrs) -> tuple[Spec, ...]:
-        with Trace(lowering=True) as scratch:
-            try:
-                outputs = as_tuple(self.function(*map(scratch.input, inputs), **attrs))
-            except UnknownShapeError:  # the body depends on a data-dependent shape of its own
-                return (UNKNOWN,) * self.count_outputs(attrs)
-        if any(UNKNOWN in node.specs for node in scratch.nodes):
-            return (UNKNOWN,) * len(outputs)
-        return tuple(out.spec for out in outputs)
+        try:
+            graph, _ = trace_function(lambda *x: as_tuple(self.function(*x, **attrs)), inputs, True)
+        except UnknownShapeError:  # the body depends on a data-dependent shape of its own
+            return (UNKNOWN,) * self.count_outputs(attrs)
+        if any(UNKNOWN in node.specs for node in graph.nodes):
+            return (UNKNOWN,) * len(graph.outputs)
+        return tuple(out.spec for out in graph.outputs)
 
     def on_trace(self, trace: Trace, inputs: Tensors, attrs: Attrs) -> Tensors:
         if trace.lowering:
             return as_tuple(self.function(*inputs, **attrs))
         return super().on_trace(trace, inputs, attrs)
+
+
+def _mode() -> int:
+    return 2 * bool(state.training) + bool(state.recording)
+
+
+def learn(
+    plans: Plans, function: Callable[..., Any], inputs: Tensors, attrs: Attrs, mode: Any
+) -> None:
+    """Count a call of `function`, and plan that kind of call once it is a frequent one."""
+    call = inputs, attrs, state.device, mode
+    is_frequent = plans.count(*call) == _CALLS_BEFORE_PLANNING
+    if is_frequent and (plan := _plan_for(function, inputs, attrs)):
+        plans.keep(*call, plan)
+
+
+def _plan_for(function: Callable[..., Any], inputs: Tensors, attrs: Attrs) -> Plan | None:
+    """The primitives that `function` applies to such inputs. None if it does more than that."""
+    results: list[Tensor | None] = []
+
+    def traced(*symbols: Tensor) -> list[Tensor]:
+        results.extend(as_tuple(function(*symbols, **attrs)))
+        return [each for each in results if each is not None]
+
+    has_bodies = any(isinstance(value, Graph) for value in attrs.values())
+    if has_bodies or any(tensor.spec.stype != "default" for tensor in inputs):
+        return None
+    try:
+        with using(observers=()):
+            graph, captured = trace_function(traced, [x.spec for x in inputs], lowering=True)
+    except Error:
+        return None
+    nodes: list[Any] = list(graph.nodes)
+    plain = all(type(n.op).run is Primitive.run and UNKNOWN not in n.specs for n in nodes)
+    plain = plain and not any(node.op.holds_graphs for node in nodes)
+    if captured or graph.updates or not plain:
+        return None
+    numbers = [n for n in nodes if not (n.inputs or n.specs[0].shape or n.outputs[0] in results)]
+    nodes = [node for node in nodes if node not in numbers]
+    constants = [node.op.run((), node.attrs, state.device)[0] for node in numbers]
+    for tensor in constants:
+        tensor.written = SHARED
+    values = [*graph.inputs, *[tensor for node in numbers + nodes for tensor in node.outputs]]
+    number = {tensor: position for position, tensor in enumerate(values)}
+    steps = [
+        (node.op.step(node.inputs, node.attrs, state.device), tuple(number[x] for x in node.inputs))
+        for node in nodes
+    ]
+    plan = Plan(steps, [number.get(tensor) for tensor in results], tuple(constants))  # type: ignore[arg-type]
+    if len(nodes) == 1 and (nodes[0].inputs, nodes[0].outputs) == (graph.inputs, tuple(results)):
+        plan.only = steps[0][0]
+    return plan
 
 
 def primitive(reference: Callable[..., Any]) -> Primitive:

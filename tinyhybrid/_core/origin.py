@@ -74,7 +74,9 @@ def user_stack_level() -> int:
 
 def is_ours(filename: str) -> bool:
     """Is this file part of the package? Cython's frames name theirs as the build saw them."""
-    return filename.startswith(_PACKAGE) or "tinyhybrid/_cython/" in filename.replace("\\", "/")
+    return filename.startswith(
+        (_PACKAGE, "tinyhybrid/", "tinyhybrid\\")
+    ) or "tinyhybrid/_cython/" in filename.replace("\\", "/")
 
 
 def _cell_number(file: str) -> str | None:

@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .apply import apply_all, record
+from .apply import apply_all
 from .device import Device
 from .errors import ArgumentError, ShapeError, warn
-from .node import tick
+from .node import record, tick
 from .op import Attrs, Grads, Op, Primitive, Tensors
 from .spec import INT64, Shape, Spec
 from .state import state
@@ -55,6 +55,10 @@ class Compressed:
         result[self.positions()] = self.values
         return result
 
+    def run(self, op: Op, inputs: Tensors, attrs: Attrs, device: Device) -> Tensors:
+        """`apply` hands over here when any input is sparse."""
+        return _run_on_sparse(op, inputs, attrs, device)
+
     def tensor(self, device: Device) -> Tensor:
         return Tensor(Spec(self.shape, self.values.dtype, self.stype), device, replace(self))
 
@@ -64,9 +68,7 @@ def is_sparse(tensor: Tensor) -> bool:
 
 
 def parts(tensor: Tensor) -> Compressed:
-    if tensor.data is None:
-        raise tensor.missing_data()
-    return tensor.data
+    return tensor.storage()
 
 
 def check_stype(stype: Any, shape: Shape | None = None) -> None:
@@ -162,7 +164,7 @@ def run_densely(op: Op, inputs: Tensors, attrs: Attrs) -> Tensors:
     return outputs
 
 
-def run_on_sparse(op: Op, inputs: Tensors, attrs: Attrs, device: Device) -> Tensors:
+def _run_on_sparse(op: Op, inputs: Tensors, attrs: Attrs, device: Device) -> Tensors:
     if isinstance(op, SparseOp) or op.name == "assign":
         return op.run(inputs, attrs, device)
     if op.name in RULES and (result := RULES[op.name](op, *inputs, **attrs)) is not None:

@@ -29,10 +29,11 @@ class Scope(io.IOBase):
         self._outer: list[dict[str, Any]] = []  # several, if it is entered inside itself
 
     def __enter__(self) -> Any:
-        change = vars(self._settings).update
-        self._outer.append({name: getattr(self._settings, name) for name in self._changes})
+        now = self._settings.__dict__
+        change = now.update
+        self._outer.append({name: now[name] for name in self._changes})
         # In Python, this would be `lambda: change(self._outer.pop())`.
-        vars(self)["close"] = partial(next, map(change, iter(self._outer.pop, None)))
+        self.close = partial(next, map(change, iter(self._outer.pop, None)))  # type: ignore[method-assign]
         try:
             change(self._changes)
         except BaseException:
@@ -43,11 +44,13 @@ class Scope(io.IOBase):
 class PerThread(threading.local):
     """Settings whose class attributes are the defaults from which every new thread starts."""
 
-    scope = Scope  # `_kernels/shortcut.py` puts a native copy here
+    def __init__(self) -> None:
+        """Fill `__dict__`, so that a reader in a hurry looks its thread up only once."""
+        vars(self).update({k: v for k, v in vars(type(self)).items() if not k.startswith("_")})
 
     def using(self, **changes: Any) -> Scope:
         """Change some settings for the length of a `with` block."""
-        return self.scope(self, changes)
+        return Scope(self, changes)
 
 
 class State(PerThread):
@@ -59,7 +62,11 @@ class State(PerThread):
     origin: Origin | None = None  # set while we work on behalf of an earlier line of user code
     observers: tuple[Observer, ...] = ()
     before_backward: Any = None  # is shown the heads; unlike an observer, it slows no operator
+    watch: Any = None  # while `jit` traces: it is told of whatever a graph could not repeat
+    patient: bool = False  # inside a `jit` that runs eagerly for now, others are slow to compile
 
 
 state = State()
 using = state.using
+#: Further switches, of the layers above, that traced code may read. `jit` guards them.
+SETTINGS: list[PerThread] = []

@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from .apply import check_same_device
+from .aliases import Aliases
 from .device import Device
+from .errors import TraceError
 from .graph import Graph, NodeRule, Tensors, reapply
 from .node import GraphNode
 from .origin import current_origin
 from .spec import Spec
-from .state import state
-from .tensor import PRIMITIVES, Tensor
+from .state import state, using
+from .tensor import PRIMITIVES, Tensor, check_same_device
 
 if TYPE_CHECKING:
     from .op import Op
@@ -33,7 +34,7 @@ def placeholder(spec: Spec, device: Device | None = None) -> Tensor:
 
 
 class Trace:
-    """Inside `with Trace():` nothing is computed, and each `apply` adds a node.
+    """While a trace runs, nothing is computed, and each `apply` adds a node.
 
     An ordinary trace keeps composites whole, and writes as `assign` nodes: it reads like the
     user's code. A *lowering* trace opens composites and turns writes into the graph's updates,
@@ -48,16 +49,13 @@ class Trace:
         self.nodes: list[GraphNode] = []
         self.captured: dict[Tensor, Tensor] = {}  # tensor from outside: its placeholder
         self.writes: dict[Tensor, Tensor] = {}  # placeholder: its latest value
-        self.viewed: set[Tensor] = set()  # tensors whose memory eager code would have shared
+        self.aliases = Aliases()
         self._own: set[Any] = set()
 
-    def __enter__(self) -> Trace:
-        self._outer = state.trace, state.device
-        state.trace, state.device = self, self.device
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        state.trace, state.device = self._outer
+    def run(self, function: Callable[..., Sequence[Tensor]], specs: Sequence[Spec] = ()) -> Graph:
+        """Call `function` on a symbolic tensor for each Spec. Every trace starts here."""
+        with using(trace=self, device=self.device):
+            return self.finish(function(*map(self.input, specs)))
 
     def input(self, spec: Spec) -> Tensor:
         """Add an input to the graph."""
@@ -67,6 +65,8 @@ class Trace:
     def lift(self, tensor: Tensor) -> Tensor:
         """The tensor that stands for `tensor` here. One from outside becomes an extra input."""
         if tensor.node in self._own:
+            if tensor in self.aliases.stale:
+                raise TraceError("it uses a view of an array after an operator updated that array")
             return tensor
         if tensor not in self.captured:
             if tensor.data is not None:
@@ -80,10 +80,18 @@ class Trace:
         return self.writes.get(tensor, tensor)
 
     def add(self, op: Op, inputs: Tensors, attrs: Mapping[str, Any]) -> Tensors:
-        outputs = op.on_trace(self, tuple(map(self.lift, inputs)), attrs)
+        if state.watch is not None:  # an operator reads nothing but its arguments
+            return state.watch.unwatched(Trace.add, self, op, inputs, attrs)
+        inputs = tuple(map(self.lift, inputs))
+        outputs = op.on_trace(self, inputs, attrs)
         if self.recording and not state.recording and inputs:  # paused inside the traced code
             stop = PRIMITIVES["stop_gradient"]
             outputs = tuple(self.append(stop, (out,), {}, (out.spec,))[0] for out in outputs)
+        if not self.lowering:
+            for tensor in op.overwritten(inputs, attrs, state.training):
+                self.aliases.overwrite(tensor)
+            if op.is_view:
+                self.aliases.share(outputs[0], inputs[:1])
         return outputs
 
     def append(
@@ -115,15 +123,18 @@ def trace_function(
     function: Callable[..., Sequence[Tensor]], specs: Sequence[Spec], lowering: bool = False
 ) -> tuple[Graph, Tensors]:
     """Trace `function`. Returns its graph, and the outer tensors that are its last inputs."""
-    with Trace(lowering) as trace:
-        graph = trace.finish(function(*map(trace.input, specs)))
-    return graph, tuple(trace.captured)
+    trace = Trace(lowering)
+    return trace.run(function, specs), tuple(trace.captured)
 
 
 def rewrite(graph: Graph, rule: NodeRule = reapply) -> Graph:
     """Build a new graph of primitives by giving each node of the old one to `rule`."""
-    with Trace(lowering=True) as trace:
-        results = graph.evaluate([trace.input(tensor.spec) for tensor in graph.inputs], rule)
-    count = len(graph.outputs)
-    updates = tuple(zip([position for position, _ in graph.updates], results[count:], strict=True))
-    return Graph(tuple(trace.inputs), tuple(trace.nodes), results[:count], updates)
+    return rebuilt(graph, lambda *inputs: graph.evaluate(inputs, rule))
+
+
+def rebuilt(graph: Graph, results: Callable[..., Sequence[Tensor]]) -> Graph:
+    """A graph like `graph`, whose outputs and updates are what `results(*inputs)` computes."""
+    trace, count = Trace(lowering=True), len(graph.outputs)
+    new = trace.run(results, [tensor.spec for tensor in graph.inputs])
+    updates = zip([position for position, _ in graph.updates], new.outputs[count:], strict=True)
+    return Graph(tuple(trace.inputs), new.nodes, new.outputs[:count], tuple(updates))

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from .tensor import Wrapper
+
 #: The nesting without its arrays. It can be hashed if everything else in the nest can.
 Structure = Any
 LEAF = "*"
@@ -16,17 +18,19 @@ def flatten(tree: Any, leaf_type: type | tuple[type, ...]) -> tuple[list[Any], S
     return leaves, _describe(tree, leaf_type, leaves)
 
 
-def flatten_call(
-    args: tuple[Any, ...], kwargs: dict[str, Any], leaf_type: type
-) -> tuple[Sequence[Any], Structure]:
-    """`flatten((args, kwargs))`, which most calls need no walk for."""
+def describe_call(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Structure, list[Any]]:
+    """The structure of `(args, kwargs)`, and the class and Spec of each array. It keeps none."""
+    arrays: Sequence[Any] = args
+    structure = None  # which stands for positional arrays alone
     for arg in args:
-        if not isinstance(arg, leaf_type):
+        if kwargs or not isinstance(arg, Wrapper):
+            arrays, structure = flatten((args, kwargs), Wrapper)
             break
-    else:
-        if not kwargs:
-            return args, (tuple, ((tuple, (LEAF,) * len(args)), (dict, ())))
-    return flatten((args, kwargs), leaf_type)
+    if not args:
+        arrays, structure = flatten((args, kwargs), Wrapper)
+    return structure, [
+        (type(each), None if each._is_symbol else each._tensor.spec) for each in arrays
+    ]
 
 
 def unflatten(structure: Structure, leaves: Iterable[Any]) -> Any:

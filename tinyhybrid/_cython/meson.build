@@ -69,3 +69,52 @@ py.extension_module(
   install: true,
   subdir: 'tinyhybrid/_cython',
 )
+
+# The engine's hottest modules are compiled as they are: see `engine.py`.
+engine = [
+  '_core/state',
+  '_core/tensor',
+  '_core/tree',
+  '_core/node',
+  '_core/plan',
+  '_core/apply',
+  '_autodiff/reverse',
+  '_autodiff/tape',
+  '_compiler/call',
+  '_jit/guards',
+  '_jit/cache',
+  '_frontend/handle',
+]
+fs = import('fs')
+sources = []
+types = []
+foreach module : engine
+  sources += files('..' / module + '.py')
+  types += files('..' / module + '.pxd')
+endforeach
+foreach module : engine
+  translated = custom_target(
+    input: '..' / module + '.py',
+    output: fs.name(module) + '.c',
+    depend_files: types,
+    command: [
+      py, '-m', 'cython', '-3', '-X', 'annotation_typing=False,nonecheck=True',
+      '--working', meson.project_source_root(), 'tinyhybrid' / module + '.py',
+      '-o', meson.current_build_dir() / fs.name(module) + '.c',
+    ],
+  )
+  py.extension_module(
+    fs.name(module),
+    translated,
+    override_options: ['optimization=2'],
+    install: true,
+    subdir: 'tinyhybrid' / fs.parent(module),
+  )
+endforeach
+custom_target(
+  output: 'engine' + py.get_variable('EXT_SUFFIX') + '.txt',
+  depend_files: sources + types,
+  command: [py, '-I', files('engine.py'), '@OUTPUT@', engine],
+  install: true,
+  install_dir: package / '_cython',
+)

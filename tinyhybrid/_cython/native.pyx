@@ -3,12 +3,10 @@
 
 cimport cython
 cimport numpy as cnp
-from cpython.exc cimport PyErr_CheckSignals
-from cpython.object cimport Py_EQ, PyObject_RichCompareBool, PyTypeObject
+from cpython.object cimport PyTypeObject
 from cpython.ref cimport Py_INCREF
-from libc.math cimport signbit
+from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 from libc.stdlib cimport free, malloc
-from libc.string cimport memmove
 
 from .runtime cimport (
     DONE, INTERRUPTED, MAX_OPERANDS, Kernel, best_level, find_kernel, i64, seconds_now,
@@ -18,12 +16,6 @@ cnp.import_array()
 
 include "memory.pxi"
 include "replay.pxi"
-include "shortcuts/objects.pxi"
-include "shortcuts/scope.pxi"
-include "shortcuts/operator.pxi"
-include "shortcuts/call.pxi"
-include "shortcuts/backward.pxi"
-include "shortcuts/update.pxi"
 
 cdef extern from *:
     """#define raise_pending_exception() (-1)"""
@@ -76,35 +68,36 @@ cdef class Launch:
         free(self.nbytes)
 
     def __call__(self, arrays):
-        cdef list operands = list(arrays)
-        self.add_outputs_and_run(operands)
-        return tuple(operands[len(self.inputs):])
+        cdef Py_ssize_t i, given = len(self.inputs)
+        cdef tuple made = PyTuple_New(len(self.outputs))
+        for i in range(len(self.outputs)):
+            spec = <tuple>self.outputs[i]
+            array = new_array(spec[0], spec[1], self.nbytes[given + i])
+            Py_INCREF(array)  # the tuple takes over this reference
+            PyTuple_SET_ITEM(made, i, array)
+        self.write_into(arrays if type(arrays) is list else list(arrays), made)
+        return made
 
-    cdef add_outputs_and_run(self, list operands):
-        cdef Py_ssize_t i, given = len(self.inputs), count = given + len(self.outputs)
-        if len(operands) != given:
-            raise ValueError(f"a kernel of {given} inputs was given {len(operands)}")
-        for i in range(given, count):
-            spec = <tuple>self.outputs[i - given]
-            operands.append(new_array(spec[0], spec[1], self.nbytes[i]))
-        self.run(operands)
+    def run(self, list operands):
+        """Run on the inputs and then the outputs, as one list."""
+        self.write_into(operands[:len(self.inputs)], tuple(operands[len(self.inputs):]))
 
-    cpdef run(self, list operands):
-        """Run on inputs and outputs that exist already."""
-        cdef Py_ssize_t i, count = len(operands)
+    cpdef write_into(self, list inputs, tuple outputs):
+        """Put the results into arrays that exist already."""
+        cdef Py_ssize_t i, given = len(inputs), count = given + len(outputs)
         cdef char *few[MAX_OPERANDS]
         cdef char **pointers = few
         cdef size_t touched = self.scratch
         cdef int status
         cdef cnp.ndarray array
-        if count != len(self.inputs) + len(self.outputs):
+        if given != len(self.inputs) or len(outputs) != len(self.outputs):
             raise ValueError(f"a kernel was given {count} operands, the wrong number")
         cdef Block scratch = take_block(self.scratch) if self.scratch else None
         if count >= MAX_OPERANDS:
             table = take_block((count + 1) * sizeof(char *))
             pointers = <char **>(<Block>table).address
         for i in range(count):
-            array = operands[i]
+            array = inputs[i] if i < given else outputs[i - given]
             if array is None or <size_t>cnp.PyArray_NBYTES(array) != self.nbytes[i] \
                     or not cnp.PyArray_ISCARRAY_RO(array):
                 raise ValueError(f"operand {i} is not the contiguous array that the kernel expects")
@@ -120,5 +113,5 @@ cdef class Launch:
         if status == INTERRUPTED:
             raise_pending_exception()
         if status != DONE:
-            self.explain(operands[:len(self.inputs)])
+            self.explain(inputs)
             raise RuntimeError("a kernel refused an index that its reference accepts")

@@ -23,18 +23,20 @@ cdef int interrupted() noexcept nogil:
 
 
 cdef int replay(char *const *bases, const i64 *code) noexcept nogil:
-    """`code` is a count, then for each call: kernel, params, n, and n pairs (base, offset)."""
+    """`code` is a count and whether Ctrl-C may stop it, then for each call: kernel, params, n,
+    and n pairs (base, offset)."""
     cdef char *operands[MAX_OPERANDS]
     cdef i64 step, i, steps = code[0]
+    cdef bint may_stop = code[1]
     cdef int status
-    code += 1
+    code += 2
     for step in range(steps):
         for i in range(code[2]):
             operands[i] = bases[code[3 + 2 * i]] + code[4 + 2 * i]
         status = (<Kernel><size_t>code[0])(operands, <const i64 *><size_t>code[1])
         if status != DONE:
             return status
-        if step % 4 == 0 and interrupted():
+        if may_stop and step % 4 == 0 and interrupted():
             return INTERRUPTED
         code += 3 + 2 * code[2]
     return DONE

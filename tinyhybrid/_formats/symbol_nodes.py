@@ -26,6 +26,7 @@ INFIX = "__infix__"
 #: The other name of a parameter's variable, such as `0.weight` for `dense0_weight`.
 PATH = "__path__"
 #: Marks the variable of an exported array that is never trained.
+NEEDED_SIZES = "__needed_sizes__"
 CONSTANT = "__constant__"
 #: Marks a node that is in a file only to satisfy MXNet.
 COPY = "__needless__"

@@ -2,7 +2,7 @@
 
 The front end only translates. It never computes, differentiates or plans. Read `handle`, `array`
 and `binder` first. Then `legacy*` is the dialect of `mx.nd`, `numpy_*` that of `mx.np`, and
-`symbol` is `mx.sym`. Stored pickles name the classes of arrays and devices, so those stay put.
+`symbol` is `mx.sym`.
 """
 
 from .. import _kernels  # adds the CPU back end

@@ -13,16 +13,23 @@ from .._autodiff import tape
 from .._core import sparse
 from .._core.assign import assign, refuse_recorded_write
 from .._core.errors import ArgumentError, DTypeError, ShapeError, TraceError
+from .._core.plan import Plans
 from .._core.state import state, using
 from .._core.tensor import Tensor, from_numpy
 from .._mxops import OPERATORS
 from .._mxops.attrs import to_dtype
-from .context import Context, context_of, device_of
+from .context import PICKLING, Context, context_of, device_of
 from .dlpack import dlpack_device, to_capsule
 from .handle import Handle
 from .indexing import set_item
 
 Self = TypeVar("Self", bound="Array")
+#: The class of "nd" and that of "np". Each adds itself.
+DIALECTS: dict[str, Any] = {}
+#: In a graph it is `BlockGrad`. Run eagerly, it leaves nothing on the tape.
+_detach: Any = OPERATORS["BlockGrad"].as_view()
+_detach.run, _detach.plans = lambda inputs, attrs, device: (inputs[0].detached(),), Plans()
+_detach.cuts_history = True
 
 
 def attach_leaf(tensor: Tensor, grad_req: str, grad: Tensor | None = None) -> None:
@@ -117,7 +124,7 @@ class Array(Handle):
         tensor: Any = self._tensor
         if tensor.device.kind != "gpu" or tensor.data is None or self.stype != "default":
             raise AttributeError("only a dense array on a GPU has __cuda_array_interface__")
-        return tensor.device.backend.array_interface(tensor.data)
+        return tensor.device.backend.array_interface(tensor.storage())
 
     def __bool__(self) -> bool:
         return self._tensor.numpy().size != 0 and bool(self._only_element())
@@ -139,7 +146,7 @@ class Array(Handle):
     def __len__(self) -> int:
         if not self.shape:
             raise TypeError("an array with no axes has no length")
-        return self.shape[0]
+        return +self.shape[0]  # an export sees that this size was used
 
     def __iter__(self) -> Iterator[Any]:
         return map(self.__getitem__, range(len(self)))
@@ -185,7 +192,8 @@ class Array(Handle):
         return self.copy()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, (type(self), self._tensor.numpy(), context_of(self._tensor.device))
+        tensor, dialect = self._tensor, "nd" if self._lacks_scalars else "np"
+        return array_from, (tensor.numpy(), dialect, context_of(tensor.device))
 
     # Writing
 
@@ -231,6 +239,8 @@ class Array(Handle):
     @property
     def grad(self: Self) -> Self | None:
         """Where `backward` puts this array's gradient. None before `attach_grad`."""
+        if state.watch is not None and state.watch.strict:
+            raise TraceError("it reads .grad, which may be another array at the next call")
         node = self._tensor.node
         return self._wrap(node.grad) if isinstance(node, tape.Leaf) else None
 
@@ -238,9 +248,7 @@ class Array(Handle):
         """The same memory, with no history: no gradient flows back through it."""
         if state.trace is None and self._tensor.data is not None:
             return self._wrap(self._tensor.detached())
-        if state.trace is not None:
-            state.trace.viewed.add(state.trace.lift(self._tensor))
-        return self._call(OPERATORS["BlockGrad"], (self,), {})
+        return self._call(_detach, (self,), {})
 
     def backward(
         self, out_grad: Array | None = None, retain_graph: bool = False, train_mode: bool = True
@@ -261,6 +269,9 @@ class Array(Handle):
             state.training = training
 
 
-def _restore(kind: type[Array], values: NDArray[Any], ctx: Context) -> Array:
-    """Unpickle. Stored pickles name this function, so it must keep its name and its place."""
-    return kind._wrap(from_numpy(np.array(values), device_of(ctx)))
+def array_from(values: NDArray[Any], dialect: str, ctx: Context) -> Any:
+    """Unpickle an array."""
+    return DIALECTS[dialect]._wrap(from_numpy(np.array(values), device_of(ctx)))
+
+
+array_from.__module__ = PICKLING

@@ -9,6 +9,8 @@ from .._core.device import BACKENDS, Device
 from .._core.errors import ArgumentError
 from .._core.state import PerThread, state
 
+#: The public module that pickles name, so that our private ones are free to move.
+PICKLING = __name__.partition(".")[0] + ".pickling"
 _TYPE_IDS = {"cpu": 1, "gpu": 2, "cpu_pinned": 3, "cpu_shared": 5}
 
 
@@ -54,6 +56,9 @@ class Context:
     def __hash__(self) -> int:
         return hash(self._device)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return context_from, (self.device_type, self.device_id)
+
     def __repr__(self) -> str:
         return f"{self.device_type}({self.device_id})"
 
@@ -64,6 +69,14 @@ class Context:
 
     def __exit__(self, *exception: object) -> None:
         state.device, _entered.outer = _entered.outer[-1], _entered.outer[:-1]
+
+
+def context_from(device_type: str, device_id: int) -> Context:
+    """Unpickle a device."""
+    return Context(device_type, device_id)
+
+
+context_from.__module__ = PICKLING
 
 
 def context_of(device: Device) -> Context:

@@ -14,6 +14,7 @@ from .._core.state import state
 from .._core.tensor import Tensor
 from .._core.trace import Trace, placeholder
 from .._core.tree import flatten, unflatten
+from .._jit import traced_once
 from .._mxops import OPERATORS, control
 from .._mxops.attrs import converter_for
 from .._ops import unshared
@@ -43,7 +44,8 @@ def foreach(body: Callable[..., Any], data: Any, init_states: Any, name: str = "
         stacks = control.stacks(inputs[:count], legacy)
         return outputs.of_loop(_run(kind, _control.foreach(step, stacks, states.tensors), inputs))
     specs = [_slice_spec(x.spec, legacy) for x in inputs[:count]] + [x.spec for x in states.tensors]
-    (graph,), captured = _subgraphs({name: step}, specs)
+    with traced_once(body, "the body of foreach"):
+        (graph,), captured = _subgraphs({name: step}, specs)
     attrs = {"body": graph, "num_data": count, "num_states": len(states.tensors), "legacy": legacy}
     return outputs.of_loop(_add(kind, control.foreach, inputs + captured, attrs))
 
@@ -81,7 +83,8 @@ def while_loop(
         results = _control.while_loop(lambda *args: test(*args)[0], step, inputs, limit)
         return outputs.of_loop(_run(states.kind, results, inputs))
     functions = {f"{name}_cond": test, f"{name}_func": step}
-    graphs, captured = _subgraphs(functions, [x.spec for x in inputs])
+    with traced_once((cond, func), "the body of while_loop"):
+        graphs, captured = _subgraphs(functions, [x.spec for x in inputs])
     attrs = {
         "cond": graphs[0],
         "body": graphs[1],
@@ -106,7 +109,8 @@ def cond(
 
     def arm(function: Callable[[], Any]) -> Flat:
         def flat() -> Sequence[Tensor]:
-            nests.append(_Nest(function(), "what a branch returns", empty=False))
+            with traced_once(function, "a branch of cond"):
+                nests.append(_Nest(function(), "what a branch returns", empty=False))
             return nests[-1].tensors
 
         return flat
@@ -212,10 +216,10 @@ def _subgraphs(
     """Trace each function. Every graph takes its arguments, then all that any of them captured."""
     traces = []
     for name, function in functions.items():
-        fixes_mode = state.trace is not None and state.trace.fixes_mode
-        with _subgraph_scope(name), Trace() as trace:
-            trace.fixes_mode = fixes_mode
-            traces.append((trace, trace.finish(function(*map(trace.input, specs)))))
+        trace = Trace()
+        trace.fixes_mode = state.trace is not None and state.trace.fixes_mode
+        with _subgraph_scope(name):
+            traces.append((trace, trace.run(function, specs)))
     captured = list(dict.fromkeys(tensor for trace, _ in traces for tensor in trace.captured))
 
     def widened(trace: Trace, graph: Graph) -> Graph:
@@ -239,8 +243,25 @@ def _add(kind: Any, op: Any, inputs: Sequence[Tensor], attrs: dict[str, Any]) ->
     result = kind._call(op, list(map(kind._wrap, inputs)), attrs)
     results = [result] if count == 1 else list(result)
     if state.trace is not None:  # eagerly, a body may hand back the very array that it was given
-        state.trace.viewed.update(map(state.trace.lift, [*inputs, *[x._tensor for x in results]]))
+        given = [state.trace.lift(tensor) for tensor in inputs]
+        handed_back = {tensor for body in attrs.values() for tensor in _handed_back(body, given)}
+        for each in results:
+            state.trace.aliases.share(each._tensor, [results[0]._tensor, *handed_back])
     return results
+
+
+def _handed_back(body: Any, inputs: Sequence[Tensor]) -> list[Tensor]:
+    """The inputs whose memory a body's outputs may be."""
+    if not isinstance(body, Graph):
+        return []
+    outer = dict(zip(body.inputs[::-1], inputs[::-1], strict=False))
+    for node in body.nodes:
+        if node.op.is_view and node.inputs[0] in outer:
+            outer[node.outputs[0]] = outer[node.inputs[0]]
+    nested = [
+        x for node in body.nodes for b in node.attrs.values() for x in _handed_back(b, node.inputs)
+    ]
+    return [outer[tensor] for tensor in (*body.outputs, *nested) if tensor in outer]
 
 
 def _subgraph_scope(name: str) -> AttrScope:

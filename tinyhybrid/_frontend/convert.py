@@ -37,7 +37,7 @@ def users_tensor(value: Any, dtype: DType | None, device: Device) -> Tensor:
     """
     tensor = tensor_from(value, dtype, device)
     if state.trace is not None:
-        state.trace.viewed.add(state.trace.lift(tensor))
+        state.trace.aliases.share(symbol := state.trace.lift(tensor), [symbol])
     return tensor
 
 

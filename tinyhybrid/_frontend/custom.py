@@ -12,6 +12,7 @@ from .._core.errors import ArgumentError
 from .._core.spec import UNKNOWN, Spec
 from .._core.state import state, using
 from .._core.tensor import Tensor
+from .._jit import Untraceable
 from .._mxops import custom
 from .binder import KindRule, store
 from .handle import Handle
@@ -44,7 +45,7 @@ class Function:
     """A function with a backward pass of your own. Define `forward` and `backward`, and call it.
 
     `forward` is not recorded. It may keep arrays with `save_for_backward`, for `backward` to
-    find in `saved_tensors`. To learn its output shapes, a trace calls it once on zeros.
+    find in `saved_tensors`.
     """
 
     saved_tensors: tuple[Any, ...] = ()
@@ -68,6 +69,8 @@ class Function:
         if state.trace is None and all(tensor.data is not None for tensor in tensors):
             results = list(map(type(inputs[0])._wrap, call_python(call, tensors)))
             return results[0] if call.single else tuple(results)
+        if state.watch is not None and state.watch.strict:  # only real numbers give true shapes
+            raise Untraceable(f"it calls {type(self).__name__}, an autograd.Function")
         attrs: dict[str, Any] = {
             "forward": call,
             "specs": call.probe(tensors),

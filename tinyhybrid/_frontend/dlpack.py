@@ -21,7 +21,7 @@ def to_capsule(tensor: Tensor, **options: Any) -> Any:
         raise tensor.missing_data()
     if not isinstance(tensor.data, np.ndarray):
         raise BufferError("only a dense array on the CPU can share its memory; copy it there first")
-    return tensor.data.__dlpack__(**options)
+    return tensor.storage().__dlpack__(**options)
 
 
 def to_dlpack_for_read(data: Any) -> Any:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -12,21 +13,23 @@ from .._core.errors import DTypeError
 from .._core.op import Attrs, Tensors
 from .._core.spec import Shape
 from .._core.state import state
-from .._core.tensor import Tensor
-from .._kernels.machine import native
-from .._kernels.shortcut import make_shortcut
+from .._core.tensor import SHARED, Wrapper, wrap
 from .._mxops import OPERATORS, Operator
 from .._ops import unshared
 from .context import Context, context_of
 
-Kind = TypeVar("Kind", bound="Handle")
 NUMBERS = (int, float, np.number, np.bool_)
 
 
-def _apply(op: Operator, inputs: Tensors, attrs: Attrs) -> Tensors:
-    """Only an operator that is a view may hand out the memory of its inputs."""
-    outputs = apply_all(op, inputs, attrs)
-    return outputs if op.is_view or state.trace is not None else unshared(outputs, inputs)
+def _is_fresh(outputs: Tensors, inputs: Tensors) -> bool:
+    """Is it one result, in memory of its own?"""
+    if len(outputs) != 1:
+        return False
+    result = outputs[0]
+    for tensor in inputs:
+        if tensor.written is result.written:
+            return False
+    return result.written is not SHARED
 
 
 def _refuse_missing(op: Operator, inputs: Sequence[Any], attrs: Attrs) -> None:
@@ -42,23 +45,19 @@ def _refuse_missing(op: Operator, inputs: Sequence[Any], attrs: Attrs) -> None:
         raise op.error(f"missing the input {missing[0]}")
 
 
-class Handle:
+def _apply(kind: Any, op: Operator, tensors: Tensors, attrs: Attrs) -> Any:
+    """Apply `op`. Returns an array of the class `kind`, or a list of several."""
+    outputs = apply_all(op, tensors, attrs)
+    if not (_is_fresh(outputs, tensors) or op.is_view):  # only a view may share its memory
+        outputs = unshared(outputs, tensors)
+    return wrap(kind, outputs[0]) if len(outputs) == 1 else [wrap(kind, out) for out in outputs]
+
+
+class Handle(Wrapper):
     """What arrays and symbols have in common."""
 
-    __slots__ = ("__weakref__", "_tensor")
-    _tensor: Tensor
+    __slots__ = ()
     __array_priority__ = 1000  # a NumPy number on the left leaves the arithmetic to us
-
-    @classmethod
-    def _wrap(cls: type[Kind], tensor: Tensor) -> Kind:
-        handle = object.__new__(cls if tensor.spec.stype == "default" else cls._kind_for(tensor))
-        handle._tensor = tensor
-        return handle
-
-    @classmethod
-    def _kind_for(cls: type[Kind], tensor: Tensor) -> type[Kind]:
-        """Sparse arrays have classes of their own."""
-        return cls
 
     @classmethod
     def _call(
@@ -68,18 +67,20 @@ class Handle:
         tensors = tuple([each._tensor for each in inputs if each is not None])
         if len(tensors) < len(op.input_names):
             _refuse_missing(op, inputs, attrs)
-        outputs = _apply(op, tensors, attrs)
-        if state.trace is not None:
-            if name and not state.trace.lowering and outputs[0].data is None:
-                outputs[0].node.name = name  # type: ignore[union-attr]
-            if op.is_view:
-                state.trace.viewed.add(state.trace.lift(tensors[0]))
-        return cls._wrap(outputs[0]) if len(outputs) == 1 else list(map(cls._wrap, outputs))
+        result = _apply(cls, op, tensors, attrs)
+        if name and state.trace is not None and not state.trace.lowering:
+            first = (result[0] if type(result) is list else result)._tensor
+            if first.data is None:
+                first.node.name = name
+        return result
 
     @property
     def shape(self) -> Shape:
         """The size of each axis."""
-        return self._tensor.shape
+        watch = state.watch
+        return (
+            watch.on_shape(self._tensor.shape) if watch and watch.on_shape else self._tensor.shape
+        )
 
     @property
     def ndim(self) -> int:
@@ -89,7 +90,7 @@ class Handle:
     @property
     def size(self) -> int:
         """The number of elements."""
-        return self._tensor.size
+        return math.prod(self.shape)
 
     @property
     def dtype(self) -> Any:
@@ -107,27 +108,20 @@ class Handle:
         return id(self) // 16
 
 
-def _apply_checked(op: Operator, inputs: Tensors, attrs: Attrs) -> Tensors:
-    """The native shortcut passes `_call` by, and learns each kind of call from this."""
-    if len(inputs) < len(op.input_names):
-        _refuse_missing(op, inputs, attrs)
-    return _apply(op, inputs, attrs)
-
-
-_shortcut = make_shortcut(_apply_checked) if native else None
-if _shortcut:
-    _fast_call = _shortcut.on_handles(vars(Handle)["_call"].__func__, Handle)
-    Handle._call = classmethod(_fast_call)  # type: ignore[assignment, method-assign]
+def _binary(owner: Any, op: Operator, left: Wrapper, right: Wrapper) -> Any:
+    if owner._is_symbol or right._is_symbol:
+        return owner._call(op, (left, right), {})
+    return _apply(type(owner), op, (left._tensor, right._tensor), {})
 
 
 def arithmetic(with_array: str, with_number: str, reflected: bool = False) -> Callable[..., Any]:
     """A method such as `__add__`, from the names of its two operators."""
 
-    def method(self: Handle, other: Any) -> Any:
-        if isinstance(other, Handle):
-            return self._call(
-                OPERATORS[with_array], (other, self) if reflected else (self, other), {}
-            )
+    op = OPERATORS[with_array]
+
+    def method(self: Any, other: Any) -> Any:
+        if isinstance(other, Wrapper):
+            return _binary(self, op, other, self) if reflected else _binary(self, op, self, other)
         if isinstance(other, NUMBERS):
             number = other if type(other) in (int, float) else np.asarray(other).item()
             return self._call(OPERATORS[with_number], (self,), {"scalar": number})
@@ -138,6 +132,4 @@ def arithmetic(with_array: str, with_number: str, reflected: bool = False) -> Ca
             )
         return NotImplemented
 
-    if _shortcut and not reflected:
-        return _shortcut.on_pairs(method, OPERATORS[with_array], Handle)
     return method

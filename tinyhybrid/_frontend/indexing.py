@@ -64,10 +64,8 @@ def _store(target: Tensor, key: Key, arrays: list[Tensor], source: Tensor) -> No
 def _is_private_result(tensor: Tensor, trace: Trace) -> bool:
     """Did this trace compute it, in memory that nothing shares? Then a write is a new value."""
     node: Any = tensor.node
-    if trace.lift(tensor) is not tensor or node.op is INPUT or tensor in trace.viewed:
-        return False
-    may_be_view = node.op.name in ("_getitem", "Reshape", "BlockGrad", "stop_gradient")
-    return not (may_be_view or trace.lowering)
+    is_computed = trace.lift(tensor) is tensor and node.op is not INPUT
+    return is_computed and not (trace.aliases.is_shared(tensor) or trace.lowering)
 
 
 def _store_with_numpy(target: Tensor, key: Key, arrays: list[Tensor], source: Tensor) -> None:

@@ -10,12 +10,14 @@ from typing import Any
 from .._core.errors import ArgumentError
 from .._core.state import state
 from .._mxops import OPERATORS
-from .array import Array
+from .array import DIALECTS, Array
 from .binder import Fluent, bind
 from .handle import Handle, arithmetic
 from .indexing import get_item
-from .masks import comparison
+from .masks import comparison, mask_maker
 from .signatures import by_name, forwards, operator_parameters, present, requires
+
+_reshape_in_place = OPERATORS["Reshape"].as_view()  # unlike the function, the method does not copy
 
 
 class LegacyDialect(Handle):
@@ -23,6 +25,7 @@ class LegacyDialect(Handle):
 
     __slots__ = ()
     __hash__ = Handle.__hash__
+    _lacks_scalars, _maker = True, mask_maker
 
     __add__ = __radd__ = arithmetic("broadcast_add", "_plus_scalar")
     __sub__ = arithmetic("broadcast_sub", "_minus_scalar")
@@ -82,11 +85,8 @@ class LegacyDialect(Handle):
         op = OPERATORS["Reshape"]
         shape = shape if not sizes else sizes[0] if len(sizes) == 1 else sizes
         attrs = op.convert({"shape": shape, **({"reverse": True} if reverse else {})})
-        if state.trace is not None:
-            state.trace.viewed.add(state.trace.lift(self._tensor))
-        elif self._tensor.data is not None:  # unlike the function, the method does not copy
-            return self._wrap(op(self._tensor, **attrs))
-        return self._call(op, (self,), attrs)
+        is_symbol = state.trace is None and self._tensor.data is None
+        return self._call(op if is_symbol else _reshape_in_place, (self,), attrs)
 
 
 #: The operators that are methods too: `x.sum(axis=1)` is `mx.nd.sum(x, axis=1)`.
@@ -172,6 +172,9 @@ class NDArray(Array, LegacyDialect):
             return f"<{type(self).__name__} {self._tensor.spec}, being traced>"
         size = "x".join(map(str, self.shape))
         return f"\n{self._tensor.numpy()}\n<{type(self).__name__} {size} @{self.context}>"
+
+
+DIALECTS["nd"] = NDArray
 
 
 def kind_of_first(inputs: list[Any]) -> type[Handle]:

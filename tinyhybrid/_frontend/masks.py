@@ -13,7 +13,9 @@ from weakref import WeakKeyDictionary
 
 from .._core.errors import BoundsError
 from .._core.spec import BOOL, Shape
+from .._core.state import state
 from .._core.tensor import Tensor
+from .._jit import Untraceable
 from .._mxops import OPERATORS
 from .._mxops.indexing import ARRAY, Key
 from .handle import Handle, arithmetic
@@ -38,6 +40,19 @@ def comparison(with_array: str, with_number: str) -> Callable[..., Any]:
     return method
 
 
+def mask_maker(array: Handle) -> Callable[[Tensor], Handle] | None:
+    """A comparison that a compiled call returns is a mask too."""
+    if _compared.get(array._tensor) != array._tensor.written[0]:
+        return None
+    kind = array._kind_with_values()
+
+    def make(tensor: Tensor) -> Any:
+        _compared[tensor] = tensor.written[0]
+        return kind._wrap(tensor)
+
+    return make
+
+
 def as_index(index: Handle, data: Tensor, key: Key, place: int, writing: bool) -> Tensor:
     """What `index`, which is item `place` of the `key`, stands for: itself, or booleans."""
     tensor = index._tensor
@@ -45,6 +60,10 @@ def as_index(index: Handle, data: Tensor, key: Key, place: int, writing: bool) -
         return tensor
     sizes, alone = _indexed_sizes(data.shape, key, place, tensor.ndim), key.count(ARRAY) == 1
     fits = sizes == tensor.shape
+    watch, may_be_mask = state.watch, (fits and hasattr(index, "asscalar")) or tensor in _compared
+    if watch and watch.strict and may_be_mask and tensor.data is not None:
+        if tensor not in watch.constants:
+            raise Untraceable("it is given an index that may be a mask at one call and not the next")
     if _compared.get(tensor) == tensor.written[0]:
         # `table[scores > 0]` is a fair way to choose between two rows.
         may_choose = sizes[:1] == (2,) and not (writing and alone)

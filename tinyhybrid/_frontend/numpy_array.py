@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._core.spec import FLOAT32
-from .array import Array, _in_place
+from .array import DIALECTS, Array, _in_place
 from .handle import Handle, arithmetic
 from .indexing import get_item
 from .legacy import LegacyDialect, NDArray
@@ -45,6 +45,7 @@ class NumpyDialect(Handle):
 
     __slots__ = ()
     __hash__ = Handle.__hash__
+    _lacks_scalars = False
 
     __add__, __radd__ = _pair("add")
     __sub__, __rsub__ = _pair("subtract")
@@ -175,6 +176,9 @@ class ndarray(NumpyDialect, NDArray):
         parts += [f"dtype={self.dtype}"] if self.dtype not in (FLOAT32, bool) else []
         parts += [f"ctx={self.context}"] if self._tensor.device.kind != "cpu" else []
         return f"array({', '.join(parts)})"
+
+
+DIALECTS["np"] = ndarray
 
 
 class _Hidden:

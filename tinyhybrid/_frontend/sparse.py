@@ -12,7 +12,7 @@ from .._core.state import state
 from .._core.tensor import Tensor, from_numpy
 from .._ops.sparse import csr_rows
 from .binder import Fluent
-from .context import Context, device_of
+from .context import PICKLING, Context, device_of
 from .handle import Handle
 from .legacy import NDArray
 from .signatures import forwards
@@ -100,7 +100,7 @@ class BaseSparseNDArray(NDArray):
 
     def __reduce__(self) -> tuple[Any, ...]:
         stored = parts(self._tensor)
-        return _restore, (self.context, self.shape, stored.values, stored.indices, stored.indptr)
+        return sparse_from, (self.context, self.shape, stored.values, stored.indices, stored.indptr)
 
     def __repr__(self) -> str:
         return f"\n<{type(self).__name__} {'x'.join(map(str, self.shape))} @{self.context}>"
@@ -171,9 +171,12 @@ def _kind_for(cls: type[Handle], tensor: Tensor) -> type[Handle]:
     return CSRNDArray if tensor.spec.stype == "csr" else RowSparseNDArray
 
 
-def _restore(ctx: Context, *fields: Any) -> Any:
-    """Unpickle. Stored pickles name this function, so it must keep its name and its place."""
+def sparse_from(ctx: Context, *fields: Any) -> Any:
+    """Unpickle a sparse array."""
     return NDArray._wrap(Compressed(*fields).tensor(device_of(ctx)))
 
 
 NDArray._kind_for = classmethod(_kind_for)  # type: ignore[method-assign, assignment]
+
+
+sparse_from.__module__ = PICKLING

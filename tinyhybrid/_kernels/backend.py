@@ -6,12 +6,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._core.device import BACKENDS, Launch
+from .._core.device import BACKENDS, Device, Launch
 from .._core.op import Attrs, Primitive
 from .._core.program import Program
 from .._core.spec import Spec
 from .._ops.source import Array
 from . import machine
+from .control import bind_control
 from .program import load_program
 from .reference import reference_launch
 from .registry import BINDERS, Call, native_launch
@@ -25,6 +26,9 @@ def _refuse_absurd(spec: Spec) -> None:
 
 
 class CpuBackend:
+    def __init__(self, device: Device) -> None:
+        self.device = device
+
     def empty(self, spec: Spec) -> Array:
         if machine.native:
             return machine.native.empty(spec)
@@ -55,6 +59,8 @@ class CpuBackend:
     ) -> Launch:
         for spec in outputs:  # before any size has to fit a kernel's 64-bit integers
             _refuse_absurd(spec)
+        if op.holds_graphs:
+            return bind_control(self.device, op, inputs, attrs, outputs)
         reference, operands = reference_launch(op, attrs, outputs), [*inputs, *outputs]
         if any(not spec.known or spec.size == 0 for spec in operands):
             return reference
@@ -74,4 +80,4 @@ class CpuBackend:
         return load_program(program, self.empty)
 
 
-BACKENDS["cpu"] = lambda device: CpuBackend()
+BACKENDS["cpu"] = CpuBackend

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from .. import _ops as ops
 from .._core.spec import Shape, Spec
+from .._ops.panels import PANEL_WIDTH
 from . import machine
 from .registry import Call, all_float32, kernel
 
@@ -15,7 +16,6 @@ BLOCK_DEPTH = BLOCK_COLUMNS = 256
 GEMM_SCRATCH = BLOCK_DEPTH * (BLOCK_COLUMNS + 64)
 TILE_ROWS = 6
 WIDEST_TILE = 32
-PANEL_WIDTH = 16  # as in `gemm_panels.c`
 
 #: Sums are cut by their shape alone, so that they round alike however many threads there are.
 ENOUGH_TASKS = 8

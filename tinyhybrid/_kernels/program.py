@@ -27,7 +27,10 @@ def is_native(launch: Launch) -> bool:
 
 def load_program(program: Program, allocate: Callable[[Spec], Array]) -> Launch:
     if machine.native and all(is_native(each.launch) for each in program.instructions):
-        return _replay(program.instructions, program.inputs, program.outputs, program.arena_bytes)
+        may_stop = program.inputs_may_overlap  # else it updates them in place, all or none
+        return _replay(
+            program.instructions, program.inputs, program.outputs, program.arena_bytes, may_stop
+        )
 
     runs = itertools.groupby(program.instructions, lambda each: is_native(each.launch) or id(each))
     return launch_steps(program, steps_of(program, [list(run) for _, run in runs]), allocate)
@@ -62,10 +65,14 @@ def launch_steps(
 
 
 def _replay(
-    instructions: Sequence[Instruction], inputs: Sequence[Spec], outputs: Sequence[Spec], arena: int
+    instructions: Sequence[Instruction],
+    inputs: Sequence[Spec],
+    outputs: Sequence[Spec],
+    arena: int,
+    may_stop: bool = True,
 ) -> Any:
     """Encode the instructions for `replay.pxi`. The arena is that kernel's scratch memory."""
-    code = [len(instructions)]
+    code = [len(instructions), int(may_stop)]
     launches: list[Any] = [instruction.launch for instruction in instructions]
     for each, launch in zip(instructions, launches, strict=True):
         operands = each.inputs + each.outputs + ((each.scratch,) if each.scratch else ())

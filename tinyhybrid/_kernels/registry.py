@@ -10,9 +10,9 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from .._core.op import Primitive
+from .._core.plan import forget_plans
 from .._core.spec import FLOAT32, Spec
 from . import machine
-from .shortcut import forget_recipes
 
 
 class Call(NamedTuple):
@@ -39,8 +39,7 @@ def kernel(*ops: Primitive) -> Callable[[Binder], Binder]:
     def register(binder: Binder) -> Binder:
         for op in ops:
             BINDERS.setdefault(op, []).insert(0, binder)
-            op.forget_plans()
-        forget_recipes()
+        forget_plans()
         return binder
 
     return register
@@ -51,9 +50,7 @@ def kernels_off() -> Iterator[None]:
     """Bind only NumPy references inside a `with` block. Compiled programs stay as they are."""
 
     def offer(binders: dict[Primitive, list[Callable[..., Any]]]) -> None:
-        for op in {*BINDERS, *binders}:
-            op.forget_plans()
-        forget_recipes()
+        forget_plans()
         BINDERS.clear()
         BINDERS.update(binders)
 

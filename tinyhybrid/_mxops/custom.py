@@ -42,6 +42,9 @@ class _Custom(InPython):
     def output_names(self, attrs: Attrs) -> Sequence[str]:
         return self.describe(attrs).outputs
 
+    def overwritten(self, inputs: Tensors, attrs: Attrs, training: bool) -> list[Tensor]:
+        return list(inputs[len(self.describe(attrs).arguments) :])
+
     def needed_inputs(self, attrs: Attrs) -> list[str]:
         described = self.describe(attrs)
         return [*described.arguments, *described.auxiliary]

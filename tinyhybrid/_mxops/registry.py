@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import difflib
 import inspect
 from collections.abc import Callable, Mapping, Sequence
@@ -9,7 +10,8 @@ from functools import cached_property
 from typing import Any
 
 from .._core.errors import ArgumentError
-from .._core.op import Attrs, Composite, Rule
+from .._core.op import Attrs, Composite, Rule, Tensors
+from .._core.tensor import Tensor
 from .attrs import Converter, converter_for
 from .titles import title_of
 
@@ -69,6 +71,20 @@ class Operator(Composite):
         """
         self.relate_rule = rule
         return rule
+
+    def overwritten(self, inputs: Tensors, attrs: Attrs, training: bool) -> list[Tensor]:
+        if "use_global_stats" in self.defaults and (attrs.get("use_global_stats") or not training):
+            return []
+        own = [
+            x for name, x in zip(self.input_names, inputs, strict=False) if name in self.auxiliary
+        ]
+        return own + super().overwritten(inputs, attrs, training)
+
+    def as_view(self) -> Operator:
+        """The same operator, except that its result is not copied."""
+        twin = copy.copy(self)
+        twin.is_view = True
+        return twin
 
     def output_names(self, attrs: Attrs) -> Sequence[str]:
         if callable(self._outputs):

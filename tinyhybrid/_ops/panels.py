@@ -13,6 +13,8 @@ from .linalg import matmul
 from .shape import reshape, transpose
 from .source import Array
 
+PANEL_WIDTH = 16  # as in `gemm_panels.c`
+
 
 @primitive
 def matmul_panels(a: Array, panels: Array) -> Array:

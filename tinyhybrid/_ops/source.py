@@ -10,19 +10,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.apply import record
 from .._core.device import Device
 from .._core.errors import ArgumentError, TraceError
+from .._core.node import record
 from .._core.op import Attrs, Grads, Primitive, Tensors, primitive
 from .._core.spec import FLOAT32, INT64, DType, Shape, Spec
 from .._core.state import state
-from .._core.tensor import Tensor, from_numpy
+from .._core.tensor import SHARED, Tensor, from_numpy
 from .._core.trace import Trace
 from . import checks
 
 Array = NDArray[Any]
-#: The `written` of tensors that are cached, and so must be copied before a user gets one.
-SHARED = [0]
 
 
 class _Full(Primitive):

@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from .._core.apply import record
 from .._core.assign import overwrite
 from .._core.device import Device
 from .._core.errors import AutogradError
-from .._core.node import tick
+from .._core.node import record, tick
 from .._core.op import Attrs, Primitive, Tensors
 from .._core.state import state, using
 from .._core.tensor import Tensor, from_numpy

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Sequence
 from typing import Any
 
+from .._compiler.pipeline import load_bodies
 from .._core.device import CPU, Device, Launch
 from .._core.errors import DeviceError, warn
 from .._core.op import Attrs, Primitive
@@ -29,7 +30,7 @@ class HostFallbackWarning(UserWarning):
 
 class CudaBackend(Card):
     def __init__(self, device: Device) -> None:
-        self._copies = Copies(self)
+        self._device, self._copies = device, Copies(self)
         self._warned: set[Primitive] = set()
         super().__init__(_platform.driver(), device.index)
 
@@ -57,6 +58,8 @@ class CudaBackend(Card):
     def bind(
         self, op: Primitive, inputs: Sequence[Spec], attrs: Attrs, outputs: Sequence[Spec]
     ) -> Launch:
+        if op.holds_graphs:
+            return op.function(self._device, load_bodies(attrs, self._device), outputs, **attrs)
         try:
             return bind_kernels(self, op, inputs, attrs, outputs)
         except NoKernel as refusal:

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from .._core.errors import ArgumentError
-from .._kernels.shortcut import forget_recipes
-from ..gluon._trace_cache import forget_traces
+from .._core.plan import forget_plans
+from .._jit import forget_traces
 
 Function = Callable[..., Any]
 #: For each (name, kind) that was added here, a function to install it and one to take it out.
@@ -48,8 +48,8 @@ def drop(name: str, *kinds: str) -> None:
     for kind in kinds:
         if (name, kind) in ADDED:
             ADDED.pop((name, kind))[1]()
-    forget_recipes()
-    forget_traces(f"{name} was changed")
+    forget_plans()
+    forget_traces()
 
 
 def name_of(function: Any) -> str:

@@ -43,7 +43,6 @@ def cpu_kernel(op: Any, *, dtype: Any = "float32") -> Function:
             cpu.BINDERS[primitive].remove(binder)
             if not cpu.BINDERS[primitive]:
                 del cpu.BINDERS[primitive]
-            primitive.forget_plans()
 
         add(primitive.name, "cpu", lambda: cpu.kernel(primitive)(binder), uninstall)
         return function
@@ -85,10 +84,8 @@ def cuda_kernel(op: Any, source: str) -> None:
 
     def install() -> None:
         cuda.kernel(primitive)(binder)
-        primitive.forget_plans()
 
     def uninstall() -> None:
         del cuda.BINDERS[primitive]
-        primitive.forget_plans()
 
     add(name, "cuda", install, uninstall)

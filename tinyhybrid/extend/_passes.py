@@ -15,7 +15,7 @@ from .._core.state import state
 from .._core.tensor import Tensor
 from .._core.trace import rewrite
 from .._frontend.handle import Handle
-from ..gluon._trace_cache import forget_traces
+from .._jit import forget_traces
 from ..numpy import ndarray
 from ._changes import ADDED, Function, add, name_of
 
@@ -77,11 +77,11 @@ def passes() -> list[str]:
 def passes_off(*names: str) -> Iterator[None]:
     """Compile without the named passes, or with "all" without any, inside a `with` block."""
     with pipeline.passes_off(*names):
-        forget_traces("passes were switched off")
+        forget_traces()
         try:
             yield
         finally:
-            forget_traces("passes were switched on")
+            forget_traces()
 
 
 def _shown(node: Any, inputs: Tensors) -> Node:

@@ -17,7 +17,7 @@ from ._parameter_dict import ParameterDict
 if TYPE_CHECKING:
     from ._block import Block
 
-_OUR_OWN = {"_children", "_reg_params", "_last_inputs", "_forward_hooks", "_forward_pre_hooks"}
+_OUR_OWN = {"_children", "_reg_params", "_last_call", "_forward_hooks", "_forward_pre_hooks"}
 
 
 def adopt_held(root: Any) -> list[tuple[Block, str, Any]]:

@@ -3,27 +3,24 @@
 from __future__ import annotations
 
 import textwrap
-from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from .._core.errors import ArgumentError, ShapeError
 from .._core.hooks import VIEWS
 from .._core.origin import BlockFrame
-from .._core.state import state, using
+from .._core.state import state
 from .._core.tracebacks import shorten
+from .._core.tree import describe_call
 from .._frontend.checks import unknown_argument
 from .._frontend.handle import Handle
 from .._frontend.legacy import NDArray
 from .._frontend.modes import modes
-from .._frontend.symbol import Symbol
 from . import _naming
 from ._adoption import adopt_held
 from ._block_parameters import BlockParameters
-from ._last_call import LastCall
 from ._misplaced import MISPLACED, misplaced_setting
 from ._parameter import Parameter
-from ._watch import Watchers, refuse_carried_state
 
 Self = TypeVar("Self", bound="Block")
 
@@ -63,9 +60,10 @@ class Block(BlockParameters):
     """
 
     _kind: Any = None  # the class of the arrays that it was last called with
-    _traces: Any = None  # what `HybridBlock.hybridize` keeps
-    _last_inputs: Any = None  # the class and Spec of each, for drawing it later
-    _last_call: LastCall | None = None  # if that call had more than arrays
+    _jit: Any = None  # what `HybridBlock.hybridize` keeps
+    #: Attributes that no result depends on, so that `jit` need not guard them.
+    _unguarded = frozenset({"_jit", "_runner", "_naming", "_last_call", "_listener"})
+    _last_call: Any = None  # as `describe_call` gives it, for drawing or exporting it later
     _listener: Any = None  # a live view, which hears of each call before it begins
     #: A method that turns the saved NumPy arrays under this block's path, by name, into a dict
     #: with its own names. For layers that other frameworks store differently.
@@ -84,12 +82,11 @@ class Block(BlockParameters):
             )
         if not isinstance(params, Mapping | None):
             raise ArgumentError(f"params must be another block's parameters, not {params!r:.80}")
-        self._children: OrderedDict[str, Block] = OrderedDict()
+        self._children: dict[str, Block] = {}
         self._reg_params: dict[str, Parameter] = {}
         self._naming = _naming.Naming(self._alias(), prefix, params)
         self._forward_pre_hooks: list[Callable[..., Any]] = []
         self._forward_hooks: list[Callable[..., Any]] = []
-        self._watchers = Watchers()
 
     # Calling
 
@@ -103,31 +100,20 @@ class Block(BlockParameters):
             self = modes.look.enter(self, args)
         if self._listener is not None:
             self._listener(self, args, kwargs)
-        repeat = self._traces and self._traces.repeat
-        if repeat and not kwargs and (result := repeat.run(self, args)) is not NotImplemented:
-            if self._forward_hooks:
-                with using(blocks=(self, state.blocks)):
-                    for hook in self._forward_hooks:
-                        hook(self, args, result)
-            return result  # a hybridized call just like the one before
-        outer = state.blocks
+        now = state.__dict__
+        outer = now["blocks"]
         try:
-            state.blocks = self, outer
+            now["blocks"] = self, outer
             if args and type(args[0]) is not self._kind and isinstance(args[0], NDArray):
                 self._follow(type(args[0]))
-            if outer is None:
-                seen = self.__dict__["_last_inputs"] = [
-                    (type(each), each._tensor.spec) if isinstance(each, NDArray) else None
-                    for each in args
-                ]
-                plain = not kwargs and None not in seen
-                self.__dict__["_last_call"] = None if plain else LastCall(args, kwargs)
+            if outer is None or (self._jit and now["trace"] is None):
+                self.__dict__["_last_call"] = describe_call(args, kwargs)
             for hook in self._forward_pre_hooks:
                 hook(self, args)
             result = self._run(args, kwargs)
             for hook in self._forward_hooks:
                 hook(self, args, result)
-            for observer in state.observers:
+            for observer in now["observers"]:
                 observer.block(self, args, result)
             return result
         except BaseException as error:
@@ -137,15 +123,14 @@ class Block(BlockParameters):
                 shorten(error)
             raise
         finally:
-            state.blocks = outer
+            now["blocks"] = outer
 
     def _run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        self._watchers.note_use()
         return self.forward(*args, **kwargs)
 
     def _follow(self, kind: type[Handle]) -> None:
         """From now on, `Parameter.data()` gives this kind of array."""
-        if issubclass(kind, Symbol):
+        if kind._is_symbol or kind._kind_with_values() is not kind:
             return
         for _, block in _naming.walk(self):
             vars(block)["_kind"] = kind
@@ -183,16 +168,12 @@ class Block(BlockParameters):
             self.register_child(value, name)
         elif isinstance(value, Parameter):
             self._hold(name, value)
-        if name in own and old is not value and "_watchers" in own:
-            refuse_carried_state(f"{self.name}.{name}", old)
-            self._watchers.note_change(f"{self.name}.{name} was changed")
         super().__setattr__(name, value)
 
     def __delattr__(self, name: str) -> None:
         super().__delattr__(name)
         self._children.pop(name, None)
         self._release(name)
-        self._watchers.note_change(f"{self.name}.{name} was deleted")
 
     def _hold(self, name: str, parameter: Parameter) -> None:
         parameter._is_attribute = True
@@ -215,7 +196,6 @@ class Block(BlockParameters):
         key = self._next_number() if name is None else name
         self._children[key] = block
         block._naming.key = block._naming.key or key
-        self._watchers.note_change(f"{self.name} got another child")
 
     def _next_number(self) -> str:
         """The number of children, unless a child has that key, as it may after one was deleted."""
@@ -236,6 +216,17 @@ class Block(BlockParameters):
         from ._summary import summarize  # it needs the layers, which need this module
 
         print(summarize(self, inputs))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy is hybridized if this is, but has parameters and so traces of its own."""
+        kept = self._last_call if self._last_call and self._last_call[0] is None else None
+        return {**vars(self), "_jit": self._jit is not None, "_last_call": kept}
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        vars(self).update(saved, _jit=self._new_jit() if saved.get("_jit") else None)
+
+    def _new_jit(self) -> Any:
+        return None
 
     def __repr__(self) -> str:
         lines = [f"({key}): {child!r}" for key, child in self._children.items()]

@@ -4,18 +4,20 @@ from __future__ import annotations
 
 from typing import Any
 
-from .. import ndarray, symbol
+from .. import ndarray
 from .._core.errors import ArgumentError, UnsupportedError
 from .._core.hooks import VIEWS
 from .._core.state import state, using
 from .._core.tree import flatten
 from .._frontend.handle import Handle
 from .._frontend.legacy import NDArray
-from .._frontend.symbol import Symbol
+from .._frontend.modes import modes
+from .._jit import Jit, Untraceable
 from . import _naming, _symbolic
 from ._block import Block
-from ._trace_cache import TraceCache
+from ._parameter import wait_for_first_values
 
+_OURS = __name__.partition(".")[0] + "."
 #: MXNet's ways to ask for what the compiler here always does.
 _HINTS = {
     "static_alloc",
@@ -36,19 +38,17 @@ class HybridBlock(Block):
       block is traced, and each of the block's own parameters arrives as a keyword argument.
     """
 
-    _traces: TraceCache | None = None  # None unless hybridized
-
     def hybridize(self, active: bool = True, **options: Any) -> None:
         """Compile this block at its next call, or with `active=False` go back to running eagerly.
 
-        The result is the same, but faster. The block is traced again whenever the shapes, dtypes
-        or mode of a call are new, so Python code in it, such as `print`, runs only then.
+        The result is the same, but faster. A trace is replayed only while all that its Python
+        read is unchanged. Code that a graph cannot stand for runs eagerly: `w.graph` says why.
         MXNet's options, such as `static_alloc`, are accepted: memory is always planned.
         """
         for name, value in options.items():
             if name not in _HINTS and value is not None:
                 raise UnsupportedError(f"hybridize has no option {name!r}")
-        vars(self)["_traces"] = TraceCache() if active else None
+        vars(self)["_jit"] = self._new_jit() if active else None
         super().hybridize(active, **options)
 
     def hybrid_forward(self, F: Any, x: Any, *args: Any, **kwargs: Any) -> Any:
@@ -61,8 +61,12 @@ class HybridBlock(Block):
         kind, device = type(first), first._tensor.device
         for name, parameter in self._reg_params.items():
             kwargs[name] = kind._wrap(parameter._tensor_on(device))
-        symbolic = state.trace is not None or isinstance(first, Symbol)
-        return self.hybrid_forward(symbol if symbolic else ndarray, *args, **kwargs)
+        # Gluon 1's programs expect Symbols in a trace. Our own layers take whatever they get.
+        is_users = state.trace is not None and modes.traced_symbols
+        is_users = is_users and not type(self).hybrid_forward.__module__.startswith(_OURS)
+        if is_users or first._is_symbol or modes.on_symbols:
+            return _symbolic.call_in_gluon1_style(self, args, kwargs)
+        return self.hybrid_forward(ndarray, *args, **kwargs)
 
     def infer_shape(self, *args: Any) -> None:
         """Work out the unknown sizes of the parameters from the inputs. Layers override this.
@@ -100,10 +104,18 @@ class HybridBlock(Block):
     def _ipython_display_(self) -> None:
         VIEWS["display"](self)
 
+    def _new_jit(self) -> Jit:
+        return Jit(HybridBlock._call_forward)
+
     def _run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        if self._traces is not None and state.trace is None:
-            return self._traces.call(self, args, kwargs)
-        return self._run_python(args, kwargs)  # a child of a traced block joins that trace
+        if self._jit is not None:
+            return self._jit.call((self, *args), kwargs)
+        return self._run_python(args, kwargs)
+
+    def _call_forward(self, /, *args: Any, **kwargs: Any) -> Any:
+        if state.watch is not None and _has_symbols(args, kwargs):
+            raise Untraceable("it was given a Symbol")
+        return self._run_python(args, kwargs)
 
     def _run_python(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         first: Any = args[0] if args else None
@@ -111,10 +123,11 @@ class HybridBlock(Block):
             with using(device=first._tensor.device):  # as in a graph, new arrays go beside it
                 return self._run_python(args, kwargs)
         has_values = type(first) is self._kind and first._tensor.data is not None
-        if not has_values and _symbolic.has_symbols(args, kwargs):
+        if not has_values and _has_symbols(args, kwargs):
             return _symbolic.call_on_symbols(self, args, kwargs, super()._run)
         for parameter in self._reg_params.values():
             if parameter._deferred_init is not None:
+                wait_for_first_values()
                 if type(self).infer_shape is HybridBlock.infer_shape:
                     _symbolic.infer_shapes(self, self._reg_params.values(), args, kwargs)
                 self._infer_own_shapes(*args)
@@ -139,3 +152,8 @@ class HybridBlock(Block):
                 hint="Convert it with mx.np.array(...) or mx.nd.array(...).",
             )
         return arrays[0]
+
+
+def _has_symbols(args: Any, kwargs: Any) -> bool:
+    """Is it called on Symbols that were built by hand?"""
+    return modes.on_symbols or any(x._is_symbol for x in flatten((args, kwargs), Handle)[0])

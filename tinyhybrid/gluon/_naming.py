@@ -119,7 +119,11 @@ def collect(root: Any, select: str | None) -> ParameterDict:
     return found
 
 
-def _is_gluon1(block: Block) -> bool:
+def has_users_hybrid_forward(block: Block) -> bool:
     body = getattr(type(block), "hybrid_forward", None)
-    users_body = body is not None and not (body.__module__ or "").startswith(_OUR_PACKAGE)
-    return users_body or block._naming.by_hand or block._naming.params._asked_by_name
+    return body is not None and not (body.__module__ or "").startswith(_OUR_PACKAGE)
+
+
+def _is_gluon1(block: Block) -> bool:
+    by_name = block._naming.by_hand or block._naming.params._asked_by_name
+    return by_name or has_users_hybrid_forward(block)

@@ -19,15 +19,21 @@ from .._frontend.context import Context, context_of, device_of
 from .._frontend.convert import tensor_from
 from .._frontend.modes import modes
 from .._frontend.numpy_array import default_kind
+from .._jit import Untraceable, tracing_lock
 from .._mxops.attrs import to_dtype
 from .._mxops.sparse import retain
 from ._misplaced import MISPLACED_ON_PARAMETER, misplaced_setting
 from ._parameter_values import ParameterValues, outside_any_graph
-from ._watch import Watchers, first_call_lock
 
 
 class DeferredInitializationError(Error):
     """A parameter was read before its shape was known."""
+
+
+def wait_for_first_values() -> None:
+    """A call that gives parameters their first values runs eagerly, and draws in eager order."""
+    if state.watch is not None and state.watch.strict:
+        raise Untraceable("its parameters are waiting for their shapes", for_now=True)
 
 
 class Parameter(ParameterValues):
@@ -56,6 +62,7 @@ class Parameter(ParameterValues):
 
     #: Is given the first values, and returns those to use. This is how ranks start out alike.
     _on_first_values: Any = None
+    _unguarded = frozenset({"name"})  # `jit` guards all else that our own code reads
 
     def __init__(
         self,
@@ -83,7 +90,6 @@ class Parameter(ParameterValues):
         #: Between `initialize` and knowing the shape: the initialiser and the devices.
         self._deferred_init: tuple[Any, list[Device]] | None = None
         self._kind: Any = None  # the class of the arrays that its block was last called with
-        self._watchers = Watchers()
         self._shape: Shape | None = None
         self._grad_req = ""
         self.grad_req = grad_req
@@ -118,9 +124,10 @@ class Parameter(ParameterValues):
     # Giving it values
 
     def _finish_deferred_init(self) -> None:
-        with first_call_lock:
+        with tracing_lock():  # so that threads do it just once
             if self._deferred_init is None or not self._shape_is_known:
                 return
+            wait_for_first_values()
             init, devices = self._deferred_init
             with outside_any_graph(devices[0]):
                 array = default_kind()._wrap(
@@ -148,7 +155,6 @@ class Parameter(ParameterValues):
         value = next(iter(copies.values()))
         self._copies, self._deferred_init, self._on_first_values = copies, None, None
         self._shape, self._dtype = value.shape, value.dtype
-        self._watchers.note_change(f"parameter {self.name!r} was replaced")
 
     # Reading it
 
@@ -223,8 +229,6 @@ class Parameter(ParameterValues):
             self._finish_deferred_init()
         if not self._copies:
             raise self._not_ready()
-        if state.trace is not None:
-            self._watchers.note_use()
         return list(self._copies.values())
 
     def _tensor_on(self, device: Device | None) -> Tensor:

@@ -48,9 +48,9 @@ def summarize(net: Block, inputs: tuple[Any, ...]) -> str:
         for block in dict.fromkeys(block for _, block in walk(net)):
             if _own(block) or not isinstance(block, (Sequential, HybridSequential)):
                 undo.enter_context(block.register_forward_hook(note))
-            if (traces := vars(block).get("_traces")) is not None:
-                undo.callback(vars(block).update, _traces=traces)
-                vars(block)["_traces"] = None
+            if (traces := vars(block).get("_jit")) is not None:
+                undo.callback(vars(block).update, _jit=traces)
+                vars(block)["_jit"] = None
         with using(training=False, recording=False):
             net(*inputs)
 

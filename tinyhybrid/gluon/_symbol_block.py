@@ -134,7 +134,7 @@ class SymbolBlock(HybridBlock):
         return vars(self)["_runner"]
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_runner": None}
+        return {**super().__getstate__(), "_runner": None}
 
     def __repr__(self) -> str:
         return f"SymbolBlock(\n  {', '.join(self._input_names)} -> {self._symbol!r}\n)"

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import weakref
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+from .. import symbol
 from .._core.apply import apply_all
 from .._core.assign import assign
 from .._core.errors import TraceError, UnknownShapeError
@@ -29,6 +29,7 @@ from .._frontend.symbol import Symbol, TracedSymbol, is_free
 from .._frontend.symbol.functions import as_symbol, group
 from .._frontend.symbol.graph import OpenTrace
 from .._frontend.symbol.solver import Solver
+from .._jit import rehearse
 from . import _naming
 
 if TYPE_CHECKING:
@@ -57,14 +58,17 @@ def variable_of(parameter: Parameter) -> Tensor:
     return _variables[parameter]
 
 
-def traced_kind(block: HybridBlock, array: Handle) -> type[Handle]:
-    """The class that stands for `array` in a trace. Gluon 1's `hybrid_forward` expects Symbols."""
-    uses_hybrid_forward = type(block).forward.__module__ == f"{__package__}._hybrid"
-    return TracedSymbol if uses_hybrid_forward and type(array) is NDArray else type(array)
+def call_in_gluon1_style(block: HybridBlock, args: Any, kwargs: dict[str, Any]) -> Any:
+    """Call `hybrid_forward` with `mx.sym`, and in a trace with Symbols that act as arrays."""
+    trace, made = state.trace, dict[int, Handle]()
 
+    def converted(value: Any) -> Any:
+        if type(value) is not NDArray or trace is None or not trace.fixes_mode:
+            return value
+        return made.setdefault(id(value), TracedSymbol._wrap(value._tensor))
 
-def has_symbols(args: Any, kwargs: Any) -> bool:
-    return bool(modes.on_symbols) or any(map(is_free, flatten((args, kwargs), Handle)[0]))
+    named = {name: converted(value) for name, value in kwargs.items()}
+    return block.hybrid_forward(symbol, *map(converted, args), **named)
 
 
 def call_on_symbols(block: HybridBlock, args: Any, kwargs: Any, run: Any) -> Any:
@@ -77,7 +81,7 @@ def call_on_symbols(block: HybridBlock, args: Any, kwargs: Any, run: Any) -> Any
                 node.name, node.notes[PATH] = name, path
             scopes.enter_context(modes.using(on_symbols=True, stand_in=variable_of))
         if state.trace is None:
-            scopes.enter_context(OpenTrace())
+            scopes.enter_context(using(trace=OpenTrace()))
         if block.prefix:
             scopes.enter_context(Prefix(block.prefix))
         inputs = given
@@ -126,6 +130,8 @@ class _Probe(Trace):
         return self.variables[parameter]
 
     def add(self, op: Op, inputs: Tensors, attrs: Attrs) -> Tensors:
+        if state.watch is not None:
+            return state.watch.unwatched(self.add, op, inputs, attrs)
         if op is assign:
             return ()  # the real call is still to come
         if inputs and all(tensor.data is not None for tensor in inputs):
@@ -154,11 +160,18 @@ class _Probe(Trace):
         if all(parameter._shape_is_known for parameter in self.wanted):
             raise _AllKnown
 
-    @contextlib.contextmanager
-    def running(self) -> Iterator[None]:
-        quiet = using(recording=False, observers=())
-        with quiet, self, modes.using(hybridizing=self, stand_in=self.stand_in, probing=True):
-            yield
+    def call(self, block: HybridBlock, args: Any, kwargs: Any, with_values: bool) -> None:
+        arrays, structure = flatten((args, kwargs), Handle)
+
+        def traced() -> Tensors:
+            inputs = [_input_for(self, array, with_values) for array in arrays]
+            inner_args, inner_kwargs = unflatten(structure, inputs)
+            rehearse(type(block).forward, (block, *inner_args), inner_kwargs)
+            return ()
+
+        with using(recording=False, observers=()):
+            with modes.using(stand_in=self.stand_in, probing=True):
+                self.run(traced)
 
 
 def infer_shapes(block: HybridBlock, parameters: Any, args: Any, kwargs: Any) -> None:
@@ -166,7 +179,7 @@ def infer_shapes(block: HybridBlock, parameters: Any, args: Any, kwargs: Any) ->
 
     First it gets arrays with no values. Only if it needs them does it get copies of the real ones.
     """
-    arrays, structure = flatten((args, kwargs), Handle)
+    arrays, _ = flatten((args, kwargs), Handle)
     has_values = all(array._tensor.data is not None for array in arrays)
     for with_values in (False, True) if has_values else (False,):
         wanted = [parameter for parameter in parameters if not parameter._shape_is_known]
@@ -175,10 +188,7 @@ def infer_shapes(block: HybridBlock, parameters: Any, args: Any, kwargs: Any) ->
         with using(device=arrays[0]._tensor.device if arrays else state.device):
             probe = _Probe(wanted)
         try:
-            with probe.running():
-                inputs = [_input_for(block, probe, array, with_values) for array in arrays]
-                inner_args, inner_kwargs = unflatten(structure, inputs)
-                block.forward(*inner_args, **inner_kwargs)
+            probe.call(block, args, kwargs, with_values)
         except _AllKnown:
             return
         except TraceError:
@@ -198,8 +208,8 @@ def _has_dynamic_shape(probe: _Probe) -> bool:
     return any(t.spec is UNKNOWN and t not in waiting for n in probe.nodes for t in n.inputs)
 
 
-def _input_for(block: HybridBlock, probe: _Probe, array: Handle, with_values: bool) -> Handle:
+def _input_for(probe: _Probe, array: Handle, with_values: bool) -> Handle:
     tensor = array._tensor
     if with_values:
         return array._wrap(from_numpy(tensor.numpy().copy(), tensor.device))
-    return traced_kind(block, array)._wrap(probe.input(tensor.spec))
+    return array._wrap(probe.input(tensor.spec))

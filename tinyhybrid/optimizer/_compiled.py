@@ -15,8 +15,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import _ops as ops
-from .._compiler.call import Executable, compiling
-from .._compiler.function import remember
+from .._compiler.call import Executable
+from .._compiler.pipeline import compiling
 from .._core.assign import assign
 from .._core.node import tick
 from .._core.sparse import is_sparse
@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 #: A parameter's weight, its gradient, and then its state.
 Slot = tuple[Tensor, ...]
 Table = list[dict[str, float]]
+_MOST_PROGRAMS = 32
 _SMALL = 1 << 15  # numbers. Up to here, holding back Ctrl-C would be much of a step's time.
 
 
@@ -167,20 +168,22 @@ class _Program:
         if key not in optimizer._programs:
             with compiling(device):
                 graph, captured = trace_function(update, specs)
-            remember(optimizer._programs, key, (Executable(graph, device, in_place=True), captured))
+            if len(optimizer._programs) >= _MOST_PROGRAMS:
+                del optimizer._programs[next(iter(optimizer._programs))]
+            optimizer._programs[key] = Executable(graph, device, in_place=True), captured
         self._executable, captured = optimizer._programs[key]
         self._device, self._tensors = device, (counter, *tensors, *captured)
         self._latest: tuple[Table, tuple[Tensor, ...]] = [], ()
         self.runs = counter.data
         small = sum(slot[0].size for _, slot in work) <= _SMALL
-        self.is_one_short_call = is_native(self._executable._forward_only) and small
+        self.is_one_short_call = is_native(self._executable.forward_only()) and small
 
     def __call__(self, table: Table) -> None:
         if table != self._latest[0]:
             values = np.array([list(row.values()) for row in table], self._table_spec.dtype)
             numbers = Tensor(self._table_spec, self._device, self._device.backend.upload(values))
             self._latest = table, (numbers, *self._tensors)
-        self._executable(self._latest[1])
+        self._executable.run(self._latest[1], False)
 
 
 def _cell(table: Tensor, row: int, column: int) -> Tensor:

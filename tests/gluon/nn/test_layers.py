@@ -249,7 +249,7 @@ def test_a_bias_is_never_silently_dropped():
 def test_summary_counts_parameters_and_changes_nothing(hybridize, capsys):
     shared = nn.Dense(3)
     net = ready(shared, nn.BatchNorm(), shared, hybridize=hybridize)
-    traces = net._traces
+    traces = net._jit
     with mx.autograd.record():
         net.summary(nd.ones((2, 3)))
     lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
@@ -260,7 +260,7 @@ def test_summary_counts_parameters_and_changes_nothing(hybridize, capsys):
         "Dense-3 (2, 3) 12",
     ]
     assert {"Total params: 36", "Non-trainable params: 6", "Unique params: 24"} <= set(lines)
-    assert net._traces is traces and not shared._forward_hooks
+    assert net._jit is traces and not shared._forward_hooks
     assert not net[1].running_mean.data().asnumpy().any()
 
 

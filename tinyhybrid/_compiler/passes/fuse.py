@@ -6,12 +6,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from ..._core.apply import apply_all
 from ..._core.graph import Graph, Tensors, reapply
 from ..._core.node import GraphNode
 from ..._core.spec import BOOL, FLOAT32
 from ..._core.state import using
 from ..._core.tensor import Tensor
-from ..._core.trace import Trace
+from ..._core.trace import rebuilt
 from ..._ops import full, fused
 from .absorb import absorb_filler
 from .dce import drop_dead_code
@@ -33,8 +34,8 @@ def fuse_elementwise(graph: Graph) -> Graph:
     def escapes(tensor: Tensor, group: Group) -> bool:
         return tensor in results or any(reader not in group for reader in readers[tensor])
 
-    with Trace(lowering=True) as trace:
-        new = {tensor: trace.input(tensor.spec) for tensor in graph.inputs}
+    def rebuild(*inputs: Tensor) -> list[Tensor]:
+        new = dict(zip(graph.inputs, inputs, strict=True))
         for group in _groups(graph):
             last = group[-1]
             with using(origin=last.origin):
@@ -43,19 +44,13 @@ def fuse_elementwise(graph: Graph) -> Graph:
                     values = reapply(last, tuple(new[tensor] for tensor in last.inputs))
                 else:
                     inner = [node.outputs[0] for node in group[:-1]]
-                    outputs = (
-                        *[tensor for tensor in inner if escapes(tensor, group)],
-                        *last.outputs,
-                    )
-                    inputs, body = _body(group, outputs)
-                    specs = [tensor.spec for tensor in outputs]
-                    values = trace.append(
-                        fused, tuple(new[t] for t in inputs), {"body": body}, specs
-                    )
+                    outputs = (*[x for x in inner if escapes(x, group)], *last.outputs)
+                    read, body = _body(group, outputs)
+                    values = apply_all(fused, tuple(new[x] for x in read), {"body": body})
             new.update(zip(outputs, values, strict=True))
-    updates = tuple((position, new[value]) for position, value in graph.updates)
-    outputs = tuple(new[tensor] for tensor in graph.outputs)
-    return drop_dead_code(Graph(tuple(trace.inputs), tuple(trace.nodes), outputs, updates))
+        return [new[tensor] for tensor in graph.results]
+
+    return drop_dead_code(rebuilt(graph, rebuild))
 
 
 def _groups(graph: Graph) -> Iterator[Group]:

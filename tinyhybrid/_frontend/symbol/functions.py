@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..._core.errors import ArgumentError
-from ..._core.state import state
+from ..._core.state import state, using
 from ..._core.tree import flatten, unflatten
 from ..._formats import symbol_nodes as nodes
 from ..._formats.codes import STYPES
@@ -163,7 +163,7 @@ def _take_notes(kwargs: dict[str, Any]) -> dict[str, str]:
 def _through_array_code(function: Any, args: Any, kwargs: dict[str, Any], numpy: bool) -> Any:
     name = kwargs.pop("name", None) if not _takes_name(function) else None
     if state.trace is None:
-        with OpenTrace():
+        with using(trace=OpenTrace()):
             result = function(*args, **kwargs)
     else:
         result = function(*args, **kwargs)

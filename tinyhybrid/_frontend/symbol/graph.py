@@ -10,8 +10,7 @@ from ..._core.errors import ArgumentError, Error, TraceError
 from ..._core.graph import Graph, Tensors
 from ..._core.node import GraphNode
 from ..._core.op import Attrs, Op
-from ..._core.spec import UNKNOWN
-from ..._core.state import state
+from ..._core.state import state, using
 from ..._core.tensor import Tensor
 from ..._core.trace import Trace
 from ..._formats import symbol_nodes as nodes
@@ -45,10 +44,7 @@ class OpenTrace(Trace):
 
 def building_symbols() -> bool:
     """Is a graph being built by hand, rather than traced from a call with arrays?"""
-    trace = state.trace
-    if trace is None or isinstance(trace, OpenTrace) or modes.on_symbols:
-        return True
-    return modes.hybridizing is None and all(each.spec is UNKNOWN for each in trace.inputs)
+    return state.trace is None or not state.trace.fixes_mode or modes.on_symbols
 
 
 def refuse_values(inputs: Sequence[Tensor]) -> None:
@@ -83,7 +79,7 @@ def extend(op: Operator, given: Sequence[Tensor | None], attrs: Attrs, name: str
     if state.trace is not None:
         outputs = apply_all(op, tensors, attrs)
     else:
-        with OpenTrace():
+        with using(trace=OpenTrace()):
             outputs = apply_all(op, tensors, attrs)
     node_of(outputs[0]).name = name
     node_of(outputs[0]).notes.update(notes)

@@ -15,6 +15,7 @@ from ..._formats import symbol_nodes as nodes
 from ..._formats.symbol_nodes import is_variable, node_of
 from ..._mxops import Operator
 from ..array import Array
+from ..context import PICKLING
 from ..handle import Handle
 from ..legacy import LegacyDialect, NDArray
 from ..modes import modes
@@ -76,6 +77,7 @@ class Symbol(LegacyDialect):
 
     __slots__ = ()
     __hash__ = Handle.__hash__
+    _is_symbol = True
 
     @classmethod
     def _call(
@@ -279,7 +281,7 @@ class Symbol(LegacyDialect):
         return Symbol.__copy__(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return from_json, (self.tojson(),)
+        return symbol_from, (self.tojson(),)
 
     # Saving
 
@@ -374,6 +376,7 @@ class NumpySymbol(ndarray, Symbol):  # type: ignore[misc]
     __slots__ = ()
     __hash__ = Handle.__hash__
     __repr__ = __str__ = Symbol.__repr__
+    _is_symbol = True
     __reduce__ = Symbol.__reduce__
     as_nd_ndarray, as_np_ndarray = Symbol.as_nd_ndarray, Symbol.as_np_ndarray
 
@@ -381,13 +384,21 @@ class NumpySymbol(ndarray, Symbol):  # type: ignore[misc]
 def symbol_of(heads: Sequence[Tensor]) -> Symbol:
     if len(heads) == 1:
         return Symbol._wrap(heads[0])
-    group = object.__new__(_Group)
+    group = _Group.__new__(_Group)
     group._heads = tuple(heads)  # type: ignore[misc]
     return group
 
 
 def from_json(text: str | bytes) -> Symbol:
-    """The symbol that `tojson` described. Stored pickles name this function."""
+    """The symbol that `tojson` described."""
     from ..._formats.symbol_read import from_json
 
     return symbol_of(from_json(text))
+
+
+def symbol_from(text: str) -> Symbol:
+    """Unpickle a symbol."""
+    return from_json(text)
+
+
+symbol_from.__module__ = PICKLING

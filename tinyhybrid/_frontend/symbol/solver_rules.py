@@ -38,8 +38,11 @@ def title_of(node: GraphNode) -> str:
 def output_specs(node: GraphNode, specs: Sequence[Spec]) -> tuple[Spec, ...]:
     """The forward rule. An error names the operator and the line that made the node."""
     try:
-        with using(origin=node.origin, recording=False, observers=()), Trace() as scratch:
-            outputs = node.op.on_trace(scratch, tuple(map(scratch.input, specs)), node.attrs)
+        with using(origin=node.origin, recording=False, observers=()):
+            scratch = Trace()
+            outputs = scratch.run(
+                lambda *x: node.op.on_trace(scratch, x, node.attrs), specs
+            ).outputs
     except Error as error:
         error.blame(title_of(node), specs)
         raise

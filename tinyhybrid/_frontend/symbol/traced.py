@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..._formats.symbol_nodes import node_of
 from ..array import Array
 from ..handle import Handle
 from ..indexing import get_item
@@ -25,6 +24,12 @@ class TracedSymbol(Array, Symbol):  # type: ignore[misc]
     _call: Any = classmethod(Handle._call.__func__)  # type: ignore[attr-defined]
     asscalar, as_np_ndarray = NDArray.asscalar, NDArray.as_np_ndarray
 
+    _is_symbol = False
+
+    @classmethod
+    def _kind_with_values(cls) -> type[NDArray]:
+        return NDArray
+
     def as_nd_ndarray(self) -> Any:
         return self
 
@@ -37,7 +42,7 @@ class TracedSymbol(Array, Symbol):  # type: ignore[misc]
         return get_item(self, index, legacy=True)
 
     def __repr__(self) -> str:
-        return f"<Symbol {node_of(self._tensor).name or self._tensor.spec}>"
+        return f"<Symbol {getattr(self._tensor.node, 'name', '') or self._tensor.spec}>"
 
 
 def is_free(value: Any) -> bool:

@@ -48,6 +48,7 @@ class RecurrentCell(Block):
     """The base class of cells. Define `state_info`, and `forward(inputs, states)`."""
 
     _counter = -1  # the number of the present step, for naming symbols
+    _unguarded = Block._unguarded | {"_counter"}
 
     def state_info(self, batch_size: int = 0) -> list[dict[str, Any]]:
         """For each state, a dict with its "shape"."""
@@ -61,13 +62,13 @@ class RecurrentCell(Block):
 
     def reset(self) -> None:
         """Forget the last sequence, before stepping through another."""
-        vars(self)["_counter"] = -1  # a plain assignment would make the block compile again
+        self._counter = -1
         for child in self._children.values():
             if isinstance(child, RecurrentCell):
                 child.reset()
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        vars(self)["_counter"] = self._counter + 1
+        self._counter += 1
         return super().__call__(*args, **kwargs)
 
     def unroll(
@@ -137,7 +138,7 @@ class HybridRecurrentCell(RecurrentCell, HybridBlock):
     """
 
     def _run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        if self._traces is not None and self._remembers:  # a graph of one step would forget
+        if self._jit is not None and self._remembers:  # a graph of one step would forget
             return self._run_python(args, kwargs)
         return super()._run(args, kwargs)
 

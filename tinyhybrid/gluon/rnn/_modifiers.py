@@ -185,7 +185,11 @@ class VariationalDropoutCell(ModifierCell):
         return "vardrop"
 
     def _dropped(self, F: Any, role: str, x: Any) -> Any:
-        rate = getattr(self, f"drop_{role}")
+        rate = {
+            "inputs": self.drop_inputs,
+            "states": self.drop_states,
+            "outputs": self.drop_outputs,
+        }[role]
         if not rate:
             return x
         return F.elemwise_mul(x, self._recall(role, lambda: F.Dropout(F.ones_like(x), p=rate)))

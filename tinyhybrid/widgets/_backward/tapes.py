@@ -8,7 +8,7 @@ from itertools import count
 from typing import Any
 
 from ..._autodiff.reverse import place_of
-from ..._autodiff.tape import _recorded_history
+from ..._autodiff.tape import recorded_history
 from ..._core.node import ancestors
 from ..._core.tensor import Tensor
 from ..._frontend.handle import Handle
@@ -51,7 +51,7 @@ class Tape:
     """The history of a recorded array. Its values are called as the user's variables are."""
 
     def __init__(self, head: Tensor, variables: Mapping[str, Any]) -> None:
-        self.tape, self.names, self.nodes = _recorded_history([head]), Names(), Nodes()
+        self.tape, self.names, self.nodes = recorded_history([head]), Names(), Nodes()
         self.values: dict[str, Tensor] = {}  # by node id
         self._known, self._parameters = _known_names(variables)
         self._known.setdefault(_key(head), "L")

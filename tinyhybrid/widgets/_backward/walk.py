@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from itertools import count, groupby
 from typing import Any
 
-from ..._autodiff.reverse import Place, input_grads, place_of
+from ..._autodiff.reverse import Place, place_of, vjp
 from ..._core.observe import observing
 from ..._core.state import using
 from ..._core.tensor import Tensor
@@ -105,10 +105,10 @@ class Walk:
                 continue
             with observing(scribe), using(origin=node.origin, device=node.device):
                 if node.op.joint_grad_rule is None:
-                    grads = input_grads(node, wanted, dys)
+                    grads = vjp(node, wanted, dys)
                 else:  # compiled, or the user's own code: it may read any of its inputs
                     with using(observers=()):
-                        grads = input_grads(node, wanted, dys)
+                        grads = vjp(node, wanted, dys)
                     read = Term("", list(map(scribe.term, node.inputs)), size=10**6)
                     grads = [grad if grad is None else grad.detached() for grad in grads]
                     for grad in grads:

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from ..._compiler import pipeline
-from ..._compiler.function import Function
 from ..._core.device import Device
 from ..._core.graph import Graph
 from ..._formats.progress import tracked
+from ..._jit import jit_graph
 from .._drawing.arrays import Array
 from .._network.look import copied
 from .._network.nodes import bodies_of
@@ -68,7 +68,7 @@ class Against(Check):
 
     def _engine(self, graph: Graph) -> Runner:
         if self.compiled:
-            return Function(graph)
+            return jit_graph(graph, patience=0)
         return graph.evaluate
 
     def _moved(self, tensors: MaybeTensors) -> list[Any]:

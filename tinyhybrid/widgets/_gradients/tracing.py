@@ -11,7 +11,6 @@ from ..._core.tensor import Tensor
 from ..._core.trace import Trace
 from ...gluon import HybridBlock
 from .._drawing.arrays import Array
-from .._network import engine
 from .._network.look import copied
 from .._network.model import Model
 from .._network.run import fresh_arguments, replaying, statistics_kept
@@ -46,11 +45,13 @@ def differs_when_traced(run: Reference) -> str:
         return ""
     with statistics_kept(model), replaying(model, model.device, model.draws, model.training):
         try:
-            with Trace(device=model.device) as trace, engine.hybridizing(True):
-                kinds = [engine.symbolic_kind(model.twin, array) for array in arrays]
-                pairs = zip(kinds, arrays, strict=True)
-                results = model.call_on([k._wrap(trace.input(x._tensor.spec)) for k, x in pairs])
-                graph = trace.finish([each._tensor for each in results])
+            trace = Trace(device=model.device)
+
+            def call(*inputs: Tensor) -> list[Tensor]:
+                given = [x._wrap(tensor) for x, tensor in zip(arrays, inputs, strict=True)]
+                return [each._tensor for each in model.call_on(given)]
+
+            graph = trace.run(call, [array._tensor.spec for array in arrays])
         except Exception:  # such as a loss that takes no symbols, and that nothing would trace
             return ""
         given = [*[copied(array._tensor) for array in arrays], *trace.captured]

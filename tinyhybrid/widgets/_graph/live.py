@@ -151,7 +151,7 @@ class Follower:
         if earlier is None:
             return ""
         difference = _difference(before, self._signature)
-        return engine.why_replaced(earlier) or difference or "it was hybridized again"
+        return difference or engine.why_retraced(block) or "it was hybridized again"
 
 
 def _tapped(array: Any) -> Any:

@@ -10,19 +10,19 @@ from typing import Any
 
 from ..._autodiff.split import backward_graph
 from ..._compiler import pipeline
-from ..._compiler.call import compiling
-from ..._compiler.function import _interrupts, retrace
+from ..._compiler.pipeline import compiling
 from ..._core.errors import Error
 from ..._core.graph import Graph
 from ..._core.observe import Observer, observing
 from ..._core.state import using
 from ..._formats.progress import tracked
+from ..._jit.stages import interrupts
 from ..._ops import fused
 from .._drawing.text import op_title
 from .._network.look import aside
 from .._network.model import Model
 from .._network.nodes import Lister, Node, Nodes
-from .._network.programs import by_origin, compiler_progress, is_view, stays_eager
+from .._network.programs import by_origin, compiler_progress, is_view, retrace, stays_eager
 from .._network.run import wanted_inputs
 
 
@@ -82,7 +82,7 @@ class Compilation(Observer):
         model, graph = self.model, self.model.graph
         specs = [symbol.spec for symbol in graph.inputs]
         with aside(), using(training=model.training), compiling(model.device):
-            if model.dynamic or model.eager_only or any(map(_interrupts, graph.nodes)):
+            if model.dynamic or model.eager_only or any(map(interrupts, graph.nodes)):
                 graph = self._first_stage(retrace(graph, specs, model.device))
             with observing(self), compiler_progress():
                 self._simplified = pipeline.simplify(pipeline.lower(graph, specs)[0])
@@ -93,7 +93,7 @@ class Compilation(Observer):
             self.kernels = sum(not is_view(node) for node in final.nodes)
 
     def _first_stage(self, graph: Graph) -> Graph:
-        cut = next((i for i, node in enumerate(graph.nodes) if _interrupts(node)), None)
+        cut = next((i for i, node in enumerate(graph.nodes) if interrupts(node)), None)
         if cut is None:
             return graph
         name = op_title(graph.nodes[cut].op.name)

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from ..._compiler.arena import _rounded
 from ..._compiler.call import Executable
-from ..._compiler.function import _Stage
 from ..._core.observe import Observer, observing
 from ..._core.program import Instruction, Program
+from ..._jit.stages import Stages
 from .._drawing.text import op_title
 from .._network import programs
 from .._network.model import Model
@@ -47,7 +47,7 @@ class Reader(Observer):
     def read(self) -> None:
         plan, model = self.plan, self.model
         executable = programs.compiled(model.graph, model.graph.inputs, model)
-        if isinstance(executable, _Stage):
+        if isinstance(executable, Stages):
             name = op_title(executable.node.op.name)
             plan.notes.append(f"From {name} on, memory is sized at run time, and is not shown.")
             executable = executable.before
@@ -57,13 +57,13 @@ class Reader(Observer):
         with observing(self):
             call = model.training and programs.recorded(executable, programs.learning(model))
             if not call:
-                _ = executable._forward_only
+                executable.forward_only()
             outputs = len(executable.specs)
             kinds = ["output"] * outputs + ["saved"] * (len(self._latest.outputs) - outputs)
             held, floor = self._add(kinds, 0)
             if call:
                 plan.backward_from = len(plan.steps)
-                call._prepare(programs.flowing(executable))
+                call.prepare(programs.flowing(executable))
                 seeds = self._seeds(executable, floor)
                 floor += sum(_rounded(each.nbytes) for each in seeds)
                 held += seeds + self._add(["gradient"] * len(self._latest.outputs), floor)[0]

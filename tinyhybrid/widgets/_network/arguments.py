@@ -118,12 +118,11 @@ def as_arrays(
 
 def last_call(block: Any) -> tuple[list[Any], dict[str, Any]]:
     """The arguments and keywords of a block's latest call, with made-up arrays. Or none."""
-    seen, call = getattr(block, "_last_inputs", None) or [], getattr(block, "_last_call", None)
-    if call is None and None in seen:  # it is a copy of the block that was called
+    structure, seen = getattr(block, "_last_call", None) or (None, [])
+    if any(spec is None for _, spec in seen):  # it was called on Symbols
         return [], {}
-    device = home_of(block)[0]
-    arrays = [made_up(spec, kind, device) for kind, spec in (call.arrays if call else seen)]
-    args, keywords = unflatten(call.structure, arrays) if call else (arrays, {})
+    arrays = [made_up(spec, kind, home_of(block)[0]) for kind, spec in seen]
+    args, keywords = unflatten(structure, arrays) if structure else (arrays, {})
     return list(args), keywords
 
 

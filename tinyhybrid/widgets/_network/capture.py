@@ -148,7 +148,6 @@ def _traced(model: Model) -> Model:
             model.inputs = with_numbers(model.inputs)
         rewind(model.device, tracer.start)
         tracer = Tracer(model, False, False)
-        tracer.trace.may_stay_eager = True
     opaque = []
     while (block := tracer.untraceable()) is not None:
         opaque.append(block)

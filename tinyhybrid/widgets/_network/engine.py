@@ -3,24 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any
 
 from ..._core.errors import TraceError, UnknownShapeError
-from ..._core.trace import Trace
-from ..._frontend.modes import modes
-from ...gluon import Block, HybridBlock, _naming
-from ...gluon._symbolic import traced_kind
-from ...gluon._trace_cache import Traced
-from ...gluon._watch import Watchers, first_call_lock
-from .._drawing.text import shape_text
-from .failure import Failure, Source, failure_of
+from ..._jit.version import Version
+from ..._jit.wording import failure_in_words, guards_of
+from ...gluon import Block, _naming
+from .failure import Failure, Source, failure_of, source_of
 
-#: The attributes of blocks and parameters that hold compiled code, or what it depends on.
-CACHES = ("_traces", "_watchers", "_runner")
-#: Held by whichever thread is tracing a block, or giving a parameter its first values.
-tracing_lock = first_call_lock
+#: The attributes of a block that hold compiled code.
+CACHES = ("_jit", "_runner")
 
 
 @dataclass
@@ -39,94 +32,77 @@ class Execution:
 
 
 def execution_of(block: Any, why_eager: Failure | None) -> Execution | None:
-    """None unless the block is hybridized. `why_eager` is what the view's own trace found."""
+    """What its latest call did. Before the first, what the view's own trace says that it will do."""
     if not is_hybridized(block):
         return None
-    if why_eager is not None:
-        return Execution(False, reason=why_eager.message, source=why_eager.source)
-    entries = list(block._traces._entries.items())
-    guards = [_guards(key) for key, _ in entries]
-    latest = next((i for i, (_, e) in enumerate(entries) if e is block._traces.latest), None)
-    if latest is None:
-        return Execution(True)
-    earlier = guards[latest - 1] if latest else []
-    failed = next((each for each in earlier if each not in guards[latest]), "")
-    return Execution(True, guards[latest], entries[latest][1].stale or failed)
-
-
-def _guards(key: Any) -> list[str]:
-    _, training, recording, *arrays = key
-    return [
-        *[
-            f"input {number} is {shape_text(spec.shape)} {spec.dtype} on {device}"
-            for number, (_, spec, device) in enumerate(arrays)
-        ],
-        "it is training" if training else "it is predicting",
-        "it is recorded" if recording else "it is not recorded",
-        "the other arguments, and the attributes of its blocks, are unchanged",
-    ]
+    jit = block._jit
+    failed, version = why_retraced(block), jit.latest or jit.put_off
+    if version is None and jit.waiting is not None:
+        seen, needed = jit.waiting
+        reason = (
+            f"a call like the latest has come {seen} of the {needed} times that repay compiling"
+        )
+        return Execution(False, failed=failed, reason=reason)
+    if version is None:
+        source = why_eager and why_eager.source
+        return Execution(
+            not why_eager, reason=why_eager.message if why_eager else "", source=source
+        )
+    if version.reason:
+        return Execution(False, [], failed, _in_plain_words(version), source_of(version.origin))
+    return Execution(True, guards_of(version), failed)
 
 
 def is_hybridized(block: Any) -> bool:
-    return getattr(block, "_traces", None) is not None
+    return getattr(block, "_jit", None) is not None
 
 
 def latest_trace(block: Any) -> Any:
     """What the latest call used, if it was compiled. It can be compared, and held weakly."""
-    return block._traces.latest if is_hybridized(block) else None
+    version = block._jit.latest if is_hybridized(block) else None
+    return version if version is not None and version.run is not None else None
 
 
-def why_replaced(trace: Any) -> str:
-    """What changed in the block after this trace was made, if anything did."""
-    return trace.stale
+def why_retraced(block: Any) -> str:
+    """The guard that failed last, if any has."""
+    return failure_in_words(*block._jit.last_failure) if block._jit.last_failure else ""
 
 
 def start_afresh(own: dict[str, Any]) -> None:
-    """Give the attributes of a twin no compiled code, and no ties to the original's."""
-    own["_watchers"] = Watchers()
-    own.update({name: None for name in ("_traces", "_runner") if name in own})
+    """Give the attributes of a twin no compiled code."""
+    own.update({name: None for name in CACHES if name in own})
 
 
-def hybridizing(active: bool) -> AbstractContextManager[Any]:
-    """Should code behave as it does while `hybridize()` traces it?"""
-    return modes.using(hybridizing=Traced() if active else None)
+def why_eager(subject: Any, inputs: Any, keywords: Any, loss: Any, labels: Any) -> Failure | None:
+    """Trace the call as `hybridize()` would, which changes nothing. Why is it not compiled?"""
+    version = Version(_call, (subject, inputs, keywords, loss, labels), {}, watched=True)
+    if not version.reason:
+        return None
+    failure = failure_of(version.error or TraceError(version.reason), "")
+    failure.message, failure.source = _in_plain_words(version), source_of(version.origin)
+    return failure
 
 
-def takes_symbols(subject: Any) -> bool:
-    """Is it in Gluon 1's style, whose code gets Symbols once it is hybridized?"""
-    return isinstance(subject, HybridBlock) and type(subject).forward is HybridBlock.forward
+def _call(self: Any, inputs: Any, keywords: Any, loss: Any, labels: Any) -> Any:
+    result = self(*inputs, **keywords)
+    return result if loss is None else loss(result, *labels)
 
 
-def symbolic_kind(subject: Any, array: Any) -> Any:
-    """The class of the arrays that `subject` gets while it is being hybridized."""
-    return traced_kind(subject, array) if isinstance(subject, HybridBlock) else type(array)
-
-
-def why_eager(
-    subject: Any, arrays: Sequence[Any], call: Callable[[list[Any]], Any]
-) -> Failure | None:
-    """Trace `call` as `hybridize()` would. Why can it not be compiled, if it cannot?"""
-    try:
-        with Trace(device=arrays[0]._tensor.device) as trace, hybridizing(True):
-            call([symbolic_kind(subject, x)._wrap(trace.input(x._tensor.spec)) for x in arrays])
-    except Exception as error:
-        failure = failure_of(error, "")
-        if type(error) is TraceError and "symbolic" in error.message:
-            failure.message = "its code reads a value"
-        elif isinstance(error, UnknownShapeError):
-            failure.message = "its code reads a shape that depends on the data"
-        return failure
-    return None
+def _in_plain_words(version: Version) -> str:
+    if isinstance(version.error, UnknownShapeError):
+        return "its code reads a shape that depends on the data"
+    reads = type(version.error) is TraceError and "values" in version.reason
+    return "its code reads a value" if reads else version.reason
 
 
 def mode_switch(roots: Sequence[Block]) -> Callable[[bool], None]:
     """Hybridize these twins. The result turns that off and on, and keeps what was compiled."""
     for root in roots:
         root.hybridize()
-    caches = [(b, vars(b).get("_traces")) for root in roots for _, b in _naming.walk(root)]
+    caches = [(b, vars(b).get("_jit")) for root in roots for _, b in _naming.walk(root)]
 
     def switch(hybridized: bool) -> None:
         for block, cache in caches:
-            vars(block)["_traces"] = cache if hybridized else None
+            vars(block)["_jit"] = cache if hybridized else None
 
     return switch

@@ -13,9 +13,9 @@ from ..._core.assign import overwrite
 from ..._core.device import Device
 from ..._core.state import using
 from ..._core.tensor import Tensor, from_numpy
+from ..._jit import tracing_lock
 from ..._ops import random
 from .._turns import between_steps
-from . import engine
 from .chance import Chance, present_chance, private_generators, restore_chance
 from .twins import Twins, copied
 
@@ -52,7 +52,7 @@ def aside(modules: Iterable[str] = ()) -> Iterator[None]:
     fresh = using(
         recording=False, trace=None, blocks=None, origin=None, observers=(), before_backward=None
     )
-    with between_steps(), engine.tracing_lock, random.draw_lock, fresh, engine.hybridizing(False):
+    with between_steps(), tracing_lock(), random.draw_lock, fresh:
         counters = {device: int(draws_so_far(device)) for device in random._counters}
         seed = random._default_seed
         try:

@@ -6,21 +6,28 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from ..._compiler.call import Executable, _RecordedCall
-from ..._compiler.function import _compile, retrace
+from ..._compiler.call import Executable, RecordedCall
+from ..._compiler.pipeline import compiling
 from ..._core.graph import Graph
 from ..._core.observe import Observer, observing
-from ..._core.op import Primitive
 from ..._core.origin import Origin
 from ..._core.tensor import Tensor
+from ..._core.trace import trace_function
 from ..._formats.progress import progress
+from ..._jit.cache import compile_graph
 from .model import Model
 from .nodes import Node, title_of
 
 
 def compiled(graph: Graph, inputs: Sequence[Tensor], model: Model) -> Any:
     """An `Executable`, or the first stage of a graph that has to be cut."""
-    return _compile(retrace(graph, [each.spec for each in inputs], model.device), model.device)
+    return compile_graph(retrace(graph, [each.spec for each in inputs], model.device), model.device)
+
+
+def retrace(graph: Graph, specs: Sequence[Any], device: Any) -> Graph:
+    """The same graph, with the Specs that follow from these inputs."""
+    with compiling(device):
+        return trace_function(lambda *inputs: graph.evaluate(inputs), specs)[0]
 
 
 def learning(model: Model) -> list[bool]:
@@ -33,13 +40,13 @@ def learning(model: Model) -> list[bool]:
     return wanted if any(wanted) else data
 
 
-def recorded(executable: Executable, wanted: Sequence[bool]) -> _RecordedCall | None:
+def recorded(executable: Executable, wanted: Sequence[bool]) -> RecordedCall | None:
     """The two halves of a call while recording, or None if no gradient would flow."""
-    flags = [want and i not in executable.unused for i, want in enumerate(wanted)]
+    flags = list(wanted)
     if not any(flags) or not any(flowing(executable)):
         return None
     flags += [False] * len(executable.captured)
-    return _RecordedCall(executable.graph, executable.device, tuple(flags))
+    return RecordedCall(executable, tuple(flags))
 
 
 def flowing(executable: Executable) -> tuple[bool, ...]:
@@ -53,8 +60,7 @@ def by_origin(model: Model) -> dict[Origin | None, Node]:
 
 def is_view(node: Any) -> bool:
     """Does it only give its input another shape, with no kernel and no memory of its own?"""
-    specs = [tensor.spec for tensor in node.inputs]
-    return isinstance(node.op, Primitive) and node.op.offset_of_view(specs, node.attrs) is not None
+    return node.view_offset is not None
 
 
 @contextmanager

@@ -28,17 +28,6 @@ UNRECORDED: Any = 0  # false, yet not the False that `pause()` sets
 _MOST_FOR_SHAPES = 1 << 22  # elements in a constant that is computed when only shapes are wanted
 
 
-class _Value(Tensor):
-    """A result that tells the recorder when Python reads it."""
-
-    __slots__ = ()
-
-    def numpy(self) -> Any:
-        if isinstance(state.trace, Recorder):
-            state.trace.may_stay_eager = True
-        return super().numpy()
-
-
 class _View(NamedTuple):
     """How a tensor that shares the memory of its first input was made."""
 
@@ -75,21 +64,20 @@ class Recorder(Trace):
         self._lent: dict[Tensor, Any] = {}  # the storage that a spare tensor had at first
         self.dynamic: set[Any] = set()  # nodes whose size depends on the data
         self.saw_nan = False
-        self.may_stay_eager = False  # did the code do something that a graph might not allow?
         self.recorded_write: Origin | None = None  # the first one that `record()` would refuse
         self.results: dict[Any, Tensors] = {}  # of an `autograd.Function` that has just run
         self._symbols: weakref.WeakKeyDictionary[Tensor, Tensor] = weakref.WeakKeyDictionary()
+        self._handed_out: weakref.WeakSet[Tensor] = weakref.WeakSet()
         self._views: weakref.WeakKeyDictionary[Tensor, _View] = weakref.WeakKeyDictionary()
         self._outer_values: dict[Tensor, Tensor] = {}  # for those that might be written
         self._learned: set[Tensor] = set()  # the symbols that depend on something that learns
 
-    def __exit__(self, *exception: object) -> None:
-        super().__exit__(*exception)
-        for tensor, data in self._lent.items():
-            tensor.data = data
-        for tensor in list(self._symbols):
-            if type(tensor) is _Value:
-                tensor.__class__ = Tensor  # type: ignore[assignment]
+    def run(self, function: Callable[..., Any], specs: Any = ()) -> Any:
+        try:
+            return super().run(function, specs)
+        finally:
+            for tensor, data in self._lent.items():
+                tensor.data = data
 
     def given(self, tensor: Tensor) -> Tensor:
         """Add an input to the graph. Returns what the code gets for it."""
@@ -130,7 +118,7 @@ class Recorder(Trace):
             self._settle(node, values)
         outputs = tuple(map(self._handed, symbols, values))
         for number, output in enumerate(outputs):
-            if inputs and output.written is self._value(inputs[0]).written:
+            if op.is_view and output.written is self._value(inputs[0]).written:
                 self._views[output] = _View(op, inputs, attrs, number)
         return outputs
 
@@ -138,7 +126,7 @@ class Recorder(Trace):
         if node.op is not ops.stop_gradient and not self._learned.isdisjoint(node.inputs):
             self._learned.update(node.outputs)
         if UNKNOWN in node.specs or (node.inputs and node.inputs[0].spec is UNKNOWN):
-            outputs, self.may_stay_eager = node.outputs, True
+            outputs = node.outputs
             if node.op is ops.stop_gradient:
                 values = node.inputs
             else:
@@ -153,17 +141,18 @@ class Recorder(Trace):
 
     def _value(self, tensor: Tensor) -> Tensor:
         """An operator may update an array that does not learn, so it gets a copy of that."""
-        if type(tensor) is _Value and tensor in self._symbols:
+        if tensor in self._handed_out:
             return tensor
         if tensor not in self._outer_values and not tensor.node and tensor.spec.stype == "default":
             self._outer_values[tensor] = copied(tensor.detached())
         return self._outer_values.get(tensor, tensor)
 
     def _handed(self, symbol: Tensor, value: Tensor) -> Tensor:
-        tensor = _Value(value.spec, value.device, value.data, value.written)
+        tensor = value.detached()
+        self._handed_out.add(tensor)
         self._symbols[tensor] = symbol
         if value.dtype.kind == "f" and value.size and value.spec.stype == "default":
-            self.saw_nan = self.saw_nan or math.isnan(Tensor.numpy(value).max())
+            self.saw_nan = self.saw_nan or math.isnan(value.numpy().max())
         return tensor
 
     # Writing
@@ -171,19 +160,13 @@ class Recorder(Trace):
     def _assign(self, target: Tensor, value: Tensor) -> None:
         if target.spec != value.spec:
             raise ShapeError(f"cannot store {value.spec} in an array of {target.spec}")
-        self.may_stay_eager = True
         if state.recording and not self._learned.isdisjoint(map(self.lift, (target, value))):
             self.recorded_write = self.recorded_write or current_origin()
-        while (view := self._view_of(target)) is not None:
+        while (view := self._views.get(target)) is not None:
             whole = view.inputs[0]
             value = self.add(_WRITE_THROUGH, (whole, value), {"start": self._start_of(view)})[0]
             target = whole
         self._rebind(target, value)
-
-    def _view_of(self, tensor: Tensor) -> _View | None:
-        """Arrays tell a trace when the memory that they hand out is meant to be shared."""
-        view = self._views.get(tensor)
-        return view if view and self.lift(view.inputs[0]) in self.viewed else None
 
     def _start_of(self, view: _View) -> int:
         whole = view.inputs[0]
@@ -194,9 +177,8 @@ class Recorder(Trace):
     def _rebind(self, target: Tensor, value: Tensor) -> None:
         """From now on `target` is `value`, and its views are views of that."""
         views = [(t, v) for t, v in self._views.items() if v.inputs[0] is target]
-        views = [(tensor, view) for tensor, view in views if self._view_of(tensor)]
         new, symbol = self._value(value), self.lift(value)
-        if type(target) is _Value and target in self._symbols:
+        if target in self._handed_out:
             target.data, target.written = new.data, new.written
         else:
             self._outer_values[target] = new.detached()
@@ -204,8 +186,6 @@ class Recorder(Trace):
                 self._lent.setdefault(target, target.data)
                 target.data = new.data
         self._symbols[target] = symbol
-        if views:
-            self.viewed.add(symbol)
         for tensor, view in views:
             self._rebind(tensor, self.add(view.op, view.inputs, view.attrs)[view.output])
 

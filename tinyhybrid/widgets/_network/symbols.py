@@ -48,18 +48,18 @@ def examine_symbol(subject: Any, inputs: Sequence[Any], y: Any, loss: Any, train
     solver, graph = Solver(layout.nodes, shapes, dtypes), layout.graph(layout.inputs)  # type: ignore[arg-type]
     with contextlib.suppress(Error):  # the trace below meets the same fault, and keeps its place
         solver.solve()
-        sized = [Tensor(solver.spec(variable), model.device) for variable in layout.inputs]
+        sized = [solver.spec(variable) for variable in layout.inputs]
         graph = Runner(layout, layout.inputs)._graph_for(sized)
-    failure, outputs = None, ()
-    with Trace(device=model.device) as trace, using(training=training):
-        symbols = [trace.input(solver.spec(variable)) for variable in layout.inputs]
-        try:
-            outputs = graph.evaluate(symbols, partial(_copy_node, is_file, True))  # type: ignore[assignment]
-        except Error as error:
-            failure = error
-    model.graph = trace.finish(outputs)
+    failure, trace = None, Trace(device=model.device)
+    try:
+        with using(training=training):
+            rule = partial(_copy_node, is_file, True)
+            specs = [solver.spec(variable) for variable in layout.inputs]
+            model.graph = trace.run(lambda *symbols: graph.evaluate(symbols, rule), specs)
+    except Error as error:
+        failure, model.graph = error, trace.finish(())
     lister = Lister({}, set(), named=True)
-    for variable, each in zip(layout.inputs, symbols, strict=True):
+    for variable, each in zip(layout.inputs, trace.inputs, strict=True):
         lister.entry(each, node_of(variable).name, "input" if variable in data else "parameter")
     lister.operators(model.graph.nodes)
     model.nodes, model.of, model.draws = lister.nodes, lister.of, draws_so_far(model.device)
@@ -129,9 +129,7 @@ def _sized(from_file: bool, owner: GraphNode, body: Graph, inputs: Tensors) -> G
     for position in range(owner.attrs.get("num_data", 0)):
         if (spec := specs[position]).known:
             specs[position] = spec.with_shape(*spec.shape[1:] or [1] * owner.attrs.get("legacy", 0))
-    with Trace() as trace:
-        symbols = list(map(trace.input, specs))
-        return trace.finish(body.evaluate(symbols, partial(_copy_node, from_file, False)))
+    return Trace().run(lambda *x: body.evaluate(x, partial(_copy_node, from_file, False)), specs)
 
 
 def _supply_values(model: Model, layout: Layout, given: dict[Tensor, Tensor], real: bool) -> None:

@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from ... import ndarray
 from ..._core.errors import Error, TraceError
 from ..._core.graph import Tensors
 from ..._core.node import GraphNode, tick
@@ -22,9 +21,8 @@ from ..._core.tensor import Tensor
 from ..._core.trace import Trace
 from ..._core.tracebacks import users_line
 from ..._formats.progress import progress
-from ..._frontend.handle import Handle
 from ..._frontend.modes import modes
-from ...gluon import Block, HybridBlock, _naming
+from ...gluon import Block, _naming
 from . import engine
 from .arguments import input_names
 from .chance import has_drawn
@@ -61,6 +59,11 @@ def attempt(function: Callable[[], Any]) -> tuple[Any, Exception | None]:
     return outcome
 
 
+def has_gluon1_code(model: Model) -> bool:
+    blocks = [block for _, root in model.roots for _, block in _naming.walk(root)]
+    return any(map(_naming.has_users_hybrid_forward, blocks))
+
+
 class Tracer(Observer):
     """Notes where blocks begin and end, and what fails."""
 
@@ -73,21 +76,20 @@ class Tracer(Observer):
         self._failures: dict[int, tuple[Any, ...]] = {}
         self._open: list[tuple[Block, Any, Origin]] = []
         self._known = {id(b) for _, root in model.roots for _, b in _naming.walk(root)}
-        hybrid = engine.takes_symbols(model.twin)
-        self.gives_symbols = shapes_only or (hybridized and hybrid)
-        self._held: list[tuple[Block, str, Any]] = []  # arrays in attributes, before the call
+        self._replaced: list[Block] = []  # those whose `forward` is drawn as one node
         waiting = any(p._deferred_init for _, p in named_parameters(model))
         self.start = draws_so_far(model.device, lasting=True)
-        scope = engine.hybridizing(self.gives_symbols)
-        with self.trace, observing(self), self._mode(), self._watching(), scope:
-            handles = []
-            for array in model.arrays():
-                kind = (
-                    engine.symbolic_kind(model.twin, array) if self.gives_symbols else type(array)
-                )
-                handles.append(kind._wrap(self.trace.given(array._tensor)))
-            results, self.exception = attempt(lambda: model.call_on(handles))
+
+        def call() -> Tensors:
+            arrays = [x._wrap(self.trace.given(x._tensor)) for x in model.arrays()]
+            results, self.exception = attempt(lambda: model.call_on(arrays))
             self.outputs = [self.trace.lift(each._tensor) for each in results or ()]
+            return ()
+
+        self.gives_symbols = shapes_only or (hybridized and has_gluon1_code(model))
+        scope = modes.using(traced_symbols=self.gives_symbols)
+        with observing(self), self._mode(), self._watching(), scope:
+            self.trace.run(call)
         model.draws_elsewhere = has_drawn()
         model.draws = draws_so_far(model.device, lasting=True) if waiting else self.start
         rewind(model.device, model.draws)
@@ -107,9 +109,8 @@ class Tracer(Observer):
                 yield
         finally:
             twins.recorder = twins.entering = None
-            for block, name, _ in self._held:
-                if name in ("forward", "hybrid_forward"):
-                    vars(block).pop(name, None)
+            for block in self._replaced:
+                vars(block).pop("forward", None)
 
     def _enter(self, block: Block, args: Any) -> None:
         if not state.observers:  # it is only being asked for the shapes of its parameters
@@ -121,18 +122,9 @@ class Tracer(Observer):
             self.model.roots.append((f"{origin.path}." if origin.path else "", block))
             self._known.update(id(each) for _, each in _naming.walk(block))
         own = vars(block)
-        self._held += [(block, name, own[name]) for name in own if isinstance(own[name], Handle)]
         if any(block is each for each in self._opaque) and state.trace is self.trace:
             own["forward"] = partial(as_one_node, block)
-            self._held.append((block, "forward", None))
-        if isinstance(block, HybridBlock) and "hybrid_forward" not in own:
-            own["hybrid_forward"] = partial(self._hybrid_forward, block)
-            self._held.append((block, "hybrid_forward", None))
-
-    def _hybrid_forward(self, block: HybridBlock, F: Any, *args: Any, **kwargs: Any) -> Any:
-        """Although a trace is open, a block that is not hybridized gets `mx.nd` as its `F`."""
-        arrays = not self.gives_symbols and not modes.probing
-        return type(block).hybrid_forward(block, ndarray if arrays else F, *args, **kwargs)
+            self._replaced.append(block)
 
     def block(self, block: Any, inputs: Sequence[Any], outputs: Any) -> None:
         self.returns[current_origin().path].append(tick())
@@ -201,15 +193,10 @@ class Tracer(Observer):
 
     def _ask_about_hybridizing(self) -> None:
         model = self.model
-        replaced = any(vars(block).get(name) is not old for block, name, old in self._held)
-        if self.trace.may_stay_eager or replaced or self._opaque:
-            with self._mode(), using(recording=model.training):
-                model.why_eager, _ = attempt(
-                    lambda: engine.why_eager(model.twin, model.arrays(), model.call_on)
-                )
-            rewind(model.device, model.draws)
-            if model.why_eager is not None:
-                model.why_eager.exception.__traceback__ = None
+        given = model.twin, model.inputs, model.keywords, model.loss, model.labels
+        with self._mode(), using(recording=model.training), model.twins.active():
+            model.why_eager, _ = attempt(lambda: engine.why_eager(*given))
+        rewind(model.device, model.draws)
 
     def _failed_node(self, error: Exception) -> GraphNode:
         """Add a node for the operator that raised, or else for the exception itself."""

@@ -19,7 +19,7 @@ from ...gluon import Block, Parameter
 from . import engine
 
 #: What calling a block, or watching it, leaves in it.
-_BOOKKEEPING = {*engine.CACHES, "_kind", "_last_inputs", "_last_call", "_naming"}
+_BOOKKEEPING = {*engine.CACHES, "_kind", "_last_call", "_naming"}
 _BOOKKEEPING |= {"_forward_hooks", "_forward_pre_hooks", "_listener"}
 _DEPTH, _MOST_ITEMS, _MOST_BYTES = 3, 100, 1 << 12
 

@@ -9,18 +9,19 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from ..._autodiff.reverse import gradients, input_grads
+from ..._autodiff.reverse import gradients, vjp
 from ..._autodiff.tape import Leaf
 from ..._compiler import pipeline
-from ..._compiler.call import Executable, compiling
+from ..._compiler.call import Executable
 from ..._compiler.call import call as compiled_call
-from ..._compiler.function import _Stage
+from ..._compiler.pipeline import compiling
 from ..._core.graph import Tensors, reapply
 from ..._core.node import ancestors
 from ..._core.observe import Observer, observing
 from ..._core.op import Primitive
 from ..._core.state import state, using
 from ..._formats.progress import progress, tracked
+from ..._jit.stages import Stages
 from ..._ops import full, fused
 from ...gluon import HybridBlock
 from .._network import engine, programs
@@ -140,7 +141,7 @@ class Kernels(Observer):
         self._since = time.perf_counter()
 
     def _time(self, op: Any, inputs: Any, attrs: Any, elapsed: float) -> None:
-        launch = op.plan(inputs, attrs, self.model.device)[0]
+        launch = op.step(tuple(inputs), attrs, self.model.device).launch
         if isinstance(launch, int) or state.origin not in self._nodes:  # a view moves nothing
             return
         name, data = self._nodes[state.origin].id, [each.data for each in inputs]
@@ -178,9 +179,9 @@ class Kernels(Observer):
         return outputs
 
     def _backward(self, node: Any, wanted: Any, dys: Any) -> Any:
-        found = input_grads(node, wanted, dys)
+        found = vjp(node, wanted, dys)
         if node.op is compiled_call or node.op.opaque:
-            self._book_whole(node.origin, partial(input_grads, node, wanted, dys))
+            self._book_whole(node.origin, partial(vjp, node, wanted, dys))
         return found
 
     def measure(self) -> list[KernelTime]:
@@ -204,15 +205,15 @@ class Kernels(Observer):
 
     def _stages(self, inputs: Tensors) -> None:
         version = programs.compiled(self.model.graph, inputs, self.model)
-        while isinstance(version, _Stage):
+        while isinstance(version, Stages):
             self._compiled(version.before, inputs)
             between = self._nodes.get(version.node.origin)  # it runs as it does in eager code
             for (name, mode, phase), row in list(self.rows.items()):
                 if between is not None and (name, mode) == (between.id, "eager"):
                     self.rows[name, "hybrid", phase] = replace(row, mode="hybrid", fused=[])
             with using(recording=self.model.training):
-                inputs = version.advance(inputs)
-            version = programs.compiled(version.rest.graph, inputs, self.model)
+                inputs = version.advance(inputs, self.model.training)
+            version = programs.compiled(version.rest, inputs, self.model)
         if isinstance(version, Executable):
             self._compiled(version, inputs)
 
@@ -223,7 +224,7 @@ class Kernels(Observer):
         wanted = (*graph.outputs, *(call.kept if call else ()))
         results = self._evaluate("forward", replace(graph, outputs=wanted), inputs)
         if call:
-            half = call._graphs[programs.flowing(executable)]
+            half = call.graphs[programs.flowing(executable)]
             values = dict(zip((*graph.inputs, *wanted), (*inputs, *results), strict=False))
             seeds = [each for each in _ones(results[: len(graph.outputs)]) if each is not None]
             self._evaluate("backward", half.graph, (*seeds, *[values[t] for t in half.saved]))

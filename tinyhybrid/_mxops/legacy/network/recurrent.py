@@ -10,17 +10,13 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from .... import _ops as ops
-from ...._compiler.call import compiling
-from ...._compiler.function import compile_graph
 from ...._control import foreach
-from ...._core.device import Device
 from ...._core.errors import ArgumentError, ShapeError
 from ...._core.graph import Tensors
 from ...._core.op import Attrs, Composite
-from ...._core.spec import Spec
 from ...._core.state import state as current
 from ...._core.tensor import Tensor
-from ...._core.trace import trace_function
+from ...._jit import jit_tensors
 from ...attrs import Shape
 from ...registry import operator
 from ...rules import as_index, positions
@@ -210,21 +206,15 @@ def _from_parts(stack: Stack, data: Tensor, *inputs: Tensor) -> Tensors:
 
 
 @functools.lru_cache(maxsize=64)
-def _program(
-    body: Callable[..., Tensors], stack: Stack, specs: tuple[Spec, ...], device: Device, _: bool
-) -> Callable[[Tensors], Tensors]:
-    with compiling(device):
-        graph, captured = trace_function(functools.partial(body, stack), specs)
-    compiled = compile_graph(graph, device)
-    return lambda inputs: compiled(inputs + captured)
+def _compiled(body: Callable[..., Tensors], stack: Stack) -> Callable[[Tensors], Tensors]:
+    return jit_tensors(functools.partial(body, stack), patience=0)
 
 
 def _run(body: Callable[..., Tensors], stack: Stack, inputs: Tensors) -> Tensors:
     """Compile even in eager code: a Python loop over small steps would be many times slower."""
     if current.trace is not None:
         return body(stack, *inputs)
-    specs = tuple([tensor.spec for tensor in inputs])
-    return _program(body, stack, specs, inputs[0].device, current.training)(inputs)
+    return _compiled(body, stack)(inputs)
 
 
 def _output_names(attrs: Attrs) -> Sequence[str]:

@@ -1,4 +1,4 @@
-"""The native shortcuts do exactly what the Python code does. Any observer turns them off."""
+"""A planned call does just what the operator's own code does, which an observer makes it run."""
 
 from types import SimpleNamespace
 
@@ -13,12 +13,12 @@ from tinyhybrid._frontend.legacy import NDArray
 from tinyhybrid._mxops import Operator
 from tinyhybrid.gluon import nn
 
-REPEATS = 4  # a recipe is made at the second call
+REPEATS = 5  # a plan is made at the third call
 
 
 @pytest.mark.parametrize("op, sample", CASES)
-def test_recipes_give_the_same_bits_and_gradients(op, sample):
-    def through_the_shortcut(tensors):
+def test_plans_give_the_same_bits_and_gradients(op, sample):
+    def as_users_call_it(tensors):
         if isinstance(op, Operator):
             result = NDArray._call(op, list(map(NDArray._wrap, tensors)), attrs_of(op, sample))
             return [each._tensor for each in (result if type(result) is list else [result])]
@@ -26,10 +26,10 @@ def test_recipes_give_the_same_bits_and_gradients(op, sample):
         return result if type(result) is tuple else [result]
 
     for order in range(1 + any(sample.varied)):
-        with observing(Observer()):  # any observer turns the shortcut off
+        with observing(Observer()):
             expected = derivatives(eager(op, sample), sample.arrays, sample.varied, order)
         for _ in range(REPEATS):
-            actual = derivatives(through_the_shortcut, sample.arrays, sample.varied, order)
+            actual = derivatives(as_users_call_it, sample.arrays, sample.varied, order)
         for got, wanted in zip(actual, expected, strict=True):
             np.testing.assert_array_equal(got, wanted, strict=True)
 
@@ -53,12 +53,12 @@ def test_modes_and_errors_still_apply():
         y = nd.Dropout(x, p=0.5) + x
     y.backward()
     assert sorted(set(x.grad.tolist())) == [1, 3]
-    with pytest.raises(IndexError, match=r"(?s)index 7 .* size 3.*test_shortcut"):
+    with pytest.raises(IndexError, match=r"(?s)index 7 .* size 3.*test_plans"):
         table[nd.array([7])]
 
 
 def trained(hybrid, optimizer, meddle, steps=8):
-    """Everything that a few steps leave behind. `meddle` runs once the shortcuts have formed."""
+    """Everything that a few steps leave behind. `meddle` runs once all is planned."""
     mx.random.seed(0)
     net, loss_of = nn.HybridSequential(), mx.gluon.loss.L2Loss()
     net.add(nn.Dense(3, "tanh", in_units=2), nn.BatchNorm(), nn.Dropout(0.1), nn.Dense(1))

@@ -4,18 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from .. import _ops as ops
-from .._compiler.pipeline import FINISH, Pass
-from .._core.apply import apply_all
-from .._core.graph import Graph, Tensors, reapply
-from .._core.node import GraphNode
-from .._core.op import Op
-from .._core.spec import FLOAT32, Shape
-from .._core.state import state
-from .._core.tensor import Tensor
-from .._core.trace import rewrite, trace_function
-from .._kernels.linalg import PANEL_WIDTH, round_up
-from .loop import loop
+from ... import _ops as ops
+from ..._control.loop import loop
+from ..._core.apply import apply_all
+from ..._core.graph import Graph, Tensors, reapply
+from ..._core.node import GraphNode
+from ..._core.op import Op
+from ..._core.spec import FLOAT32, Shape
+from ..._core.state import state
+from ..._core.tensor import Tensor
+from ..._core.trace import rewrite, trace_function
+from ..._ops.panels import PANEL_WIDTH
 
 _FEWEST_STEPS = 4  # with fewer, packing costs more than it saves
 
@@ -68,9 +67,9 @@ def _in_panels(b: Tensor, transposed: bool) -> Tensor:
     """Zeros fill the last panel."""
     rows, columns = b.shape
     if transposed:
-        rows = round_up(rows, PANEL_WIDTH)
+        rows += -rows % PANEL_WIDTH
     else:
-        columns = round_up(columns, PANEL_WIDTH)
+        columns += -columns % PANEL_WIDTH
     if b.shape != (rows, columns):
         b = _corner(ops.unslice, b, (rows, columns))
     if transposed:
@@ -78,6 +77,3 @@ def _in_panels(b: Tensor, transposed: bool) -> Tensor:
         return ops.transpose(cut, axes=(0, 2, 1))
     cut = ops.reshape(b, shape=(rows, columns // PANEL_WIDTH, PANEL_WIDTH))
     return ops.transpose(cut, axes=(1, 0, 2))
-
-
-FINISH.insert(0, Pass("pack", pack_loop_weights))

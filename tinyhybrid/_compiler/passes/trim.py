@@ -5,18 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from .._compiler.pipeline import FINISH, Pass
-from .._core.apply import apply_all
-from .._core.graph import Graph, Tensors, reapply
-from .._core.node import GraphNode
-from .._core.trace import rewrite
-from .loop import loop
+from ..._control.loop import loop
+from ..._core.apply import apply_all
+from ..._core.graph import Graph, Tensors, reapply
+from ..._core.node import GraphNode
+from ..._core.trace import rewrite
 
 
 def trim_loops(graph: Graph) -> Graph:
     """Stack only the rows that are read: a loop that only predicts keeps nothing for backward."""
-    if not any(node.op is loop for node in graph.nodes):
-        return graph
     read = {tensor for node in graph.nodes for tensor in node.inputs}.union(graph.results)
 
     def rule(node: GraphNode, inputs: Tensors) -> Sequence[Any]:
@@ -30,6 +27,3 @@ def trim_loops(graph: Graph) -> Graph:
         return [next(results) if kept else None for kept in keep]
 
     return rewrite(graph, rule)
-
-
-FINISH.insert(0, Pass("trim", trim_loops))
