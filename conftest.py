@@ -7,7 +7,7 @@ from unittest import mock
 
 import pytest
 
-from tinyhybrid._kernels import machine
+from tinyhybrid._cpu import machine
 
 _PICTURES = ("text/html", "image/svg+xml", "application/vnd.jupyter.widget-view+json")
 _SIMULATED = sys.platform == "linux" and os.environ.get("TINYHYBRID_TEST_CARD") != "1"

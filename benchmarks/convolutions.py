@@ -14,11 +14,11 @@ os.environ["TINYHYBRID_NUM_THREADS"] = "1"
 import numpy as np
 import torch
 
-from tinyhybrid import _kernels  # noqa: F401  (registers the CPU)
-from tinyhybrid import _ops as ops
+from tinyhybrid import _cpu as _kernels  # noqa: F401  (registers the CPU)
+from tinyhybrid._core import ops
 from tinyhybrid._core.device import CPU
+from tinyhybrid._core.ops.window import Window
 from tinyhybrid._core.spec import Spec
-from tinyhybrid._ops.window import Window
 
 CLIFF = 1.5
 PASSES = "forward", "data gradient", "weight gradient"

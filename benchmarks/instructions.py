@@ -8,7 +8,7 @@ import sys
 import time
 from collections import defaultdict
 
-from tinyhybrid._kernels import backend, machine, program
+from tinyhybrid._cpu import backend, machine, program
 
 least = {}  # (program, position): seconds
 labels = {}

@@ -3,10 +3,10 @@
 import numpy as np
 from samples import values
 
-from tinyhybrid import _ops as ops
+from tinyhybrid._core import ops
+from tinyhybrid._core.ops.boxes import suppress
+from tinyhybrid._core.ops.integer import bitwise_xor
 from tinyhybrid._core.spec import Spec
-from tinyhybrid._ops.boxes import suppress
-from tinyhybrid._ops.integer import bitwise_xor
 
 CASES = []
 

@@ -13,7 +13,7 @@ import samples
 
 import tinyhybrid as mx
 from tinyhybrid._core.tree import flatten
-from tinyhybrid._mxops import OPERATORS
+from tinyhybrid._mxnet.operators import OPERATORS
 
 
 def _as(dtype, scale=1):

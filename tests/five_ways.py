@@ -10,9 +10,9 @@ import numpy
 from random_programs import Net, array, is_float
 
 import tinyhybrid as mx
-from tinyhybrid._compiler.pipeline import passes_off
+from tinyhybrid._core.compiler.pipeline import passes_off
 from tinyhybrid._core.errors import AutogradError, Error
-from tinyhybrid._kernels.registry import kernels_off
+from tinyhybrid._cpu.registry import kernels_off
 
 #: How many comparisons of each kind were made, and how many could not be.
 tally = Counter()

@@ -6,9 +6,9 @@ from emulated_arm import Emulated, kernels_on_arm
 
 from tinyhybrid._core.device import CPU
 from tinyhybrid._core.spec import Spec
-from tinyhybrid._kernels import machine
-from tinyhybrid._kernels.program import is_native
-from tinyhybrid._kernels.reference import reference_launch
+from tinyhybrid._cpu import machine
+from tinyhybrid._cpu.program import is_native
+from tinyhybrid._cpu.reference import reference_launch
 
 SPECIAL = np.array(
     [

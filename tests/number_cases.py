@@ -6,7 +6,7 @@ import numpy
 import pytest
 
 from tinyhybrid import MXNetError, autograd, nd, np
-from tinyhybrid import _ops as ops
+from tinyhybrid._core import ops
 
 CHECKS = {}
 close = numpy.testing.assert_allclose

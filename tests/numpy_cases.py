@@ -4,7 +4,7 @@ import re
 
 import numpy
 
-from tinyhybrid._mxops.numpy import UFUNCS
+from tinyhybrid._mxnet.operators.numpy import UFUNCS
 
 
 def arrays(seed, dtype="float32"):

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from tinyhybrid import _ops as ops
-from tinyhybrid._ops.window import Window
+from tinyhybrid._core import ops
+from tinyhybrid._core.ops.window import Window
 
 
 def whole_numbers(rng, shape):

@@ -202,7 +202,10 @@ def run(program, hybrid):
         if step not in ("predict", "train"):
             exec(_compiled(step), cell)
             continue
-        x = F.array(numpy.sin(numpy.arange(cell["rows"] * 2.0) + turn).reshape(-1, 2), "float32" if program.api == "np" else None)
+        x = F.array(
+            numpy.sin(numpy.arange(cell["rows"] * 2.0) + turn).reshape(-1, 2),
+            "float32" if program.api == "np" else None,
+        )
         try:
             with mx.autograd.record() if step == "train" else mx.autograd.pause():
                 result = net(x, cell["batch"], cell["cache"], **cell["keywords"])
@@ -227,7 +230,13 @@ def _compiled_expression(name):
 def arrays_in(value):
     if hasattr(value, "asnumpy"):
         return [value]
-    items = value.values() if isinstance(value, dict) else vars(value).values() if hasattr(value, "extra") else value
+    items = (
+        value.values()
+        if isinstance(value, dict)
+        else vars(value).values()
+        if hasattr(value, "extra")
+        else value
+    )
     return [array for item in items if not isinstance(item, int) for array in arrays_in(item)]
 
 

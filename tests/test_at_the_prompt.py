@@ -10,7 +10,7 @@ import numpy
 import pytest
 
 import tinyhybrid as mx
-from tinyhybrid._mxops import OPERATORS
+from tinyhybrid._mxnet.operators import OPERATORS
 
 NAMESPACES = """
     context executor random

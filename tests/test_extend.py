@@ -13,8 +13,8 @@ import tinyhybrid as mx
 from tinyhybrid import extend
 from tinyhybrid import widgets as w
 from tinyhybrid._core.tensor import PRIMITIVES
-from tinyhybrid._kernels.registry import BINDERS
-from tinyhybrid._mxops import OPERATORS
+from tinyhybrid._cpu.registry import BINDERS
+from tinyhybrid._mxnet.operators import OPERATORS
 
 X = np.array([[-1.5, 0.5, 2], [1, -2, 3]], np.float32)
 DOCS = Path(__file__).parents[1] / "docs" / "extending.md"

@@ -8,7 +8,7 @@ import pytest
 
 import tinyhybrid as mx
 from tinyhybrid import nd, np
-from tinyhybrid._formats.arrays import Sparse, load_arrays, save_arrays
+from tinyhybrid._files.arrays import Sparse, load_arrays, save_arrays
 
 
 class Block(mx.gluon.HybridBlock):

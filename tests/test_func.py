@@ -131,7 +131,11 @@ def primitives():
     seen = set()
     for case in CASES:
         op, sample = getattr(case, "values", case)
-        if isinstance(op, Primitive) and sample.arrays and (key := (op, repr(sample.attrs))) not in seen:
+        if (
+            isinstance(op, Primitive)
+            and sample.arrays
+            and (key := (op, repr(sample.attrs))) not in seen
+        ):
             seen.add(key)
             yield pytest.param(op, sample, id=op.name)
 
@@ -167,7 +171,10 @@ def test_vmap_nests_and_takes_any_axes():
     a, b = data(3, 4), data(4, 5, seed=1)
     product = func.vmap(func.vmap(np.dot, in_axes=(None, 1)), in_axes=(0, None), out_axes=1)
     close(product(a, b), (a @ b).T)
-    close(func.vmap(lambda d: d["x"] + d["y"], in_axes=({"x": 0, "y": None},))({"x": a, "y": a[0]}), a + a[0])
+    close(
+        func.vmap(lambda d: d["x"] + d["y"], in_axes=({"x": 0, "y": None},))({"x": a, "y": a[0]}),
+        a + a[0],
+    )
     assert func.vmap(np.sin)(np.zeros((0, 2))).shape == (0, 2)
     close(func.vmap(func.vjp(np.tanh, a[0])[1])(np.eye(4))[0], func.jacobian(np.tanh)(a[0]))
 
@@ -237,7 +244,10 @@ def test_functional_call_leaves_the_block_alone():
     net.hybridize()
     before = net(x)
     for scale in (2, 3, 4):
-        close(func.functional_call(net, {k: v * scale for k, v in parameters.items()}, x), before * scale)
+        close(
+            func.functional_call(net, {k: v * scale for k, v in parameters.items()}, x),
+            before * scale,
+        )
         close(net(x), before)
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tinyhybrid._kernels import loading
+from tinyhybrid._cpu import loading
 
 ROOT = Path(__file__).parents[1]
 PROGRAM = """
@@ -92,9 +92,7 @@ def test_the_native_build_can_be_demanded(clone, tmp_path, choice, words):
 
 @pytest.mark.native
 def test_a_clone_borrows_installed_kernels_only_if_their_source_is_the_same(clone):
-    program = (
-        "from tinyhybrid._kernels import machine; print(machine.__file__, bool(machine.native))"
-    )
+    program = "from tinyhybrid._cpu import machine; print(machine.__file__, bool(machine.native))"
     done = python(clone, "-c", program, PYTHONPATH=str(ROOT))
     assert done.stdout.startswith(str(clone)) and done.stdout.endswith("True\n") and not done.stderr
     (clone / "tinyhybrid/_cython/kernels/copy.c").write_text("/* changed */")

@@ -5,7 +5,7 @@ import pytest
 from number_cases import CHECKS, close, normal
 
 import tinyhybrid as mx
-from tinyhybrid._kernels.registry import kernels_off
+from tinyhybrid._cpu.registry import kernels_off
 from tinyhybrid.gluon.utils import parallel_apply, split_and_load
 
 

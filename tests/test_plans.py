@@ -9,8 +9,8 @@ from test_registry import CASES, attrs_of, derivatives, eager
 import tinyhybrid as mx
 from tinyhybrid import autograd, nd
 from tinyhybrid._core.observe import Observer, observing
-from tinyhybrid._frontend.legacy import NDArray
-from tinyhybrid._mxops import Operator
+from tinyhybrid._mxnet.frontend.legacy import NDArray
+from tinyhybrid._mxnet.operators import Operator
 from tinyhybrid.gluon import nn
 
 REPEATS = 5  # a plan is made at the third call

@@ -4,16 +4,16 @@ import numpy as np
 import pytest
 import samples
 
-from tinyhybrid._autodiff import tape
 from tinyhybrid._core.apply import apply_all
+from tinyhybrid._core.autodiff import tape
 from tinyhybrid._core.device import CPU
+from tinyhybrid._core.jit import jit_graph
+from tinyhybrid._core.ops import random, zeros_like
 from tinyhybrid._core.state import using
 from tinyhybrid._core.tensor import PRIMITIVES, from_numpy
 from tinyhybrid._core.trace import trace_function
-from tinyhybrid._jit import jit_graph
-from tinyhybrid._kernels.registry import kernels_off
-from tinyhybrid._mxops import OPERATORS
-from tinyhybrid._ops import random, zeros_like
+from tinyhybrid._cpu.registry import kernels_off
+from tinyhybrid._mxnet.operators import OPERATORS
 
 TABLES = {True: PRIMITIVES, False: OPERATORS}
 MADE_BY_THE_COMPILER = {"call", "fused"}  # every compiled case below goes through these

@@ -59,7 +59,7 @@ def add_grade(commands: Any) -> None:
 
 def _grade(options: argparse.Namespace) -> None:
     from ._core.errors import Error
-    from ._formats.atomic import atomic_write
+    from ._files.atomic import atomic_write
     from .course._grade import find_notebooks, grade, table
 
     folder, output = options.folder, options.output

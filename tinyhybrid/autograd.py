@@ -11,13 +11,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from ._autodiff import tape
+from ._core.autodiff import tape
 from ._core.errors import ArgumentError
+from ._core.ops import checks, unshared
 from ._core.state import Scope, state, using
 from ._core.tensor import Tensor
-from ._frontend.array import Array, attach_leaf
-from ._frontend.custom import Function
-from ._ops import checks, unshared
+from ._mxnet.frontend.array import Array, attach_leaf
+from ._mxnet.frontend.custom import Function
 
 __all__ = [
     "Function",

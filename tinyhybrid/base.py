@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ._core.errors import Error as MXNetError
-from ._frontend.symbol import NotImplementedForSymbol
+from ._mxnet.symbol import NotImplementedForSymbol
 
 __all__ = [
     "MXNetError",

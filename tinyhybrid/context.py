@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ._core.state import state
-from ._frontend.context import Context, context_of
+from ._mxnet.frontend.context import Context, context_of
 
 __all__ = [
     "Context",

@@ -1,6 +1,6 @@
 """What `Symbol.bind` and `Symbol.simple_bind` return."""
 
-from ._frontend.symbol.executor import Executor
+from ._mxnet.symbol.executor import Executor
 
 __all__ = ["Executor"]
 

@@ -10,14 +10,14 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from ._core.errors import ArgumentError, ShapeError
+from ._core.jit import Jit
 from ._core.state import state
-from ._frontend.array import Array
-from ._frontend.modes import modes
-from ._jit import Jit
-from ._transforms.checkpoint import checkpoint
-from ._transforms.derivatives import grad, hessian, jacobian, jvp, value_and_grad, vjp
-from ._transforms.staging import named
-from ._transforms.vmap import vmap
+from ._core.transforms.checkpoint import checkpoint
+from ._core.transforms.derivatives import grad, hessian, jacobian, jvp, value_and_grad, vjp
+from ._core.transforms.staging import named
+from ._core.transforms.vmap import vmap
+from ._mxnet.frontend.array import Array
+from ._mxnet.frontend.modes import modes
 from .gluon import Block, Parameter, _naming
 
 __all__ = [

@@ -11,16 +11,16 @@ import numpy as np
 
 from ._core.device import CPU
 from ._core.errors import ArgumentError, ShapeError
+from ._core.ops.sparse import read_rows
 from ._core.spec import FLOAT32
 from ._core.tensor import from_numpy
-from ._formats.atomic import PathLike
-from ._formats.labels import check_fit_float32
-from ._formats.table_numbers import read_samples
-from ._frontend.checks import count, one_of
-from ._frontend.convert import tensor_from
-from ._frontend.frames import by_position, check_same_order
-from ._frontend.legacy import NDArray
-from ._ops.sparse import read_rows
+from ._files.atomic import PathLike
+from ._files.labels import check_fit_float32
+from ._files.table_numbers import read_samples
+from ._mxnet.frontend.checks import count, one_of
+from ._mxnet.frontend.convert import tensor_from
+from ._mxnet.frontend.frames import by_position, check_same_order
+from ._mxnet.frontend.legacy import NDArray
 
 __all__ = ["CSVIter", "DataBatch", "DataDesc", "DataIter", "NDArrayIter", "ResizeIter"]
 __dir__ = __all__.copy

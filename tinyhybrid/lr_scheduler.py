@@ -9,7 +9,7 @@ import numbers
 from collections.abc import Sequence
 
 from ._core.errors import ArgumentError
-from ._frontend.checks import one_of
+from ._mxnet.frontend.checks import one_of
 
 __all__ = [
     "CosineScheduler",

@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from . import ndarray, symbol
-from ._formats.arrays import save_arrays
-from ._formats.atomic import expand
-from ._formats.reader import FormatError
-from ._frontend.checks import count
-from ._frontend.files import values_of
-from ._frontend.modes import modes
+from ._files.arrays import save_arrays
+from ._files.atomic import expand
+from ._files.reader import FormatError
+from ._mxnet.frontend.checks import count
+from ._mxnet.frontend.files import values_of
+from ._mxnet.frontend.modes import modes
 
 __all__ = ["BatchEndParam", "load_checkpoint", "load_params", "save_checkpoint"]
 __dir__ = __all__.copy

@@ -12,14 +12,14 @@ from typing import Any
 
 import numpy as np
 
-from . import _ops as ops
+from ._core import ops
 from ._core.errors import ArgumentError, ShapeError
 from ._core.spec import Spec
 from ._core.state import state
 from ._core.tensor import Tensor
-from ._frontend.context import context_of
-from ._frontend.numpy_array import default_kind
-from ._mxops.custom import CUSTOM_TYPES
+from ._mxnet.frontend.context import context_of
+from ._mxnet.frontend.numpy_array import default_kind
+from ._mxnet.operators.custom import CUSTOM_TYPES
 
 __all__ = ["CustomOp", "CustomOpProp", "get_all_registered_operators", "register"]
 __dir__ = __all__.copy

@@ -1,10 +1,10 @@
 """The functions that pickles name. They keep their names and their arguments in every release."""
 
-from ._frontend import numpy_array as _numpy_array  # noqa: F401  (so that both kinds of array are known)
-from ._frontend.array import array_from
-from ._frontend.context import context_from
-from ._frontend.sparse import sparse_from
-from ._frontend.symbol.handle import symbol_from
+from ._mxnet.frontend import numpy_array as _numpy_array  # noqa: F401  (so that both kinds of array are known)
+from ._mxnet.frontend.array import array_from
+from ._mxnet.frontend.context import context_from
+from ._mxnet.frontend.sparse import sparse_from
+from ._mxnet.symbol.handle import symbol_from
 
 __all__ = ["array_from", "context_from", "sparse_from", "symbol_from"]
 __dir__ = __all__.copy

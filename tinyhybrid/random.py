@@ -16,12 +16,12 @@ import numpy as np
 
 from ._core.assign import overwrite
 from ._core.errors import ArgumentError
+from ._core.ops import random as ours
 from ._core.tensor import from_numpy
-from ._frontend import legacy_random as _distributions
-from ._frontend.all_or_nothing import uninterrupted
-from ._frontend.context import Context, device_of
-from ._frontend.legacy_random import *  # noqa: F403
-from ._ops import random as ours
+from ._mxnet.frontend import legacy_random as _distributions
+from ._mxnet.frontend.all_or_nothing import uninterrupted
+from ._mxnet.frontend.context import Context, device_of
+from ._mxnet.frontend.legacy_random import *  # noqa: F403
 
 __all__ = ["get_state", "seed", "set_state"]
 __all__ += _distributions.__all__

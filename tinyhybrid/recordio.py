@@ -13,14 +13,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ._core.errors import ArgumentError, ShapeError
-from ._formats import pictures
-from ._formats.atomic import PathLike, expand
-from ._formats.labels import check_fit_float32
-from ._formats.open_ended import OpenEnded, is_good_end
-from ._formats.reader import FormatError, Reader, naming
-from ._formats.table_numbers import whole_number
-from ._formats.tables import Table, is_heading
-from ._frontend.checks import one_of
+from ._files import pictures
+from ._files.atomic import PathLike, expand
+from ._files.labels import check_fit_float32
+from ._files.open_ended import OpenEnded, is_good_end
+from ._files.reader import FormatError, Reader, naming
+from ._files.table_numbers import whole_number
+from ._files.tables import Table, is_heading
+from ._mxnet.frontend.checks import one_of
 
 __all__ = [
     "IRHeader",

@@ -25,8 +25,8 @@ from ._core.errors import ArgumentError, DeviceError, DTypeError, TraceError
 from ._core.node import tick
 from ._core.spec import DType
 from ._core.state import state
-from ._frontend.array import Array
-from ._frontend.context import Context, device_of
+from ._mxnet.frontend.array import Array
+from ._mxnet.frontend.context import Context, device_of
 from .cuda import _driver
 from .cuda._binders.plan import C_TYPES
 from .cuda._compile import Source

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from ._core.errors import ArgumentError, ShapeError
-from ._formats.atomic import expand
-from ._frontend.symbol import symbol_of
-from ._frontend.symbol.outline import outline
+from ._files.atomic import expand
+from ._mxnet.symbol import symbol_of
+from ._mxnet.symbol.outline import outline
 from .gluon import HybridBlock
 
 __all__ = ["SummaryWriter"]

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ._core.errors import ArgumentError, UnsupportedError
-from ._frontend.modes import modes
+from ._mxnet.frontend.modes import modes
 
 __all__ = [
     "getenv",

@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ._core.errors import ArgumentError
-from ._formats.dot import run_dot
-from ._frontend.symbol.outline import Row, outline
+from ._files.dot import run_dot
+from ._mxnet.symbol.outline import Row, outline
 
 __all__ = ["plot_network", "print_summary"]
 __dir__ = __all__.copy

@@ -30,7 +30,7 @@ PACKAGES = """numpy pytest pytest-xdist platformdirs cloudpickle pillow tqdm any
     pygraphviz nvidia-cuda-nvrtc-cu12 nvidia-cuda-runtime-cu12 nvidia-cudnn-cu12"""
 HELLO = """
 import tinyhybrid as mx
-from tinyhybrid._kernels import machine
+from tinyhybrid._cpu import machine
 print("CPU kernels:", machine.LEVELS[machine.level] if machine.native else "NumPy")
 card = mx.gpu(0)._device.backend
 print(card.name, "driver", card.driver.version, "free and total", mx.context.gpu_memory_info(0))

@@ -20,7 +20,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
 import exports_in_mxnet as exports
 
-from tinyhybrid._formats import symbol_portable
+from tinyhybrid._mxnet.symbol_format import portable as symbol_portable
 
 
 def record(folder: Path) -> None:

@@ -22,11 +22,12 @@ from typing import Any
 import atheris
 import numpy as np
 
-with atheris.instrument_imports(include=["tinyhybrid"], exclude=["tinyhybrid._kernels"]):
+with atheris.instrument_imports(include=["tinyhybrid"], exclude=["tinyhybrid._cpu"]):
     import tinyhybrid as mx
     from tinyhybrid._core.errors import Error
-    from tinyhybrid._formats import arrays, idx, symbol_read
-    from tinyhybrid._mxops import OPERATORS
+    from tinyhybrid._files import arrays, idx
+    from tinyhybrid._mxnet.operators import OPERATORS
+    from tinyhybrid._mxnet.symbol_format import read as symbol_read
 
 ROOT = Path(__file__).resolve().parent.parent / "build" / "fuzz"
 HOLD_CODE = {"_Function", *symbol_read.CONTROL}  # whose settings are never read from text

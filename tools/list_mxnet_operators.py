@@ -1,4 +1,4 @@
-"""Print the table `tinyhybrid/_formats/mxnet_operators.txt`. Run it with real MXNet 1.9.1."""
+"""Print the table `tinyhybrid/_files/mxnet_operators.txt`. Run it with real MXNet 1.9.1."""
 
 from mxnet import operator
 

@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Any
 
 import tinyhybrid as mx
-from tinyhybrid._mxops import OPERATORS
+from tinyhybrid._mxnet.operators import OPERATORS
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
 import samples

@@ -23,13 +23,14 @@ from typing import Any
 
 import numpy as np
 
-from tinyhybrid._formats import list_format, numpy_files, pictures, reader, safetensors, symbol_read
-from tinyhybrid._formats.arrays import save_arrays
+from tinyhybrid._files import list_format, numpy_files, pictures, reader, safetensors
+from tinyhybrid._files.arrays import save_arrays
+from tinyhybrid._mxnet.symbol_format import read as symbol_read
 
 MEASURE = """
 import re, sys, time
 import tinyhybrid as mx
-from tinyhybrid._formats.idx import load_idx as idx
+from tinyhybrid._files.idx import load_idx as idx
 net = mx.gluon.nn.Dense(1, in_units=1)
 net.initialize()
 arrays, symbol, block, image = mx.nd.load, mx.sym.load, net.load_parameters, mx.image.imread

@@ -6,12 +6,12 @@ import operator
 import numpy as np
 import pytest
 
-import tinyhybrid._kernels  # noqa: F401 (registers the CPU)
-from tinyhybrid import _ops as ops
-from tinyhybrid._compiler.passes.fuse import fuse_elementwise
+import tinyhybrid._cpu  # noqa: F401 (registers the CPU)
+from tinyhybrid._core import ops
+from tinyhybrid._core.compiler.passes.fuse import fuse_elementwise
+from tinyhybrid._core.jit import jit_graph
 from tinyhybrid._core.tensor import from_numpy
 from tinyhybrid._core.trace import trace_function
-from tinyhybrid._jit import jit_graph
 
 
 def kernels_of(function, *shapes, dtype="float32"):

@@ -5,9 +5,9 @@ import pytest
 from recorded_calls import forward_and_backward
 
 import tinyhybrid as mx
+from tinyhybrid._core import ops
+from tinyhybrid._core.compiler.pipeline import passes_off
 from tinyhybrid._core.device import CPU
-from tinyhybrid import _ops as ops
-from tinyhybrid._compiler.pipeline import passes_off
 
 
 class Recurrence(mx.gluon.HybridBlock):

@@ -5,7 +5,7 @@ import pytest
 
 import tinyhybrid as mx
 from tinyhybrid import autograd, gluon, nd
-from tinyhybrid._compiler.pipeline import passes_off
+from tinyhybrid._core.compiler.pipeline import passes_off
 from tinyhybrid._core.observe import Observer, observing
 from tinyhybrid.ndarray.contrib import cond, foreach, while_loop
 

@@ -7,7 +7,7 @@ import pytest
 from recorded_calls import forward_and_backward
 
 import tinyhybrid as mx
-from tinyhybrid._kernels import control, machine
+from tinyhybrid._cpu import control, machine
 
 BATCH, WIDTH = 48, 90
 #: What a step does to its next state, and whether that leaves the rows apart.
@@ -61,7 +61,9 @@ def test_a_shared_loop_gives_the_same_bits(name, monkeypatch):
         return call(launches, **attrs)
 
     monkeypatch.setattr(control, "_loop", spy)
-    setting = SimpleNamespace(threads=1, native=machine.native)  # the shares, however many threads then run them
+    setting = SimpleNamespace(
+        threads=1, native=machine.native
+    )  # the shares, however many threads then run them
     monkeypatch.setattr(control, "machine", setting)
     whole = results(change)
     assert shares == [1, 1]

@@ -38,7 +38,7 @@ def test_lab_copies_the_course_with_links_that_lead_somewhere(tmp_path):
 
 def test_lab_keeps_edits_and_brings_back_what_is_missing(tmp_path, capsys):
     main(["lab", str(tmp_path), "--copy-only"])
-    edited = [tmp_path / "01-arrays.ipynb", tmp_path / "source/_ops/conv.py"]
+    edited = [tmp_path / "01-arrays.ipynb", tmp_path / "source/_core/ops/conv.py"]
     for path in edited:
         path.write_text("my work")
     (tmp_path / "02-tape.ipynb").unlink()

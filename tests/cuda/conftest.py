@@ -9,8 +9,8 @@ import pytest
 
 import tinyhybrid as mx
 from tinyhybrid._core.device import Device
+from tinyhybrid._core.ops import random, source
 from tinyhybrid._core.plan import forget_plans
-from tinyhybrid._ops import random, source
 from tinyhybrid.cuda import _platform
 from tinyhybrid.cuda._libraries import Libraries
 

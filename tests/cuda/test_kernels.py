@@ -5,7 +5,7 @@ import pytest
 from cuda_cases import CASES
 from test_registry import assert_all_close
 
-from tinyhybrid import _ops as ops
+from tinyhybrid._core import ops
 from tinyhybrid._core.apply import apply_all
 from tinyhybrid._core.op import as_tuple
 from tinyhybrid._core.state import using

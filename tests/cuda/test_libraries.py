@@ -11,7 +11,7 @@ from samples import values
 from test_registry import assert_all_close
 
 import tinyhybrid as mx
-from tinyhybrid import _ops as ops
+from tinyhybrid._core import ops
 from tinyhybrid._core.spec import Spec
 from tinyhybrid.cuda import _libraries, _loading
 from tinyhybrid.cuda._binders import product

@@ -12,9 +12,9 @@ from cuda_cases import CASES
 
 import tinyhybrid as mx
 from tinyhybrid._core.op import as_tuple
+from tinyhybrid._core.ops.elementwise import Elementwise
 from tinyhybrid._core.spec import Spec
 from tinyhybrid._core.tensor import PRIMITIVES
-from tinyhybrid._ops.elementwise import Elementwise
 from tinyhybrid.cuda import _driver, _nvrtc
 from tinyhybrid.cuda._binders import elementwise
 from tinyhybrid.cuda._binders.plan import C_TYPES, kernel_file

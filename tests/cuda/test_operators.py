@@ -6,7 +6,7 @@ import warnings
 import pytest
 from test_registry import CASES, assert_all_close, compiled, derivatives, eager, orders_of
 
-from tinyhybrid import _ops as ops
+from tinyhybrid._core import ops
 from tinyhybrid._core.device import CPU
 from tinyhybrid._core.op import Primitive
 from tinyhybrid._core.state import using
@@ -18,7 +18,7 @@ FAMILIES = "broadcast conv elementwise index linalg norm pool reduce shape softm
 HAVE_KERNELS = {"fused", "suppress", "uniform_from"} | {
     op.name
     for family in FAMILIES.split()
-    for op in vars(sys.modules[f"tinyhybrid._ops.{family}"]).values()
+    for op in vars(sys.modules[f"tinyhybrid._core.ops.{family}"]).values()
     if isinstance(op, Primitive)
 }
 

@@ -12,9 +12,9 @@ import numpy as np
 import pytest
 
 import tinyhybrid as mx
-from tinyhybrid._formats import list_format, numpy_files, pictures, reader
-from tinyhybrid._formats.arrays import FormatError, Sparse, load_arrays, save_arrays
-from tinyhybrid._formats.idx import load_idx
+from tinyhybrid._files import list_format, numpy_files, pictures, reader
+from tinyhybrid._files.arrays import FormatError, Sparse, load_arrays, save_arrays
+from tinyhybrid._files.idx import load_idx
 
 X = np.arange(6, dtype="float32").reshape(2, 3)
 TAIL = struct.pack("<3i", 1, 0, 0) + X.tobytes()

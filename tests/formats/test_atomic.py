@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import tinyhybrid as mx
-from tinyhybrid._formats.atomic import atomic_write, atomic_writes
+from tinyhybrid._files.atomic import atomic_write, atomic_writes
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="uses signals, links and file limits")
 
@@ -28,7 +28,7 @@ def test_a_kill_in_mid_write_leaves_the_old_file_whole(old):
     done = run(
         """
 import os, sys
-from tinyhybrid._formats.atomic import atomic_write
+from tinyhybrid._files.atomic import atomic_write
 with atomic_write(sys.argv[1]) as file:
     file.write(b"new" * 100_000)
     file.flush()

@@ -15,7 +15,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import numpy as np
 import pytest
 
-from tinyhybrid._formats import download as downloading
+from tinyhybrid._files import download as downloading
 from tinyhybrid.gluon.data import vision
 from tinyhybrid.gluon.data.vision import _downloaded
 from tinyhybrid.gluon.utils import download
@@ -69,7 +69,7 @@ def test_faults_are_retried_and_a_good_file_is_not_fetched_again(server, tmp_pat
 
 def test_a_download_shows_its_progress_in_a_terminal(server, tmp_path, capsys, monkeypatch):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
-    monkeypatch.setattr("tinyhybrid._formats.progress._PATIENCE", 0)
+    monkeypatch.setattr("tinyhybrid._files.progress._PATIENCE", 0)
     server.replies = [ok(BODY)]
     download(server.url + "a.bin", tmp_path)
     assert f" of {len(BODY):,}" in capsys.readouterr().err

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import tinyhybrid as mx
-from tinyhybrid._formats.reader import FormatError
+from tinyhybrid._files.reader import FormatError
 
 SPARSE = Path(__file__).with_name("mxnet2") / "sparse.npz"
 X = np.float32([[1.5, -2.25, 0.75], [4, 0, -1]])

@@ -1,4 +1,4 @@
-"""The package writes files only through `_formats/atomic.py`: each is whole or untouched."""
+"""The package writes files only through `_files/atomic.py`: each is whole or untouched."""
 
 import ast
 import re

@@ -66,7 +66,10 @@ def test_a_new_object_of_the_same_kind_needs_no_new_trace():
     block = Wrapped(lambda batch: Batch(batch.x * batch.scale, "done"), True)
     results = []
     assert traces_in(lambda: results.extend(block(Batch(X + n, 2)) for n in range(5))) == 1
-    assert [(each.x[0, 0].asscalar(), each.scale) for each in results[3:]] == [(8, "done"), (10, "done")]
+    assert [(each.x[0, 0].asscalar(), each.scale) for each in results[3:]] == [
+        (8, "done"),
+        (10, "done"),
+    ]
 
 
 def test_the_graph_view_lists_the_guards_and_the_one_that_failed():
@@ -76,7 +79,9 @@ def test_the_graph_view_lists_the_guards_and_the_one_that_failed():
     net(X)
     execution = w.graph(net, X).execution
     assert execution.compiled and execution.failed == "self.shift was 0.5, and became 1.5"
-    assert {"GAIN is 2.0", "self.shift is 1.5", "input 0 is (2, 2) float32 on cpu(0)"} <= {*execution.guards}
+    assert {"GAIN is 2.0", "self.shift is 1.5", "input 0 is (2, 2) float32 on cpu(0)"} <= {
+        *execution.guards
+    }
 
 
 @functools.lru_cache
@@ -126,8 +131,12 @@ def test_print_shows_real_numbers_once_for_each_call(capsys):
 def test_a_loop_body_and_a_branch_write_as_often_as_they_run(hybridize):
     def model(x):
         steps = []
-        total = nd.contrib.foreach(lambda row, s: (steps.append(1) or row, s + len(steps)), x, x[0])[1]
-        return nd.contrib.cond(x.sum() > 0, lambda: note(total, "then"), lambda: note(-total, "else"))
+        total = nd.contrib.foreach(
+            lambda row, s: (steps.append(1) or row, s + len(steps)), x, x[0]
+        )[1]
+        return nd.contrib.cond(
+            x.sum() > 0, lambda: note(total, "then"), lambda: note(-total, "else")
+        )
 
     def note(y, arm):
         taken["arm"] = arm
@@ -209,7 +218,10 @@ def test_a_cache_that_grows_is_soon_no_longer_traced():
 
 def test_state_past_the_limit_is_read_eagerly():
     numbers, table = list(range(20_000)), numpy.zeros(1 << 20)
-    for block in Wrapped(lambda x: x + numbers[5], True), Wrapped(lambda x: x + float(table[5]), True):
+    for block in (
+        Wrapped(lambda x: x + numbers[5], True),
+        Wrapped(lambda x: x + float(table[5]), True),
+    ):
         block(X)
         numbers[5] = table[5] = 7
         assert block(X)[0, 0].asscalar() == 8 and not is_compiled(block)
@@ -300,7 +312,11 @@ def test_an_export_has_no_effects_and_refuses_pythons_random_numbers(tmp_path):
 
 @both_modes
 def test_a_comparison_is_a_mask_on_its_way_into_and_out_of_a_block(hybridize):
-    x, compare, pick = nd.array([5, 1, 7]), Wrapped(lambda x: x > 4, hybridize), Wrapped(lambda x, i: x[i], hybridize)
+    x, compare, pick = (
+        nd.array([5, 1, 7]),
+        Wrapped(lambda x: x > 4, hybridize),
+        Wrapped(lambda x, i: x[i], hybridize),
+    )
     for _ in range(2):
         assert x[compare(x)].tolist() == pick(x, x > 4).tolist() == [5, 7]
         assert pick(x, nd.array([2, 1, 0])).tolist() == [7, 1, 5]
@@ -312,7 +328,9 @@ def test_the_gradients_of_many_uses_are_added_up_in_float32(hybridize):
     x.attach_grad()
 
     def model(x):
-        looped = nd.contrib.foreach(lambda row, s: (row * x, s), nd.ones((3000, 1), dtype="float16"), x)
+        looped = nd.contrib.foreach(
+            lambda row, s: (row * x, s), nd.ones((3000, 1), dtype="float16"), x
+        )
         return looped[0].sum() + nd.add_n(x * 2048, *[x * 1 for _ in range(8)])
 
     with autograd.record():

@@ -5,7 +5,7 @@ import pytest
 from native_kernels import bind, check, level, native, random_array, reference  # noqa: F401
 from sliding_windows import passes, random_window, square, whole_numbers, with_non_finite
 
-from tinyhybrid._kernels import conv, conv_algorithms, machine
+from tinyhybrid._cpu import conv, conv_algorithms, machine
 
 pytestmark = pytest.mark.usefixtures("level")
 

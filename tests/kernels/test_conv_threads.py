@@ -10,7 +10,7 @@ import pytest
 from native_kernels import native, random_array
 from sliding_windows import passes, square
 
-from tinyhybrid import _ops as ops
+from tinyhybrid._core import ops
 
 LAYERS = {  # the input's shape, the filters, the window and the groups
     "Winograd with many tiles": ((8, 32, 30, 30), 40, square(3, 1, 1), 1),

@@ -15,8 +15,8 @@ from native_kernels import (  # noqa: F401
     reference,
 )
 
-from tinyhybrid import _ops as ops
-from tinyhybrid._compiler.passes.fuse import fuse_elementwise
+from tinyhybrid._core import ops
+from tinyhybrid._core.compiler.passes.fuse import fuse_elementwise
 from tinyhybrid._core.spec import Spec
 from tinyhybrid._core.tensor import PRIMITIVES
 from tinyhybrid._core.trace import trace_function

@@ -7,7 +7,7 @@ import pytest
 from native_kernels import check, level  # noqa: F401
 from sliding_windows import whole_numbers, with_non_finite
 
-from tinyhybrid import _ops as ops
+from tinyhybrid._core import ops
 
 pytestmark = pytest.mark.usefixtures("level")
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from native_kernels import check, level, native, random_array, random_shape  # noqa: F401
 
-from tinyhybrid import _ops as ops
+from tinyhybrid._core import ops
 from tinyhybrid._core.errors import BoundsError
 
 pytestmark = pytest.mark.usefixtures("level")

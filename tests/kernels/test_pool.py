@@ -5,8 +5,8 @@ import pytest
 from native_kernels import check, level, native, reference  # noqa: F401
 from sliding_windows import random_window, square, whole_numbers, with_non_finite
 
-from tinyhybrid import _ops as ops
-from tinyhybrid._kernels import pool
+from tinyhybrid._core import ops
+from tinyhybrid._cpu import pool
 
 pytestmark = pytest.mark.usefixtures("level")
 

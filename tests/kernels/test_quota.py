@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from tinyhybrid._kernels import machine
+from tinyhybrid._cpu import machine
 
 QUOTA, PERIOD = "cpu.cfs_quota_us", "cpu.cfs_period_us"
 

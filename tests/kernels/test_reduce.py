@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from native_kernels import check, level, native, random_array, random_shape, reference  # noqa: F401
 
-from tinyhybrid import _ops as ops
+from tinyhybrid._core import ops
 
 pytestmark = pytest.mark.usefixtures("level")
 

@@ -15,8 +15,8 @@ linux_only = pytest.mark.skipif(sys.platform != "linux", reason="counts threads 
 SET_UP = """
 import hashlib, os, threading, time
 import numpy as np
-import tinyhybrid._kernels
-from tinyhybrid import _ops as ops
+import tinyhybrid._cpu
+from tinyhybrid._core import ops
 from tinyhybrid._core.tensor import from_numpy
 
 rng = np.random.default_rng(0)

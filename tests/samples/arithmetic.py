@@ -1,6 +1,6 @@
 """Samples for arithmetic, indexing and the other operators that handles are built on."""
 
-from tinyhybrid._mxops import OPERATORS
+from tinyhybrid._mxnet.operators import OPERATORS
 
 from . import Fixed, Sample, indices, positive, values
 

@@ -4,7 +4,7 @@ import numpy_cases
 
 from tinyhybrid import np
 from tinyhybrid._core.observe import Observer, observing
-from tinyhybrid._mxops import OPERATORS
+from tinyhybrid._mxnet.operators import OPERATORS
 
 from . import Sample, indices, positive, values
 

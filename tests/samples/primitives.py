@@ -3,8 +3,8 @@
 import numpy as np
 
 from tinyhybrid._core.device import Device
+from tinyhybrid._core.ops import Window, max_pool
 from tinyhybrid._core.spec import FLOAT32, FLOAT64, INT64, Spec
-from tinyhybrid._ops import Window, max_pool
 
 from . import Fixed, Sample, indices, positive, values
 

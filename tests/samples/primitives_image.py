@@ -1,6 +1,6 @@
 """Samples for resizing images."""
 
-from tinyhybrid._ops.image import METHODS
+from tinyhybrid._core.ops.image import METHODS
 
 from . import Sample, values
 

@@ -12,7 +12,7 @@ import pytest
 
 import tinyhybrid as mx
 from tinyhybrid import gluon, nd, sym
-from tinyhybrid._formats.symbol_mending import _RULES
+from tinyhybrid._mxnet.symbol_format.mending import _RULES
 from tinyhybrid.gluon import nn
 
 

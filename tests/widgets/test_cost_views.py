@@ -8,7 +8,7 @@ from view_models import Recurrent, SmallResNet, data, ready
 from tinyhybrid import autograd, nd
 from tinyhybrid import widgets as w
 from tinyhybrid._core.observe import Observer, observing
-from tinyhybrid._kernels import machine
+from tinyhybrid._cpu import machine
 from tinyhybrid.gluon import nn
 
 

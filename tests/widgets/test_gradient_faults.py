@@ -7,7 +7,7 @@ from view_models import Net, Recurrent, SmallResNet, data, layer, ready, sequenc
 import tinyhybrid as mx
 from tinyhybrid import gluon, nd
 from tinyhybrid import widgets as w
-from tinyhybrid._compiler import pipeline
+from tinyhybrid._core.compiler import pipeline
 from tinyhybrid._core.device import BACKENDS, CPU
 from tinyhybrid._core.graph import reapply
 from tinyhybrid._core.tensor import PRIMITIVES

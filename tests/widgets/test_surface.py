@@ -17,7 +17,7 @@ from view_models import Net, data, ready, sequence
 import tinyhybrid as mx
 from tinyhybrid import widgets as w
 from tinyhybrid._core.tracebacks import users_line
-from tinyhybrid._formats import progress
+from tinyhybrid._files import progress
 from tinyhybrid.gluon import nn
 
 X = data(4, 3)

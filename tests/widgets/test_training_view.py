@@ -8,7 +8,6 @@ from view_models import Net, data, ready
 import tinyhybrid as mx
 from tinyhybrid import autograd, gluon, nd
 from tinyhybrid import widgets as w
-from tinyhybrid._autodiff import tape
 from tinyhybrid.gluon import nn
 
 X = data(16, 2)

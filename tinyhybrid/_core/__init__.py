@@ -1,4 +1,5 @@
-"""Tensors, operators and graphs. Nothing here knows about MXNet.
+"""The engine. Nothing here knows about MXNet, files or notebooks.
 
-Read in this order: `spec`, `tensor`, `node`, `op`, `apply`, `trace`, `graph`.
+Read in this order: `spec`, `tensor`, `node`, `op`, `apply`, `plan`, `trace`, `graph`. Then the
+folders: `ops`, `autodiff`, `control`, `compiler`, `jit`, `transforms`. Each uses those before it.
 """

@@ -78,12 +78,12 @@ engine = [
   '_core/node',
   '_core/plan',
   '_core/apply',
-  '_autodiff/reverse',
-  '_autodiff/tape',
-  '_compiler/call',
-  '_jit/guards',
-  '_jit/cache',
-  '_frontend/handle',
+  '_core/autodiff/reverse',
+  '_core/autodiff/tape',
+  '_core/compiler/call',
+  '_core/jit/guards',
+  '_core/jit/cache',
+  '_mxnet/frontend/handle',
 ]
 fs = import('fs')
 sources = []

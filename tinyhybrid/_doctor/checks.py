@@ -63,7 +63,7 @@ def _versions() -> Iterator[Finding]:
 
 def _kernels() -> Iterator[Finding]:
     try:
-        from .._kernels import loading, machine
+        from .._cpu import loading, machine
     except ValueError as error:
         if not str(error).startswith("TINYHYBRID_"):
             raise
@@ -140,7 +140,7 @@ def _widgets() -> Iterator[Finding]:
 
 def _layout() -> Iterator[Finding]:
     from .._core.errors import Error
-    from .._formats.dot import run_dot
+    from .._files.dot import run_dot
 
     try:
         run_dot("digraph { a -> b }", "json0")

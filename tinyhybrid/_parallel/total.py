@@ -12,9 +12,9 @@ from .._core.device import Device
 from .._core.errors import AutogradError
 from .._core.node import record, tick
 from .._core.op import Attrs, Primitive, Tensors
+from .._core.ops import transfer
 from .._core.state import state, using
 from .._core.tensor import Tensor, from_numpy
-from .._ops import transfer
 from . import ranks, team
 
 

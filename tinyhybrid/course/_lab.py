@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from .._formats.atomic import atomic_write
+from .._files.atomic import atomic_write
 
 _PACKAGE = Path(__file__).parents[1]
 _SOURCE_LINK = re.compile(r"\]\(\.\./tinyhybrid/([\w/.-]+)")

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Sequence
 from typing import Any
 
-from .._compiler.pipeline import load_bodies
+from .._core.compiler.pipeline import load_bodies
 from .._core.device import CPU, Device, Launch
 from .._core.errors import DeviceError, warn
 from .._core.op import Attrs, Primitive

@@ -16,7 +16,7 @@ from typing import NamedTuple, Protocol
 import platformdirs
 
 from .._core.errors import Error, warn
-from .._formats.atomic import atomic_write
+from .._files.atomic import atomic_write
 
 KERNELS = Path(__file__).parent / "kernels"
 

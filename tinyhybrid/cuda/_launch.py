@@ -174,7 +174,7 @@ class Kernels:
             card.driver.cuGraphLaunch(graph, card.stream)
 
     def unrolled(self, layout: Any, inputs: Sequence[Spec], outputs: Sequence[Spec]) -> Any:
-        """This body as a whole loop of `_control/loop.py`, or None if Python must drive it.
+        """This body as a whole loop of `_core/control/loop.py`, or None if Python must drive it.
 
         `inputs` are the body's, and `outputs` the loop's. Rows go straight to their places, and
         the states alternate between two sets in the scratch memory.

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from .._core.errors import ArgumentError
+from .._core.jit import forget_traces
 from .._core.plan import forget_plans
-from .._jit import forget_traces
 
 Function = Callable[..., Any]
 #: For each (name, kind) that was added here, a function to install it and one to take it out.

@@ -9,10 +9,10 @@ import numpy as np
 
 from .._core.errors import ArgumentError
 from .._core.spec import FLOAT32, Spec
-from .._kernels import registry as cpu
-from .._kernels.reference import reference_launch
-from .._mxops import OPERATORS
-from .._mxops.attrs import to_dtype
+from .._cpu import registry as cpu
+from .._cpu.reference import reference_launch
+from .._mxnet.operators import OPERATORS
+from .._mxnet.operators.attrs import to_dtype
 from ._changes import Function, add, require_callable
 from ._operators import find_primitive, guarded
 

@@ -10,14 +10,14 @@ import numpy as np
 
 from .._core.errors import ArgumentError, AutogradError, DTypeError, ShapeError
 from .._core.op import Primitive, as_tuple
+from .._core.ops import checks
+from .._core.ops.broadcast import sum_to
 from .._core.spec import Spec
 from .._core.tensor import PRIMITIVES, Tensor
-from .._frontend.binder import bind
-from .._frontend.handle import Handle
-from .._frontend.legacy import kind_of_first
-from .._mxops import OPERATORS, Operator
-from .._ops import checks
-from .._ops.broadcast import sum_to
+from .._mxnet.frontend.binder import bind
+from .._mxnet.frontend.handle import Handle
+from .._mxnet.frontend.legacy import kind_of_first
+from .._mxnet.operators import OPERATORS, Operator
 from ..numpy import ndarray
 from ._changes import ADDED, Function, add, drop, name_of, require_callable
 

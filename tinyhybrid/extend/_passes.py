@@ -7,15 +7,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from .._compiler import pipeline
+from .._core.compiler import pipeline
 from .._core.errors import ArgumentError, ShapeError
 from .._core.graph import Graph, Tensors, reapply
+from .._core.jit import forget_traces
 from .._core.op import as_tuple
 from .._core.state import state
 from .._core.tensor import Tensor
 from .._core.trace import rewrite
-from .._frontend.handle import Handle
-from .._jit import forget_traces
+from .._mxnet.frontend.handle import Handle
 from ..numpy import ndarray
 from ._changes import ADDED, Function, add, name_of
 

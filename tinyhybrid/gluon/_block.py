@@ -12,10 +12,10 @@ from .._core.origin import BlockFrame
 from .._core.state import state
 from .._core.tracebacks import shorten
 from .._core.tree import describe_call
-from .._frontend.checks import unknown_argument
-from .._frontend.handle import Handle
-from .._frontend.legacy import NDArray
-from .._frontend.modes import modes
+from .._mxnet.frontend.checks import unknown_argument
+from .._mxnet.frontend.handle import Handle
+from .._mxnet.frontend.legacy import NDArray
+from .._mxnet.frontend.modes import modes
 from . import _naming
 from ._adoption import adopt_held
 from ._block_parameters import BlockParameters

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from .._core.errors import ArgumentError, warn
-from .._formats.atomic import PathLike
+from .._files.atomic import PathLike
 from . import _naming, _saving
 from ._adoption import adopt_held, adopt_held_or_warn
 from ._block_loading import load_block

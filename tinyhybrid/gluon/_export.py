@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 from .._core.errors import ArgumentError, warn
 from .._core.graph import Graph
-from .._formats import symbol_nodes as nodes
-from .._formats.arrays import save_arrays
-from .._formats.atomic import expand
-from .._formats.symbol_nodes import node_of
-from .._formats.symbol_portable import shapes_in
-from .._formats.symbol_write import refuse_writes, to_json
-from .._frontend.modes import modes
-from .._frontend.numpy_array import default_kind
-from .._frontend.symbol import from_json
-from .._frontend.symbol.graph import Layout, name_hint
+from .._files.arrays import save_arrays
+from .._files.atomic import expand
+from .._mxnet.frontend.modes import modes
+from .._mxnet.frontend.numpy_array import default_kind
+from .._mxnet.symbol import from_json
+from .._mxnet.symbol.graph import Layout, name_hint
+from .._mxnet.symbol_format import nodes
+from .._mxnet.symbol_format.nodes import node_of
+from .._mxnet.symbol_format.portable import shapes_in
+from .._mxnet.symbol_format.write import refuse_writes, to_json
 from . import _naming
 from ._export_trace import trace_for_export
 from ._symbolic import hints_for

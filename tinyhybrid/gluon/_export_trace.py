@@ -12,17 +12,17 @@ from typing import TYPE_CHECKING, Any
 
 from .._core.errors import Error, TraceError
 from .._core.graph import Graph, Tensors
+from .._core.jit import rehearse, tracing_lock
+from .._core.jit.survey import Survey
 from .._core.origin import is_ours
 from .._core.spec import Shape, Spec
 from .._core.state import state, using
 from .._core.tensor import Tensor
 from .._core.trace import Trace
 from .._core.tree import flatten, unflatten
-from .._formats.symbol_nodes import NEEDED_SIZES, node_of
-from .._frontend.handle import Handle
-from .._jit import rehearse, tracing_lock
-from .._jit.survey import Survey
-from .._mxops import OPERATORS
+from .._mxnet.frontend.handle import Handle
+from .._mxnet.operators import OPERATORS
+from .._mxnet.symbol_format.nodes import NEEDED_SIZES, node_of
 from . import _naming
 
 if TYPE_CHECKING:

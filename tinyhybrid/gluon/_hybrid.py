@@ -7,12 +7,12 @@ from typing import Any
 from .. import ndarray
 from .._core.errors import ArgumentError, UnsupportedError
 from .._core.hooks import VIEWS
+from .._core.jit import Jit, Untraceable
 from .._core.state import state, using
 from .._core.tree import flatten
-from .._frontend.handle import Handle
-from .._frontend.legacy import NDArray
-from .._frontend.modes import modes
-from .._jit import Jit, Untraceable
+from .._mxnet.frontend.handle import Handle
+from .._mxnet.frontend.legacy import NDArray
+from .._mxnet.frontend.modes import modes
 from . import _naming, _symbolic
 from ._block import Block
 from ._parameter import wait_for_first_values

@@ -13,8 +13,8 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from .._core.errors import warn
-from .._frontend.modes import modes
-from .._frontend.names import Prefix, current_names
+from .._mxnet.frontend.modes import modes
+from .._mxnet.frontend.names import Prefix, current_names
 from ._parameter import Parameter
 from ._parameter_dict import ParameterDict
 

@@ -9,8 +9,8 @@ from typing import Any
 from .._core.errors import ArgumentError, TraceError
 from .._core.state import state, using
 from .._core.tree import flatten
-from .._frontend.legacy import NDArray
-from .._frontend.modes import modes
+from .._mxnet.frontend.legacy import NDArray
+from .._mxnet.frontend.modes import modes
 from .._parallel.team import run_together
 
 

@@ -4,24 +4,23 @@ from __future__ import annotations
 
 from typing import Any
 
-from .. import _ops as ops
 from .. import initializer
-from .._autodiff.tape import Leaf
-from .._core import sparse
+from .._core import ops, sparse
+from .._core.autodiff.tape import Leaf
 from .._core.device import CPU, Device
 from .._core.errors import ArgumentError, Error, UnsupportedError
+from .._core.jit import Untraceable, tracing_lock
 from .._core.spec import Shape
 from .._core.state import state
 from .._core.tensor import Tensor, from_numpy
-from .._frontend.array import attach_leaf
-from .._frontend.checks import one_of
-from .._frontend.context import Context, context_of, device_of
-from .._frontend.convert import tensor_from
-from .._frontend.modes import modes
-from .._frontend.numpy_array import default_kind
-from .._jit import Untraceable, tracing_lock
-from .._mxops.attrs import to_dtype
-from .._mxops.sparse import retain
+from .._mxnet.frontend.array import attach_leaf
+from .._mxnet.frontend.checks import one_of
+from .._mxnet.frontend.context import Context, context_of, device_of
+from .._mxnet.frontend.convert import tensor_from
+from .._mxnet.frontend.modes import modes
+from .._mxnet.frontend.numpy_array import default_kind
+from .._mxnet.operators.attrs import to_dtype
+from .._mxnet.operators.sparse import retain
 from ._misplaced import MISPLACED_ON_PARAMETER, misplaced_setting
 from ._parameter_values import ParameterValues, outside_any_graph
 
@@ -190,7 +189,7 @@ class Parameter(ParameterValues):
 
     def var(self) -> Any:
         """The symbol that stands for it when its block is called on symbols."""
-        from .._frontend.symbol import Symbol
+        from .._mxnet.symbol import Symbol
         from ._symbolic import variable_of
 
         return Symbol._wrap(variable_of(self))

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from .._core.errors import ArgumentError
-from .._formats.atomic import PathLike
-from .._mxops.attrs import to_dtype
+from .._files.atomic import PathLike
+from .._mxnet.operators.attrs import to_dtype
 from . import _saving
 from ._misplaced import MISPLACED, misplaced_setting
 from ._parameter import Constant, Parameter

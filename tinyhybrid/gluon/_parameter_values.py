@@ -8,19 +8,19 @@ from contextlib import nullcontext
 from typing import Any
 
 from .. import initializer
-from .._autodiff.tape import Leaf
 from .._core import sparse
 from .._core.assign import overwrite
+from .._core.autodiff.tape import Leaf
 from .._core.device import CPU, Device
 from .._core.errors import ArgumentError, Error, ShapeError, TraceError, warn
 from .._core.spec import Shape
 from .._core.state import state, using
 from .._core.tensor import Tensor, from_numpy
-from .._frontend.all_or_nothing import uninterrupted
-from .._frontend.context import device_of
-from .._frontend.convert import tensor_from
-from .._frontend.modes import modes
-from .._mxops.attrs import to_dtype
+from .._mxnet.frontend.all_or_nothing import uninterrupted
+from .._mxnet.frontend.context import device_of
+from .._mxnet.frontend.convert import tensor_from
+from .._mxnet.frontend.modes import modes
+from .._mxnet.operators.attrs import to_dtype
 
 _UNKNOWN = -1
 

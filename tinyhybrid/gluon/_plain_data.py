@@ -18,8 +18,8 @@ import numpy as np
 from .. import lr_scheduler
 from .._core.sparse import convert
 from .._core.tensor import from_numpy
-from .._frontend.handle import Handle
-from .._frontend.numpy_array import default_kind
+from .._mxnet.frontend.handle import Handle
+from .._mxnet.frontend.numpy_array import default_kind
 from ..optimizer import Optimizer
 from ._block import Block
 

@@ -16,7 +16,7 @@ from .. import kvstore as kvstores
 from .._core.errors import warn
 from .._core.sparse import zeros
 from .._core.tensor import Tensor, from_numpy
-from .._frontend.all_or_nothing import uninterrupted
+from .._mxnet.frontend.all_or_nothing import uninterrupted
 from .._parallel.ranks import RankError, World, launched
 from .._parallel.total import copy_to, over_devices, over_ranks
 from ..optimizer import Optimizer

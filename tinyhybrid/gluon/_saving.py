@@ -14,12 +14,12 @@ from .._core.device import CPU, Device
 from .._core.errors import Error, TraceError
 from .._core.state import state, using
 from .._core.tensor import Tensor, from_numpy
-from .._formats.arrays import load_arrays, save_arrays
-from .._formats.atomic import PathLike, expand
-from .._frontend.all_or_nothing import uninterrupted
-from .._frontend.checks import one_of
-from .._frontend.convert import tensor_from
-from .._frontend.modes import modes
+from .._files.arrays import load_arrays, save_arrays
+from .._files.atomic import PathLike, expand
+from .._mxnet.frontend.all_or_nothing import uninterrupted
+from .._mxnet.frontend.checks import one_of
+from .._mxnet.frontend.convert import tensor_from
+from .._mxnet.frontend.modes import modes
 from ._parameter import Parameter
 from ._parameter_values import devices_of
 

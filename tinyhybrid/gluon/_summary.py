@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from .._core.state import using
 from .._core.tree import flatten
-from .._frontend.handle import Handle
+from .._mxnet.frontend.handle import Handle
 from ._naming import collect, walk
 from ._parameter import Parameter
 from .nn import HybridSequential, Sequential

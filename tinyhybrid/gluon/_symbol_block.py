@@ -10,13 +10,13 @@ from .._core.errors import ArgumentError, UnknownShapeError
 from .._core.spec import FLOAT32, UNKNOWN
 from .._core.tensor import Tensor
 from .._core.tree import flatten, unflatten
-from .._formats import symbol_nodes as nodes
-from .._formats.symbol_nodes import node_of
-from .._frontend.handle import Handle
-from .._frontend.symbol import Symbol, is_free
-from .._frontend.symbol.graph import briefly, names_of
-from .._frontend.symbol.run import Runner
-from .._frontend.symbol.solver import Solver
+from .._mxnet.frontend.handle import Handle
+from .._mxnet.symbol import Symbol, is_free
+from .._mxnet.symbol.graph import briefly, names_of
+from .._mxnet.symbol.run import Runner
+from .._mxnet.symbol.solver import Solver
+from .._mxnet.symbol_format import nodes
+from .._mxnet.symbol_format.nodes import node_of
 from . import _saving
 from ._hybrid import HybridBlock
 from ._parameter import Parameter

@@ -10,6 +10,7 @@ from .. import symbol
 from .._core.apply import apply_all
 from .._core.assign import assign
 from .._core.errors import TraceError, UnknownShapeError
+from .._core.jit import rehearse
 from .._core.node import ancestors
 from .._core.op import Attrs, Op, Tensors
 from .._core.spec import UNKNOWN
@@ -17,19 +18,18 @@ from .._core.state import state, using
 from .._core.tensor import Tensor, from_numpy
 from .._core.trace import Trace
 from .._core.tree import flatten, unflatten
-from .._formats import symbol_nodes as nodes
-from .._formats.codes import STYPES
-from .._formats.symbol_nodes import INFIX, PATH, node_of
-from .._frontend.handle import Handle
-from .._frontend.legacy import NDArray
-from .._frontend.modes import modes
-from .._frontend.names import Prefix
-from .._frontend.numpy_array import ndarray
-from .._frontend.symbol import Symbol, TracedSymbol, is_free
-from .._frontend.symbol.functions import as_symbol, group
-from .._frontend.symbol.graph import OpenTrace
-from .._frontend.symbol.solver import Solver
-from .._jit import rehearse
+from .._files.codes import STYPES
+from .._mxnet.frontend.handle import Handle
+from .._mxnet.frontend.legacy import NDArray
+from .._mxnet.frontend.modes import modes
+from .._mxnet.frontend.names import Prefix
+from .._mxnet.frontend.numpy_array import ndarray
+from .._mxnet.symbol import Symbol, TracedSymbol, is_free
+from .._mxnet.symbol.functions import as_symbol, group
+from .._mxnet.symbol.graph import OpenTrace
+from .._mxnet.symbol.solver import Solver
+from .._mxnet.symbol_format import nodes
+from .._mxnet.symbol_format.nodes import INFIX, PATH, node_of
 from . import _naming
 
 if TYPE_CHECKING:

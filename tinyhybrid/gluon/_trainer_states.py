@@ -23,10 +23,10 @@ from .._core.errors import Error
 from .._core.state import using
 from .._core.tensor import from_numpy
 from .._core.tree import flatten
-from .._formats.arrays import load_arrays, save_arrays
-from .._formats.reader import parse_json
-from .._frontend.all_or_nothing import uninterrupted
-from .._frontend.handle import Handle
+from .._files.arrays import load_arrays, save_arrays
+from .._files.reader import parse_json
+from .._mxnet.frontend.all_or_nothing import uninterrupted
+from .._mxnet.frontend.handle import Handle
 from .._parallel import ranks
 from ..optimizer import Optimizer
 from ..optimizer._states import refitted

@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 from .. import metric as _first
-from .._frontend.checks import one_of
+from .._mxnet.frontend.checks import one_of
 from ..metric import (
     PCC,
     Accuracy,

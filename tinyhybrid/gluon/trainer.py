@@ -9,11 +9,11 @@ from functools import partial
 from operator import attrgetter
 from typing import Any
 
-from .._autodiff.tape import Leaf
+from .._core.autodiff.tape import Leaf
 from .._core.errors import ArgumentError
 from .._core.state import using
 from .._core.tree import flatten
-from .._frontend.handle import Handle
+from .._mxnet.frontend.handle import Handle
 from ..optimizer import Optimizer
 from ..optimizer._compiled import Update
 from ..optimizer._states import refitted

@@ -8,19 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from .. import _ops as ops
+from .._core import ops
 from .._core.assign import overwrite
 from .._core.errors import ArgumentError, ShapeError, warn
 from .._core.spec import FLOAT32, FLOAT64
 from .._core.state import using
 from .._core.tensor import from_numpy
-from .._formats.download import check_sha1, download
-from .._frontend.checks import count
-from .._frontend.context import Context, device_of
-from .._frontend.convert import tensor_from
-from .._frontend.legacy import NDArray
-from .._frontend.modes import modes
-from .._frontend.numpy_array import default_kind
+from .._files.download import check_sha1, download
+from .._mxnet.frontend.checks import count
+from .._mxnet.frontend.context import Context, device_of
+from .._mxnet.frontend.convert import tensor_from
+from .._mxnet.frontend.legacy import NDArray
+from .._mxnet.frontend.modes import modes
+from .._mxnet.frontend.numpy_array import default_kind
 from ._block import HookHandle
 from ._parallel_apply import parallel_apply
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._core.errors import ArgumentError
-from .._mxops.image import EIGENVALUES, EIGENVECTORS
+from .._mxnet.operators.image import EIGENVALUES, EIGENVECTORS
 from . import _functions as functions
 from ._functions import operators
 

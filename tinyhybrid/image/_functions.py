@@ -11,12 +11,12 @@ import numpy as np
 
 from .._core.errors import ArgumentError, DTypeError, Error, ShapeError
 from .._core.tensor import from_numpy
-from .._formats import pictures
-from .._formats.atomic import PathLike, expand
-from .._frontend.binder import store
-from .._frontend.handle import Handle
-from .._frontend.numpy_array import default_kind
-from .._mxops.image import check_channels_first, check_channels_last
+from .._files import pictures
+from .._files.atomic import PathLike, expand
+from .._mxnet.frontend.binder import store
+from .._mxnet.frontend.handle import Handle
+from .._mxnet.frontend.numpy_array import default_kind
+from .._mxnet.operators.image import check_channels_first, check_channels_last
 from ..ndarray import image as _operators
 
 operators: Any = _operators  # its functions are made on first use

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from .._core.ops import random
 from .._core.state import using
-from .._frontend.checks import one_of
-from .._ops import random
+from .._mxnet.frontend.checks import one_of
 from ._base import Initializer, channels_first, needs_axes, register
 
 

@@ -10,12 +10,12 @@ from collections.abc import Callable
 from typing import Any
 
 from .._core.errors import ArgumentError, DTypeError, ShapeError, TraceError, UnsupportedError
+from .._core.ops import transfer
 from .._core.sparse import as_dense, is_sparse
 from .._core.state import state, using
 from .._core.tensor import Tensor, from_numpy
-from .._frontend.legacy import NDArray
-from .._mxops.sparse import retain
-from .._ops import transfer
+from .._mxnet.frontend.legacy import NDArray
+from .._mxnet.operators.sparse import retain
 from .._parallel import ranks
 from .._parallel.total import copy_to, over_devices, over_ranks
 from ..optimizer import Optimizer, get_updater

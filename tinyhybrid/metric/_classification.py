@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from .._core.errors import ArgumentError, BoundsError, ShapeError
-from .._frontend.checks import count, one_of
-from .._mxops.legacy.network.losses import same_order
+from .._mxnet.frontend.checks import count, one_of
+from .._mxnet.operators.legacy.network.losses import same_order
 from ._base import Averaged, Names, Pooled
 from ._registry import registry
 

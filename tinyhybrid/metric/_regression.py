@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._core.errors import ShapeError
-from .._frontend.checks import one_of
+from .._mxnet.frontend.checks import one_of
 from ._base import Averaged, Names, Pooled
 from ._registry import registry
 

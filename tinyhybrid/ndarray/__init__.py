@@ -2,14 +2,14 @@
 
 from .. import numpy as np
 from .. import numpy_extension as npx
-from .._frontend.binder import namespace, prefixed
-from .._frontend.context import waitall
-from .._frontend.custom import bind_custom
-from .._frontend.dlpack import to_dlpack_for_read, to_dlpack_for_write
-from .._frontend.files import load, load_frombuffer, save
-from .._frontend.legacy import NDArray, kind_of_first
-from .._frontend.old_names import also_importable_as as _also_importable_as
-from .._frontend.sparse import CSRNDArray, RowSparseNDArray
+from .._mxnet.frontend.binder import namespace, prefixed
+from .._mxnet.frontend.context import waitall
+from .._mxnet.frontend.custom import bind_custom
+from .._mxnet.frontend.dlpack import to_dlpack_for_read, to_dlpack_for_write
+from .._mxnet.frontend.files import load, load_frombuffer, save
+from .._mxnet.frontend.legacy import NDArray, kind_of_first
+from .._mxnet.frontend.old_names import also_importable_as as _also_importable_as
+from .._mxnet.frontend.sparse import CSRNDArray, RowSparseNDArray
 from . import _functions, _internal, contrib, image, linalg, op, random, sparse
 from ._creation import array, empty, onehot_encode, zeros
 from ._exchange import from_dlpack, from_numpy

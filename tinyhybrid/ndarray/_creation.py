@@ -5,13 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 from .._core.errors import ArgumentError
-from .._frontend.binder import bind, store
-from .._frontend.context import Context, context_of, device_of
-from .._frontend.convert import users_tensor
-from .._frontend.legacy import NDArray, kind_of_first
-from .._frontend.signatures import forwards
-from .._mxops import OPERATORS
-from .._mxops.attrs import to_dtype
+from .._mxnet.frontend.binder import bind, store
+from .._mxnet.frontend.context import Context, context_of, device_of
+from .._mxnet.frontend.convert import users_tensor
+from .._mxnet.frontend.legacy import NDArray, kind_of_first
+from .._mxnet.frontend.signatures import forwards
+from .._mxnet.operators import OPERATORS
+from .._mxnet.operators.attrs import to_dtype
 from . import _sparse_creation as sparse
 
 _zeros = bind(OPERATORS["_zeros"], "zeros", kind_of_first)

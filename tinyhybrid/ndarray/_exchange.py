@@ -8,8 +8,8 @@ import numpy as np
 
 from .._core import tensor
 from .._core.errors import ArgumentError
-from .._frontend.dlpack import tensor_sharing
-from .._frontend.legacy import NDArray
+from .._mxnet.frontend.dlpack import tensor_sharing
+from .._mxnet.frontend.legacy import NDArray
 
 
 def from_numpy(ndarray: Any, zero_copy: bool = True) -> NDArray:

@@ -1,8 +1,8 @@
 """`mx.nd._internal`: the operators whose names start with an underscore."""
 
-from .._frontend.binder import namespace
-from .._frontend.legacy import kind_of_first
-from .._mxops import OPERATORS
+from .._mxnet.frontend.binder import namespace
+from .._mxnet.frontend.legacy import kind_of_first
+from .._mxnet.operators import OPERATORS
 
 _NAMES = {name: name for name in OPERATORS if name.startswith("_")}
 __getattr__ = namespace(globals(), _NAMES, kind_of_first)

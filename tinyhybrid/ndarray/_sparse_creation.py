@@ -9,13 +9,13 @@ import numpy as np
 from .._core import sparse as _core
 from .._core.device import CPU
 from .._core.errors import ArgumentError, ShapeError
+from .._core.ops.sparse import summed
 from .._core.spec import INT64, DType, Shape, Spec
-from .._frontend.context import Context, device_of
-from .._frontend.convert import tensor_from
-from .._frontend.legacy import NDArray
-from .._frontend.sparse import BaseSparseNDArray, check_parts
-from .._mxops.attrs import converter_for, to_dtype
-from .._ops.sparse import summed
+from .._mxnet.frontend.context import Context, device_of
+from .._mxnet.frontend.convert import tensor_from
+from .._mxnet.frontend.legacy import NDArray
+from .._mxnet.frontend.sparse import BaseSparseNDArray, check_parts
+from .._mxnet.operators.attrs import converter_for, to_dtype
 
 
 def zeros(stype: str, shape: Any, ctx: Context | None = None, dtype: Any = None) -> Any:

@@ -1,8 +1,8 @@
 """`mx.nd.contrib`: operators that MXNet counts as experimental."""
 
-from .._frontend.binder import namespace, prefixed
-from .._frontend.control import cond, foreach, while_loop
-from .._frontend.legacy import kind_of_first
+from .._mxnet.frontend.binder import namespace, prefixed
+from .._mxnet.frontend.control import cond, foreach, while_loop
+from .._mxnet.frontend.legacy import kind_of_first
 
 __all__ = ["cond", "foreach", "while_loop"]
 __getattr__ = namespace(globals(), prefixed("_contrib_"), kind_of_first)

@@ -1,10 +1,10 @@
 """`mx.nd.sparse`: arrays that leave out their zeros, and the operators that keep them so."""
 
 from .._core.sparse import RULES as _RULES
-from .._frontend.binder import namespace, prefixed
-from .._frontend.legacy import kind_of_first
-from .._frontend.sparse import BaseSparseNDArray, CSRNDArray, RowSparseNDArray
-from .._mxops import OPERATORS as _ALL
+from .._mxnet.frontend.binder import namespace, prefixed
+from .._mxnet.frontend.legacy import kind_of_first
+from .._mxnet.frontend.sparse import BaseSparseNDArray, CSRNDArray, RowSparseNDArray
+from .._mxnet.operators import OPERATORS as _ALL
 from ._functions import add, divide, multiply, subtract
 from ._sparse_creation import array, csr_matrix, empty, row_sparse_array, zeros
 

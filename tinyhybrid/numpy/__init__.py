@@ -1,7 +1,7 @@
 """`mx.np`: NumPy's interface, differentiable, with float32 as the default dtype."""
 
-from .._frontend.numpy_array import ndarray
-from .._frontend.numpy_binder import numpy_namespace as _namespace
+from .._mxnet.frontend.numpy_array import ndarray
+from .._mxnet.frontend.numpy_binder import numpy_namespace as _namespace
 from . import _creation, _functions, _names, linalg, random
 from ._creation import *  # noqa: F403
 from ._functions import *  # noqa: F403

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from .._frontend.context import context_of, device_of
-from .._frontend.convert import users_tensor
-from .._frontend.dlpack import tensor_sharing
-from .._frontend.handle import Handle
-from .._frontend.numpy_array import ndarray
-from .._frontend.numpy_binder import as_handle, call, function_named, holds_history
-from .._frontend.signatures import forwards
-from .._mxops import OPERATORS
+from .._mxnet.frontend.context import context_of, device_of
+from .._mxnet.frontend.convert import users_tensor
+from .._mxnet.frontend.dlpack import tensor_sharing
+from .._mxnet.frontend.handle import Handle
+from .._mxnet.frontend.numpy_array import ndarray
+from .._mxnet.frontend.numpy_binder import as_handle, call, function_named, holds_history
+from .._mxnet.frontend.signatures import forwards
+from .._mxnet.operators import OPERATORS
 
 __all__ = [
     "array",

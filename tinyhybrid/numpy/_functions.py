@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from .._core.errors import ArgumentError
-from .._frontend.handle import NUMBERS, Handle
-from .._frontend.numpy_binder import as_handle, call, finish, function_named
-from .._frontend.signatures import by_name, parameters_of, present
-from .._ops.checks import normalize_axis
+from .._core.ops.checks import normalize_axis
+from .._mxnet.frontend.handle import NUMBERS, Handle
+from .._mxnet.frontend.numpy_binder import as_handle, call, finish, function_named
+from .._mxnet.frontend.signatures import by_name, parameters_of, present
 
 __all__ = [
     "allclose",

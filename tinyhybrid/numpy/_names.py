@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .._frontend.numpy_fallback import fallback
+from .._mxnet.frontend.numpy_fallback import fallback
 
 # fmt: off
 #: Dtypes, constants and tools that involve no arrays are NumPy's own.

@@ -13,17 +13,17 @@ from typing import Any
 import numpy as np
 
 from .._core.errors import ArgumentError, warn
-from .._formats.atomic import atomic_write, expand
-from .._formats.table_numbers import (
+from .._files.atomic import atomic_write, expand
+from .._files.table_numbers import (
     Numbers,
     check_separator,
     drop_headings,
     has_row_names,
     read_numbers,
 )
-from .._formats.tables import UNIT, Table
-from .._frontend.checks import count
-from .._frontend.numpy_fallback import fallback
+from .._files.tables import UNIT, Table
+from .._mxnet.frontend.checks import count
+from .._mxnet.frontend.numpy_fallback import fallback
 from ._creation import array
 
 _PACKERS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma", ".lzma": "lzma"}

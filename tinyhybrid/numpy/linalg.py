@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from .._core.errors import ArgumentError
-from .._frontend.numpy_binder import call, finish, function_named, numpy_namespace
-from .._frontend.numpy_fallback import fallback
+from .._mxnet.frontend.numpy_binder import call, finish, function_named, numpy_namespace
+from .._mxnet.frontend.numpy_fallback import fallback
 
 __all__ = ["LinAlgError", "matrix_norm", "multi_dot", "vector_norm"]
 

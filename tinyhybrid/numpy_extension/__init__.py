@@ -1,11 +1,11 @@
 """`mx.npx`: the neural-network operators for `mx.np` arrays, and the NumPy-mode switches."""
 
-from .._frontend.binder import namespace, prefixed
-from .._frontend.context import waitall
-from .._frontend.control import cond_on_inputs as cond
-from .._frontend.control import foreach, while_loop
-from .._frontend.dlpack import to_dlpack_for_read, to_dlpack_for_write
-from .._frontend.numpy_binder import numpy_kind
+from .._mxnet.frontend.binder import namespace, prefixed
+from .._mxnet.frontend.context import waitall
+from .._mxnet.frontend.control import cond_on_inputs as cond
+from .._mxnet.frontend.control import foreach, while_loop
+from .._mxnet.frontend.dlpack import to_dlpack_for_read, to_dlpack_for_write
+from .._mxnet.frontend.numpy_binder import numpy_kind
 from ..context import cpu, cpu_pinned, current_context, current_device, gpu, num_gpus
 from ..numpy import from_dlpack
 from ..random import seed

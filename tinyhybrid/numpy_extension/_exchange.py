@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from .._core.errors import ArgumentError
-from .._formats import numpy_files
-from .._formats.arrays import load_arrays, save_arrays
-from .._formats.atomic import PathLike, atomic_write, expand
-from .._frontend.files import values_of, wrapped
-from .._frontend.legacy import NDArray
+from .._files import numpy_files
+from .._files.arrays import load_arrays, save_arrays
+from .._files.atomic import PathLike, atomic_write, expand
+from .._mxnet.frontend.files import values_of, wrapped
+from .._mxnet.frontend.legacy import NDArray
 from ..numpy import from_dlpack, ndarray
 
 

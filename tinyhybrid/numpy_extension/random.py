@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from .._core.errors import ArgumentError
-from .._frontend.numpy_binder import as_handle, call, function_named
-from .._frontend.signatures import forwards
-from .._ops.checks import broadcast_shapes
+from .._core.ops.checks import broadcast_shapes
+from .._mxnet.frontend.numpy_binder import as_handle, call, function_named
+from .._mxnet.frontend.signatures import forwards
 from ..numpy.random import binomial
 from ..random import seed
 

@@ -1,6 +1,6 @@
 """Optimisers: rules that turn a gradient into a step."""
 
-from .._frontend.old_names import also_importable_as as _also_importable_as
+from .._mxnet.frontend.old_names import also_importable_as as _also_importable_as
 from ._adam import FTML, LAMB, AdaBelief, Adam, Adamax, AdamW, Nadam
 from ._adaptive import AdaDelta, AdaGrad, Ftrl, RMSProp
 from ._base import Optimizer, create, register

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from .. import _ops as ops
+from .._core import ops
 from .._core.tensor import Tensor
 from ._base import Optimizer, other_name, register
 from ._sgd import Tensors

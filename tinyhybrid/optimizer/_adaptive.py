@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from .. import _ops as ops
+from .._core import ops
 from .._core.tensor import Tensor
 from ._base import Optimizer, other_name, register
 from ._sgd import Tensors

@@ -6,12 +6,12 @@ import copy
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from .. import _ops as ops
+from .._core import ops
 from .._core.errors import ArgumentError
 from .._core.spec import FLOAT16, FLOAT32
 from .._core.state import using
 from .._core.tensor import Tensor
-from .._frontend.checks import unknown_argument
+from .._mxnet.frontend.checks import unknown_argument
 from ._direct import step_arrays, step_master_copy
 
 HINTS = {"aggregate_num", "use_fused_step"}  # all updates here are one fused call anyway

@@ -14,18 +14,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .. import _ops as ops
-from .._compiler.call import Executable
-from .._compiler.pipeline import compiling
+from .._core import ops
 from .._core.assign import assign
+from .._core.compiler.call import Executable
+from .._core.compiler.pipeline import compiling
 from .._core.node import tick
 from .._core.sparse import is_sparse
 from .._core.spec import FLOAT32, FLOAT64, INT64, Spec
 from .._core.state import state, using
 from .._core.tensor import Tensor, from_numpy
 from .._core.trace import trace_function
-from .._frontend.all_or_nothing import uninterrupted
-from .._kernels.program import is_native
+from .._cpu.program import is_native
+from .._mxnet.frontend.all_or_nothing import uninterrupted
 from ._sparse import sparse_step
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from .._core.errors import ArgumentError, ShapeError
 from .._core.tree import flatten
-from .._frontend.handle import Handle
+from .._mxnet.frontend.handle import Handle
 from ._compiled import Update, up_to_date
 
 if TYPE_CHECKING:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from .. import _ops as ops
+from .._core import ops
 from .._core.tensor import Tensor
-from .._frontend.checks import one_of
+from .._mxnet.frontend.checks import one_of
 from ._base import Optimizer, other_name, register
 from ._sgd import SGD, Tensors
 

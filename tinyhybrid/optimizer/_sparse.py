@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from .. import _ops as ops
+from .._core import ops
 from .._core.assign import overwrite
+from .._core.ops.sparse import read_rows, write_rows
 from .._core.sparse import as_dense, parts
 from .._core.spec import FLOAT64
 from .._core.state import using
 from .._core.tensor import Tensor, from_numpy
-from .._ops.sparse import read_rows, write_rows
 
 
 def sparse_step(

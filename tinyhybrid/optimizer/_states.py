@@ -9,7 +9,7 @@ from .._core.spec import FLOAT16
 from .._core.state import using
 from .._core.tensor import Tensor, from_numpy
 from .._core.tree import flatten, unflatten
-from .._frontend.handle import Handle
+from .._mxnet.frontend.handle import Handle
 from ._base import Optimizer
 
 

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from .._core.state import using
-from .._frontend.all_or_nothing import undone_on_error
+from .._mxnet.frontend.all_or_nothing import undone_on_error
 from ._base import Optimizer
 from ._states import refitted
 

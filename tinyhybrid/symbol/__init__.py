@@ -6,17 +6,17 @@ from types import ModuleType as _ModuleType
 from typing import Any
 
 from .. import ndarray as _ndarray
-from .._frontend.custom import bind_custom as _bind_custom
-from .._frontend.old_names import also_importable_as as _also_importable_as
-from .._frontend.signatures import forwards as _forwards
-from .._frontend.symbol import Symbol
-from .._frontend.symbol import from_json as fromjson
-from .._frontend.symbol import symbol_kind as _symbol_kind
-from .._frontend.symbol import symbol_of as _symbol_of
-from .._frontend.symbol.functions import for_symbols as _for_symbols
-from .._frontend.symbol.functions import group as Group
-from .._frontend.symbol.functions import mirror as _mirror
-from .._frontend.symbol.functions import var
+from .._mxnet.frontend.custom import bind_custom as _bind_custom
+from .._mxnet.frontend.old_names import also_importable_as as _also_importable_as
+from .._mxnet.frontend.signatures import forwards as _forwards
+from .._mxnet.symbol import Symbol
+from .._mxnet.symbol import from_json as fromjson
+from .._mxnet.symbol import symbol_kind as _symbol_kind
+from .._mxnet.symbol import symbol_of as _symbol_of
+from .._mxnet.symbol.functions import for_symbols as _for_symbols
+from .._mxnet.symbol.functions import group as Group
+from .._mxnet.symbol.functions import mirror as _mirror
+from .._mxnet.symbol.functions import var
 from . import _internal, contrib, image, numpy, numpy_extension, random, sparse
 
 Variable, load_json = var, fromjson
@@ -26,7 +26,7 @@ np, npx = numpy, numpy_extension
 
 def load(fname: Any) -> Symbol:
     """Read a `-symbol.json` file of any version of MXNet."""
-    from .._formats.symbol_read import load_symbol
+    from .._mxnet.symbol_format.read import load_symbol
 
     return _symbol_of(load_symbol(fname))
 

@@ -1,6 +1,6 @@
 """`mx.nd.sparse` for symbols."""
 
-from .._frontend.symbol.functions import mirror as _mirror
+from .._mxnet.symbol.functions import mirror as _mirror
 from ..ndarray import sparse as _source
 
 _FOR_ARRAYS = (

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._formats.codes import DTYPES
+from .._files.codes import DTYPES
 
 
 def to_numpy(value: Any) -> Any:

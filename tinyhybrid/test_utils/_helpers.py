@@ -13,8 +13,8 @@ import numpy as np
 from .. import context
 from .._core.errors import ArgumentError
 from .._core.state import state
-from .._formats.atomic import expand
-from .._frontend.context import Context, device_of
+from .._files.atomic import expand
+from .._mxnet.frontend.context import Context, device_of
 from ..util import setenv
 
 
@@ -118,7 +118,7 @@ def download(
     url: str, fname: Any = None, dirname: Any = None, overwrite: bool = False, retries: int = 5
 ) -> str:
     """Fetch a file, unless it is there already. Returns its path."""
-    from .._formats import download as files
+    from .._files import download as files
 
     folder = "" if dirname is None else expand(dirname)
     path = os.path.join(folder, "" if fname is None else expand(fname))

@@ -11,7 +11,7 @@ import numpy as np
 
 from .. import ndarray
 from .._core.errors import UnsupportedError
-from .._frontend.checks import one_of
+from .._mxnet.frontend.checks import one_of
 from ._compare import to_numpy
 
 Generator = Callable[[int], Any]  # gives that many samples

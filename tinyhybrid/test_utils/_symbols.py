@@ -10,8 +10,8 @@ import numpy as np
 
 from .. import ndarray
 from .._core.errors import ArgumentError, DTypeError
-from .._frontend.checks import one_of
-from .._frontend.legacy import NDArray
+from .._mxnet.frontend.checks import one_of
+from .._mxnet.frontend.legacy import NDArray
 from ._compare import (
     assert_almost_equal,
     default_numeric_eps,

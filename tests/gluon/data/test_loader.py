@@ -184,7 +184,7 @@ def test_our_errors_cross_from_a_worker(tmp_path):
 @pytest.mark.parametrize("terminal", [False, True])
 def test_a_pass_over_a_whole_dataset_shows_progress_in_a_terminal(terminal, capsys, monkeypatch):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
-    monkeypatch.setattr("tinyhybrid._formats.progress._PATIENCE", 0)
+    monkeypatch.setattr("tinyhybrid._files.progress._PATIENCE", 0)
     data = mx.gluon.data.SimpleDataset([-1, 0, 2]).transform(abs, lazy=False).filter(bool)
     assert list(data) == [1, 2]
     shown = capsys.readouterr().err

@@ -1,6 +1,6 @@
 /* Elementwise fusion with no compiler at run time. A list of steps runs over one small tile of the
  * arrays after another, so only inputs and outputs touch main memory. Each value has a register
- * that holds one tile. `_kernels/elementwise.py` writes the programs. */
+ * that holds one tile. `_cpu/elementwise.py` writes the programs. */
 #include "ranges.h"
 #include "step.h"
 

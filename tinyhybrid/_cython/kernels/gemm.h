@@ -33,7 +33,7 @@ typedef struct { float *at; i64 row, panel; } Panels;
 /* Where an (m, n) product goes, and whether it is added to what is there. */
 typedef struct { float *at; i64 row, m, n; int add; } Product;
 
-/* A block of b this large stays in the second-level cache. `_kernels/linalg.py` repeats these. */
+/* A block of b this large stays in the second-level cache. `_cpu/linalg.py` repeats these. */
 enum { BLOCK_DEPTH = 256, BLOCK_COLUMNS = 256, GEMM_SCRATCH = BLOCK_DEPTH * (BLOCK_COLUMNS + 64) };
 
 /* c = a @ b, where a has `depth` columns. `scratch` holds GEMM_SCRATCH floats. */

@@ -4,7 +4,7 @@
 typedef struct { i64 m, n, depth; } Sizes;
 typedef struct { const Sizes *sizes; float *a, *b, *c; } Job;
 
-enum { WIDTH = 16 }; /* of a panel, at every level: `_kernels/linalg.py` repeats it */
+enum { WIDTH = 16 }; /* of a panel, at every level: `_cpu/linalg.py` repeats it */
 
 static void panel_task(const void *untyped, i64 panel, int worker) {
     const Job *job = untyped;

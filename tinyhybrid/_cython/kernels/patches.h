@@ -14,7 +14,7 @@ typedef struct {
     i64 plane, pixels;     /* the volumes of size and box */
 } Side;
 
-/* Made by `_kernels/patches.py`. Window p meets pixel `corners[p] + taps[t]` of the input patch. */
+/* Made by `_cpu/patches.py`. Window p meets pixel `corners[p] + taps[t]` of the input patch. */
 typedef struct {
     Side in, out;
     i64 grid[3], count, tap_count;

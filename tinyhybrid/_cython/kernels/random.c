@@ -1,4 +1,4 @@
-/* The very bits of `uniform_from` in `_ops/random.py`. params: the number of elements. */
+/* The very bits of `uniform_from` in `_core/ops/random.py`. params: the number of elements. */
 #include "ranges.h"
 
 typedef struct { uint64_t start; void *out; } Job;

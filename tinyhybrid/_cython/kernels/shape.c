@@ -1,4 +1,4 @@
-/* One strided copy, for every primitive that only moves elements. `_kernels/shape.py` plans it. */
+/* One strided copy, for every primitive that only moves elements. `_cpu/shape.py` plans it. */
 #include "ranges.h"
 #include "simd.h"
 

@@ -4,7 +4,7 @@
 #include "winograd_outliers.h"
 #include "winograd_transforms.h"
 
-/* Made by `_kernels/conv_algorithms.py`. Sizes are in floats. */
+/* Made by `_cpu/conv_algorithms.py`. Sizes are in floats. */
 typedef struct {
     Conv conv;
     i64 block;         /* tiles that are transformed together */

@@ -10,7 +10,7 @@ typedef struct { float *at; i64 channels, height, width, top, left; } Images;
 /* The strides are those between channels of the input, and of the output. */
 typedef struct { float *at; i64 in_stride, out_stride; int flipped; } Weights;
 
-/* Each worker has `each` floats. `_kernels/conv_algorithms.py` allows for them. */
+/* Each worker has `each` floats. `_cpu/conv_algorithms.py` allows for them. */
 typedef struct { float *at; i64 each; } Workspace;
 
 /* How much larger a neighbour may be. An error of about 4e-7 grows by this factor at most. A sum

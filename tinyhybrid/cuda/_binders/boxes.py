@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..._core.ops.boxes import suppress
 from ..._core.program import Operand
 from ..._core.spec import FLOAT64
-from ..._ops.boxes import suppress
 from .elementwise import convert
 from .plan import BLOCK, NoKernel, Plan, kernel, kernel_file
 

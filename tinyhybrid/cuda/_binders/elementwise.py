@@ -17,10 +17,10 @@ import numpy as np
 from ..._core.graph import Graph
 from ..._core.node import GraphNode
 from ..._core.op import Primitive
+from ..._core.ops import cast, full, fused
+from ..._core.ops.elementwise import Elementwise
 from ..._core.program import Operand
 from ..._core.spec import FLOAT16, DType, Spec
-from ..._ops import cast, full, fused
-from ..._ops.elementwise import Elementwise
 from .._compile import Source
 from .._launch import Step
 from .layout import Walk, broadcast_walk, layout

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ... import _ops as ops
+from ..._core import ops
 from ..._core.device import Launch
 from ..._core.program import Operand
 from ..._core.spec import BOOL, INT64, Spec

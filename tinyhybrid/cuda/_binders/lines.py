@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ... import _ops as ops
+from ..._core import ops
 from ..._core.program import Operand
 from ..._core.spec import FLOAT64, Shape, Spec
 from .layout import broadcast_walk, layout, walk

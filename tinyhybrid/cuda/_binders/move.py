@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ... import _ops as ops
+from ..._core import ops
 from ..._core.program import Operand
 from ..._core.spec import FLOAT16, DType, Shape, Spec
 from .._compile import Source

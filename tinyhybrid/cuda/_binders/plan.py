@@ -11,9 +11,9 @@ import numpy as np
 
 from ..._core.device import Launch
 from ..._core.op import Attrs, Primitive
+from ..._core.ops import concat
 from ..._core.program import Operand
 from ..._core.spec import FLOAT16, FLOAT32, DType, Spec
-from ..._ops import concat
 from .._card import Card
 from .._compile import KERNELS, Source
 from .._launch import Call, Kernels, Step, aligned

@@ -6,7 +6,7 @@ import math
 from functools import partial
 from typing import Any, NamedTuple
 
-from ... import _ops as ops
+from ..._core import ops
 from ..._core.errors import DeviceError
 from ..._core.program import Operand
 from ..._core.spec import Shape, Spec

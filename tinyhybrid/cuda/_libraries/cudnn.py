@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from ..._core.errors import DeviceError
+from ..._core.ops import Window
 from ..._core.spec import FLOAT64, Spec
-from ..._ops import Window
 from .._driver import Driver, Handle
 from .._loading import declared, open_first, places
 from .cublas import load_cublas

@@ -12,7 +12,7 @@ __device__ inline u64 mix(u64 bits) {
     return bits ^ bits >> 31;
 }
 
-// The very bits of `uniform_from` in `_ops/random.py`. No thread needs a state of its own.
+// The very bits of `uniform_from` in `_core/ops/random.py`. No thread needs a state of its own.
 extern "C" __global__ void uniform(const u64 *key, T *out, int digits, int count) {
     int i = thread_number();
     if (i >= count) return;

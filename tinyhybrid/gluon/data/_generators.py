@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from ... import _ops as ops
+from ..._core import ops
 from ..._core.device import CPU
 
 

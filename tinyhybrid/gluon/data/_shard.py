@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..._core.errors import ArgumentError
-from ..._frontend.checks import count, one_of
+from ..._mxnet.frontend.checks import count, one_of
 from ..._parallel import ranks
 from .sampler import Sampler
 

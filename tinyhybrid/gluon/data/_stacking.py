@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from ... import _ops as ops
+from ..._core import ops
 from ..._core.device import CPU
 from ..._core.errors import ArgumentError, DTypeError, ShapeError
 from ..._core.state import state
 from ..._core.tensor import from_numpy
-from ..._frontend.convert import tensor_from
-from ..._frontend.frames import by_position
-from ..._frontend.legacy import NDArray
-from ..._frontend.numpy_array import default_kind, ndarray
+from ..._mxnet.frontend.convert import tensor_from
+from ..._mxnet.frontend.frames import by_position
+from ..._mxnet.frontend.legacy import NDArray
+from ..._mxnet.frontend.numpy_array import default_kind, ndarray
 
 
 def _kind_for(sample: Any) -> type[NDArray]:

@@ -26,12 +26,12 @@ from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 
-from ... import _ops as ops
+from ..._core import ops
 from ..._core.device import CPU
 from ..._core.errors import Error
 from ..._core.state import using
-from ..._frontend.modes import modes
-from ..._kernels import machine
+from ..._cpu import machine
+from ..._mxnet.frontend.modes import modes
 from ._generators import Generators
 
 if TYPE_CHECKING:

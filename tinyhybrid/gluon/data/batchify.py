@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..._core.errors import ArgumentError, ShapeError
-from ..._frontend.checks import count
+from ..._mxnet.frontend.checks import count
 from ._stacking import as_batch, columns_of, default_batchify_fn, values_of
 
 __all__ = ["Append", "AsList", "Group", "Pad", "Stack"]

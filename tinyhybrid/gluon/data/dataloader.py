@@ -10,10 +10,10 @@ import numpy as np
 
 from ..._core.errors import ArgumentError
 from ..._core.state import state
-from ..._frontend.checks import count
-from ..._frontend.context import Context
-from ..._frontend.frames import by_position
-from ..._frontend.legacy import NDArray
+from ..._mxnet.frontend.checks import count
+from ..._mxnet.frontend.context import Context
+from ..._mxnet.frontend.frames import by_position
+from ..._mxnet.frontend.legacy import NDArray
 from ._stacking import default_batchify_fn
 from .batchify import Stack
 from .dataset import _gatherer_of

@@ -15,12 +15,12 @@ import numpy as np
 from ..._core.errors import ArgumentError, Error
 from ..._core.spec import Spec
 from ..._core.tensor import Tensor
-from ..._formats.atomic import PathLike, expand
-from ..._formats.progress import tracked
-from ..._frontend import checks
-from ..._frontend.frames import by_position, check_same_order
-from ..._frontend.legacy import NDArray
-from ..._frontend.modes import modes
+from ..._files.atomic import PathLike, expand
+from ..._files.progress import tracked
+from ..._mxnet.frontend import checks
+from ..._mxnet.frontend.frames import by_position, check_same_order
+from ..._mxnet.frontend.legacy import NDArray
+from ..._mxnet.frontend.modes import modes
 from ...recordio import MXIndexedRecordIO
 from ._stacking import as_batch, takes_batches
 from .sampler import FilterSampler, Sampler

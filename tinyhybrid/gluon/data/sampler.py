@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from ..._core.errors import ArgumentError
-from ..._formats.progress import tracked
-from ..._frontend.checks import count, one_of
-from ..._frontend.frames import by_position
+from ..._files.progress import tracked
+from ..._mxnet.frontend.checks import count, one_of
+from ..._mxnet.frontend.frames import by_position
 
 __all__ = [
     "BatchSampler",

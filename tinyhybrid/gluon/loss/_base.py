@@ -6,9 +6,9 @@ import numbers
 from typing import Any
 
 from ..._core.errors import ArgumentError
-from ..._frontend.binder import bind
-from ..._frontend.legacy import kind_of_first
-from ..._mxops import OPERATORS
+from ..._mxnet.frontend.binder import bind
+from ..._mxnet.frontend.legacy import kind_of_first
+from ..._mxnet.operators import OPERATORS
 from ..block import HybridBlock
 
 TINY = 1e-12  # keeps logarithms and quotients finite

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..._frontend.checks import one_of
-from ..._frontend.numpy_array import ndarray
+from ..._mxnet.frontend.checks import one_of
+from ..._mxnet.frontend.numpy_array import ndarray
 from ._base import (
     TINY,
     Loss,

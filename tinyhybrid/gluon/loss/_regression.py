@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 from ..._core.errors import ArgumentError
-from ..._frontend.numpy_array import ndarray
+from ..._mxnet.frontend.numpy_array import ndarray
 from ._base import Loss, label_like, times_or_zero
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..._frontend.numpy_array import ndarray
+from ..._mxnet.frontend.numpy_array import ndarray
 from ._base import TINY, Loss, MarginLoss, apply_weighting, label_like
 from ._classification import KLDivLoss
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from ..._core.errors import Error
-from ..._formats.arrays import load_arrays
-from ..._formats.download import mxnet_home
+from ..._files.arrays import load_arrays
+from ..._files.download import mxnet_home
 from ..block import Block
 
 #: The networks that timm builds exactly as MXNet does, and its repository for each.

@@ -1,6 +1,6 @@
 """Layers."""
 
-from ..._frontend.old_names import also_importable_as as _also_importable_as
+from ..._mxnet.frontend.old_names import also_importable_as as _also_importable_as
 from ..block import Block, HybridBlock, SymbolBlock
 from ._activations import Activation
 from ._basic import Dropout, Embedding, Flatten

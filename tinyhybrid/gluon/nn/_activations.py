@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..._core.errors import ArgumentError
-from ..._mxops.legacy.network.activation import ACTIVATIONS
+from ..._mxnet.operators.legacy.network.activation import ACTIVATIONS
 from ..block import Block, HybridBlock
 
 

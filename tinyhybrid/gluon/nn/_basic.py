@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..._frontend.checks import count, probability
+from ..._mxnet.frontend.checks import count, probability
 from ..block import HybridBlock
 
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from ..._core.errors import ArgumentError
-from ..._frontend.checks import count, counts, size_or_unknown
-from ..._mxops.legacy.network.convolution import weight_shape
-from ..._mxops.legacy.network.layout import CHANNELS_FIRST, check_axes, is_channels_last
+from ..._mxnet.frontend.checks import count, counts, size_or_unknown
+from ..._mxnet.operators.legacy.network.convolution import weight_shape
+from ..._mxnet.operators.legacy.network.layout import CHANNELS_FIRST, check_axes, is_channels_last
 from ..block import HybridBlock
 from ._activations import activation_of
 

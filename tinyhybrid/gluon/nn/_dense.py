@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from ..._frontend.checks import count, size_or_unknown
+from ..._mxnet.frontend.checks import count, size_or_unknown
 from ..block import HybridBlock
 from ._activations import activation_of
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from ..._core.spec import FLOAT16
-from ..._frontend.checks import count, size_or_unknown
-from ..._mxops.attrs import to_dtype
-from ..._mxops.legacy.network.normalization import channels_of
+from ..._mxnet.frontend.checks import count, size_or_unknown
+from ..._mxnet.operators.attrs import to_dtype
+from ..._mxnet.operators.legacy.network.normalization import channels_of
 from ..block import HybridBlock
 
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..._frontend.checks import counts
-from ..._mxops.legacy.network.layout import CHANNELS_FIRST, is_channels_last
+from ..._mxnet.frontend.checks import counts
+from ..._mxnet.operators.legacy.network.layout import CHANNELS_FIRST, is_channels_last
 from ..block import HybridBlock
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from ..._frontend.checks import counts
+from ..._mxnet.frontend.checks import counts
 from ..block import HybridBlock
 
 

@@ -1,6 +1,6 @@
 """Recurrent networks: cells, which take one step, and layers, which take a whole sequence."""
 
-from ..._frontend.old_names import also_importable_as as _also_importable_as
+from ..._mxnet.frontend.old_names import also_importable_as as _also_importable_as
 from ._cell import HybridRecurrentCell, RecurrentCell
 from ._containers import BidirectionalCell, HybridSequentialRNNCell, SequentialRNNCell
 from ._convolutional import (

@@ -7,8 +7,8 @@ from typing import Any
 
 from ... import ndarray
 from ..._core.errors import ArgumentError
-from ..._frontend.handle import Handle
-from ..._frontend.numpy_array import default_kind
+from ..._mxnet.frontend.handle import Handle
+from ..._mxnet.frontend.numpy_array import default_kind
 from ..block import Block, HybridBlock
 from ._sequences import Steps, of_kind, zeros_maker
 

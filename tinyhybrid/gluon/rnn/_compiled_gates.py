@@ -6,8 +6,8 @@ import weakref
 from typing import Any
 
 from ... import ndarray
+from ..._core.jit import Jit
 from ..._core.state import state
-from ..._jit import Jit
 
 _of_cell: weakref.WeakKeyDictionary[Any, Jit] = weakref.WeakKeyDictionary()
 

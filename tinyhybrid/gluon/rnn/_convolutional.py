@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..._core.errors import ArgumentError
-from ..._frontend.checks import counts
+from ..._mxnet.frontend.checks import counts
 from ._gated import GatedCell, GRUCell, LSTMCell, RNNCell
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..._frontend.checks import count, size_or_unknown
+from ..._mxnet.frontend.checks import count, size_or_unknown
 from ._cell import HybridRecurrentCell, checked_states, shape_arguments
 from ._compiled_gates import advance
 

@@ -12,9 +12,9 @@ from typing import Any
 from ... import ndarray
 from ..._core.apply import apply_all
 from ..._core.errors import ArgumentError, ShapeError
-from ..._frontend.checks import count, one_of, size_or_unknown
-from ..._mxops.attrs import to_dtype
-from ..._mxops.legacy.network.recurrent import Stack, rnn_by_parts
+from ..._mxnet.frontend.checks import count, one_of, size_or_unknown
+from ..._mxnet.operators.attrs import to_dtype
+from ..._mxnet.operators.legacy.network.recurrent import Stack, rnn_by_parts
 from .._saving import LoadError
 from ..block import HybridBlock
 from ._cell import checked_states, first_states

@@ -7,9 +7,9 @@ from typing import Any
 
 from ..._core.errors import ArgumentError
 from ..._core.state import state
-from ..._frontend.checks import probability
-from ..._frontend.handle import Handle
-from ..._frontend.symbol.graph import OpenTrace
+from ..._mxnet.frontend.checks import probability
+from ..._mxnet.frontend.handle import Handle
+from ..._mxnet.symbol.graph import OpenTrace
 from ._cell import HybridRecurrentCell, RecurrentCell, checked_states, shape_arguments
 from ._containers import BidirectionalCell, checked_cell, pass_shape, states_of
 from ._sequences import Steps

@@ -8,8 +8,8 @@ from typing import Any
 from ... import ndarray, symbol
 from ..._core.errors import ArgumentError, ShapeError
 from ..._core.state import state
-from ..._frontend.handle import Handle
-from ..._frontend.symbol import Symbol
+from ..._mxnet.frontend.handle import Handle
+from ..._mxnet.symbol import Symbol
 
 
 def functions_for(x: Any) -> Any:

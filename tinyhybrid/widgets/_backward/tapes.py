@@ -7,11 +7,11 @@ from collections.abc import Mapping, Sequence
 from itertools import count
 from typing import Any
 
-from ..._autodiff.reverse import place_of
-from ..._autodiff.tape import recorded_history
+from ..._core.autodiff.reverse import place_of
+from ..._core.autodiff.tape import recorded_history
 from ..._core.node import ancestors
 from ..._core.tensor import Tensor
-from ..._frontend.handle import Handle
+from ..._mxnet.frontend.handle import Handle
 from ...gluon import Block, Parameter, _naming
 from .._drawing.text import op_title
 from .._network.failure import source_of

@@ -10,10 +10,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ..._autodiff.reverse import place_of
+from ..._core.autodiff.reverse import place_of
 from ..._core.errors import ArgumentError
 from ..._core.origin import _user_frame
-from ..._frontend.handle import Handle
+from ..._mxnet.frontend.handle import Handle
 from .._diagram.boxes import Diagram
 from .._diagram.folding import Box, Tree
 from .._drawing import svg

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from itertools import count, groupby
 from typing import Any
 
-from ..._autodiff.reverse import Place, place_of, vjp
+from ..._core.autodiff.reverse import Place, place_of, vjp
 from ..._core.observe import observing
 from ..._core.state import using
 from ..._core.tensor import Tensor
-from ..._formats.progress import tracked
+from ..._files.progress import tracked
 from .._drawing.arrays import Array
 from .._drawing.text import shortened
 from .formula import SILENT, Scribe, Term, scalar_text

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ..._core.errors import Error
-from ..._formats.dot import run_dot
+from ..._files.dot import run_dot
 
 Point = tuple[float, float]
 #: Graphviz's time grows with the ranks that edges cross, and it cannot be interrupted.

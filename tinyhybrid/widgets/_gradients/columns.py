@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..._core.errors import ArgumentError, Error
-from ..._frontend.context import Context, device_of
-from ..._frontend.handle import Handle
+from ..._mxnet.frontend.context import Context, device_of
+from ..._mxnet.frontend.handle import Handle
 from .checks import Check, Supplied
 from .comparison import Comparison
 from .engines import Against

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ..._compiler import pipeline
+from ..._core.compiler import pipeline
 from ..._core.device import Device
 from ..._core.graph import Graph
-from ..._formats.progress import tracked
-from ..._jit import jit_graph
+from ..._core.jit import jit_graph
+from ..._files.progress import tracked
 from .._drawing.arrays import Array
 from .._network.look import copied
 from .._network.nodes import bodies_of

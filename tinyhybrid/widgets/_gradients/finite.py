@@ -13,11 +13,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..._autodiff.reverse import Place, gradients, place_of
+from ..._core.autodiff.reverse import Place, gradients, place_of
 from ..._core.node import ancestors
 from ..._core.state import using
 from ..._core.tensor import Tensor, from_numpy
-from ..._formats.progress import tracked
+from ..._files.progress import tracked
 from .._drawing.arrays import Array, norm
 from .._network.nodes import bodies_of
 from .._network.run import MaybeTensors, Step, carry_back, seeds_for

@@ -10,9 +10,9 @@ import numpy as np
 from ..._core.graph import Graph, Tensors, reapply
 from ..._core.node import GraphNode
 from ..._core.observe import Observer, observing
+from ..._core.ops import astype, inject_grad, stop_gradient
 from ..._core.spec import FLOAT64
 from ..._core.tensor import Tensor, from_numpy
-from ..._ops import astype, inject_grad, stop_gradient
 from .._drawing.arrays import Array
 from .._network.look import draws_so_far
 from .._network.nodes import bodies_of

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..._autodiff.tape import Leaf
+from ..._core.autodiff.tape import Leaf
 from ..._core.errors import Error
 from ..._core.node import TapeNode
 from ..._core.state import state

@@ -8,16 +8,16 @@ from functools import cached_property
 from itertools import repeat
 from typing import Any
 
-from ..._autodiff.split import backward_graph
-from ..._compiler import pipeline
-from ..._compiler.pipeline import compiling
+from ..._core.autodiff.split import backward_graph
+from ..._core.compiler import pipeline
+from ..._core.compiler.pipeline import compiling
 from ..._core.errors import Error
 from ..._core.graph import Graph
+from ..._core.jit.stages import interrupts
 from ..._core.observe import Observer, observing
+from ..._core.ops import fused
 from ..._core.state import using
-from ..._formats.progress import tracked
-from ..._jit.stages import interrupts
-from ..._ops import fused
+from ..._files.progress import tracked
 from .._drawing.text import op_title
 from .._network.look import aside
 from .._network.model import Model

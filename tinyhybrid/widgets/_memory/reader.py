@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
-from ..._compiler.arena import _rounded
-from ..._compiler.call import Executable
+from ..._core.compiler.arena import _rounded
+from ..._core.compiler.call import Executable
+from ..._core.jit.stages import Stages
 from ..._core.observe import Observer, observing
 from ..._core.program import Instruction, Program
-from ..._jit.stages import Stages
 from .._drawing.text import op_title
 from .._network import programs
 from .._network.model import Model

@@ -16,9 +16,9 @@ from ..._core.spec import FLOAT32, Spec
 from ..._core.state import state
 from ..._core.tensor import from_numpy
 from ..._core.tree import unflatten
-from ..._frontend.handle import Handle
-from ..._frontend.legacy import NDArray
-from ..._frontend.numpy_array import default_kind
+from ..._mxnet.frontend.handle import Handle
+from ..._mxnet.frontend.legacy import NDArray
+from ..._mxnet.frontend.numpy_array import default_kind
 from ...gluon import Block, HybridBlock, Parameter, _naming
 from .model import block_behind
 from .nests import arrays_in, map_arrays

@@ -11,11 +11,11 @@ from typing import Any
 from ..._core.errors import ArgumentError, ShapeError
 from ..._core.state import state
 from ..._core.tensor import from_numpy
-from ..._frontend.context import context_of
-from ..._frontend.legacy import NDArray
-from ..._frontend.modes import modes
-from ..._frontend.numpy_array import ndarray
-from ..._frontend.symbol import Symbol
+from ..._mxnet.frontend.context import context_of
+from ..._mxnet.frontend.legacy import NDArray
+from ..._mxnet.frontend.modes import modes
+from ..._mxnet.frontend.numpy_array import ndarray
+from ..._mxnet.symbol import Symbol
 from ...gluon import _naming
 from . import engine
 from .arguments import (

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..._core.errors import TraceError, UnknownShapeError
-from ..._jit.version import Version
-from ..._jit.wording import failure_in_words, guards_of
+from ..._core.jit.version import Version
+from ..._core.jit.wording import failure_in_words, guards_of
 from ...gluon import Block, _naming
 from .failure import Failure, Source, failure_of, source_of
 

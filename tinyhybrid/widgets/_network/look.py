@@ -11,10 +11,10 @@ import numpy as np
 
 from ..._core.assign import overwrite
 from ..._core.device import Device
+from ..._core.jit import tracing_lock
+from ..._core.ops import random
 from ..._core.state import using
 from ..._core.tensor import Tensor, from_numpy
-from ..._jit import tracing_lock
-from ..._ops import random
 from .._turns import between_steps
 from .chance import Chance, present_chance, private_generators, restore_chance
 from .twins import Twins, copied

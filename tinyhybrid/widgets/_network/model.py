@@ -16,7 +16,7 @@ from ..._core.graph import Graph
 from ..._core.origin import BlockFrame
 from ..._core.state import using
 from ..._core.tensor import Tensor
-from ..._frontend.handle import Handle
+from ..._mxnet.frontend.handle import Handle
 from ...gluon import Block, Parameter, _naming
 from .failure import Failure
 from .nests import arrays_in, with_arrays

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from types import SimpleNamespace
 from typing import Any
 
-from ..._frontend.handle import Handle
+from ..._mxnet.frontend.handle import Handle
 
 
 def map_arrays(function: Callable[[Any], Any], nest: Any) -> Any:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..._autodiff.reverse import gradients, place_of
+from ..._core.autodiff.reverse import gradients, place_of
 from ..._core.node import ancestors
 from ..._core.state import state, using
-from ..._frontend.custom import Function
-from ..._frontend.modes import modes
+from ..._mxnet.frontend.custom import Function
+from ..._mxnet.frontend.modes import modes
 from ...gluon import Block, _naming
 from .arguments import own_copies
 from .nests import arrays_in, map_arrays, with_arrays

@@ -6,15 +6,15 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from ..._compiler.call import Executable, RecordedCall
-from ..._compiler.pipeline import compiling
+from ..._core.compiler.call import Executable, RecordedCall
+from ..._core.compiler.pipeline import compiling
 from ..._core.graph import Graph
+from ..._core.jit.cache import compile_graph
 from ..._core.observe import Observer, observing
 from ..._core.origin import Origin
 from ..._core.tensor import Tensor
 from ..._core.trace import trace_function
-from ..._formats.progress import progress
-from ..._jit.cache import compile_graph
+from ..._files.progress import progress
 from .model import Model
 from .nodes import Node, title_of
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ... import _ops as ops
+from ..._core import ops
 from ..._core.apply import apply_all
 from ..._core.assign import assign
 from ..._core.device import Device
@@ -21,7 +21,7 @@ from ..._core.spec import UNKNOWN
 from ..._core.state import state, using
 from ..._core.tensor import Tensor, from_numpy
 from ..._core.trace import Trace
-from ..._mxops import OPERATORS
+from ..._mxnet.operators import OPERATORS
 from .twins import copied
 
 UNRECORDED: Any = 0  # false, yet not the False that `pause()` sets

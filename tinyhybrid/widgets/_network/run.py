@@ -10,16 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from ..._autodiff.reverse import gradients, place_of
-from ..._autodiff.tape import Leaf
 from ..._core.apply import apply_all
 from ..._core.assign import assign, overwrite
+from ..._core.autodiff.reverse import gradients, place_of
+from ..._core.autodiff.tape import Leaf
 from ..._core.device import Device
 from ..._core.graph import Graph, Tensors, reapply
 from ..._core.node import GraphNode, ancestors
 from ..._core.state import state, using
 from ..._core.tensor import Tensor, from_numpy
-from ..._formats.progress import progress
+from ..._files.progress import progress
 from .look import aside, copied, draws_so_far, rewind
 from .model import Model
 from .nodes import bodies_of

@@ -20,11 +20,11 @@ from ..._core.spec import UNKNOWN, Spec
 from ..._core.state import state, using
 from ..._core.tensor import Tensor, from_numpy
 from ..._core.trace import Trace
-from ..._formats.symbol_nodes import PATH, node_of
-from ..._frontend.symbol import Symbol
-from ..._frontend.symbol.graph import Layout
-from ..._frontend.symbol.run import Runner
-from ..._frontend.symbol.solver import Solver
+from ..._mxnet.symbol import Symbol
+from ..._mxnet.symbol.graph import Layout
+from ..._mxnet.symbol.run import Runner
+from ..._mxnet.symbol.solver import Solver
+from ..._mxnet.symbol_format.nodes import PATH, node_of
 from .arguments import as_arrays
 from .look import copied, draws_so_far
 from .model import Model

@@ -20,8 +20,8 @@ from ..._core.state import state, using
 from ..._core.tensor import Tensor
 from ..._core.trace import Trace
 from ..._core.tracebacks import users_line
-from ..._formats.progress import progress
-from ..._frontend.modes import modes
+from ..._files.progress import progress
+from ..._mxnet.frontend.modes import modes
 from ...gluon import Block, _naming
 from . import engine
 from .arguments import input_names

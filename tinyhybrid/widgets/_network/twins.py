@@ -24,9 +24,9 @@ import numpy as np
 
 from ..._core.spec import Spec
 from ..._core.tensor import Tensor, from_numpy
-from ..._frontend.custom import Function
-from ..._frontend.legacy import NDArray
-from ..._frontend.modes import modes
+from ..._mxnet.frontend.custom import Function
+from ..._mxnet.frontend.legacy import NDArray
+from ..._mxnet.frontend.modes import modes
 from ...gluon import Block, Parameter, ParameterDict
 from ...gluon._naming import Naming
 from . import engine

@@ -14,7 +14,7 @@ import numpy as np
 
 from ..._core.origin import is_ours
 from ..._core.tracebacks import _is_library
-from ..._frontend.handle import Handle
+from ..._mxnet.frontend.handle import Handle
 from ...gluon import Block, Parameter
 from . import engine
 

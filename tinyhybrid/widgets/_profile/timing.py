@@ -9,20 +9,20 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from ..._autodiff.reverse import gradients, vjp
-from ..._autodiff.tape import Leaf
-from ..._compiler import pipeline
-from ..._compiler.call import Executable
-from ..._compiler.call import call as compiled_call
-from ..._compiler.pipeline import compiling
+from ..._core.autodiff.reverse import gradients, vjp
+from ..._core.autodiff.tape import Leaf
+from ..._core.compiler import pipeline
+from ..._core.compiler.call import Executable
+from ..._core.compiler.call import call as compiled_call
+from ..._core.compiler.pipeline import compiling
 from ..._core.graph import Tensors, reapply
+from ..._core.jit.stages import Stages
 from ..._core.node import ancestors
 from ..._core.observe import Observer, observing
 from ..._core.op import Primitive
+from ..._core.ops import full, fused
 from ..._core.state import state, using
-from ..._formats.progress import progress, tracked
-from ..._jit.stages import Stages
-from ..._ops import full, fused
+from ..._files.progress import progress, tracked
 from ...gluon import HybridBlock
 from .._network import engine, programs
 from .._network.look import copied

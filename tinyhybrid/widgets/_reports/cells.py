@@ -10,7 +10,7 @@ import weakref
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from ..._formats.progress import notebook
+from ..._files.progress import notebook
 from .._turns import between_steps, is_taken
 
 

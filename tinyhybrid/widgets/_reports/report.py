@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from ..._core.errors import ArgumentError, Error
-from ..._formats.atomic import atomic_write
+from ..._files.atomic import atomic_write
 from .._drawing import svg
 from .._network.failure import Failure
 from .._network.model import Model

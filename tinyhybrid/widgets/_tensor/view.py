@@ -11,7 +11,7 @@ import numpy as np
 from ..._core.errors import ArgumentError, BoundsError
 from ..._core.sparse import is_sparse, parts
 from ..._core.tensor import Tensor
-from ..._frontend.handle import Handle
+from ..._mxnet.frontend.handle import Handle
 from ...gluon import Parameter
 from .._drawing import svg
 from .._drawing.arrays import MOST_BYTES, Array, pooled, statistics

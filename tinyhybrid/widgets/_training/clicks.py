@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from ..._formats.progress import notebook
+from ..._files.progress import notebook
 
 _awaited = 0  # several runs may be awaited at once
 _usual: Any = None

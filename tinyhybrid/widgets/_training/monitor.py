@@ -12,8 +12,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..._core.errors import ArgumentError, Error
-from ..._formats.progress import notebook
-from ..._frontend.handle import Handle
+from ..._files.progress import notebook
+from ..._mxnet.frontend.handle import Handle
 from ...gluon import Block
 from .._drawing import svg
 from .._drawing.text import counted, number_text, shape_text

@@ -14,7 +14,7 @@ from ..._core.node import ancestors
 from ..._core.state import state, using
 from ..._core.tensor import Tensor
 from ..._core.tree import flatten
-from ..._frontend.handle import Handle
+from ..._mxnet.frontend.handle import Handle
 from ...gluon import Block, _naming
 from .._drawing.arrays import Array, norm
 from .._drawing.text import op_title

@@ -16,9 +16,9 @@ from typing import Any
 from ..._core.errors import ArgumentError, Error
 from ..._core.state import state
 from ..._core.tracebacks import users_line
-from ..._formats.progress import notebook
-from ..._frontend.context import _entered
-from ..._frontend.modes import modes
+from ..._files.progress import notebook
+from ..._mxnet.frontend.context import _entered
+from ..._mxnet.frontend.modes import modes
 from ...gluon import Trainer, _naming
 from .._network.arguments import require_count, require_flags
 from .._network.failure import failure_of, source_of

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from ...._core.errors import warn
-from ...._formats.atomic import PathLike, atomic_write, expand
-from ...._formats.download import Source, check_sha1, download_any, mxnet_home
-from ...._formats.idx import load_idx
-from ...._formats.progress import progress
-from ...._formats.reader import FormatError
-from ...._frontend.modes import modes
+from ...._files.atomic import PathLike, atomic_write, expand
+from ...._files.download import Source, check_sha1, download_any, mxnet_home
+from ...._files.idx import load_idx
+from ...._files.progress import progress
+from ...._files.reader import FormatError
+from ...._mxnet.frontend.modes import modes
 from .._stacking import as_batch
 from ..dataset import Dataset, _Gather, _item, _side_by_side
 

@@ -10,12 +10,12 @@ import numpy as np
 
 from .... import image, recordio
 from ...._core.errors import ArgumentError, warn
-from ...._formats.atomic import PathLike, expand
-from ...._formats.labels import changed_by_float32
-from ...._formats.pictures import EXTENSIONS, OTHER_EXTENSIONS, is_picture
-from ...._formats.reader import FormatError, naming
-from ...._formats.tables import Table, is_heading, number_in
-from ...._frontend.frames import by_position
+from ...._files.atomic import PathLike, expand
+from ...._files.labels import changed_by_float32
+from ...._files.pictures import EXTENSIONS, OTHER_EXTENSIONS, is_picture
+from ...._files.reader import FormatError, naming
+from ...._files.tables import Table, is_heading, number_in
+from ...._mxnet.frontend.frames import by_position
 from ....image._functions import decoded
 from .._stacking import as_batch
 from ..dataset import Dataset, RecordFileDataset

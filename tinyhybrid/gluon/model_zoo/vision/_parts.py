@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from ...._frontend.checks import one_of
+from ...._mxnet.frontend.checks import one_of
 from ... import nn
 from ...block import Block, HybridBlock
 from ...contrib.nn import HybridConcurrent

@@ -14,7 +14,7 @@ import numpy as np
 
 from .... import autograd
 from ...._core.errors import ArgumentError, ShapeError
-from ...._frontend.convert import tensor_from
+from ...._mxnet.frontend.convert import tensor_from
 from ... import nn
 from ...block import HybridBlock
 from .._pretrained import MissingWeightsError

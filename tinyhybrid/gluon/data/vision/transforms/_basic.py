@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from ....._core.errors import ArgumentError
-from ....._frontend.checks import probability
-from ....._frontend.handle import Handle
-from ....._mxops import OPERATORS
+from ....._mxnet.frontend.checks import probability
+from ....._mxnet.frontend.handle import Handle
+from ....._mxnet.operators import OPERATORS
 from ...._block import Block
 from ...._hybrid import HybridBlock
 from ....nn import HybridSequential, Sequential

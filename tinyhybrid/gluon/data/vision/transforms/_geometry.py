@@ -10,7 +10,7 @@ import numpy as np
 
 from ..... import image
 from ....._core.errors import ArgumentError
-from ....._frontend.checks import probability
+from ....._mxnet.frontend.checks import probability
 from .....image._functions import as_size, like, size_of
 from ...._block import Block
 from ...._hybrid import HybridBlock

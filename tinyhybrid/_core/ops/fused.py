@@ -1,0 +1,32 @@
+"""Several elementwise primitives as one. Only the compiler makes these, after differentiating."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..graph import Graph
+from ..op import primitive
+from ..spec import Spec
+from .source import Array
+
+
+@primitive
+def fused(*inputs: Array, body: Graph) -> tuple[Array, ...]:
+    """Run `body`: elementwise nodes of one shape, and `full` nodes with no axes.
+
+    A kernel must allow an output to be the very memory of an input with the same Spec.
+    """
+    values = dict(zip(body.inputs, inputs, strict=True))
+    for node in body.nodes:
+        result = node.op.function(*[values[tensor] for tensor in node.inputs], **node.attrs)
+        values[node.outputs[0]] = np.asarray(result, node.specs[0].dtype)
+    return tuple(values[tensor] for tensor in body.outputs)
+
+
+fused.elementwise = True
+
+
+@fused.infer
+def _(*inputs: Spec, body: Graph) -> tuple[Spec, ...]:
+    assert inputs == tuple(tensor.spec for tensor in body.inputs)
+    return tuple(tensor.spec for tensor in body.outputs)

@@ -1,0 +1,57 @@
+"""Loops and branches on the CPU. If their bodies are all native, they run without Python."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from .._core.compiler.pipeline import compiling, load_bodies
+from .._core.control.branch import branch
+from .._core.control.loop import Layout, loop
+from .._core.device import Device, Launch
+from .._core.graph import Graph
+from .._core.op import Attrs, Primitive
+from .._core.spec import Spec
+from .._core.state import using
+from . import machine
+from .loop_shares import body_for_a_share
+from .program import is_native
+from .registry import Call, native_launch
+
+
+def bind_control(
+    device: Device, op: Primitive, inputs: Sequence[Spec], attrs: Attrs, outputs: Sequence[Spec]
+) -> Launch:
+    """A loop first tries to give each thread a share of the batch."""
+    ways = [attrs]
+    if op is loop and not (layout := attrs["layout"]).stops:
+        changing, shares = layout.sequences + layout.states, machine.threads
+        with compiling(device), using(observers=()):
+            if (body := body_for_a_share(attrs["body"], changing, shares)) is not None:
+                ways.insert(0, {"body": body, "layout": layout, "shares": shares})
+    fits = machine.native and len(inputs) + len(outputs) < machine.native.MOST_OPERANDS
+    for way in ways:
+        bodies: list[Any] = load_bodies(way, device)
+        if fits and all(map(is_native, bodies)):
+            if op not in (loop, branch):  # it only runs its body
+                return bodies[0]
+            call = _loop(*bodies, **way) if op is loop else _branch(bodies)
+            launch = native_launch(call, inputs, outputs)
+            launch.explain = bodies[0].explain
+            return launch
+    return op.function(device, bodies, outputs, **attrs)
+
+
+def _branch(arms: Sequence[Any]) -> Call:
+    params = [number for arm in arms for number in (arm.kernel, arm.params_address)]
+    return Call("branch", params, max(arm.scratch for arm in arms), keep=arms)
+
+
+def _loop(step: Any, *, body: Graph, layout: Layout, shares: int = 1) -> Call:
+    """The parameters of `kernels/control.c`. Its scratch is two sets of states, then the body's."""
+    sizes = [tensor.spec.nbytes for tensor in body.inputs + body.outputs]
+    one_set = sum(-(-size // 64) * 64 for size in layout.outputs(sizes)[1])
+    counts = len(body.inputs), len(body.outputs)
+    scratch = 2 * one_set + -(-step.scratch // 64) * 64
+    params = [step.kernel, step.params_address, *layout, *counts, one_set, shares, scratch, *sizes]
+    return Call("loop", params, shares * scratch, keep=step)

@@ -1,0 +1,148 @@
+"""Convolution algorithms that beat im2col for some shapes.
+
+Each gives the parameters that follow those of im2col, which its kernel falls back on when it meets
+NaN, infinity or outliers. It declines only what it cannot do: `conv.py` judges what pays.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from .._core.ops.window import Window
+from .conv_im2col import DATA_GRAD, FORWARD, WEIGHT_GRAD, Conv, im2col
+from .linalg import ENOUGH_TASKS, TILE_ROWS, ceil_div, even_block, round_up, scratch_bytes
+from .patches import cut_into_patches, lanes
+from .registry import Call
+
+_PATCH_FLOATS = 1 << 13  # of one plane in each lane, for the first-level cache
+_TASK_FLOATS = 1 << 16  # of all the channels, for the second-level cache
+_MOST_FLOATS = 1 << 22
+
+
+def winograd_tiles(name: str, c: Conv) -> int:
+    """How many 4 x 4 tiles cover what a pass transforms its results back into."""
+    _, height, width = c.size if name == DATA_GRAD else c.out
+    return c.batch * ceil_div(height, 4) * ceil_div(width, 4)
+
+
+def winograd_suits(c: Conv) -> bool:
+    window = c.window
+    flat = c.size[0] == c.out[0] == 1 and window.kernel == (1, 3, 3)
+    return flat and c.groups == max(window.stride + window.dilation) == 1
+
+
+def winograd(name: str, c: Conv) -> Call | None:
+    """For 3 x 3 windows with stride 1: see `winograd.c`."""
+    if not winograd_suits(c):
+        return None
+    tiles, panel = winograd_tiles(name, c), 2 * lanes()
+    inputs, outputs = (c.filters, c.channels) if name == DATA_GRAD else (c.channels, c.filters)
+    chunk = even_block(inputs, 64, lanes())
+    chunks, panels = ceil_div(inputs, chunk), ceil_div(outputs, panel)
+
+    def points(rows: int, width: int) -> int:
+        return 36 * (rows * width + 16)
+
+    share_weights = tiles > outputs  # keep the smaller of the two whole
+    if name == WEIGHT_GRAD:
+        block = even_block(tiles, 128)
+        shared = (ceil_div(inputs, panel) + panels) * points(block, panel)
+        worker = points(panel, panel)
+    elif share_weights:
+        block = even_block(tiles, 24, TILE_ROWS)
+        shared = panels * chunks * points(chunk, panel)
+        worker = chunks * points(block, chunk) + points(block, panel)
+    else:
+        block, shared = tiles, chunks * points(tiles, chunk)
+        worker = points(block, panel) + points(chunk, panel)
+    # `winograd_outliers.c` keeps one pixel of results, and a band of 34 rows twice.
+    band = round_up(34 * (max(c.size[2], c.out[2]) + lanes() + 2), 16)
+    worker = max(worker, round_up(outputs, 16) + 2 * band)
+    params = [block, chunk, int(share_weights), shared, worker]
+    return Call(f"winograd_{name}", params, scratch_bytes(shared, worker))
+
+
+def batch_in_lanes(name: str, c: Conv) -> Call | None:
+    """For few channels and many images: see `conv_lanes.c`."""
+    width = 2 * lanes()
+    pixels = _TASK_FLOATS // (width * (c.channels + c.filters))
+    patches = cut_into_patches(c.size, c.window, pixels, backward=name == DATA_GRAD)
+    if patches is None:
+        return None
+    worker = width * (c.channels * patches.in_pixels + c.filters * patches.out_pixels)
+    parts = ceil_div(c.batch, width) * patches.total
+    shared = round_up(parts * c.weights, 16) if name == WEIGHT_GRAD else 0
+    if max(worker, shared) > _MOST_FLOATS:
+        return None
+    rows = width * (np.arange(c.channels)[:, None] * patches.in_pixels + patches.taps)
+    return Call(f"lanes_{name}", [*patches.params, rows, shared], scratch_bytes(shared, worker))
+
+
+def channels_in_lanes(name: str, c: Conv) -> Call | None:
+    """For the gradients of few filters with large windows: see `conv_channels.c`."""
+    width = round_up(c.filters, lanes())
+    pixels = _TASK_FLOATS // (2 * lanes() + width // math.prod(c.window.stride))
+    patches = cut_into_patches(c.size, c.window, pixels, backward=name == DATA_GRAD)
+    if name == FORWARD or patches is None:
+        return None
+    pieces, blocks = c.batch * patches.total, c.groups * ceil_div(c.channels, lanes())
+    task_pieces = ceil_div(pieces, ceil_div(2 * ENOUGH_TASKS, blocks))
+    parts = ceil_div(pieces, task_pieces)
+    shared = round_up(parts * c.weights, 16) if name == WEIGHT_GRAD and parts > 1 else 0
+    worker = lanes() * (width * c.taps + patches.in_pixels) + width * patches.out_pixels
+    if max(worker, shared) > _MOST_FLOATS:
+        return None
+    params = [*patches.params, task_pieces, shared]
+    return Call(f"channels_{name}", params, scratch_bytes(shared, worker))
+
+
+def depthwise(name: str, c: Conv) -> Call | None:
+    """For one channel and one filter in each group: see `conv_depthwise.c`."""
+    if c.channels > 1 or c.filters > 1:
+        return None
+    pixels = _PATCH_FLOATS // lanes()
+    window = _flipped_window(c.window) if name == DATA_GRAD else None
+    if window:
+        patches = cut_into_patches(c.out, window, pixels)
+        patches = patches and patches._replace(taps=patches.taps[::-1].copy())
+    else:
+        patches = cut_into_patches(c.size, c.window, pixels, backward=name == DATA_GRAD)
+    if patches is None:
+        return None
+    worker = lanes() * (c.taps + patches.in_pixels + patches.out_pixels)
+    images = even_block(c.batch, 4 * pixels // patches.in_pixels)
+    parts = ceil_div(c.batch, images) * patches.total
+    shared = round_up(parts * c.weights, 16) if name == WEIGHT_GRAD else 0
+    if max(worker, shared) > _MOST_FLOATS:
+        return None
+    params = [*patches.params, images, shared, int(window is not None)]
+    return Call(f"depthwise_{name}", params, scratch_bytes(shared, worker))
+
+
+def flipped(name: str, c: Conv) -> Call | None:
+    """For stride 1 and fewer filters than channels: see `conv_flipped.c`."""
+    opposite = flipped_pass(name, c)
+    call = opposite and im2col(*opposite)
+    return call and Call(f"flipped_{name}", call.params, scratch_bytes(c.weights, 0) + call.scratch)
+
+
+def flipped_pass(name: str, c: Conv) -> tuple[str, Conv] | None:
+    """The pass of another convolution that has the same result."""
+    window = _flipped_window(c.window)
+    if window is None:
+        return None
+    opposite = {FORWARD: DATA_GRAD, DATA_GRAD: FORWARD}.get(name, name)
+    return opposite, Conv(c.batch, c.groups, c.filters, c.channels, c.out, c.size, window)
+
+
+def _flipped_window(window: Window) -> Window | None:
+    """With stride 1, dx is a convolution of dy: over this window, with the taps in reverse."""
+    before, after = (
+        tuple(reach - 1 - padding for reach, padding in zip(window.reach, side, strict=True))
+        for side in (window.before, window.after)
+    )
+    if max(window.stride) > 1 or min(before + after) < 0:
+        return None
+    return window._replace(before=before, after=after)

@@ -1,0 +1,160 @@
+"""The steps that Gluon's losses share. They are operators because they read shapes."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from operator import mul
+
+from ....._core import ops
+from ....._core.errors import ArgumentError, DTypeError, ShapeError
+from ....._core.tensor import Tensor
+from ...attrs import Shape
+from ...registry import operator
+
+
+@operator("_label_like")
+def label_like(label: Tensor, pred: Tensor) -> Tensor:
+    """`label`, with the shape and dtype of `pred`."""
+    if label.size != pred.size:
+        raise ShapeError(
+            f"the predictions {pred.shape} hold {pred.size} numbers, "
+            f"but the labels {label.shape} hold {label.size}",
+            hint="This loss compares them one to one. For classes, use SoftmaxCrossEntropyLoss.",
+        )
+    if label.dtype.kind == "f" and pred.dtype.kind != "f":
+        raise DTypeError(
+            f"the predictions are {pred.dtype}, which would cut off the labels' fractions",
+            hint="A loss takes the predictions first, and as floats.",
+        )
+    _check_order(label, pred.shape)
+    return ops.reshaped(ops.astype(label, pred.dtype), pred.shape)
+
+
+def _check_order(label: Tensor, shape: Shape) -> None:
+    if not same_order(label.shape, shape):
+        raise ShapeError(
+            f"labels of shape {label.shape} would be paired with the wrong predictions, which "
+            f"call for {shape}",
+            hint="If the axes are in another order, transpose the labels. Otherwise reshape them.",
+        )
+
+
+def same_order(a: Shape, b: Shape) -> bool:
+    """Is one shape the other with neighbouring axes merged? (2, 5) and (10,) are; (5, 2) is not."""
+    cuts = [{1, *itertools.accumulate(shape, mul)} for shape in (a, b)]
+    return a == b or 0 in a or cuts[0] <= cuts[1] or cuts[1] <= cuts[0]
+
+
+def fitted_weights(weights: Tensor, shape: Shape, batch_axis: int) -> Tensor:
+    """Sample weights, shaped to broadcast against a loss without enlarging it.
+
+    They may start at the batch axis, or end at the last axis as in broadcasting.
+    """
+    given, spare = weights.shape, len(shape) - weights.ndim
+    if [n for n in given if n != 1] == [n for n in shape if n != 1]:
+        return ops.reshaped(weights, shape)
+    batch_axis %= len(shape) or 1
+    starts = [batch_axis] if given[:1] == shape[batch_axis:][:1] and batch_axis <= spare else []
+    readings = dict.fromkeys((1,) * n + given + (1,) * (spare - n) for n in [*starts, spare])
+    fitting = [each for each in readings if stretches(each, shape)]
+    if not fitting:
+        raise ShapeError(f"sample_weight {given} does not fit losses of shape {shape}")
+    if len(fitting) > 1:
+        raise ArgumentError(
+            f"sample_weight {given} fits losses of shape {shape} in two ways",
+            hint=f"Reshape it to {fitting[0]} to weigh the examples, or else to {fitting[1]}.",
+        )
+    return ops.reshaped(weights, fitting[0])
+
+
+def stretches(given: Shape, shape: Shape) -> bool:
+    pairs = zip(given[::-1], shape[::-1], strict=False)
+    return len(given) <= len(shape) and all(size in (1, wanted) for size, wanted in pairs)
+
+
+def is_zero(x: Tensor) -> Tensor:
+    return ops.equal(x, ops.scalar_like(x, 0))
+
+
+@operator("_times_or_zero")
+def times_or_zero(term: Tensor, factor: Tensor) -> Tensor:
+    """`term * factor`, but 0 where the factor is 0 and the term is infinite or NaN."""
+    if term.dtype.kind == "f":
+        needed = ops.logical_not(is_zero(factor)) | (ops.absolute(term) < math.inf)
+        term = ops.keep(needed, term)
+    return term * ops.astype(factor, term.dtype)
+
+
+@operator("_weighted_loss")
+def weighted_loss(
+    loss: Tensor,
+    sample_weight: Tensor | None = None,
+    *,
+    weight: float = 1.0,
+    batch_axis: int = 0,
+    average: bool = True,
+) -> Tensor:
+    """`loss * sample_weight * weight`, averaged over every axis but the batch's."""
+    shape = loss.shape
+    kept = ops.checks.normalize_axis(batch_axis, len(shape) or 1)
+    if sample_weight is not None:
+        loss = times_or_zero.function(loss, fitted_weights(sample_weight, shape, kept))
+    if average and len(shape) > 1:
+        others = tuple(axis for axis in range(len(shape)) if axis != kept)
+        if loss.size == shape[kept]:
+            loss = ops.reshape(loss, shape=(shape[kept],))
+        else:
+            loss = ops.mean(loss, others)
+    return loss if weight == 1 else loss * weight
+
+
+def class_positions(label: Tensor, shape: Shape, axis: int, hint: str = "") -> Tensor:
+    """Labels, shaped to pick one of the scores from each line along `axis`."""
+    lines = (*shape[:axis], 1, *shape[axis + 1 :])
+    wanted = shape[:axis] + shape[axis + 1 :]
+    if label.size != math.prod(lines):
+        raise ShapeError(
+            f"scores of shape {shape}, with classes on axis {axis}, need labels of shape "
+            f"{wanted}, not {label.shape}",
+            hint=hint if label.shape == shape else "",
+        )
+    _check_order(label, wanted)
+    return ops.reshaped(label, lines)
+
+
+@operator("_class_loss")
+def class_loss(
+    log_probabilities: Tensor,
+    label: Tensor,
+    sample_weight: Tensor | None = None,
+    *,
+    axis: int = -1,
+    weight: float = 1.0,
+    batch_axis: int = 0,
+) -> Tensor:
+    """Minus the log-probability of each label's class, weighted and averaged for each example.
+
+    A label whose sample weight is 0 may be anything, such as -1 for padding.
+    """
+    shape = log_probabilities.shape
+    axis = ops.checks.normalize_axis(axis, len(shape))
+    label = class_positions(label, shape, axis, "For one-hot labels, pass sparse_label=False.")
+    if sample_weight is not None:
+        weights = fitted_weights(sample_weight, label.shape, batch_axis)
+        label = ops.keep(ops.logical_not(is_zero(weights)), label)
+    classes = ops.checked_indices(label, shape[axis], "label", whole=True)
+    picked = ops.take_along(log_probabilities, classes, axis=axis)
+    return weighted_loss.function(picked, sample_weight, weight=-weight, batch_axis=batch_axis)
+
+
+@operator("softmax_cross_entropy")
+def softmax_cross_entropy(data: Tensor, label: Tensor) -> Tensor:
+    """The cross-entropy of scores (batch, classes) with class labels, summed over the batch."""
+    if data.ndim != 2:
+        raise ShapeError(f"the scores must be (batch, classes), not {data.shape}")
+    losses = class_loss.function(ops.log_softmax(data, axis=1), label)
+    return ops.sum_(losses, axes=(0,), keepdims=True)
+
+
+softmax_cross_entropy.relate(lambda data, **_: {"label": data[:1]})

@@ -1,0 +1,79 @@
+"""`Symbol.simple_bind`: an executor on arrays that are made from inferred shapes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ..._core.errors import (
+    ShapeError,
+    warn,
+)
+from ..._core.spec import UNKNOWN
+from ..._core.tensor import Tensor
+from ..._files.codes import STYPES
+from ..frontend.context import Context, device_of
+from ..frontend.numpy_array import default_kind
+from ..symbol_format.nodes import node_of
+from .executor import Executor, fresh_zeros, grad_requests, reused
+from .graph import briefly, names_of, spellings
+from .handle import Symbol
+from .inference import solve_shapes
+
+
+def allocate(
+    symbol: Symbol,
+    ctx: Context,
+    grad_req: Any,
+    shapes: Mapping[str, Any],
+    dtypes: Mapping[str, Any] | None,
+    stypes: Mapping[str, str],
+    shared_names: Sequence[str],
+    shared: Executor | None,
+    buffer: dict[str, Any] | None,
+) -> Executor:
+    """Arrays come from the `shared` executor, or else from `buffer`, or else are new zeros."""
+    layout = symbol._layout
+    names = {name for each in layout.inputs for name in spellings(each)}
+    if extra := sorted(shapes.keys() - names):
+        warn(f"simple_bind has no use for {briefly(extra)}: there is no such variable.")
+    shapes, dtypes = ({k: x[k] for k in names & x.keys()} for x in (shapes, dtypes or {}))
+    solver = solve_shapes(layout, (), shapes, dtypes)
+    unknown = [each for each in layout.inputs if solver.spec(each) is UNKNOWN]
+    if unknown:
+        hint = "Give more shapes by name, as in simple_bind(ctx, data=(1, 3))."
+        raise ShapeError(f"cannot infer the shape of {briefly(names_of(unknown))}", hint)
+    made: dict[str, Any] = {}
+
+    def array_for(variable: Tensor, theirs: Mapping[str, Any], prefix: str = "") -> Any:
+        node, spec = node_of(variable), solver.spec(variable)
+        key = prefix + node.name
+        if theirs.get(node.name) is not None:
+            return theirs[node.name]
+        if key not in made:
+            hinted = STYPES[int(node.notes.get("__storage_type__", "0").replace("-1", "0"))]
+            stype = "default" if prefix else stypes.get(node.name, hinted)
+            old = (buffer or {}).get(key)
+            array = (
+                fresh_zeros(spec, device_of(ctx), default_kind())
+                if old is None
+                else reused(old, spec)
+            )
+            made[key] = array if stype == "default" else array.tostype(stype)
+            if buffer is not None and (old is None or old.size < spec.size):
+                buffer[key] = made[key]
+        return made[key]
+
+    def theirs(which: str) -> dict[str, Any]:
+        arrays = getattr(shared, which, {})
+        return {k: v for k, v in arrays.items() if k in shared_names or which == "aux_dict"}
+
+    requests = grad_requests(layout.arguments, grad_req)
+    their_args, their_grads, their_states = map(theirs, ["arg_dict", "grad_dict", "aux_dict"])
+    args = [array_for(each, their_args) for each in layout.arguments]
+    grads = [
+        None if request == "null" else array_for(each, their_grads, "grad of ")
+        for each, request in zip(layout.arguments, requests, strict=True)
+    ]
+    states = [array_for(each, their_states) for each in layout.states]
+    return Executor(symbol, ctx, args, grads, requests, states)
