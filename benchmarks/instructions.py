@@ -8,7 +8,7 @@ import sys
 import time
 from collections import defaultdict
 
-from tinyhybrid._cpu import backend, machine, program
+from tinyhybrid._cpu import backend, launch, machine, program
 
 least = {}  # (program, position): seconds
 labels = {}
@@ -21,11 +21,11 @@ def describe(instruction):
     inner = "{" + " ".join(each.op.name for each in body.nodes)[:50] + "}" if body else ""
     flags = "".join(f" {key}" for key, value in node.attrs.items() if value is True)
     shapes = " ".join("x".join(map(str, each.spec.shape)) for each in instruction.inputs[:3])
-    numpy = "" if program.is_native(instruction.launch) else " (not native)"
+    numpy = "" if launch.is_native(instruction.launch) else " (not native)"
     return f"{node.op.name}{inner}{flags} {shapes}{numpy}"
 
 
-def load_timed(plan, allocate):
+def load_timed(cpu, plan):
     steps = program.steps_of(plan, [[each] for each in plan.instructions])
     keys = [(plan, position) for position in range(len(steps))]
     labels.update(zip(keys, map(describe, plan.instructions), strict=True))
@@ -38,7 +38,7 @@ def load_timed(plan, allocate):
 
         return run
 
-    return program.launch_steps(plan, list(map(timed, keys, steps)), allocate)
+    return program.launch_steps(plan, list(map(timed, keys, steps)), cpu.empty)
 
 
 def main(workload, lines="25"):
@@ -46,7 +46,7 @@ def main(workload, lines="25"):
     import bench_gluon
 
     step = bench_gluon.build(workload, hybrid=True)
-    backend.load_program = load_timed
+    backend.CpuBackend.load = load_timed
     step()
     least.clear()
     deadline, calls = time.perf_counter() + 2, 0

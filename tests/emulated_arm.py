@@ -13,7 +13,8 @@ import numpy as np
 import pytest
 
 from tinyhybrid._cpu import backend, machine
-from tinyhybrid._cpu.registry import _as_integer, kernels_off
+from tinyhybrid._cpu.launch import _as_integer
+from tinyhybrid._cpu.registry import kernels_off
 
 COMPILER, EMULATOR = "aarch64-linux-gnu-gcc", "qemu-aarch64"
 SOURCES = Path(machine.__file__).parents[1] / "_cython"

@@ -7,8 +7,7 @@ from emulated_arm import Emulated, kernels_on_arm
 from tinyhybrid._core.device import CPU
 from tinyhybrid._core.spec import Spec
 from tinyhybrid._cpu import machine
-from tinyhybrid._cpu.program import is_native
-from tinyhybrid._cpu.reference import reference_launch
+from tinyhybrid._cpu.launch import is_native, reference_launch
 
 SPECIAL = np.array(
     [

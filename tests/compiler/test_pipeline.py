@@ -5,15 +5,14 @@ import pytest
 
 from tinyhybrid._core import ops
 from tinyhybrid._core.assign import assign
-from tinyhybrid._core.compiler.arena import Arena
 from tinyhybrid._core.compiler.pipeline import finish, passes_off, simplify
-from tinyhybrid._core.compiler.schedule import schedule
+from tinyhybrid._core.compiler.schedule import Arena, schedule
 from tinyhybrid._core.device import CPU
 from tinyhybrid._core.jit import jit_graph
 from tinyhybrid._core.spec import Spec
 from tinyhybrid._core.tensor import from_numpy
 from tinyhybrid._core.trace import trace_function
-from tinyhybrid._cpu.program import is_native
+from tinyhybrid._cpu.launch import is_native
 
 SQUARE = Spec((16, 16))
 

@@ -1,59 +1,17 @@
-"""Devices, and what a back end must provide to run operators on one."""
+"""Devices: the places where tensors live. Each has a back end, as `backend.py` describes."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Protocol
-
-from numpy.typing import NDArray
-
-from .spec import Spec
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .op import Primitive
-    from .program import Program
+    from .backend import Backend
 
 #: A contiguous block of numbers on some device. On the CPU it is a NumPy array.
 Storage = Any
 #: A kernel with every size settled: storage of the inputs in, fresh storage of the outputs out.
 Launch = Callable[[Sequence[Storage]], tuple[Storage, ...]]
-
-
-class Backend(Protocol):
-    """Memory and kernels for one device."""
-
-    def empty(self, spec: Spec) -> Storage:
-        """Allocate, without clearing."""
-
-    def empty_cache(self) -> None:
-        """Give back any memory that is only kept for reuse."""
-
-    def synchronize(self) -> None:
-        """Return once everything that was launched has finished."""
-
-    def upload(self, array: NDArray[Any]) -> Storage:
-        """Turn a C-contiguous array that nobody else uses into storage."""
-
-    def download(self, storage: Storage) -> NDArray[Any]:
-        """Return the numbers for reading. The result may share their memory."""
-
-    def view(self, storage: Storage, offset: int, spec: Spec) -> Storage:
-        """Share the elements that start `offset` elements in."""
-
-    def write(self, target: Storage, source: Storage) -> None:
-        """Copy between storage of equal Specs."""
-
-    def bind(
-        self,
-        op: Primitive,
-        inputs: Sequence[Spec],
-        attrs: Mapping[str, Any],
-        outputs: Sequence[Spec],
-    ) -> Launch:
-        """Choose how to run one primitive."""
-
-    def load(self, program: Program) -> Launch:
-        """Join a program's instructions into one launch."""
 
 
 #: How to start the back end of each kind of device. Back ends add themselves.

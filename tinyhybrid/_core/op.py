@@ -10,14 +10,15 @@ from typing import Any, TypeVar
 
 from .apply import apply
 from .device import Device, Launch
-from .errors import Error, UnknownShapeError
+from .errors import UnknownShapeError
 from .graph import Graph
 from .node import GraphNode
 from .origin import current_origin
 from .plan import Plan, Plans, Step
+from .planner import plan_for
 from .spec import UNKNOWN, Spec
 from .state import state, using
-from .tensor import PRIMITIVES, SHARED, Tensor
+from .tensor import PRIMITIVES, Tensor
 from .trace import Trace, trace_function
 
 Attrs = Mapping[str, Any]
@@ -81,6 +82,10 @@ class Op:
         """Must a compiled graph stop here, and hand over to Python?"""
         bodies = [value for value in attrs.values() if isinstance(value, Graph)]
         return any(node.op.runs_eagerly(node.attrs) for body in bodies for node in body.nodes)
+
+    def is_one_step(self) -> bool:
+        """Is running it only one kernel or one view, so that a plan can hold it?"""
+        return False
 
     def on_trace(self, trace: Trace, inputs: Tensors, attrs: Attrs) -> Tensors:
         """Join a trace, as one node."""
@@ -170,6 +175,9 @@ class Primitive(Op):
     def run(self, inputs: Tensors, attrs: Attrs, device: Device) -> Tensors:
         return self.step(inputs, attrs, device).run(inputs, state.recording)
 
+    def is_one_step(self) -> bool:
+        return type(self).run is Primitive.run and not self.holds_graphs
+
     def step(self, inputs: Tensors, attrs: Attrs, device: Device) -> Step:
         """Check the inputs and choose a kernel or a view: once for each kind of call."""
         mode = _mode()
@@ -222,47 +230,10 @@ def learn(
 ) -> None:
     """Count a call of `function`, and plan that kind of call once it is a frequent one."""
     call = inputs, attrs, state.device, mode
-    is_frequent = plans.count(*call) == _CALLS_BEFORE_PLANNING
-    if is_frequent and (plan := _plan_for(function, inputs, attrs)):
+    if plans.count(*call) != _CALLS_BEFORE_PLANNING:
+        return
+    if plan := plan_for(lambda *x, **given: as_tuple(function(*x, **given)), inputs, attrs):
         plans.keep(*call, plan)
-
-
-def _plan_for(function: Callable[..., Any], inputs: Tensors, attrs: Attrs) -> Plan | None:
-    """The primitives that `function` applies to such inputs. None if it does more than that."""
-    results: list[Tensor | None] = []
-
-    def traced(*symbols: Tensor) -> list[Tensor]:
-        results.extend(as_tuple(function(*symbols, **attrs)))
-        return [each for each in results if each is not None]
-
-    has_bodies = any(isinstance(value, Graph) for value in attrs.values())
-    if has_bodies or any(tensor.spec.stype != "default" for tensor in inputs):
-        return None
-    try:
-        with using(observers=()):
-            graph, captured = trace_function(traced, [x.spec for x in inputs], lowering=True)
-    except Error:
-        return None
-    nodes: list[Any] = list(graph.nodes)
-    plain = all(type(n.op).run is Primitive.run and UNKNOWN not in n.specs for n in nodes)
-    plain = plain and not any(node.op.holds_graphs for node in nodes)
-    if captured or graph.updates or not plain:
-        return None
-    numbers = [n for n in nodes if not (n.inputs or n.specs[0].shape or n.outputs[0] in results)]
-    nodes = [node for node in nodes if node not in numbers]
-    constants = [node.op.run((), node.attrs, state.device)[0] for node in numbers]
-    for tensor in constants:
-        tensor.written = SHARED
-    values = [*graph.inputs, *[tensor for node in numbers + nodes for tensor in node.outputs]]
-    number = {tensor: position for position, tensor in enumerate(values)}
-    steps = [
-        (node.op.step(node.inputs, node.attrs, state.device), tuple(number[x] for x in node.inputs))
-        for node in nodes
-    ]
-    plan = Plan(steps, [number.get(tensor) for tensor in results], tuple(constants))  # type: ignore[arg-type]
-    if len(nodes) == 1 and (nodes[0].inputs, nodes[0].outputs) == (graph.inputs, tuple(results)):
-        plan.only = steps[0][0]
-    return plan
 
 
 def primitive(reference: Callable[..., Any]) -> Primitive:

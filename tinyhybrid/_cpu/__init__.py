@@ -1,17 +1,15 @@
-"""The CPU back end. Files named as in `_core/ops` bind primitives to the kernels in `_cython`."""
+"""The CPU back end. Its binders attach primitives to the kernels in `_cython`."""
 
 from . import (
     backend,
     conv,
     elementwise,
-    index,
     linalg,
+    lines,
     norm,
     pool,
     random,
-    reduce,
     shape,
-    softmax,
     source,
 )
 
@@ -19,13 +17,11 @@ __all__ = [
     "backend",
     "conv",
     "elementwise",
-    "index",
     "linalg",
+    "lines",
     "norm",
     "pool",
     "random",
-    "reduce",
     "shape",
-    "softmax",
     "source",
 ]

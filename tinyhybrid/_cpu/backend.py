@@ -13,9 +13,9 @@ from .._core.program import Program
 from .._core.spec import Spec
 from . import machine
 from .control import bind_control
-from .program import load_program
-from .reference import reference_launch
-from .registry import BINDERS, Call, native_launch
+from .launch import Call, is_native, native_launch, reference_launch, replay_launch
+from .program import load_in_steps
+from .registry import BINDERS
 
 _MORE_THAN_ANY_MEMORY = 1 << 56
 
@@ -77,7 +77,13 @@ class CpuBackend:
         return reference
 
     def load(self, program: Program) -> Launch:
-        return load_program(program, self.empty)
+        """One native call, unless some instruction needs Python."""
+        if not (machine.native and all(is_native(each.launch) for each in program.instructions)):
+            return load_in_steps(program, self.empty)
+        may_stop = program.inputs_may_overlap  # else it updates them in place, all or none
+        return replay_launch(
+            program.instructions, program.inputs, program.outputs, program.arena_bytes, may_stop
+        )
 
 
 BACKENDS["cpu"] = CpuBackend

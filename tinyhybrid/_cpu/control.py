@@ -14,9 +14,8 @@ from .._core.op import Attrs, Primitive
 from .._core.spec import Spec
 from .._core.state import using
 from . import machine
+from .launch import Call, is_native, native_launch
 from .loop_shares import body_for_a_share
-from .program import is_native
-from .registry import Call, native_launch
 
 
 def bind_control(

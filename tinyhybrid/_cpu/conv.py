@@ -19,9 +19,10 @@ from .conv_algorithms import (
     winograd_tiles,
 )
 from .conv_im2col import DATA_GRAD, FORWARD, WEIGHT_GRAD, Conv, im2col
+from .launch import Call, all_float32
 from .linalg import TILE_ROWS, Strides, batch_reduce_gemm, cycling, gemm, round_up
 from .patches import in_three_axes, lanes
-from .registry import Call, all_float32, kernel
+from .registry import kernel
 
 _IM2COL_COST = 8  # it takes about as long as this many more filters would
 _MOST_PARTIAL_SUMS = 1 << 20

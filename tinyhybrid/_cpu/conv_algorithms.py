@@ -12,9 +12,9 @@ import numpy as np
 
 from .._core.ops.window import Window
 from .conv_im2col import DATA_GRAD, FORWARD, WEIGHT_GRAD, Conv, im2col
+from .launch import Call
 from .linalg import ENOUGH_TASKS, TILE_ROWS, ceil_div, even_block, round_up, scratch_bytes
 from .patches import cut_into_patches, lanes
-from .registry import Call
 
 _PATCH_FLOATS = 1 << 13  # of one plane in each lane, for the first-level cache
 _TASK_FLOATS = 1 << 16  # of all the channels, for the second-level cache

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from .._core.ops.window import Window
 from .._core.spec import Shape
 from . import machine
+from .launch import Call
 from .linalg import (
     BLOCK_COLUMNS,
     BLOCK_DEPTH,
@@ -21,7 +22,6 @@ from .linalg import (
     scratch_bytes,
 )
 from .patches import lanes
-from .registry import Call
 
 #: The three passes, named as their kernels are.
 FORWARD, DATA_GRAD, WEIGHT_GRAD = "conv", "conv_data_grad", "conv_weight_grad"

@@ -15,7 +15,8 @@ from .._core.op import Primitive
 from .._core.spec import BOOL, FLOAT32, DType, Shape, Spec
 from .._core.tensor import PRIMITIVES
 from . import machine
-from .registry import Call, kernel
+from .launch import Call
+from .registry import kernel
 from .source import TYPE_NAMES, bits_of
 
 _TASK_COST = 160_000  # elements times simple steps, in about 20 microseconds

@@ -9,7 +9,8 @@ from .._core import ops
 from .._core.ops.panels import PANEL_WIDTH
 from .._core.spec import Shape, Spec
 from . import machine
-from .registry import Call, all_float32, kernel
+from .launch import Call, all_float32
+from .registry import kernel
 
 # As in `gemm.h`.
 BLOCK_DEPTH = BLOCK_COLUMNS = 256

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from .._core import ops
 from .._core.spec import Spec
-from .reduce import lines
-from .registry import Call, all_float32, kernel
+from .launch import Call, all_float32
+from .lines import lines
+from .registry import kernel
 
 _LINES_PER_GROUP = 64  # in the partial sums for the gradients of gamma and beta
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 from .._core import ops
 from .._core.ops.window import Window
 from .._core.spec import Shape, Spec
+from .launch import Call, all_float32
 from .linalg import scratch_bytes
 from .patches import cut_into_patches, lanes
-from .registry import Call, all_float32, kernel
+from .registry import kernel
 
 _PATCH_FLOATS = 1 << 13
 _TWO_BY_TWO = Window((2, 2), (2, 2), (0, 0), (0, 0), (1, 1))

@@ -6,7 +6,8 @@ import math
 
 from .._core.ops.random import uniform_from
 from .._core.spec import FLOAT32, FLOAT64, DType, Shape, Spec
-from .registry import Call, kernel
+from .launch import Call
+from .registry import kernel
 from .source import TYPE_NAMES
 
 

@@ -2,28 +2,12 @@
 
 from __future__ import annotations
 
-import struct
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple, TypeVar
-
-import numpy as np
+from typing import Any, TypeVar
 
 from .._core.op import Primitive
 from .._core.plan import forget_plans
-from .._core.spec import FLOAT32, Spec
-from . import machine
-
-
-class Call(NamedTuple):
-    """A native kernel and its settled numbers."""
-
-    kernel: str | int  # the name in its `KERNEL(...)`, or an address
-    #: Integers pass as they are, floats as their bits, and NumPy arrays as their addresses.
-    params: Sequence[Any] = ()
-    scratch: int = 0  # bytes, aligned to 64 and not cleared
-    keep: Any = None  # anything else that must live as long as the launch
-
 
 #: `binder(*input_specs, **attrs)` gives a `Call`, or any `Launch`, or None to decline.
 Binder = TypeVar("Binder", bound=Callable[..., Any])
@@ -60,24 +44,3 @@ def kernels_off() -> Iterator[None]:
         yield
     finally:
         offer(offered)
-
-
-def all_float32(*specs: Spec) -> bool:
-    return all(spec.dtype == FLOAT32 for spec in specs)
-
-
-def native_launch(call: Call, inputs: Sequence[Spec], outputs: Sequence[Spec]) -> Any:
-    kernel = call.kernel
-    if isinstance(kernel, str):
-        kernel = machine.native.kernel_address(kernel, machine.level)
-    params = np.array([v if type(v) is int else _as_integer(v) for v in call.params], np.int64)
-    return machine.native.Launch(kernel, params, inputs, outputs, call.scratch, call)
-
-
-def _as_integer(value: Any) -> int:
-    if isinstance(value, float):
-        return struct.unpack("q", struct.pack("d", value))[0]
-    if isinstance(value, np.ndarray):
-        assert value.flags.c_contiguous
-        return value.__array_interface__["data"][0]
-    return value

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from .._core import ops
 from .._core.spec import Shape, Spec
-from .registry import Call, kernel
+from .launch import Call
+from .registry import kernel
 
 _TILE_ELEMENTS = 1 << 14
 _SQUARE = 32  # the side of a transposed tile, whose source and target both stay in the cache

@@ -6,7 +6,8 @@ import numpy as np
 
 from .._core import ops
 from .._core.spec import DType, Shape, Spec
-from .registry import Call, kernel
+from .launch import Call
+from .registry import kernel
 
 #: The dtypes that typed kernels exist for. NumPy's own `dtype.name` is slow.
 TYPE_NAMES = {

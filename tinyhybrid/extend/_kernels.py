@@ -10,7 +10,7 @@ import numpy as np
 from .._core.errors import ArgumentError
 from .._core.spec import FLOAT32, Spec
 from .._cpu import registry as cpu
-from .._cpu.reference import reference_launch
+from .._cpu.launch import reference_launch
 from .._mxnet.operators import OPERATORS
 from .._mxnet.operators.attrs import to_dtype
 from ._changes import Function, add, require_callable

@@ -19,12 +19,11 @@ from .._core.assign import assign
 from .._core.compiler.call import Executable
 from .._core.compiler.pipeline import compiling
 from .._core.node import tick
-from .._core.sparse import is_sparse
 from .._core.spec import FLOAT32, FLOAT64, INT64, Spec
 from .._core.state import state, using
 from .._core.tensor import Tensor, from_numpy
 from .._core.trace import trace_function
-from .._cpu.program import is_native
+from .._cpu.launch import is_native
 from .._mxnet.frontend.all_or_nothing import uninterrupted
 from ._sparse import sparse_step
 
@@ -78,7 +77,7 @@ class Update:
         self._sparse: list[tuple[int, Slot]] = []
         by_device: dict[Any, list[tuple[int, Slot]]] = {}
         for index, slot in slots.items():
-            dense = not any(map(is_sparse, slot))
+            dense = all(tensor.spec.stype == "default" for tensor in slot)
             work = by_device.setdefault(slot[0].device, []) if dense else self._sparse
             work.append((row_of[index], slot))
         self._programs = [_Program(optimizer, work, len(alike)) for work in by_device.values()]

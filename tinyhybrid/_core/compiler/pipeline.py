@@ -19,11 +19,9 @@ from ..spec import Spec
 from ..state import state, using
 from ..tensor import Tensor
 from ..trace import trace_function
-from .passes.cse import merge_duplicates
-from .passes.dce import drop_dead_code
-from .passes.fold import fold_constants
 from .passes.fuse import fuse_elementwise
 from .passes.pack import pack_loop_weights
+from .passes.simplify import drop_dead_code, fold_constants, merge_duplicates
 from .passes.trim import trim_loops
 from .schedule import schedule
 

@@ -18,10 +18,12 @@ from ..spec import FLOAT16, Spec
 from ..tensor import Tensor
 from . import checks
 from .broadcast import sum_
+from .constant import iota
 from .elementwise import astype, equal, keep, not_equal, where
 from .linalg import matmul
-from .shape import move_axis, reshaped
-from .source import Array, iota, scalar_like, zeros_like
+from .rearrange import move_axis
+from .shape import reshaped
+from .source import Array, scalar_like, zeros_like
 
 Pair = tuple[Any, Any]
 

@@ -13,10 +13,11 @@ from ..errors import ArgumentError, ShapeError
 from ..op import Grads, primitive
 from ..spec import INT64, Spec
 from ..tensor import Tensor
+from .constant import literal
 from .elementwise import astype
-from .index import scatter_add, take
 from .reduce import upcast
-from .source import Array, literal
+from .source import Array
+from .take import scatter_add, take
 
 METHODS = ("nearest", "linear", "cubic", "area", "lanczos")
 

@@ -10,7 +10,8 @@ from ..spec import Spec
 from ..tensor import Tensor
 from . import checks
 from .linalg import matmul
-from .shape import reshape, transpose
+from .rearrange import transpose
+from .shape import reshape
 from .source import Array
 
 PANEL_WIDTH = 16  # as in `gemm_panels.c`

@@ -19,8 +19,9 @@ from ..spec import FLOAT16, FLOAT32, FLOAT64, INT64, DType, Shape, Spec
 from ..state import state
 from ..tensor import Tensor, from_numpy
 from . import checks
-from .elementwise import astype, cos, log, sqrt
+from .elementwise import astype
 from .source import Array, copy, full
+from .transcendental import cos, log, sqrt
 
 _GOLDEN = 0x9E3779B97F4A7C15
 _counters: dict[Device, Tensor] = {}

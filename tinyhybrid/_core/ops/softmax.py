@@ -9,8 +9,8 @@ from ..spec import Spec
 from ..tensor import Tensor
 from . import checks
 from .broadcast import sum_
-from .elementwise import exp
 from .source import Array, widened
+from .transcendental import exp
 
 
 @primitive

@@ -1,4 +1,4 @@
-"""Primitives with no inputs, and those that only pass a value along."""
+"""The simplest primitives: an array filled with one number, and a value passed along."""
 
 from __future__ import annotations
 
@@ -11,13 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..device import Device
-from ..errors import ArgumentError, TraceError
-from ..node import record
-from ..op import Attrs, Grads, Primitive, Tensors, primitive
-from ..spec import FLOAT32, INT64, DType, Shape, Spec
+from ..errors import ArgumentError
+from ..op import Grads, Primitive, Tensors, primitive
+from ..spec import FLOAT32, DType, Shape, Spec
 from ..state import state
 from ..tensor import SHARED, Tensor, from_numpy
-from ..trace import Trace
 from . import checks
 
 Array = NDArray[Any]
@@ -80,38 +78,6 @@ def zeros_like(x: Tensor) -> Tensor:
 
 
 @primitive
-def constant(*, data: bytes, spec: Spec) -> Array:
-    """An array that is part of the graph. Bytes, because attributes must be hashable."""
-    return np.frombuffer(data, spec.dtype).reshape(spec.shape)
-
-
-@constant.infer
-def _(*, data: bytes, spec: Spec) -> Spec:
-    if len(data) != spec.nbytes:
-        raise ArgumentError(f"{len(data)} bytes do not make an array of {spec}")
-    return spec
-
-
-def literal(array: Array) -> Tensor:
-    """A NumPy array that an operator worked out from shapes and attributes alone."""
-    if state.trace is None:
-        return from_numpy(np.array(array), state.device)
-    return constant(data=array.tobytes(), spec=Spec(array.shape, array.dtype))
-
-
-@primitive
-def iota(*, size: int, dtype: DType = INT64) -> Array:
-    """0, 1, 2, ..."""
-    return np.arange(size).astype(dtype)
-
-
-@iota.infer
-def _(*, size: int, dtype: DType) -> Spec:
-    checks.valid_shape((size,))
-    return Spec((size,), dtype)
-
-
-@primitive
 def copy(x: Array) -> Array:
     """The same numbers in storage of their own."""
     return x
@@ -161,31 +127,3 @@ def _(y: Spec, x: Spec, dx: Spec) -> Spec:
 @inject_grad.grad
 def _(dy: Tensor, out: Tensor, y: Tensor, x: Tensor, dx: Tensor) -> Grads:
     return None, lambda: dx, None
-
-
-class _Transfer(Primitive):
-    """The only primitive whose output is not on the device of its inputs."""
-
-    def run(self, inputs: Tensors, attrs: Attrs, device: Device) -> Tensors:
-        outputs = (from_numpy(inputs[0].numpy().copy(), attrs["device"]),)
-        if state.recording:
-            record(self, inputs, attrs, outputs)
-        return outputs
-
-    def on_trace(self, trace: Trace, inputs: Tensors, attrs: Attrs) -> Tensors:
-        if attrs["device"] is not trace.device:
-            raise TraceError(f"a graph on {trace.device} cannot move data to {attrs['device']}")
-        return (copy(*inputs),)
-
-
-def _transfer(x: Array, *, device: Device) -> Array:
-    """A copy of `x` on another device."""
-    return x
-
-
-transfer = _Transfer("transfer", _transfer)
-
-
-@transfer.grad
-def _(dy: Tensor, y: Tensor, x: Tensor, *, device: Device) -> Grads:
-    return [lambda: transfer(dy, device=x.device)]

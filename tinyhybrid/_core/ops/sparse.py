@@ -13,9 +13,9 @@ from ..sparse import Compressed, SparseOp, as_dense, from_positions, is_sparse, 
 from ..spec import Shape
 from ..state import state
 from ..tensor import Tensor, from_numpy
-from .index import scatter_add, take
 from .linalg import matmul
 from .source import Array, widened
+from .take import scatter_add, take
 
 
 def read_rows(x: Tensor, rows: Array) -> Array:

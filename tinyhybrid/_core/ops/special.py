@@ -13,8 +13,8 @@ from ..op import Primitive
 from ..spec import Spec
 from ..tensor import Tensor
 from . import checks
-from .elementwise import exp
 from .source import Array
+from .transcendental import exp
 
 
 def _spec(x: Spec, **attrs: int) -> Spec:

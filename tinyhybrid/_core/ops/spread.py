@@ -8,9 +8,10 @@ from collections.abc import Callable
 from ..spec import Shape
 from ..tensor import Tensor
 from .broadcast import reduced_shape, sum_, unreduced
-from .elementwise import absolute, log, maximum, sqrt, trunc, where
+from .elementwise import absolute, maximum, trunc, where
 from .reduce import max_, mean
 from .source import full, scalar_like, stop_gradient
+from .transcendental import log, sqrt
 
 
 def magnitude(x: Tensor, axes: Shape, at_least: float = 0) -> Tensor:

@@ -1,4 +1,4 @@
-/* The steps for float32: one line for each primitive in `_core/ops/elementwise.py`. */
+/* The steps for float32: one line for each elementwise primitive in `_core/ops`. */
 #include "functions.h"
 #include "step.h"
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..._core.errors import (
     ShapeError,
@@ -17,8 +17,10 @@ from ..frontend.numpy_array import default_kind
 from ..symbol_format.nodes import node_of
 from .executor import Executor, fresh_zeros, grad_requests, reused
 from .graph import briefly, names_of, spellings
-from .handle import Symbol
 from .inference import solve_shapes
+
+if TYPE_CHECKING:
+    from .handle import Symbol
 
 
 def allocate(

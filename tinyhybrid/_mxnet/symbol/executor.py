@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..._core import ops
 from ..._core.assign import overwrite
@@ -25,9 +25,11 @@ from ..frontend.legacy import NDArray
 from ..frontend.numpy_array import default_kind
 from ..symbol_format.nodes import node_of
 from .graph import briefly, look_up, names_of
-from .handle import Symbol
 from .inference import solve_shapes
 from .run import Runner
+
+if TYPE_CHECKING:
+    from .handle import Symbol
 
 
 class Executor:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..._core.errors import ArgumentError, BoundsError, TraceError, UnsupportedError
 from ..._core.graph import Tensors
@@ -23,6 +23,8 @@ from ..operators import Operator
 from ..symbol_format import nodes
 from ..symbol_format.nodes import is_variable, node_of
 from . import inference
+from .allocate import allocate
+from .executor import Executor, single_device
 from .graph import (
     Layout,
     attributes_of,
@@ -32,9 +34,6 @@ from .graph import (
     names_of,
     output_name,
 )
-
-if TYPE_CHECKING:
-    from .executor import Executor
 
 
 class NotImplementedForSymbol(TraceError, UnsupportedError):
@@ -319,8 +318,6 @@ class Symbol(LegacyDialect):
         `list_auxiliary_states()`, or dicts by name. `grad_req` is "write", "add" or "null": one
         for all, or a list or dict. Only arguments with an array in `args_grad` get a gradient.
         """
-        from .executor import Executor, single_device
-
         place = single_device(ctx, device, group2ctx)
         return Executor(self, place, args, args_grad, grad_req, aux_states)
 
@@ -342,9 +339,6 @@ class Symbol(LegacyDialect):
         The arguments in `shared_arg_names`, their gradients and the auxiliary states are those of
         `shared_exec`. Other arguments are reused from `shared_buffer`, or added to it.
         """
-        from .allocate import allocate
-        from .executor import single_device
-
         place = single_device(ctx, device, group2ctx)
         sharing = shared_arg_names or (), shared_exec, shared_buffer
         return allocate(self, place, grad_req, kwargs, type_dict, stype_dict or {}, *sharing)

@@ -1,4 +1,5 @@
 """For each primitive, which kernels to launch. The files are named as those in `kernels/`."""
 
 from . import boxes, elementwise, index, lines, move, product
-from .plan import NoKernel, bind_kernels
+from .bind import bind_kernels
+from .plan import NoKernel

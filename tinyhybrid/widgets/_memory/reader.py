@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
-from ..._core.compiler.arena import _rounded
 from ..._core.compiler.call import Executable
+from ..._core.compiler.schedule import _rounded
 from ..._core.jit.stages import Stages
 from ..._core.observe import Observer, observing
 from ..._core.program import Instruction, Program

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ..._core.compiler.arena import _rounded
+from ..._core.compiler.schedule import _rounded
 from ..._core.state import using
 from .._drawing import svg
 from .._drawing.charts import bytes_text, chart, hatched, label, legend, line, rectangle, ticks

@@ -1,8 +1,13 @@
-"""Constant folding."""
+"""The passes that remove needless work, and that gradients survive.
+
+They are constant folding, common subexpression elimination (CSE) and dead code elimination (DCE).
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 from ...device import CPU
 from ...graph import Graph, Tensors, reapply
@@ -47,3 +52,46 @@ def _as_node(value: Tensor) -> Tensor:
     if data == first.tobytes() * array.size and (first[0] != 0 or not any(first.tobytes())):
         return full(shape=value.shape, value=first.item(), dtype=value.dtype)
     return literal(array)
+
+
+def merge_duplicates(graph: Graph) -> Graph:
+    """Compute each distinct value once: `exp(x) + exp(x)` becomes `t = exp(x); t + t`."""
+    if not _repeats_work(graph):
+        return graph
+    seen: dict[Any, Tensors] = {}
+
+    def rule(node: GraphNode, inputs: Tensors) -> Tensors:
+        key = _key(node, inputs)
+        if node.op.opaque or key not in seen:  # user code may have effects, so it always runs
+            seen[key] = reapply(node, inputs)
+        return seen[key]
+
+    return rewrite(graph, rule)
+
+
+def _key(node: GraphNode, inputs: Tensors) -> Any:
+    return node.op, inputs, frozenset(node.attrs.items())
+
+
+def _repeats_work(graph: Graph) -> bool:
+    """Looking is far quicker than rebuilding. A plain number is no work, however often it comes."""
+    seen: dict[Any, GraphNode] = {}
+    same: dict[Tensor, Tensor] = {}
+    for node in graph.nodes:
+        first = seen.setdefault(_key(node, tuple([same.get(x, x) for x in node.inputs])), node)
+        if first is not node:
+            if node.op is not full or node.specs[0].shape:
+                return True
+            same[node.outputs[0]] = first.outputs[0]
+    return False
+
+
+def drop_dead_code(graph: Graph) -> Graph:
+    """Skip what no result needs: `t = exp(x); return x + 1` becomes `return x + 1`."""
+    needed = {tensor.node for tensor in graph.results}
+    kept = []
+    for node in reversed(graph.nodes):
+        if node in needed or node.op.opaque:
+            kept.append(node)
+            needed.update(tensor.node for tensor in node.inputs)
+    return replace(graph, nodes=tuple(reversed(kept)))
