@@ -14,9 +14,10 @@ from typing import Any
 from ._core.autodiff import tape
 from ._core.errors import ArgumentError
 from ._core.ops import checks, unshared
-from ._core.state import Scope, state, using
+from ._core.state import state, using
 from ._core.tensor import Tensor
-from ._mxnet.frontend.array import Array, attach_leaf
+from ._mxnet.frontend.array import Array
+from ._mxnet.frontend.autograd import attach_leaf, pause, predict_mode, record, train_mode
 from ._mxnet.frontend.custom import Function
 
 __all__ = [
@@ -36,26 +37,6 @@ __all__ = [
 __dir__ = __all__.copy
 
 _Arrays = Array | Sequence[Array]
-
-
-def record(train_mode: bool = True) -> Scope:
-    """In `with record():` operations go on the tape, and Dropout and BatchNorm are training."""
-    return using(recording=True, training=bool(train_mode))
-
-
-def pause(train_mode: bool = False) -> Scope:
-    """In `with pause():` nothing goes on the tape."""
-    return using(recording=False, training=bool(train_mode))
-
-
-def train_mode() -> Scope:
-    """In `with train_mode():` Dropout and BatchNorm are training, recorded or not."""
-    return using(training=True)
-
-
-def predict_mode() -> Scope:
-    """In `with predict_mode():` Dropout and BatchNorm are predicting, recorded or not."""
-    return using(training=False)
 
 
 def is_recording() -> bool:

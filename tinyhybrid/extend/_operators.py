@@ -14,9 +14,8 @@ from .._core.ops import checks
 from .._core.ops.broadcast import sum_to
 from .._core.spec import Spec
 from .._core.tensor import PRIMITIVES, Tensor
-from .._mxnet.frontend.binder import bind
+from .._mxnet.frontend.binder import bind, kind_of_first
 from .._mxnet.frontend.handle import Handle
-from .._mxnet.frontend.legacy import kind_of_first
 from .._mxnet.operators import OPERATORS, Operator
 from ..numpy import ndarray
 from ._changes import ADDED, Function, add, drop, name_of, require_callable

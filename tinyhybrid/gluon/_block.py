@@ -19,33 +19,14 @@ from .._mxnet.frontend.modes import modes
 from . import _naming
 from ._adoption import adopt_held
 from ._block_parameters import BlockParameters
-from ._misplaced import MISPLACED, misplaced_setting
+from ._block_tree import BlockTree
+from ._hooks import HookHandle
 from ._parameter import Parameter
 
 Self = TypeVar("Self", bound="Block")
 
 
-class HookHandle:
-    """Returned when a hook is registered. `detach()`, or the end of a `with` block, removes it."""
-
-    def __init__(self, hooks: list[Callable[..., Any]], hook: Callable[..., Any]) -> None:
-        hooks.append(hook)
-        self._pending = [(hooks, hook)]
-
-    def detach(self) -> None:
-        """Remove the hook. Doing so again changes nothing."""
-        while self._pending:
-            hooks, hook = self._pending.pop()
-            hooks.remove(hook)
-
-    def __enter__(self) -> HookHandle:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.detach()
-
-
-class Block(BlockParameters):
+class Block(BlockTree, BlockParameters):
     """The base class of layers and networks. Define `forward`, and call the block.
 
     Blocks and parameters that are assigned to attributes become its children and its own. So do
@@ -132,13 +113,13 @@ class Block(BlockParameters):
         """From now on, `Parameter.data()` gives this kind of array."""
         if kind._is_symbol or kind._kind_with_values() is not kind:
             return
-        for _, block in _naming.walk(self):
-            vars(block)["_kind"] = kind
-        for _, _, parameter in _naming.named_parameters(self):
-            parameter._kind = kind
+        for each in self, *self._reg_params.values(), *self._naming.params.values():
+            vars(each)["_kind"] = kind
+        for child in self._children.values():
+            child._follow(kind)
 
     def _frame(self, parent: Block | None) -> BlockFrame:
-        key = "" if parent is None else _naming.path_to(self, parent)
+        key = "" if parent is None else _path_to(self, parent)
         return BlockFrame(self.name if key is None else key, type(self).__name__, self.name)
 
     def register_forward_pre_hook(self, hook: Callable[..., Any]) -> HookHandle:
@@ -149,60 +130,7 @@ class Block(BlockParameters):
         """Call `hook(block, inputs, output)` after each call."""
         return HookHandle(self._forward_hooks, hook)
 
-    # The tree
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        own = vars(self)
-        if name in MISPLACED and type(self).__module__.startswith(__package__):
-            raise misplaced_setting(self, name)
-        old = own.get(name)
-        for kind in (Block, Parameter):
-            if isinstance(old, kind) and not isinstance(value, kind):
-                raise ArgumentError(
-                    f"{name} is a {kind.__name__}, and cannot become a {type(value).__name__}",
-                    hint="Delete it first, or to change a parameter's values use .set_data(...).",
-                )
-            if isinstance(value, kind) and "_children" not in own:
-                raise ArgumentError(f"call super().__init__() before assigning {name}")
-        if isinstance(value, Block):
-            self.register_child(value, name)
-        elif isinstance(value, Parameter):
-            self._hold(name, value)
-        super().__setattr__(name, value)
-
-    def __delattr__(self, name: str) -> None:
-        super().__delattr__(name)
-        self._children.pop(name, None)
-        self._release(name)
-
-    def _hold(self, name: str, parameter: Parameter) -> None:
-        parameter._is_attribute = True
-        if self._reg_params.get(name, parameter) is not parameter:
-            self._forget_declaration(self._reg_params[name])
-        self._reg_params[name] = self._naming.params._aliases[name] = parameter
-
-    def _release(self, name: str) -> None:
-        if name in self._reg_params:
-            del self._naming.params._aliases[name]
-            self._forget_declaration(self._reg_params.pop(name))
-
-    def _forget_declaration(self, parameter: Parameter) -> None:
-        self._naming.params.pop(parameter.name, None)
-
-    def register_child(self, block: Block, name: str | None = None) -> None:
-        """Make `block` a child without giving it an attribute. By default children are numbered."""
-        if not isinstance(block, Block):
-            raise ArgumentError(f"a child must be a Block, not {block!r}")
-        key = self._next_number() if name is None else name
-        self._children[key] = block
-        block._naming.key = block._naming.key or key
-
-    def _next_number(self) -> str:
-        """The number of children, unless a child has that key, as it may after one was deleted."""
-        number = len(self._children)
-        while str(number) in self._children:
-            number += 1
-        return str(number)
+    # The whole tree
 
     def apply(self: Self, fn: Callable[[Block], Any]) -> Self:
         """Call `fn` on every block of the tree, children first."""
@@ -213,7 +141,7 @@ class Block(BlockParameters):
 
     def summary(self, *inputs: Any) -> None:
         """Print each layer's output shape and number of parameters, for these inputs."""
-        from ._summary import summarize  # it needs the layers, which need this module
+        from ._summary import summarize
 
         print(summarize(self, inputs))
 
@@ -257,3 +185,16 @@ class Block(BlockParameters):
         adopt_held(self)
         for child in self._children.values():
             child.hybridize(active, **options)
+
+
+def _path_to(block: Block, root: Block) -> str | None:
+    """The shortest path, if any. It has several parts for a call such as `self.stages[0](x)`."""
+    if root._children.get(block._naming.key) is block:
+        return block._naming.key
+    level = [("", root)]
+    while level:
+        level = [(f"{path}.{k}", child) for path, b in level for k, child in b._children.items()]
+        for path, child in level:
+            if child is block:
+                return path[1:]
+    return None

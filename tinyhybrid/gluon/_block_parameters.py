@@ -19,7 +19,7 @@ Self = TypeVar("Self")
 class BlockParameters:
     """A part of `Block`: declaring, collecting, initialising, saving and loading."""
 
-    _children: Mapping[str, Any]
+    _children: dict[str, Any]
     _reg_params: dict[str, Parameter]
     _naming: _naming.Naming
 

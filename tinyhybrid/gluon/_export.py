@@ -19,7 +19,7 @@ from .._mxnet.symbol_format.portable import shapes_in
 from .._mxnet.symbol_format.write import refuse_writes, to_json
 from . import _naming
 from ._export_trace import trace_for_export
-from ._symbolic import hints_for
+from ._variables import hints_for
 
 if TYPE_CHECKING:
     from ._hybrid import HybridBlock

@@ -72,19 +72,6 @@ def walk(root: Any) -> Iterator[tuple[str, Block]]:
         pending += [(f"{path}{key}.", child) for key, child in reversed(block._children.items())]
 
 
-def path_to(block: Block, root: Block) -> str | None:
-    """The shortest path, if any. It has several parts for a call such as `self.stages[0](x)`."""
-    if root._children.get(block._naming.key) is block:
-        return block._naming.key
-    level = [("", root)]
-    while level:
-        level = [(f"{path}.{k}", child) for path, b in level for k, child in b._children.items()]
-        for path, child in level:
-            if child is block:
-                return path[1:]
-    return None
-
-
 def named_parameters(root: Any) -> Iterator[tuple[str, str, Parameter]]:
     """(path, flat name, parameter) for every place in a tree that holds one."""
     for path, block in walk(root):

@@ -12,7 +12,7 @@ from .._core import sparse
 from .._core.assign import overwrite
 from .._core.autodiff.tape import Leaf
 from .._core.device import CPU, Device
-from .._core.errors import ArgumentError, Error, ShapeError, TraceError, warn
+from .._core.errors import ArgumentError, ShapeError, TraceError, warn
 from .._core.spec import Shape
 from .._core.state import state, using
 from .._core.tensor import Tensor, from_numpy
@@ -21,6 +21,7 @@ from .._mxnet.frontend.context import device_of
 from .._mxnet.frontend.convert import tensor_from
 from .._mxnet.frontend.modes import modes
 from .._mxnet.operators.attrs import to_dtype
+from ._parameter_arrays import ParameterArrays
 
 _UNKNOWN = -1
 
@@ -39,10 +40,9 @@ def outside_any_graph(device: Device) -> Any:
     return using(trace=None, recording=False, observers=(), device=device)
 
 
-class ParameterValues:
+class ParameterValues(ParameterArrays):
     """A part of `Parameter`: all that happens to it between steps of training."""
 
-    name: str
     init: Any
     _path = ""  # where it was last collected or loaded, within its network
     _is_attribute = False  # of some block
@@ -50,12 +50,7 @@ class ParameterValues:
     _shape: Shape | None
     _dtype: Any
     _allow_deferred_init: bool
-    _copies: dict[Device, Tensor]
-    _deferred_init: tuple[Any, list[Device]] | None
-    _tensors: Callable[[], list[Tensor]]
     _place: Callable[[Tensor, list[Device]], None]
-    _finish_deferred_init: Callable[[], None]
-    _not_ready: Callable[[], Error]
 
     @property
     def shape(self) -> Any:

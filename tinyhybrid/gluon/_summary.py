@@ -11,7 +11,6 @@ from .._core.tree import flatten
 from .._mxnet.frontend.handle import Handle
 from ._naming import collect, walk
 from ._parameter import Parameter
-from .nn import HybridSequential, Sequential
 
 if TYPE_CHECKING:
     from ._block import Block
@@ -46,7 +45,7 @@ def summarize(net: Block, inputs: tuple[Any, ...]) -> str:
 
     with contextlib.ExitStack() as undo:
         for block in dict.fromkeys(block for _, block in walk(net)):
-            if _own(block) or not isinstance(block, (Sequential, HybridSequential)):
+            if _own(block) or not hasattr(block, "_is_sequence"):
                 undo.enter_context(block.register_forward_hook(note))
             if (traces := vars(block).get("_jit")) is not None:
                 undo.callback(vars(block).update, _jit=traces)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import weakref
 from typing import TYPE_CHECKING, Any
 
 from .. import symbol
@@ -18,7 +17,6 @@ from .._core.state import state, using
 from .._core.tensor import Tensor, from_numpy
 from .._core.trace import Trace
 from .._core.tree import flatten, unflatten
-from .._files.codes import STYPES
 from .._mxnet.frontend.handle import Handle
 from .._mxnet.frontend.legacy import NDArray
 from .._mxnet.frontend.modes import modes
@@ -31,31 +29,13 @@ from .._mxnet.symbol.solver import Solver
 from .._mxnet.symbol_format import nodes
 from .._mxnet.symbol_format.nodes import INFIX, PATH, node_of
 from . import _naming
+from ._variables import hints_for, variable_of
 
 if TYPE_CHECKING:
     from ._hybrid import HybridBlock
     from ._parameter import Parameter
 
 _ARITHMETIC = {"add", "sub", "subtract", "mul", "multiply", "div", "divide"}
-_variables: weakref.WeakKeyDictionary[Parameter, Tensor] = weakref.WeakKeyDictionary()
-
-
-def hints_for(parameter: Parameter) -> dict[str, str]:
-    """What the variable of a parameter says about it."""
-    storage = str(STYPES.index(parameter._stype))
-    notes = {"__dtype__": nodes.dtype_note(parameter._dtype), "__storage_type__": storage}
-    notes.update(__lr_mult__=str(parameter.lr_mult), __wd_mult__=str(parameter.wd_mult))
-    if parameter._shape is not None:
-        notes["__shape__"] = str(tuple(max(size, 0) for size in parameter._shape))
-    return notes
-
-
-def variable_of(parameter: Parameter) -> Tensor:
-    """The one variable that stands for a parameter in every graph."""
-    if parameter not in _variables:
-        _variables[parameter] = nodes.variable(parameter.name)
-    node_of(_variables[parameter]).notes.update(hints_for(parameter))
-    return _variables[parameter]
 
 
 def call_in_gluon1_style(block: HybridBlock, args: Any, kwargs: dict[str, Any]) -> Any:
@@ -169,9 +149,9 @@ class _Probe(Trace):
             rehearse(type(block).forward, (block, *inner_args), inner_kwargs)
             return ()
 
-        with using(recording=False, observers=()):
-            with modes.using(stand_in=self.stand_in, probing=True):
-                self.run(traced)
+        probing = modes.using(stand_in=self.stand_in, probing=True)
+        with using(recording=False, observers=()), probing:
+            self.run(traced)
 
 
 def infer_shapes(block: HybridBlock, parameters: Any, args: Any, kwargs: Any) -> None:

@@ -21,7 +21,7 @@ from .._mxnet.frontend.convert import tensor_from
 from .._mxnet.frontend.legacy import NDArray
 from .._mxnet.frontend.modes import modes
 from .._mxnet.frontend.numpy_array import default_kind
-from ._block import HookHandle
+from ._hooks import HookHandle
 from ._parallel_apply import parallel_apply
 
 __all__ = [

@@ -2,12 +2,12 @@
 
 from .. import numpy as np
 from .. import numpy_extension as npx
-from .._mxnet.frontend.binder import namespace, prefixed
+from .._mxnet.frontend.binder import kind_of_first, namespace, prefixed
 from .._mxnet.frontend.context import waitall
 from .._mxnet.frontend.custom import bind_custom
 from .._mxnet.frontend.dlpack import to_dlpack_for_read, to_dlpack_for_write
 from .._mxnet.frontend.files import load, load_frombuffer, save
-from .._mxnet.frontend.legacy import NDArray, kind_of_first
+from .._mxnet.frontend.legacy import NDArray
 from .._mxnet.frontend.old_names import also_importable_as as _also_importable_as
 from .._mxnet.frontend.sparse import CSRNDArray, RowSparseNDArray
 from . import _functions, _internal, contrib, image, linalg, op, random, sparse

@@ -1,7 +1,6 @@
 """`mx.nd._internal`: the operators whose names start with an underscore."""
 
-from .._mxnet.frontend.binder import namespace
-from .._mxnet.frontend.legacy import kind_of_first
+from .._mxnet.frontend.binder import kind_of_first, namespace
 from .._mxnet.operators import OPERATORS
 
 _NAMES = {name: name for name in OPERATORS if name.startswith("_")}

@@ -1,8 +1,7 @@
 """`mx.nd.sparse`: arrays that leave out their zeros, and the operators that keep them so."""
 
 from .._core.sparse import RULES as _RULES
-from .._mxnet.frontend.binder import namespace, prefixed
-from .._mxnet.frontend.legacy import kind_of_first
+from .._mxnet.frontend.binder import kind_of_first, namespace, prefixed
 from .._mxnet.frontend.sparse import BaseSparseNDArray, CSRNDArray, RowSparseNDArray
 from .._mxnet.operators import OPERATORS as _ALL
 from ._functions import add, divide, multiply, subtract

@@ -1,22 +1,16 @@
-"""What all optimisers share: settings, learning rates, counts and state."""
+"""What all optimisers share: settings, learning rates, counts, and MXNet's methods for a step."""
 
 from __future__ import annotations
 
 import copy
-from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from .._core import ops
 from .._core.errors import ArgumentError
-from .._core.spec import FLOAT16, FLOAT32
-from .._core.state import using
-from .._core.tensor import Tensor
 from .._mxnet.frontend.checks import unknown_argument
 from ._direct import step_arrays, step_master_copy
+from ._rule import UpdateRule
 
 HINTS = {"aggregate_num", "use_fused_step"}  # all updates here are one fused call anyway
-_OVERRIDABLE = {"update", "step", "update_multi_precision", "create_state"}
-_OVERRIDABLE |= {"create_state_multi_precision", "learning_rate", "_get_lr", "_get_wd"}
 
 
 class Progress:
@@ -46,7 +40,7 @@ def _of_progress(name: str, doc: str) -> Any:
     )
 
 
-class Optimizer:
+class Optimizer(UpdateRule):
     """The base class. To write your own, override `create_state` and `update`.
 
     Each setting is an attribute, which may be changed between any two steps.
@@ -68,7 +62,6 @@ class Optimizer:
 
     opt_registry: ClassVar[dict[str, type[Optimizer]]] = {}
     _default_rate = 0.01
-    _settings: tuple[str, ...] = ()  # the attributes that `_rule` reads as numbers
 
     num_update = _of_progress("num_update", "The number of steps so far.")
     param_dict = _of_progress("param_dict", "The `Parameter` of each index.")
@@ -146,24 +139,6 @@ class Optimizer:
         than `*_weight` and `*_gamma` default to 0."""
         self.wd_mult = dict(args_wd_mult)
 
-    def _factors(self, index: Any) -> tuple[float, float]:
-        """The factors on the learning rate and the weight decay of one index."""
-        name, parameter = self.idx2name.get(index), self.param_dict.get(index)
-        keys = [index, name, *self._progress.names.get(index, ())]
-        lr, wd = (
-            next((table[key] for key in keys if key in table), None)
-            for table in (self.lr_mult, self.wd_mult)
-        )
-        if parameter is not None:
-            lr, wd = (1.0 if each is None else each for each in (lr, wd))
-            return lr * parameter.lr_mult, wd * parameter.wd_mult
-        notes = self._notes.get(name or index, {})
-        decays = name is None or name.endswith(("_weight", "_gamma"))
-        return (
-            float(notes.get("__lr_mult__", 1)) if lr is None else lr,
-            float(notes.get("__wd_mult__", decays)) if wd is None else wd,
-        )
-
     # Optimisers that were written for MXNet call the next three.
 
     def _get_lr(self, index: Any) -> float:
@@ -178,30 +153,6 @@ class Optimizer:
         for each in index if isinstance(index, (list, tuple)) else [index]:
             counts[each] = counts.get(each, self.begin_num_update) + 1
             self.num_update = max(self.num_update, counts[each])
-
-    # State
-
-    def create_state(self, index: Any, weight: Any) -> Any:
-        """What must be remembered about one parameter: None, an array, or a tuple of arrays."""
-        like = weight._tensor
-        # In float16, the square of a gradient below 2e-4 would be 0.
-        dtype = FLOAT32 if like.dtype == FLOAT16 else like.dtype
-        with using(device=like.device):
-            arrays = [
-                weight._wrap(ops.full(shape=like.shape, value=0, dtype=dtype))
-                for _ in range(self._state_size())
-            ]
-        return tuple(arrays) if len(arrays) > 1 else arrays[0] if arrays else None
-
-    def create_state_multi_precision(self, index: Any, weight: Any) -> Any:
-        """As `create_state`, with a float32 copy of the weight in front if one is kept."""
-        if not self._keeps_copy(weight._tensor):
-            return self.create_state(index, weight)
-        master = weight.detach().astype("float32")
-        return master, self.create_state(index, master)
-
-    def _keeps_copy(self, weight: Tensor) -> bool:
-        return self.multi_precision and weight.dtype == FLOAT16
 
     # Stepping without a Trainer
 
@@ -223,44 +174,6 @@ class Optimizer:
     def step(self, indices: Any, weights: Any, grads: Any, states: Any) -> None:
         """`update` for lists. Gluon 2's optimisers override this one."""
         step_arrays(self, indices, weights, grads, states)
-
-    def _steps_by_rule(self) -> bool:
-        """Is `_rule` all there is to a step? Not if a user's class overrides a method above."""
-        users = [each for each in type(self).__mro__ if not each.__module__.startswith(__package__)]
-        return not {name for each in users for name in vars(each)} & _OVERRIDABLE
-
-    # What a built-in optimiser defines
-
-    def _state_size(self) -> int:
-        """How many arrays like the weight it remembers."""
-        return 0
-
-    def _numbers(self, t: int, lr: float, wd: float) -> dict[str, float]:
-        """What `_rule` needs at step `t`. These may change from step to step for free."""
-        numbers = {
-            "lr": lr,
-            "wd": wd,
-            "rescale": self.rescale_grad,
-            "clip": self.clip_gradient or 0,
-        }
-        for name in self._settings:
-            numbers[name] = getattr(self, name) or 0
-        return numbers
-
-    def _form(self) -> tuple[Any, ...]:
-        """The settings on which `_rule` branches. A change to one compiles it again."""
-        return (self.clip_gradient or 0) > 0, self.wd == 0, self.multi_precision, self._state_size()
-
-    def _rule(self, n: Any, w: Tensor, g: Tensor, *state: Tensor) -> Sequence[Tensor]:
-        """The new weight and state, from the numbers `n`, the weight and the raw gradient."""
-        raise NotImplementedError(f"{type(self).__name__} must define update")
-
-    def _clipped(self, n: Any, g: Tensor) -> Tensor:
-        clips = (self.clip_gradient or 0) > 0
-        return ops.minimum(ops.maximum(g, -n.clip), n.clip) if clips else g
-
-    def _decayed(self, n: Any, w: Tensor, g: Tensor) -> Tensor:
-        return g if self.wd == 0 and self._steps_by_rule() else g + n.wd * w
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_programs": {}}

@@ -8,6 +8,7 @@ from typing import Any
 from ..._core.errors import ArgumentError
 from ..._core.state import using
 from ..operators import OPERATORS, Operator
+from .array import DIALECTS
 from .context import device_of
 from .handle import Handle
 from .old_names import no_such_function
@@ -52,6 +53,14 @@ def bind(op: Operator, name: str, kind_of: KindRule) -> Any:
 
     function._operator = op  # type: ignore[attr-defined]
     return present(function, operator_parameters(op), name, operator_doc(op))
+
+
+def kind_of_first(inputs: list[Any]) -> type[Handle]:
+    """Legacy functions return the kind of their first array, so a layer serves every kind."""
+    for each in inputs:
+        if each is not None:
+            return type(each)
+    return DIALECTS["nd"]
 
 
 def store(result: Any, out: Any) -> Any:

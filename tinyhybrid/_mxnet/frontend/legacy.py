@@ -11,10 +11,10 @@ from ..._core.errors import ArgumentError
 from ..._core.state import state
 from ..operators import OPERATORS
 from .array import DIALECTS, Array
-from .binder import Fluent, bind
+from .binder import Fluent, bind, kind_of_first
+from .comparisons import comparison, mask_maker
 from .handle import Handle, arithmetic
 from .indexing import get_item
-from .masks import comparison, mask_maker
 from .signatures import by_name, forwards, operator_parameters, present, requires
 
 _reshape_in_place = OPERATORS["Reshape"].as_view()  # unlike the function, the method does not copy
@@ -163,9 +163,7 @@ class NDArray(Array, LegacyDialect):
 
     def as_np_ndarray(self) -> Any:
         """The same memory and history, following the rules of `mx.np`."""
-        from .numpy_array import ndarray  # a subclass of this one
-
-        return ndarray._wrap(self._tensor)
+        return DIALECTS["np"]._wrap(self._tensor)
 
     def __repr__(self) -> str:
         if self._tensor.data is None:
@@ -175,14 +173,6 @@ class NDArray(Array, LegacyDialect):
 
 
 DIALECTS["nd"] = NDArray
-
-
-def kind_of_first(inputs: list[Any]) -> type[Handle]:
-    """Legacy functions return the kind of their first array, so a layer serves every kind."""
-    for each in inputs:
-        if each is not None:
-            return type(each)
-    return NDArray
 
 
 def run(op_name: str, /, *inputs: Any, **settings: Any) -> Any:

@@ -7,9 +7,7 @@ comparison is remembered, and acts as a mask. What only looks like one is refuse
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
 from typing import Any
-from weakref import WeakKeyDictionary
 
 from ..._core.errors import BoundsError
 from ..._core.jit import Untraceable
@@ -18,39 +16,12 @@ from ..._core.state import state
 from ..._core.tensor import Tensor
 from ..operators import OPERATORS
 from ..operators.indexing import ARRAY, Key
-from .handle import Handle, arithmetic
+from .comparisons import compared
+from .handle import Handle
 
-#: The results of comparisons, each with its version: one that was overwritten is a mask no more.
-_compared: WeakKeyDictionary[Tensor, int] = WeakKeyDictionary()
 _TEST = re.compile("equal|greater|lesser|logical")
 _KEEPS_MASKS = re.compile("(?i).*(mul|add|maximum|minimum|rminus_scalar|reshape|squeeze|getitem)")
 _AS_ROWS = "To pick rows by their numbers, use mx.nd.take(x, index)."
-
-
-def comparison(with_array: str, with_number: str) -> Callable[..., Any]:
-    """A method such as `__lt__`."""
-    compare = arithmetic(with_array, with_number)
-
-    def method(self: Handle, other: Any) -> Any:
-        result = compare(self, other)
-        if result is not NotImplemented:
-            _compared[result._tensor] = result._tensor.written[0]
-        return result
-
-    return method
-
-
-def mask_maker(array: Handle) -> Callable[[Tensor], Handle] | None:
-    """A comparison that a compiled call returns is a mask too."""
-    if _compared.get(array._tensor) != array._tensor.written[0]:
-        return None
-    kind = array._kind_with_values()
-
-    def make(tensor: Tensor) -> Any:
-        _compared[tensor] = tensor.written[0]
-        return kind._wrap(tensor)
-
-    return make
 
 
 def as_index(index: Handle, data: Tensor, key: Key, place: int, writing: bool) -> Tensor:
@@ -60,13 +31,13 @@ def as_index(index: Handle, data: Tensor, key: Key, place: int, writing: bool) -
         return tensor
     sizes, alone = _indexed_sizes(data.shape, key, place, tensor.ndim), key.count(ARRAY) == 1
     fits = sizes == tensor.shape
-    watch, may_be_mask = state.watch, (fits and hasattr(index, "asscalar")) or tensor in _compared
-    if watch and watch.strict and may_be_mask and tensor.data is not None:
-        if tensor not in watch.constants:
-            raise Untraceable(
-                "it is given an index that may be a mask at one call and not the next"
-            )
-    if _compared.get(tensor) == tensor.written[0]:
+    watch, may_be_mask = state.watch, (fits and hasattr(index, "asscalar")) or tensor in compared
+    may_change = (
+        watch and watch.strict and tensor.data is not None and tensor not in watch.constants
+    )
+    if may_be_mask and may_change:
+        raise Untraceable("it is given an index that may be a mask at one call and not the next")
+    if compared.get(tensor) == tensor.written[0]:
         # `table[scores > 0]` is a fair way to choose between two rows.
         may_choose = sizes[:1] == (2,) and not (writing and alone)
         if may_choose and not (fits and alone):

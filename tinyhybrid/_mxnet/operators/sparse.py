@@ -16,7 +16,8 @@ from ..._core.sparse import RULES, as_dense, check_stype, convert, is_sparse, pa
 from ..._core.spec import INT64, Spec
 from ..._core.state import state
 from ..._core.tensor import Tensor, from_numpy
-from .legacy.network.dense import embedding, with_bias
+from .legacy.network.dense import with_bias
+from .legacy.network.embedding import embedding
 from .legacy.products import dot
 from .registry import OPERATORS, Operator
 

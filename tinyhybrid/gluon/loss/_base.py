@@ -6,8 +6,7 @@ import numbers
 from typing import Any
 
 from ..._core.errors import ArgumentError
-from ..._mxnet.frontend.binder import bind
-from ..._mxnet.frontend.legacy import kind_of_first
+from ..._mxnet.frontend.binder import bind, kind_of_first
 from ..._mxnet.operators import OPERATORS
 from ..block import HybridBlock
 

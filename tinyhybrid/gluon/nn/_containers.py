@@ -50,6 +50,8 @@ class Stack(Block):
 class Sequential(Stack):
     """Run blocks one after another. `add` them; then index, slice or iterate as with a list."""
 
+    _is_sequence = True  # so `summary` lists only its layers
+
     def forward(self, x: Any, *others: Any) -> Any:
         return self._chain(x, *others)
 
@@ -65,6 +67,8 @@ class Sequential(Stack):
 
 class HybridSequential(Stack, HybridBlock):
     """A `Sequential` that `hybridize()` compiles as one graph."""
+
+    _is_sequence = True
 
     def hybrid_forward(self, F: Any, x: Any, *others: Any) -> Any:
         return self._chain(x, *others)

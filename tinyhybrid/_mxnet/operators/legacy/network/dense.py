@@ -1,17 +1,14 @@
-"""Fully connected layers, dropout and embeddings."""
+"""The fully connected layer."""
 
 from __future__ import annotations
 
 import math
-from typing import Any, Literal
+from typing import Any
 
 from ....._core import ops
 from ....._core.errors import ArgumentError, ShapeError
-from ....._core.ops.sparse import lookup
-from ....._core.spec import FLOAT32
-from ....._core.state import state
 from ....._core.tensor import Tensor
-from ...attrs import DType, Shape
+from ...attrs import Shape
 from ...registry import operator
 
 NEEDS_BIAS = {"bias": lambda attrs: not attrs["no_bias"]}
@@ -81,51 +78,3 @@ def _misfit(shape: Shape, features: int, weight: Shape, units: int) -> ShapeErro
 def _(data: Shape, *, num_hidden: int, no_bias: bool, flatten: bool, **_: Any) -> dict[str, Shape]:
     weight: dict[str, Shape] = {"weight": (num_hidden, _features(data, flatten))}
     return weight if no_bias else {**weight, "bias": (num_hidden,)}
-
-
-@operator("Dropout", "_npx_dropout")
-def dropout(
-    data: Tensor,
-    *,
-    p: float = 0.5,
-    mode: Literal["training", "always"] = "training",
-    axes: Shape = (),
-) -> Tensor:
-    """In training, zero each element with probability `p`, and scale the rest by `1 / (1 - p)`.
-
-    One draw is shared along each of `axes`. With `mode="always"` it acts in prediction too.
-    """
-    if not 0 <= p <= 1:
-        raise ArgumentError(f"p is a probability, from 0 to 1, not {p}")
-    shared = ops.checks.normalize_axes(axes, data.ndim)
-    if p == 0 or not (state.training or mode == "always"):
-        return data
-    ops.checks.floating(data.spec)
-    survives = ops.random.uniform(ops.reduced_shape(data.shape, shared, keepdims=True)) >= p
-    return ops.keep(survives, data * (1 / (1 - p) if p < 1 else 0))
-
-
-@operator("Embedding", "_npx_embedding")
-def embedding(
-    data: Tensor,
-    weight: Tensor,
-    *,
-    input_dim: int,
-    output_dim: int,
-    dtype: DType = FLOAT32,
-    sparse_grad: bool = False,
-) -> Tensor:
-    """Replace each index in `data` by its row of `weight`, which is (input_dim, output_dim).
-
-    The result has the weight's dtype; `dtype` says what that is when the weight is inferred.
-    With `sparse_grad`, the gradient of the weight holds only the rows that were read.
-    """
-    if weight.shape != (input_dim, output_dim):
-        raise ShapeError(f"the weight should be {(input_dim, output_dim)}, not {weight.shape}")
-    rows = ops.checked_indices(data, input_dim, "index")
-    return lookup(weight, rows) if sparse_grad and state.trace is None else ops.take(weight, rows)
-
-
-@embedding.relate
-def _(data: Shape, *, input_dim: int, output_dim: int, **_: Any) -> dict[str, Shape]:
-    return {"weight": (input_dim, output_dim)}

@@ -11,7 +11,7 @@ from ....._core.errors import ArgumentError, BoundsError, ShapeError
 from ....._core.spec import FLOAT32
 from ....._core.tensor import Tensor
 from ...registry import operator
-from .losses import fitted_weights, is_zero, stretches
+from .sample_weights import fitted_weights, is_zero, stretches
 
 _ROUNDING = 1e-3  # by which labels that were mixed or smoothed, even in float16, may overshoot
 #: For each kind of value: its least and greatest, the rule in words, and the remedy.

@@ -20,7 +20,8 @@ from ....._core.tensor import Tensor
 from ...attrs import Shape
 from ...registry import operator
 from ...rules import as_index, positions
-from .dense import dropout, fully_connected
+from .dense import fully_connected
+from .dropout import dropout
 
 _GATES = {"rnn_relu": 1, "rnn_tanh": 1, "lstm": 4, "gru": 3}
 Weights = dict[str, Tensor]

@@ -1,4 +1,4 @@
-"""Softmax, in its plain, logarithmic and masked forms."""
+"""Softmax and its logarithm, with a temperature and with lengths."""
 
 from __future__ import annotations
 
@@ -9,13 +9,13 @@ import numpy as np
 
 from ....._core import ops
 from ....._core.errors import ArgumentError, ShapeError
-from ....._core.spec import BOOL, INT64
+from ....._core.spec import INT64
 from ....._core.tensor import Tensor
 from ...attrs import DType
 from ...registry import Operator, operator
 
 
-def _scores(
+def scaled_scores(
     data: Tensor,
     temperature: float | None,
     dtype: DType | None,
@@ -50,7 +50,7 @@ def _within(length: Tensor, data: Tensor, axis: int) -> Tensor:
     return positions < ops.unreduced(ops.astype(length, INT64), data, (axis,))
 
 
-def _masked(x: Tensor, mask: Tensor, axis: int, log: bool) -> Tensor:
+def softmax_where(x: Tensor, mask: Tensor, axis: int, log: bool) -> Tensor:
     y = (ops.log_softmax if log else ops.softmax)(_hidden(x, mask), axis=axis)
     return ops.where(mask, y, ops.scalar_like(y, -math.inf if log else 0))
 
@@ -71,8 +71,8 @@ def softmax(
     """
     axis = ops.checks.normalize_axis(axis, data.ndim)
     mask = None if length is None else _within(length, data, axis)
-    x = _scores(data, temperature, dtype, axis, mask)
-    return ops.softmax(x, axis=axis) if mask is None else _masked(x, mask, axis, log=False)
+    x = scaled_scores(data, temperature, dtype, axis, mask)
+    return ops.softmax(x, axis=axis) if mask is None else softmax_where(x, mask, axis, log=False)
 
 
 def _define_plain(name: str, doc: str, log: bool) -> None:
@@ -88,35 +88,15 @@ def _define_plain(name: str, doc: str, log: bool) -> None:
             raise ArgumentError("only softmax takes lengths", hint="Use masked_log_softmax.")
         axis = ops.checks.normalize_axis(axis, data.ndim)
         data = data if dtype is None else ops.astype(data, dtype)
-        x = _scores(data if log else -data, temperature, None, axis)
+        x = scaled_scores(data if log else -data, temperature, None, axis)
         return (ops.log_softmax if log else ops.softmax)(x, axis=axis)
 
     plain.__doc__ = doc
     Operator(name, plain, [f"_npx_{name}"])
 
 
-def _define_masked(name: str, doc: str, log: bool) -> None:
-    def masked(
-        data: Tensor,
-        mask: Tensor,
-        *,
-        axis: int = -1,
-        temperature: float | None = None,
-        normalize: bool | None = True,
-    ) -> Tensor:
-        if ops.checks.broadcast_shapes(mask.shape, data.shape) != data.shape:
-            raise ShapeError(f"the mask {mask.shape} does not fit the scores {data.shape}")
-        axis, mask = ops.checks.normalize_axis(axis, data.ndim), ops.astype(mask, BOOL)
-        return _masked(_scores(data, temperature, None, axis, mask), mask, axis, log)
-
-    masked.__doc__ = f"{doc}\n\nThe result is computed stably whatever `normalize` says."
-    Operator(name, masked, [f"_npx_{name}"])
-
-
 _define_plain("log_softmax", "The logarithm of `softmax`, computed without overflow.", log=True)
 _define_plain("softmin", "`softmax(-data)`: the smallest score gets the most.", log=False)
-_define_masked("masked_softmax", "`softmax` where `mask` is true, and 0 elsewhere.", log=False)
-_define_masked("masked_log_softmax", "`log_softmax` where `mask` is true, else -inf.", log=True)
 
 
 @operator("SoftmaxActivation")
