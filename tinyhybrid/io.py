@@ -17,6 +17,7 @@ from ._core.tensor import from_numpy
 from ._files.atomic import PathLike
 from ._files.labels import check_fit_float32
 from ._files.table_numbers import read_samples
+from ._mxnet.frontend.carried import Carried
 from ._mxnet.frontend.checks import count, one_of
 from ._mxnet.frontend.convert import tensor_from
 from ._mxnet.frontend.frames import by_position, check_same_order
@@ -143,6 +144,8 @@ class NDArrayIter(DataIter):
     it with the first samples, "discard" it, or let it "roll_over" into the next epoch.
     """
 
+    _left_over = Carried((), lambda self: (self.last_batch_handle, self.batch_size, self.num_data))
+
     def __init__(
         self,
         data: Any,
@@ -166,7 +169,7 @@ class NDArrayIter(DataIter):
         self.shuffle, self.last_batch_handle, self.layout = shuffle, last_batch_handle, layout
         self.num_data = len(self.data[0][1])
         self.idx = np.arange(self.num_data)
-        self.hard_reset()
+        self._begin([])
 
     @property
     def provide_data(self) -> list[DataDesc]:
@@ -186,21 +189,24 @@ class NDArrayIter(DataIter):
 
     def hard_reset(self) -> None:
         """Begin a new epoch, dropping any samples that were to roll over."""
-        self._left_over = self.idx[:0]
+        self._left_over = []
         self.reset()
 
     def reset(self) -> None:
+        carried, self._left_over = self._left_over, []
+        self._begin(carried)
+
+    def _begin(self, carried: Sequence[int]) -> None:
         if self.shuffle:  # afresh, so that the order follows from NumPy's generator alone
             self.idx = np.random.permutation(self.num_data)
-        self._order = np.concatenate([self._left_over, self.idx])
-        self._carried = len(self._left_over)
-        self._left_over, self.cursor = self.idx[:0], -self.batch_size
+        self._order = np.concatenate([np.array(carried, self.idx.dtype), self.idx])
+        self._carried, self.cursor = len(carried), -self.batch_size
 
     def iter_next(self) -> bool:
         self.cursor += self.batch_size
         rest = self._order[self.cursor :]
         if 0 < len(rest) < self.batch_size and self.last_batch_handle == "roll_over":
-            self._left_over = rest
+            self._left_over = rest.tolist()
         return len(rest) >= (1 if self.last_batch_handle == "pad" else self.batch_size)
 
     def getdata(self) -> list[NDArray]:
@@ -255,7 +261,8 @@ class CSVIter(NDArrayIter):
         if len(data) != len(label):
             raise ShapeError(
                 f"{data_csv} has {len(data)} rows of numbers, but {label_csv} has {len(label)}",
-                hint="An empty row is no sample, so look for a value that is missing.",
+                hint="An empty row is no sample, so look for a value that is missing, "
+                "or for the header 0 that pandas gives to a column with no name.",
             )
         xs, ys = (NDArray._wrap(from_numpy(np.asarray(each, dtype))) for each in (data, label))
         # Without `round_batch`, MXNet leaves the padding undefined, so one filling serves both.

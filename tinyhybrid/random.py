@@ -20,6 +20,7 @@ from ._core.ops import random as ours
 from ._core.tensor import from_numpy
 from ._mxnet.frontend import legacy_random as _distributions
 from ._mxnet.frontend.all_or_nothing import uninterrupted
+from ._mxnet.frontend.carried import get_carried, set_carried
 from ._mxnet.frontend.context import Context, device_of
 from ._mxnet.frontend.legacy_random import *  # noqa: F403
 
@@ -36,7 +37,10 @@ def seed(seed_state: int, ctx: Any = "all", device: Any = None) -> None:
 
 
 def get_state() -> dict[str, Any]:
-    """Where our random numbers stand, and those of `numpy.random` and `random`, as JSON data."""
+    """Where our random numbers stand, and those of `numpy.random` and `random`, as JSON data.
+
+    It includes what samplers carry between epochs: samples that roll over, and a shard's `epoch`.
+    """
     numpys = np.random.get_state(legacy=False)
     with ours.draw_lock:
         counts = [[d.kind, d.index, count.numpy().item()] for d, count in ours._counters.items()]
@@ -46,6 +50,7 @@ def get_state() -> dict[str, Any]:
         "devices": counts,
         "numpy": json.loads(json.dumps(numpys, default=lambda array: array.tolist())),
         "python": [version, list(words), spare],
+        "samplers": get_carried(),
     }
 
 
@@ -57,6 +62,7 @@ def set_state(state: Mapping[str, Any]) -> None:
         kind = getattr(np.random, np.random.get_state(legacy=False)["bit_generator"])
         np.random.RandomState(kind()).set_state(state["numpy"])
         first_seed = operator.index(state["seed"])
+        carried = [[label, value] for label, value in state.get("samplers", [])]
         counts = [
             from_numpy(np.array([count], np.int64), device_of(Context(kind, index)))
             for kind, index, count in state["devices"]
@@ -67,6 +73,7 @@ def set_state(state: Mapping[str, Any]) -> None:
         ours.seed(first_seed)  # for the devices that had drawn nothing yet
         for count in counts:
             overwrite(ours.counter(count.device), count)
+        set_carried(carried)
         np.random.set_state(state["numpy"])
         pythons.setstate((version, tuple(words), spare))
 

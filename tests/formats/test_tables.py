@@ -199,3 +199,41 @@ def test_savetxt_writes_everything_or_nothing(tmp_path, name):
             mx.np.savetxt(tmp_path / name, mx.np.ones((2, 3)), **fault)
     equal(np.loadtxt(tmp_path / name, encoding="utf-8"), VALUES)
     assert [each.name for each in tmp_path.iterdir()] == [name]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["0,1,2\n0.5,1.0,2.5\n3.0,4.0,5.5\n", "0,1,2\n7,0,9\n", "0;1\n0.5;1\n2.5;3\n", "0\n.5\n1.\n"],
+)
+def test_a_first_row_that_may_be_pandas_names_is_refused(tmp_path, text):
+    path, separator = tmp_path / "a.csv", ";" if ";" in text else ","
+    rows = np.loadtxt(text.split(), delimiter=separator, ndmin=2).tolist()
+    readers = [
+        lambda: mx.np.loadtxt(path, delimiter=separator, ndmin=2),
+        lambda: mx.np.genfromtxt(path, delimiter=separator, ndmin=2),
+        lambda: mx.io.CSVIter(path, len(rows[0]), batch_size=len(rows)).next().data[0],
+    ]
+    for read in readers:
+        path.write_text(text)
+        with pytest.raises(mx.MXNetError, match=r"(?s)a\.csv, line 1.*pandas.*empty line"):
+            read()
+        path.write_text("\n" + text)
+        assert read().tolist() == rows
+    path.write_text(text)
+    assert mx.np.loadtxt(path, delimiter=separator, skiprows=1, ndmin=2).tolist() == rows[1:]
+
+
+@pytest.mark.parametrize(
+    "text", ["0,1,2\n3,4,5\n", "0,1\n1,0\n1,1\n", "0\n2\n1\n", "0.0,1.0\n.5,.5\n"]
+)
+def test_data_that_begins_by_counting_is_data(text):
+    expected = np.loadtxt(text.split(), delimiter=",").tolist()
+    assert mx.np.loadtxt(text.split(), delimiter=",").tolist() == expected
+
+
+@pytest.mark.parametrize("first", ["", "id", "Unnamed: 0"])
+def test_pandas_names_beside_an_index_are_a_header(first):
+    lines = [f"{first},0,1", "0,5,6", "1,7,8"]
+    assert mx.np.loadtxt(lines, delimiter=",", usecols=(1, 2)).tolist() == [[5, 6], [7, 8]]
+    found = mx.np.genfromtxt(lines, delimiter=",").asnumpy()
+    np.testing.assert_array_equal(found, [[np.nan] * 3, [0, 5, 6], [1, 7, 8]])

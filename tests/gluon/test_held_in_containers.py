@@ -90,3 +90,38 @@ def test_a_pattern_that_only_matches_further_in_is_pointed_out():
     assert not net.collect_params(".*gamma")
     with pytest.warns(UserWarning, match=r"write '\.\*bias'"):
         assert not net.collect_params("bias")
+
+
+class Around(gluon.HybridBlock):
+    def __init__(self, older):
+        super().__init__()
+        self.older, self.own = [older], nn.Dense(1, use_bias=False)
+
+    def forward(self, x):
+        return self.own(x) - self.older[0](x)
+
+
+@pytest.mark.parametrize("hybridize", [False, True])
+@pytest.mark.parametrize("older_is", ["forgotten", "frozen", "trained apart"])
+def test_a_part_that_is_left_out_must_be_frozen_or_have_a_trainer(older_is, hybridize):
+    older = nn.Dense(1, use_bias=False)
+    older.initialize(mx.init.One())
+    net = Around(older)
+    net.hybridize(hybridize)
+    if older_is == "frozen":
+        older.setattr("grad_req", "null")
+    if older_is == "trained apart":
+        gluon.Trainer(older.collect_params(), "sgd")
+    with pytest.warns(UserWarning, match="in a container"):
+        net.initialize(mx.init.Zero())
+        trainer = gluon.Trainer(net.collect_params(), "sgd", {"learning_rate": 1})
+    with autograd.record():
+        y = net(nd.ones((1, 1)))
+    y.backward()
+    if older_is == "forgotten":
+        with pytest.raises(mx.MXNetError, match=r"(?s)Around\.older\.0 gets gradients.*freeze"):
+            trainer.step(1)
+        assert net.own.weight.data() == 0
+        older.setattr("grad_req", "null")
+    trainer.step(1)
+    assert (net.own.weight.data(), older.weight.data()) == (-1, 1)

@@ -167,3 +167,103 @@ def test_a_view_otherwise_shows_the_current_numbers(module):
 def test_a_window_that_holds_nothing_is_refused(layer, side, remedy):
     with pytest.raises(mx.MXNetError, match=remedy):
         layer(nd.ones((1, 1, side, side)))
+
+
+@pytest.mark.parametrize("hybridize", [False, True])
+@pytest.mark.parametrize(
+    "function, dtype, expected",
+    [
+        (lambda x: x / 255, "uint8", [1 / 255, 4 / 255]),
+        (lambda x: x / 256, "uint8", [1 / 256, 4 / 256]),
+        (lambda x: x / 32768, "int16", [1 / 32768, 4 / 32768]),
+        (lambda x: x**-1, "int32", [1, 0.25]),
+        (lambda x: x.log(), "int64", [0, numpy.log(4)]),
+        (lambda x: x.exp(), "uint8", numpy.exp([1, 4])),
+    ],
+)
+def test_integers_give_floats_where_they_could_not_show_the_result(
+    function, dtype, expected, hybridize
+):
+    y = block(function, hybridize)(nd.array([1, 4], dtype=dtype))
+    numpy.testing.assert_allclose(y.asnumpy(), numpy.float32(expected), rtol=1e-6, strict=True)
+
+
+def write_transposed(x):
+    x.T[0] = 1
+    return x
+
+
+def write_column(x):
+    x[:, 0][1] = 1
+    return x
+
+
+def write_twice_removed(x):
+    x.T[0][1] = 1
+    return x
+
+
+def add_to_column(x):
+    x[:, 0][1] += 1
+    return x
+
+
+def write_chosen(x):
+    x[[0, 2]][:] = 0
+    return x
+
+
+@pytest.mark.filterwarnings("ignore:.*cannot be compiled")
+@pytest.mark.parametrize("hybridize", [False, True])
+@pytest.mark.parametrize("dialect", [nd, np])
+@pytest.mark.parametrize(
+    "write", [write_transposed, write_column, write_twice_removed, add_to_column, write_chosen]
+)
+def test_a_write_into_a_temporary_copy_is_refused(write, dialect, hybridize):
+    net = block(lambda x: write(x * 2), hybridize)
+    for _ in range(30):  # Python specialises a line that it has run often
+        with pytest.raises(mx.MXNetError, match=r"(?s)temporary copy.*x\[i, j\] = v"):
+            net(dialect.array(A))
+
+
+@pytest.mark.parametrize("dialect", [nd, np])
+def test_writes_that_can_be_seen_are_taken(dialect):
+    x, shared, weight = dialect.zeros((2, 2)), numpy.zeros(2), mx.gluon.Parameter("w", shape=(2,))
+    x.attach_grad(), weight.initialize()
+    copy, held = x.T, [x.T]
+    for _ in range(30):
+        x[0][1], x.detach()[1], x.grad[:], weight.data()[:], copy[0], held[0][1] = range(1, 7)
+        x[1][0] += 1
+        x[:, 2:][:] = 9
+        np.from_dlpack(shared)[0] = 7
+    assert (x.tolist(), x.grad.sum(), weight.data().sum()) == ([[0, 1], [3, 2]], 12, 8)
+    assert (copy.sum(), held[0].sum(), shared[0]) == (10, 12, 7)
+
+
+@pytest.mark.parametrize("hybridize", [False, True])
+@pytest.mark.parametrize("bad", [numpy.inf, numpy.nan])
+def test_a_bad_gradient_of_a_region_stays_within_its_cell(bad, hybridize):
+    rois = nd.array([[0, 0, 0, 3, 3], [0, 4, 4, 7, 7], [1, 0, 0, 7, 7]])
+    net = block(lambda x: nd.contrib.ROIAlign(x, rois, (2, 2), 1.0), hybridize)
+
+    def gradient(first, rest):
+        x, dy = nd.ones((2, 1, 8, 8)), nd.full((3, 1, 2, 2), rest)
+        x.attach_grad()
+        dy[0, 0, 0, 0] = first
+        with mx.autograd.record():
+            y = net(x)
+        y.backward(dy)
+        return x.grad.asnumpy()
+
+    expected = numpy.where(gradient(1, 0) > 0, numpy.nan, gradient(0, 1))
+    numpy.testing.assert_array_equal(gradient(bad, 1), expected)
+    assert 0 < numpy.isnan(expected).sum() <= 9
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [{"dta": (2,)}, {"type_dict": {"dta": "float64"}}, {"stype_dict": {"dta": "csr"}}],
+)
+def test_simple_bind_refuses_a_name_that_it_would_ignore(arguments):
+    with pytest.raises(mx.MXNetError, match=r"(?s)dta.*no such variable.*data"):
+        (mx.sym.var("data") * 2).simple_bind(mx.cpu(), data=(2,), **arguments)

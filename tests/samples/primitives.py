@@ -80,6 +80,7 @@ SAMPLES |= {
     "iota": [Sample(size=5), Sample(size=3, dtype=FLOAT32)],
     "uniform_from": [Sample(indices(-7), shape=(3, 37), dtype=d) for d in (FLOAT32, FLOAT64)],
     "stop_gradient": [Sample(X, orders=0)],
+    "filter_grad": [Sample(X, part="finite")],
     "inject_grad": [Sample(X, Y, X, orders=0)],
     "transfer": [Sample(X, device=Device("cpu"))],
     "reshape": [Sample(X, shape=(37, 1, 3))],

@@ -8,14 +8,19 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import dis
+import functools
 import linecache
 import os
 import sys
 from collections.abc import Iterator
 from types import FrameType
+from typing import Any
 
 from .._core.errors import Error, warn
 from .atomic import atomic_writes
+
+_SCRIPT = "__main__", "<module>"
 
 
 class OpenEnded:
@@ -25,7 +30,9 @@ class OpenEnded:
         self._name, self._process = paths[0], os.getpid()
         self._stack = contextlib.ExitStack()
         self._files = self._stack.enter_context(atomic_writes(*paths))
-        self.is_open = True
+        self.is_open, self._script = True, _script_frame()
+        self._replaces = any(map(os.path.isfile, paths))
+        _note_exits()
         self._note_old_errors()
 
     def _note_old_errors(self) -> None:
@@ -72,10 +79,49 @@ class OpenEnded:
                 return type(error).__name__
         if dropped and _identity(_last_uncaught()) != self._uncaught:
             return type(_last_uncaught()).__name__
-        # An error keeps the variables of the function that it ended until its clause is over.
-        if dropped and error is None and _except_clause(_dropping_frame()):
-            return "an error"
-        return None
+        if not dropped or error is not None:
+            return None
+        if (frame := _dropping_frame()) is None:
+            return self._bad_exit()
+        # An error keeps the variables of the function that it ended until it has been handled.
+        return "an error" if _instruction(frame) == "POP_EXCEPT" or _except_clause(frame) else None
+
+    def _bad_exit(self) -> str | None:
+        """What ended the program, unless it ran to its last line or is known to have succeeded."""
+        script = self._script
+        if script is None or _instruction(script).startswith("RETURN") or _last_uncaught():
+            return None
+        if _exits:
+            return f"sys.exit({_exits[-1]!r})" if _exits[-1] else None
+        return "an exit before close()" if self._replaces else None
+
+
+_exits: list[Any] = []
+
+
+@functools.cache
+def _note_exits() -> None:
+    """Python does not tell the code that runs at the end with what status the program ends."""
+    leave = sys.exit
+
+    @functools.wraps(leave)
+    def noting(status: Any = None, /) -> Any:
+        _exits[:] = [status]
+        leave(status)
+
+    sys.exit = noting
+
+
+def _script_frame() -> FrameType | None:
+    frame: FrameType | None = sys._getframe()
+    while frame and (frame.f_globals.get("__name__"), frame.f_code.co_name) != _SCRIPT:
+        frame = frame.f_back
+    return frame
+
+
+def _instruction(frame: FrameType) -> str:
+    """The one that it is running, or that it ran last."""
+    return dis.opname[frame.f_code.co_code[frame.f_lasti]]
 
 
 def is_good_end(error: BaseException) -> bool:

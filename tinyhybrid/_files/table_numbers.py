@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import decimal
+import itertools
 import re
 import warnings
 from collections.abc import Collection, Iterator, Sequence
@@ -37,18 +38,55 @@ def whole_number(text: str) -> int | None:
     )
 
 
+def numbered_header(table: Table) -> int | None:
+    """The first row's line, if it has the names 0, 1, 2, ... that pandas gives to columns.
+
+    An index or a named column settles that. Without one the row may be data: it is an error if it
+    is unlike the rows below it.
+    """
+    rows = list(itertools.islice((row for row in table.rows() if any(row[1])), 20))
+    if len(rows) < 2:
+        return None
+    (line, first), below = rows[0], [cells for _, cells in rows[1:]]
+    numbers = [cell for cell in first if number_in(cell)]
+    if not numbers or numbers != [str(number) for number in range(len(numbers))]:
+        return None
+    columns = [[x for x in each if not is_missing(x)] for each in zip(*below, strict=False)]
+    if len(numbers) < len(first):
+        has_index = not first[0] and all(first[1:]) and all(row[0] for row in below)
+        has_name = len(numbers) > 1 and any(
+            not (number_in(name) or is_missing(name)) and cells and all(map(number_in, cells))
+            for name, cells in zip(first, columns, strict=False)
+        )
+        return line if has_index or has_name else None
+    if line > 1 or (table.separator is None and len(first) > 1):  # not as pandas writes it
+        return None
+    has_floats = any(len(each) > 1 and all("." in x for x in each) for each in columns)
+    start = whole_number(below[0][0]) or 0
+    counts_on = below[0] == [str(start + number) for number in range(len(first))]
+    if has_floats or (len(first) > 2 and not counts_on):
+        raise table.error(
+            f"{(table.separator or ' ').join(first)!r:.40} may be data, or the names that pandas "
+            "gives to columns",
+            line,
+            "If it is a header, save with header=False, or pass skiprows=1 (genfromtxt: "
+            "skip_header=1).\nIf it is data, put an empty line above it.",
+        )
+    return None
+
+
 def drop_headings(table: Table, columns: Sequence[int] | None = None) -> list[Row]:
     """Take the title and the names of the columns off the top, and return them."""
     headings: list[Row] = []
+    numbered = numbered_header(table)
     for line, cells in table.rows():
         if len(cells) > 1 and not any(cells):
             continue
         used = [cells[each] for each in _used(columns, len(cells))]
-        is_numbered = cells == ["", *map(str, range(len(cells) - 1))]  # pandas' default names
         # With no other cell to tell by, "about 12" is more likely a bad value than a name.
         is_spoilt = len(used) == 1 and re.fullmatch(r"\S+ -?[\d.]+", used[0])
         is_text = is_heading(cells) and is_heading(used) and not is_spoilt
-        if not (is_text or (is_numbered and len(cells) > 1 and not headings)):
+        if not (is_text or line == numbered):
             table.drop_before(line)
             return headings
         headings.append((line, cells))
@@ -168,6 +206,8 @@ class Numbers:
         while rows and len(rows[0][1]) > 1 and not any(rows[0][1]) and not filled:
             del rows[0]
         has_header = bool(rows) and is_heading(rows[0][1]) and all(rows[0][1][1:])
+        if rows and not (loose or self.raw) and numbered_header(self.table) == rows[0][0]:
+            has_header, rows[0] = True, (rows[0][0], ["name"] * len(rows[0][1]))
         for line, cells in rows:
             if not ragged:
                 hint = "If a title comes first, leave it out with skip_header."

@@ -8,6 +8,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
+from weakref import WeakSet
 
 from .._core.errors import ArgumentError, warn
 from ._naming import Naming, named_parameters, walk
@@ -18,6 +19,10 @@ if TYPE_CHECKING:
     from ._block import Block
 
 _OUR_OWN = {"_children", "_reg_params", "_last_call", "_forward_hooks", "_forward_pre_hooks"}
+#: The parameters that some Trainer has been given.
+TRAINED: WeakSet[Parameter] = WeakSet()
+#: The networks that leave something out.
+_incomplete: WeakSet[Block] = WeakSet()
 
 
 def adopt_held(root: Any) -> list[tuple[Block, str, Any]]:
@@ -43,11 +48,30 @@ def adopt_held_or_warn(root: Any) -> None:
     for block, path, item in strangers:
         name = path.partition(".")[0]
         if id(item) not in known and _is_learned(item, vars(block)[name]):
+            _incomplete.add(root)
             warn(
                 f"{type(block).__name__}.{name} holds a {type(item).__name__} in a container. "
                 "It will not be trained or saved with this network. If it should be, give it an "
                 "attribute of its own, or use nn.Sequential or register_child."
             )
+
+
+def refuse_untrained(stepping: list[Parameter]) -> None:
+    """Raise if their network leaves out a part that gets gradients, which no Trainer will use."""
+    for root in list(_incomplete):
+        known = _members(root)
+        if stepping and known.isdisjoint(map(id, stepping)):
+            continue
+        for block, path, item in adopt_held(root):
+            own = [item] if isinstance(item, Parameter) else [p for *_, p in named_parameters(item)]
+            idle = [p for p in own if id(p) not in known and p not in TRAINED]
+            if any(getattr(x.node, "fresh", False) for p in idle for x in p._copies.values()):
+                raise ArgumentError(
+                    f"{type(block).__name__}.{path} gets gradients, but no Trainer has it: what "
+                    "was made elsewhere and is kept in a container is no part of the network",
+                    hint="To train it, give it an attribute of its own, or use nn.Sequential or "
+                    'register_child.\nTo keep it so, freeze it: .setattr("grad_req", "null").',
+                )
 
 
 def _adopt(root: Block, block: Block, held: dict[str, Any]) -> list[str]:

@@ -45,6 +45,34 @@ def add_up(parameters: Sequence[Parameter], ranks: Ranks | None, summed_at: dict
         summed_at.update({index: _written(leaves) for index, leaves in learned.items()})
 
 
+def hand_out(parameters: Sequence[Parameter]) -> dict[int, list[Any]]:
+    """The user may now change the sums, as by clipping. Returns the leaves that have one.
+
+    They count as used until `take_back`, which can then tell a change from a new backward pass.
+    """
+    held = {
+        index: [tensor.node for tensor in parameter._tensors() if tensor.node.fresh]
+        for index, parameter in enumerate(parameters)
+        if parameter._grad_req != "null" and parameter._copies
+    }
+    for leaf in itertools.chain(*held.values()):
+        leaf.fresh = False
+    return held
+
+
+def take_back(
+    parameters: Sequence[Parameter], held: dict[int, list[Any]], summed_at: dict[int, Any]
+) -> None:
+    with uninterrupted():
+        while held:
+            index, summed = held.popitem()
+            leaves = [tensor.node for tensor in parameters[index]._tensors()]
+            if all(leaves) and not any(leaf.fresh for leaf in leaves):
+                summed_at[index] = _written(leaves)
+                for leaf in summed:
+                    leaf.fresh = True
+
+
 def _written(leaves: list[Any]) -> list[int]:
     return [leaf.grad.written[0] for leaf in leaves]
 

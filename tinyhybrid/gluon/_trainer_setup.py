@@ -9,6 +9,7 @@ from typing import Any
 from .._core.errors import ArgumentError, UnsupportedError
 from ..optimizer import Optimizer, create
 from ..optimizer._base import HINTS, Progress
+from ._adoption import TRAINED
 from ._parameter import Parameter
 
 
@@ -55,6 +56,7 @@ def enrol(optimizer: Optimizer, params: Any, paths: dict[Parameter, str]) -> Pro
     progress.names = dict(enumerate(names.values()))
     optimizer._served.update(progress.names, *names.values())
     optimizer._progress = progress
+    TRAINED.update(paths)
     return progress
 
 

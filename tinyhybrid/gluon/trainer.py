@@ -18,7 +18,7 @@ from ..optimizer import Optimizer
 from ..optimizer._compiled import Update
 from ..optimizer._states import refitted
 from ..optimizer._updater import step_each
-from . import _replicas, _trainer_setup, _trainer_states
+from . import _adoption, _replicas, _trainer_setup, _trainer_states
 from ._parameter import Parameter
 
 __all__ = ["Trainer"]
@@ -68,6 +68,7 @@ class Trainer:
         #: For each index: the optimiser's state, and whether it begins with a float32 copy.
         self._states: dict[int, tuple[Any, bool]] = {}
         self._summed_at: dict[int, Any] = {}
+        self._handed_out: dict[int, Any] = {}  # by `allreduce_grads`
         self._plan: _Plan | None = None
         self._usual_size = math.nan  # the latest batch size, if there was nothing to add up
 
@@ -102,19 +103,27 @@ class Trainer:
         if plan and batch_size == self._usual_size and plan.still_holds(ignore_stale_grad):
             plan.update(self._usual_size, self._progress.num_update + 1)
         else:
-            self.allreduce_grads()
+            self._add_up()
             self.update(batch_size, ignore_stale_grad)
 
     def allreduce_grads(self) -> None:
         """The first half of `step`: give every device the sum of all devices' gradients."""
-        if self._ranks is not None or max([0, *map(len, map(_copies, self._params))]) > 1:
+        if self._add_up():
+            self._handed_out = _replicas.hand_out(self._params)
+
+    def _add_up(self) -> bool:
+        if shared := self._ranks is not None or max([0, *map(len, map(_copies, self._params))]) > 1:
+            _replicas.take_back(self._params, self._handed_out, self._summed_at)
             _replicas.add_up(self._params, self._ranks, self._summed_at)
+        return shared
 
     def update(self, batch_size: Any, ignore_stale_grad: bool = False) -> None:
         """The second half of `step`. Call the two yourself to change the gradients in between."""
         size, plan, optimizer = float(batch_size), self._plan, self.optimizer
         if not size > 0:
             raise ArgumentError(f"batch_size must be positive, not {batch_size}")
+        if self._handed_out:
+            _replicas.take_back(self._params, self._handed_out, self._summed_at)
         if self._ranks is not None:
             self._ranks.check_update(optimizer, size)
         self._usual_size = math.nan
@@ -131,6 +140,7 @@ class Trainer:
     def _prepare(self, ignore_stale_grad: bool) -> _Plan:
         """The step of the parameters that are due. Every check is done before any is changed."""
         optimizer, params = self._optimizer, self._params
+        _adoption.refuse_untrained(params)
         due = {i: p._tensors() for i, p in enumerate(params) if _is_due(p, ignore_stale_grad)}
         if optimizer.lr_mult or optimizer.wd_mult or len(vars(optimizer)) != self._attributes:
             _trainer_setup.refuse_idle_settings(optimizer)
@@ -175,7 +185,7 @@ class Trainer:
         _trainer_states.load(fname, self, restore_random)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_plan": None, "_summed_at": {}}
+        return {**vars(self), "_plan": None, "_summed_at": {}, "_handed_out": {}}
 
 
 class _Plan:

@@ -10,6 +10,7 @@ from .._core import tensor
 from .._core.errors import ArgumentError
 from .._mxnet.frontend.dlpack import tensor_sharing
 from .._mxnet.frontend.legacy import NDArray
+from .._mxnet.frontend.temporaries import note_foreign
 
 
 def from_numpy(ndarray: Any, zero_copy: bool = True) -> NDArray:
@@ -23,7 +24,7 @@ def from_numpy(ndarray: Any, zero_copy: bool = True) -> NDArray:
         return NDArray._wrap(tensor.from_numpy(ndarray.copy()))
     if not ndarray.flags.c_contiguous:
         raise ArgumentError("only a C-contiguous array can be shared", "Pass zero_copy=False.")
-    shared = NDArray._wrap(tensor.from_numpy(ndarray.view()))
+    shared = NDArray._wrap(note_foreign(tensor.from_numpy(ndarray.view())))
     ndarray.flags.writeable = False
     return shared
 

@@ -130,6 +130,12 @@ class Optimizer(UpdateRule):
             raise UserWarning("the learning rate cannot be set, because lr_scheduler sets it")
         self.lr = float(lr)
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "lr" and vars(self).get("lr_scheduler") is not None and value != self.lr:
+            hint = "Set lr_scheduler.base_lr, or first set lr_scheduler = None."
+            raise ArgumentError("lr would be ignored, because lr_scheduler sets the rate", hint)
+        super().__setattr__(name, value)
+
     def set_lr_mult(self, args_lr_mult: dict[Any, float]) -> None:
         """Factors on the learning rate, by index, name or path. A `Parameter`'s own applies too."""
         self.lr_mult = dict(args_lr_mult)

@@ -14,6 +14,7 @@ from ..apply import apply_all
 from ..control import foreach
 from ..graph import Graph, Tensors, reapply
 from ..op import as_tuple
+from ..ops.contain import filter_grad
 from ..tensor import Tensor
 from ..trace import trace_function
 
@@ -87,7 +88,7 @@ def _expanded(node: Any, inputs: Tensors, flags: Flags, size: int) -> Any:
     return run_batched(graph, inputs, flags, size)
 
 
-@batching_rule(ops.copy, ops.stop_gradient, ops.wrap_index, ops.check_index)
+@batching_rule(ops.copy, ops.stop_gradient, ops.wrap_index, ops.check_index, filter_grad)
 def _elementwise(node: Any, inputs: Tensors, flags: Flags, size: int) -> Any:
     """Broadcasting lines axes up from the right, so the batch axis must stay clear of it."""
     ndim = node.specs[0].ndim + 1

@@ -20,6 +20,7 @@ from .context import PICKLING, Context, context_of, device_of
 from .dlpack import dlpack_device, to_capsule
 from .handle import Handle
 from .indexing import set_item
+from .temporaries import refuse_lost_write
 
 Self = TypeVar("Self", bound="Array")
 #: The class of "nd" and that of "np". Each adds itself.
@@ -170,6 +171,7 @@ class Array(Differentiable):
     # Writing
 
     def __setitem__(self, index: Any, value: Any) -> None:
+        refuse_lost_write(self, value)
         set_item(self._tensor, index, value)
 
     def _store(self, value: Tensor) -> None:

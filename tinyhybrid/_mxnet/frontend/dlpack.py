@@ -8,6 +8,7 @@ import numpy as np
 
 from ..._core.errors import ArgumentError
 from ..._core.tensor import Tensor, from_numpy
+from .temporaries import note_foreign
 
 _CPU, _CUDA = 1, 2  # DLPack's numbers for them
 
@@ -85,4 +86,4 @@ def tensor_sharing(source: Any, copy: bool | None = None) -> Tensor:
     tensor = from_numpy(array.copy() if copy else array)
     if copy is False and array.size and not np.may_share_memory(tensor.data, array):
         raise BufferError("only memory that is contiguous and writable can be shared")
-    return tensor
+    return tensor if copy else note_foreign(tensor)

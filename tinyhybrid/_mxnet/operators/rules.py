@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from ..._core import ops
 from ..._core.errors import ArgumentError, ShapeError
-from ..._core.spec import FLOAT64, INT64, DType, Shape
+from ..._core.spec import INT64, DType, Shape
 from ..._core.tensor import Tensor
 
 
@@ -40,13 +40,6 @@ def picked(x: Tensor, places: Any, axis: int) -> Tensor:
 def as_index(x: Tensor) -> Tensor:
     """Indices usually arrive as float32, the default dtype."""
     return ops.astype(x, INT64)
-
-
-def in_floats(function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
-    """Apply a function of floats. An integer array stays one, and so loses the fraction."""
-    if x.dtype.kind == "f":
-        return function(x)
-    return ops.astype(function(ops.astype(x, FLOAT64)), x.dtype)
 
 
 def is_equal(x: Tensor, value: float) -> Tensor:

@@ -5,10 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from ..._core.errors import (
-    ShapeError,
-    warn,
-)
+from ..._core.errors import ArgumentError, ShapeError
 from ..._core.spec import UNKNOWN
 from ..._core.tensor import Tensor
 from ..._files.codes import STYPES
@@ -37,10 +34,12 @@ def allocate(
     """Arrays come from the `shared` executor, or else from `buffer`, or else are new zeros."""
     layout = symbol._layout
     names = {name for each in layout.inputs for name in spellings(each)}
-    if extra := sorted(shapes.keys() - names):
-        warn(f"simple_bind has no use for {briefly(extra)}: there is no such variable.")
-    shapes, dtypes = ({k: x[k] for k in names & x.keys()} for x in (shapes, dtypes or {}))
-    solver = solve_shapes(layout, (), shapes, dtypes)
+    if extra := sorted({*shapes, *(dtypes or {}), *stypes, *shared_names} - names):
+        raise ArgumentError(
+            f"simple_bind was given {briefly(extra)}, but there is no such variable",
+            hint=f"The variables are {briefly(names_of(layout.inputs))}.",
+        )
+    solver = solve_shapes(layout, (), shapes, dtypes or {})
     unknown = [each for each in layout.inputs if solver.spec(each) is UNKNOWN]
     if unknown:
         hint = "Give more shapes by name, as in simple_bind(ctx, data=(1, 3))."

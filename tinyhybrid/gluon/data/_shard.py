@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from operator import attrgetter
 
 import numpy as np
 
 from ..._core.errors import ArgumentError
+from ..._mxnet.frontend.carried import Carried
 from ..._mxnet.frontend.checks import count, one_of
 from ..._parallel import ranks
 from .sampler import Sampler
@@ -30,8 +32,10 @@ class ShardSampler(Sampler):
     Attributes
     ----------
     epoch : int
-        How many passes have begun. Set it when you resume from a checkpoint.
+        How many passes have begun. `mx.random.set_state` brings it back.
     """
+
+    epoch = Carried(0, attrgetter("_length", "_parts", "_part", "_seed", "_shuffle"))
 
     def __init__(
         self,
@@ -51,7 +55,7 @@ class ShardSampler(Sampler):
         self._part = count("part_index", part_index, least=0)
         if self._part >= self._parts:
             raise ArgumentError(f"part_index must be below {num_parts}, not {part_index}")
-        self._shuffle, self._pad, self.epoch = shuffle, remainder == "pad", 0
+        self._shuffle, self._pad = shuffle, remainder == "pad"
         if length and not len(self):
             raise ArgumentError(f"{length} samples are too few for {num_parts} parts")
 

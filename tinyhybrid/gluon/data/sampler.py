@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterator
+from operator import attrgetter, length_hint
 from typing import Any
 
 import numpy as np
 
 from ..._core.errors import ArgumentError
 from ..._files.progress import tracked
+from ..._mxnet.frontend.carried import Carried
 from ..._mxnet.frontend.checks import count, one_of
 from ..._mxnet.frontend.frames import by_position
 
@@ -115,11 +117,13 @@ class BatchSampler(Sampler):
     "rollover" to the start of the next epoch.
     """
 
+    _left_over = Carried((), attrgetter("_last_batch", "_batch_size", "_length"))
+
     def __init__(self, sampler: Any, batch_size: int, last_batch: str = "keep") -> None:
         self._sampler = sampler
         self._last_batch = one_of("last_batch", last_batch, "keep", "discard", "rollover")
         self._batch_size = count("batch_size", batch_size)
-        self._left_over: list[Any] = []
+        self._length = length_hint(sampler) if last_batch == "rollover" else 0  # to know it by
 
     def __iter__(self) -> Iterator[list[Any]]:
         indices, self._left_over = itertools.chain(self._left_over, self._sampler), []

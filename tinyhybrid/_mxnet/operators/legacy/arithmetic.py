@@ -1,6 +1,7 @@
 """Arithmetic between two arrays, or an array and a number.
 
-Results keep the array's dtype, except that a Python float makes floats of integers.
+Results keep the array's dtype, except that a Python float makes floats of integers, and so does
+`image / 255`.
 """
 
 from __future__ import annotations
@@ -47,6 +48,15 @@ def _result_dtype(kind: str, dtype: DType, number: Number) -> DType:
     return dtype if stays_whole and dtype.itemsize >= 4 else FLOAT32
 
 
+def _leaves_only_fractions(kind: str, dtype: DType, number: Number) -> bool:
+    """Integers could show next to nothing of `image / 255`, `sound / 32768` or `counts ** -1`."""
+    if dtype.kind not in "iu":
+        return False
+    if kind == "power":
+        return number < 0
+    return kind == "div" and dtype.itemsize < 4 and number >= np.iinfo(dtype).max
+
+
 def _define(kind: str, function: Binary, scalar: str, strict: str = "", also: str = "") -> None:
     """Register `broadcast_<kind>`, its equal-shape twin, and `_<scalar>_scalar` both ways round."""
 
@@ -62,7 +72,8 @@ def _define(kind: str, function: Binary, scalar: str, strict: str = "", also: st
         return broadcasting(lhs, rhs)
 
     def with_number(data: Tensor, number: Number, reverse: bool = False) -> Tensor:
-        dtype = _result_dtype(kind, data.dtype, number)
+        only_fractions = not reverse and _leaves_only_fractions(kind, data.dtype, number)
+        dtype = FLOAT32 if only_fractions else _result_dtype(kind, data.dtype, number)
         fits = holds(dtype, number) and (dtype == data.dtype or np.can_cast(data.dtype, dtype))
         wide = ops.astype(data, dtype if fits else FLOAT64)
         pair = wide, ops.scalar_like(wide, number)

@@ -9,6 +9,7 @@ import numpy as np
 from ...._core import ops
 from ...._core.errors import ArgumentError, ShapeError
 from ...._core.ops.boxes import cell_weights, match_greedily, region_argmax, suppress
+from ...._core.ops.contain import filter_grad
 from ...._core.spec import INT64
 from ...._core.tensor import Tensor
 from ..attrs import Floats, Shape
@@ -223,10 +224,15 @@ def roi_align(
         cells = ops.matmul(strips, of_columns, transpose_b=True)
         return ops.move_axis(ops.reshape(cells, shape=(count, down, depth, across)), 2, 1)
 
-    # The products' zeros would spread NaN to every region. Only cells on such a pixel get it.
+    # The products' zeros would spread NaN to every region. Only cells on such a pixel get it, and
+    # in the backward pass only the pixels of such a cell, by way of a channel of zeros.
     finite = ops.absolute(data) < math.inf
+    clean = ops.keep(finite, data)
     spoiled = ops.sum_(ops.astype(ops.logical_not(finite), data.dtype), axes=(1,), keepdims=True)
-    pooled = choose(interpolated(spoiled) <= 0, interpolated(ops.keep(finite, data)), math.nan)
+    zeros = ops.sum_(clean - ops.stop_gradient(clean), axes=(1,), keepdims=True)
+    marks = interpolated(spoiled + filter_grad(zeros, part="nan"))
+    values = filter_grad(interpolated(clean), part="finite") + filter_grad(marks, part="marks")
+    pooled = choose(marks <= 0, values, math.nan)
     if not position_sensitive:
         return pooled
     area = down * across

@@ -1,4 +1,4 @@
-"""Functions of one array, element by element. The result has the dtype of the input."""
+"""Functions of one array, element by element. A function of floats makes float32 of integers."""
 
 from __future__ import annotations
 
@@ -11,10 +11,11 @@ import numpy as np
 from ...._core import ops
 from ...._core.errors import ArgumentError
 from ...._core.ops import special
+from ...._core.spec import FLOAT32, FLOAT64
 from ...._core.tensor import Tensor
 from ..attrs import Number
 from ..registry import Operator, operator
-from ..rules import choose, clamp, in_floats, is_equal, is_nonzero, some
+from ..rules import choose, clamp, is_equal, is_nonzero, some
 
 Unary = Callable[[Tensor], Tensor]
 
@@ -88,6 +89,10 @@ _ROUNDINGS: list[tuple[str, Unary, str]] = [
 ]
 
 
+def _in_floats(formula: Unary, integers: Tensor) -> Tensor:
+    return ops.astype(formula(ops.astype(integers, FLOAT64)), FLOAT32)
+
+
 def _define(names: str, formula: Unary, words: str, of_integers: Unary) -> None:
     def unary(data: Tensor) -> Tensor:
         return formula(data) if data.dtype.kind == "f" else of_integers(data)
@@ -100,7 +105,7 @@ def _define(names: str, formula: Unary, words: str, of_integers: Unary) -> None:
 for _row in _OF_NUMBERS:
     _define(*_row, of_integers=_row[1])
 for _row in _OF_FLOATS:
-    _define(*_row, of_integers=partial(in_floats, _row[1]))
+    _define(*_row, of_integers=partial(_in_floats, _row[1]))
 for _row in _ROUNDINGS:
     _define(*_row, of_integers=ops.copy)
 

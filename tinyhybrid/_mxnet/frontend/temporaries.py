@@ -1,0 +1,61 @@
+"""`x.T[0] = 1` writes into a copy that is gone at the end of the line, so it is refused.
+
+Only Python's reference counts tell that from `y = x.T; y[0] = 1`. They are compared with those of
+an array that is known to be temporary, since they differ between versions of Python.
+"""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+from ..._core.device import CPU
+from ..._core.errors import ArgumentError
+from ..._core.spec import FLOAT32, Spec
+from ..._core.state import state
+from ..._core.tensor import Tensor, Wrapper
+
+
+def note_foreign(tensor: Tensor) -> Tensor:
+    """Another library sees this memory, so a write into it is never lost."""
+    tensor.written.append(0)
+    return tensor
+
+
+def refuse_lost_write(array: Wrapper, value: Any) -> None:
+    """For `__setitem__` to call, with its own `self`."""
+    counts = _references(array, value)
+    if type(array) is _Probe:
+        _OF_A_TEMPORARY.extend(counts)
+    elif counts == _OF_A_TEMPORARY and array._tensor.size and not _is_seen_elsewhere(array):
+        raise ArgumentError(
+            "this writes into a temporary copy, so the array that it came from would not change",
+            hint="`.T`, `x[:, j]`, `x[::2]`, `x[mask]` and np's `reshape` copy. Index only once: "
+            "write x[i, j] = v, and not x.T[j, i] = v or x[:, j][i] = v.",
+        )
+
+
+def _references(array: Wrapper, value: Any) -> list[int]:
+    """To the array, its tensor and its memory. The value of `x.T[0] += 1` is a view of that."""
+    is_part = isinstance(value, Wrapper) and value._tensor.written is array._tensor.written
+    memory = sys.getrefcount(array._tensor.written) - is_part
+    return [sys.getrefcount(array), sys.getrefcount(array._tensor), memory]
+
+
+def _is_seen_elsewhere(array: Wrapper) -> bool:
+    tensor, trace = array._tensor, state.trace
+    if len(tensor.written) > 1 or (trace is not None and trace.aliases.is_shared(tensor)):
+        return True
+    # From Python 3.14, a local variable may hold it without adding to the count.
+    return sys.version_info >= (3, 14) and any(
+        each is array for each in sys._getframe(3).f_locals.values()
+    )
+
+
+class _Probe(Wrapper):
+    def __setitem__(self, index: Any, value: Any) -> None:
+        refuse_lost_write(self, value)
+
+
+_OF_A_TEMPORARY: list[int] = []
+_Probe._wrap(Tensor(Spec((), FLOAT32), CPU))[...] = 0
