@@ -74,7 +74,8 @@ def test_out_decides_the_shape_and_dtype_of_a_new_array():
 
 def test_inplace_reshaping_shares_memory_and_the_default_copies():
     x = nd.zeros((2, 1, 2))
-    x.flatten()[:] = 1
+    copy = x.flatten()
+    copy[:] = 1
     x.squeeze(inplace=True)[0] = 2
     x.slice_assign_scalar(3, (1, 0, 1), (2, 1, 2))
     assert x.asnumpy().ravel().tolist() == [2, 2, 0, 3]

@@ -103,7 +103,7 @@ def _typed(node: GraphNode, samples: dict[Tensor, Spec]) -> GraphNode:
         copy.specs = node.op.infer_specs(specs, node.attrs)
         if not all(spec.known for spec in copy.specs):
             ones = [from_numpy(np.ones(spec.shape, spec.dtype), CPU) for spec in specs]
-            copy.specs = tuple(each.spec for each in reapply(node, ones))
+            copy.specs = tuple(each.spec for each in reapply(node, tuple(ones)))
     except Error:  # other data would have given other sizes
         return node
     samples.update(zip(node.outputs, copy.specs, strict=True))
