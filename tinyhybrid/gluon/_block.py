@@ -45,7 +45,8 @@ class Block(BlockTree, BlockParameters):
     #: Attributes that no result depends on, so that `jit` need not guard them.
     _unguarded = frozenset({"_jit", "_runner", "_naming", "_last_call", "_listener"})
     _last_call: Any = None  # as `describe_call` gives it, for drawing or exporting it later
-    _listener: Any = None  # a live view, which hears of each call before it begins
+    #: A live view. It hears of each call beforehand, and may return a function for the result.
+    _listener: Any = None
     #: A method that turns the saved NumPy arrays under this block's path, by name, into a dict
     #: with its own names. For layers that other frameworks store differently.
     _translate_saved: Any = None
@@ -79,8 +80,7 @@ class Block(BlockTree, BlockParameters):
         """Run `forward`, with the hooks around it."""
         if modes.look is not None:  # a view is running the code, and must leave this block alone
             self = modes.look.enter(self, args)
-        if self._listener is not None:
-            self._listener(self, args, kwargs)
+        ended = None if self._listener is None else self._listener(self, args, kwargs)
         now = state.__dict__
         outer = now["blocks"]
         try:
@@ -94,6 +94,8 @@ class Block(BlockTree, BlockParameters):
             result = self._run(args, kwargs)
             for hook in self._forward_hooks:
                 hook(self, args, result)
+            if ended is not None:
+                ended(result)
             for observer in now["observers"]:
                 observer.block(self, args, result)
             return result

@@ -13,7 +13,7 @@ from .._core.errors import ArgumentError, DTypeError, Error, ShapeError
 from .._core.tensor import from_numpy
 from .._files import pictures
 from .._files.atomic import PathLike, expand
-from .._mxnet.frontend.binder import store
+from .._mxnet.frontend.arguments import store
 from .._mxnet.frontend.handle import Handle
 from .._mxnet.frontend.numpy_array import default_kind
 from .._mxnet.operators.image import check_channels_first, check_channels_last

@@ -5,11 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 from .._core.errors import ArgumentError
-from .._mxnet.frontend.binder import bind, kind_of_first, store
+from .._mxnet.frontend.arguments import store
+from .._mxnet.frontend.binder import bind, kind_of_first
 from .._mxnet.frontend.context import Context, context_of, device_of
 from .._mxnet.frontend.convert import users_tensor
+from .._mxnet.frontend.forwarding import forwards
 from .._mxnet.frontend.legacy import NDArray
-from .._mxnet.frontend.signatures import forwards
 from .._mxnet.operators import OPERATORS
 from .._mxnet.operators.attrs import to_dtype
 from . import _sparse_creation as sparse

@@ -8,8 +8,8 @@ import numpy as np
 
 from .._core.errors import ArgumentError
 from .._core.ops.checks import broadcast_shapes
+from .._mxnet.frontend.forwarding import forwards
 from .._mxnet.frontend.numpy_binder import as_handle, call, function_named
-from .._mxnet.frontend.signatures import forwards
 from ..numpy.random import binomial
 from ..random import seed
 

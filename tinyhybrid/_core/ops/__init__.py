@@ -40,6 +40,7 @@ from .elementwise import (
 )
 from .factor import cholesky, det, eigh, inv, pinv, qr, slogdet, solve, svd
 from .index import check_index, checked_indices, scatter_along, take_along, wrap_index
+from .inject import inject_grad
 from .linalg import matmul
 from .norm import normalize, normalize_grad
 from .panels import matmul_panels
@@ -49,16 +50,7 @@ from .reduce import argmax, argmin, cumsum, flip, max_, mean, min_, prod, upcast
 from .search import argsort, nonzero
 from .shape import narrow, reshape, reshaped, slice_, unslice, update_slice
 from .softmax import log_softmax, log_softmax_grad, softmax, softmax_grad
-from .source import (
-    copy,
-    full,
-    full_like,
-    inject_grad,
-    scalar_like,
-    stop_gradient,
-    unshared,
-    zeros_like,
-)
+from .source import copy, full, full_like, scalar_like, stop_gradient, unshared, zeros_like
 from .spread import deviations, exact_scale, magnitude, mean_square, standardized
 from .take import put, scatter_add, take
 from .transcendental import (

@@ -106,24 +106,3 @@ def stop_gradient(x: Array) -> Array:
 
 
 stop_gradient.view(lambda x: 0)
-
-
-@primitive
-def inject_grad(y: Array, x: Array, dx: Array) -> Array:
-    """`y`, but the backward pass gives `x` the gradient `dx`, whatever flows in."""
-    return y
-
-
-inject_grad.view(lambda y, x, dx: 0)
-
-
-@inject_grad.infer
-def _(y: Spec, x: Spec, dx: Spec) -> Spec:
-    checks.same_dtype(x, dx)
-    checks.has_shape("the gradient", dx, x.shape)
-    return y
-
-
-@inject_grad.grad
-def _(dy: Tensor, out: Tensor, y: Tensor, x: Tensor, dx: Tensor) -> Grads:
-    return None, lambda: dx, None

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from ..._core.errors import ArgumentError
 from ..._core.state import using
 from ..operators import OPERATORS, Operator
+from .arguments import default_to_those_of, name_positional, not_an_array, split_variadic, store
 from .array import DIALECTS
 from .context import device_of
 from .handle import Handle
@@ -33,18 +33,18 @@ def bind(op: Operator, name: str, kind_of: KindRule) -> Any:
         if len(args) == usual and out is None and _all_handles(args):
             return kind_of(args)._call(op, args, op.convert(kwargs), name)
         inputs, rest = (
-            _split_variadic(args, count) if op.variadic else (list(args[:count]), args[count:])
+            split_variadic(args, count) if op.variadic else (list(args[:count]), args[count:])
         )
         if len(inputs) < count and kwargs:
             inputs += [kwargs.pop(key, None) for key in input_names[len(inputs) :]]
         if rest:
-            _name_positional(op, rest, kwargs)
+            name_positional(op, rest, kwargs)
         for position, each in enumerate(inputs):
             if not isinstance(each, Handle) and each is not None:
-                raise _not_an_array(op, position, each)
+                raise not_an_array(op, position, each)
         if is_source:
             if hasattr(out, "_receive"):
-                _default_to_those_of(out, op, kwargs)
+                default_to_those_of(out, op, kwargs)
             with using(device=device_of(kwargs.pop("ctx", None), kwargs.pop("device", None))):
                 result = kind_of(inputs)._call(op, inputs, op.convert(kwargs), name)
         else:
@@ -61,16 +61,6 @@ def kind_of_first(inputs: list[Any]) -> type[Handle]:
         if each is not None:
             return type(each)
     return DIALECTS["nd"]
-
-
-def store(result: Any, out: Any) -> Any:
-    """Honour an `out=` argument."""
-    results, outs = (each if isinstance(each, (list, tuple)) else [each] for each in (result, out))
-    if len(results) != len(outs) or not all(hasattr(each, "_receive") for each in outs):
-        raise ArgumentError(f"out must be {len(results)} array(s), not {out!r}")
-    for value, target in zip(results, outs, strict=True):
-        target._receive(value._tensor)
-    return out
 
 
 def offer(
@@ -117,52 +107,8 @@ def prefixed(prefix: str) -> dict[str, str]:
     return {name: full for name, full in short.items() if not name.startswith("_")}
 
 
-class Fluent:
-    """A method that passes its array to an operator: `sum = Fluent("sum")`."""
-
-    def __init__(self, op_name: str) -> None:
-        self.op_name = op_name
-
-    def __set_name__(self, owner: type, name: str) -> None:
-        self.owner, self.name = owner, name
-
-    def __get__(self, instance: Any, owner: type) -> Any:
-        method = bind(OPERATORS[self.op_name], self.name, lambda inputs: type(inputs[0]))
-        setattr(self.owner, self.name, method)
-        return method.__get__(instance, owner)
-
-
 def _all_handles(args: tuple[Any, ...]) -> bool:
     for each in args:  # noqa: SIM110  (a generator would cost as much as a small kernel)
         if not isinstance(each, Handle):
             return False
     return True
-
-
-def _split_variadic(args: tuple[Any, ...], fixed: int) -> tuple[list[Any], tuple[Any, ...]]:
-    """Any number of inputs come either as one list, or one after another."""
-    if len(args) > fixed and isinstance(args[fixed], (list, tuple)):
-        return [*args[:fixed], *args[fixed]], args[fixed + 1 :]
-    end = next((i for i in range(fixed, len(args)) if not isinstance(args[i], Handle)), len(args))
-    return list(args[:end]), args[end:]
-
-
-def _default_to_those_of(out: Any, op: Operator, kwargs: dict[str, Any]) -> None:
-    """`uniform(out=x)` fills `x`, whatever its shape and dtype."""
-    for key in {"shape", "dtype"}.intersection(op.attr_names):
-        kwargs.setdefault(key, getattr(out, key))
-
-
-def _name_positional(op: Operator, values: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-    if len(values) > len(op.attr_names):
-        raise op.error(f"too many arguments; it takes {', '.join(op.input_names + op.attr_names)}")
-    for key, value in zip(op.attr_names, values, strict=False):
-        if key in kwargs:
-            raise op.error(f"got {key} twice, by position and by name")
-        kwargs[key] = value
-
-
-def _not_an_array(op: Operator, position: int, value: Any) -> ArgumentError:
-    name = op.input_names[position] if position < len(op.input_names) else f"input {position}"
-    hint = "Convert it with mx.nd.array(...), and pass settings by name."
-    return op.error(f"{name} must be an array, not {type(value).__name__}", hint)

@@ -14,7 +14,8 @@ from ..._core.spec import UNKNOWN, Spec
 from ..._core.state import state, using
 from ..._core.tensor import Tensor
 from ..operators import custom
-from .binder import KindRule, store
+from .arguments import store
+from .binder import KindRule
 from .handle import Handle
 from .legacy import NDArray
 from .modes import modes

@@ -11,13 +11,29 @@ from ..._core.errors import ArgumentError
 from ..._core.state import state
 from ..operators import OPERATORS
 from .array import DIALECTS, Array
-from .binder import Fluent, bind, kind_of_first
+from .binder import bind, kind_of_first
 from .comparisons import comparison, mask_maker
+from .forwarding import forwards, requires
 from .handle import Handle, arithmetic
 from .indexing import get_item
-from .signatures import by_name, forwards, operator_parameters, present, requires
+from .signatures import by_name, operator_parameters, present
 
 _reshape_in_place = OPERATORS["Reshape"].as_view()  # unlike the function, the method does not copy
+
+
+class Fluent:
+    """A method that passes its array to an operator: `sum = Fluent("sum")`."""
+
+    def __init__(self, op_name: str) -> None:
+        self.op_name = op_name
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.owner, self.name = owner, name
+
+    def __get__(self, instance: Any, owner: type) -> Any:
+        method = bind(OPERATORS[self.op_name], self.name, lambda inputs: type(inputs[0]))
+        setattr(self.owner, self.name, method)
+        return method.__get__(instance, owner)
 
 
 class LegacyDialect(Handle):

@@ -7,9 +7,10 @@ from typing import Any
 
 from ..._core.errors import ArgumentError
 from .context import context_of, device_of
+from .forwarding import forwards
 from .handle import Handle
 from .legacy import run
-from .signatures import REQUIRED, by_name, by_position, forwards, present
+from .signatures import REQUIRED, by_name, by_position, present
 
 __all__ = [
     "exponential",

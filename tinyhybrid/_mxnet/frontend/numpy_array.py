@@ -8,13 +8,13 @@ import numpy as np
 
 from ..._core.spec import FLOAT32
 from .array import DIALECTS, Array, _in_place
+from .forwarding import forwards
 from .handle import Handle, arithmetic
 from .indexing import get_item
 from .legacy import LegacyDialect, NDArray
 from .modes import modes
 from .numpy_binder import Kinds, call, function_named
 from .numpy_fallback import array_function, array_ufunc
-from .signatures import forwards
 
 
 def _pair(name: str) -> tuple[Any, Any]:

@@ -14,12 +14,14 @@ from ..._core.state import state, using
 from ..operators import OPERATORS, Operator
 from ..operators.numpy import FUNCTIONS, UFUNCS
 from ..operators.numpy.define import Function
+from .arguments import store
 from .array import Array
-from .binder import Lookup, offer, store
+from .binder import Lookup, offer
 from .context import context_of, device_of
 from .convert import tensor_from
+from .forwarding import forwards
 from .handle import NUMBERS, Handle
-from .signatures import REQUIRED, by_name, by_position, forwards, parameters_of, present
+from .signatures import REQUIRED, by_name, by_position, parameters_of, present
 
 _ARRAY_LIKE = (Handle, np.ndarray, list, tuple, range)
 _UFUNC_DOC = """

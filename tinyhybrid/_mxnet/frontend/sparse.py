@@ -11,11 +11,10 @@ from ..._core.ops.sparse import csr_rows
 from ..._core.sparse import Compressed, as_dense, convert, from_positions, is_sparse, parts
 from ..._core.state import state
 from ..._core.tensor import Tensor, from_numpy
-from .binder import Fluent
 from .context import PICKLING, Context, device_of
+from .forwarding import forwards
 from .handle import Handle
-from .legacy import NDArray
-from .signatures import forwards
+from .legacy import Fluent, NDArray
 
 
 def check_parts(stored: Compressed) -> None:

@@ -17,6 +17,5 @@ from . import (
     recurrent,
     resize,
     sample_weights,
-    softmax,
     sync_norm,
 )

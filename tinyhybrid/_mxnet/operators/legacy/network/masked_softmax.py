@@ -7,7 +7,7 @@ from ....._core.errors import ShapeError
 from ....._core.spec import BOOL
 from ....._core.tensor import Tensor
 from ...registry import Operator
-from .softmax import scaled_scores, softmax_where
+from .activation import scaled_scores, softmax_where
 
 
 def _define_masked(name: str, doc: str, log: bool) -> None:
