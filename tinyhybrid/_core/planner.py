@@ -45,7 +45,7 @@ def plan_for(function: Callable[..., Sequence[Any]], inputs: Tensors, attrs: Any
         (node.op.step(node.inputs, node.attrs, state.device), tuple(number[x] for x in node.inputs))
         for node in nodes
     ]
-    plan = Plan(steps, [number.get(tensor) for tensor in results], tuple(constants))  # type: ignore[arg-type]
+    plan = Plan(steps, [number.get(tensor) for tensor in results], tuple(constants))
     if len(nodes) == 1 and (nodes[0].inputs, nodes[0].outputs) == (graph.inputs, tuple(results)):
         plan.only = steps[0][0]
     return plan

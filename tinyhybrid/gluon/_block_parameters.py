@@ -123,11 +123,9 @@ class BlockParameters:
         The block need not be initialised. With `cast_dtype`, `dtype_source` says whether the
         "current" or the "saved" dtype wins.
         """
-        options = _saving.Options(
-            ctx, device, allow_missing, ignore_extra, cast_dtype, dtype_source
+        self._load_from(
+            filename, ctx, device, allow_missing, ignore_extra, cast_dtype, dtype_source
         )
-        adopt_held(self)
-        load_block(self, filename, options)
 
     def load_dict(
         self,
@@ -140,10 +138,13 @@ class BlockParameters:
         device: Any = None,
     ) -> None:
         """As `load_parameters`, from a dict of arrays."""
-        options = _saving.Options(
-            ctx, device, allow_missing, ignore_extra, cast_dtype, dtype_source
+        self._load_from(
+            param_dict, ctx, device, allow_missing, ignore_extra, cast_dtype, dtype_source
         )
+
+    def _load_from(self, source: Any, *arguments: Any) -> None:
+        options = _saving.Options(*arguments)
         adopt_held(self)
-        load_block(self, param_dict, options)
+        load_block(self, source, options)
 
     save_params, load_params = save_parameters, load_parameters  # their names before MXNet 1.3

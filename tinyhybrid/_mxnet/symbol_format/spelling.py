@@ -243,11 +243,14 @@ def _number(add: Add, node: GraphNode, x: Value, *, number: float) -> Value:
     return add("_npi_full", shape=(), value=number, dtype=node.specs[0].dtype)
 
 
+def _in_dtype_of(node: GraphNode, add: Add, value: Value) -> Value:
+    """`value` in the dtype of the node's result, if that is known."""
+    return add("Cast", value, dtype=node.specs[0].dtype) if is_typed(node) else value
+
+
 @_spells("_label_like")
 def _label_like(add: Add, node: GraphNode, label: Value, pred: Value) -> Value:
-    if is_typed(node):
-        label = add("Cast", label, dtype=node.specs[0].dtype)
-    return add("reshape_like", label, pred)
+    return add("reshape_like", _in_dtype_of(node, add, label), pred)
 
 
 @_spells("_in_range")
@@ -259,9 +262,7 @@ def _in_range(add: Add, node: GraphNode, values: Value, *others: Value, **_: Any
 
 @_spells("_times_or_zero")
 def _times_or_zero(add: Add, node: GraphNode, term: Value, factor: Value) -> Value:
-    if is_typed(node):
-        factor = add("Cast", factor, dtype=node.specs[0].dtype)
-    return add("broadcast_mul", term, factor)
+    return add("broadcast_mul", term, _in_dtype_of(node, add, factor))
 
 
 @_spells("_class_loss")
