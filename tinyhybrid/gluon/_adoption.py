@@ -22,7 +22,7 @@ _OUR_OWN = {"_children", "_reg_params", "_last_call", "_forward_hooks", "_forwar
 #: The parameters that some Trainer has been given.
 TRAINED: WeakSet[Parameter] = WeakSet()
 #: The networks that leave something out.
-_incomplete: WeakSet[Block] = WeakSet()
+INCOMPLETE: WeakSet[Block] = WeakSet()
 
 
 def adopt_held(root: Any) -> list[tuple[Block, str, Any]]:
@@ -48,7 +48,7 @@ def adopt_held_or_warn(root: Any) -> None:
     for block, path, item in strangers:
         name = path.partition(".")[0]
         if id(item) not in known and _is_learned(item, vars(block)[name]):
-            _incomplete.add(root)
+            INCOMPLETE.add(root)
             warn(
                 f"{type(block).__name__}.{name} holds a {type(item).__name__} in a container. "
                 "It will not be trained or saved with this network. If it should be, give it an "
@@ -58,7 +58,7 @@ def adopt_held_or_warn(root: Any) -> None:
 
 def refuse_untrained(stepping: list[Parameter]) -> None:
     """Raise if their network leaves out a part that gets gradients, which no Trainer will use."""
-    for root in list(_incomplete):
+    for root in list(INCOMPLETE):
         known = _members(root)
         if stepping and known.isdisjoint(map(id, stepping)):
             continue

@@ -75,7 +75,7 @@ class Trainer:
     @property
     def optimizer(self) -> Optimizer:
         """The optimiser that it applies."""
-        self._optimizer._progress = self._progress
+        vars(self._optimizer)["_progress"] = self._progress
         return self._optimizer
 
     @property
@@ -140,7 +140,8 @@ class Trainer:
     def _prepare(self, ignore_stale_grad: bool) -> _Plan:
         """The step of the parameters that are due. Every check is done before any is changed."""
         optimizer, params = self._optimizer, self._params
-        _adoption.refuse_untrained(params)
+        if _adoption.INCOMPLETE:
+            _adoption.refuse_untrained(params)
         due = {i: p._tensors() for i, p in enumerate(params) if _is_due(p, ignore_stale_grad)}
         if optimizer.lr_mult or optimizer.wd_mult or len(vars(optimizer)) != self._attributes:
             _trainer_setup.refuse_idle_settings(optimizer)

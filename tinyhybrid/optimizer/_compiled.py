@@ -129,7 +129,8 @@ class Update:
     def _note_step(self, times: list[tuple[list[Any], int]], num_update: int, rate: float) -> None:
         progress = self._progress
         progress.num_update, progress.rate = num_update, rate
-        self._optimizer._progress, counts = progress, progress.counts
+        vars(self._optimizer)["_progress"] = progress  # its `__setattr__` would slow every step
+        counts = progress.counts
         for indices, t in times:
             for index in indices:
                 counts[index] = t
