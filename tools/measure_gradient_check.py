@@ -2,20 +2,22 @@
 
     python tools/measure_gradient_check.py [resnet18] [transformer] [dense] [one-layer]
 
-Each runs in a process of its own, on Linux or macOS. The peak is that of the whole process:
+Each runs in a process of its own, on Linux. The network is first trained for two steps, so it has
+gradients of its own. The peak is that of the whole process from then on:
 Python, the network and the check. The exit status is 1 unless every row is checked and, for a
 network of 80 million parameters, the peak is at most four times the weights.
 """
 
 from __future__ import annotations
 
-import resource
+import re
 import subprocess
 import sys
 import time
+from pathlib import Path
 from typing import Any
 
-from tinyhybrid import gluon, nd
+from tinyhybrid import autograd, cpu, gluon, nd
 from tinyhybrid import widgets as w
 from tinyhybrid.gluon import nn
 
@@ -76,12 +78,19 @@ NETWORKS = {
 def measure(name: str) -> int:
     net, x, y = NETWORKS[name]()
     net.initialize("xavier")
-    net(x)
+    loss = gluon.loss.SoftmaxCrossEntropyLoss()
+    trainer = gluon.Trainer(net.collect_params(), "sgd", {"learning_rate": 1e-4})
+    for _ in range(2):
+        with autograd.record():
+            losses = loss(net(x), y)
+        losses.backward()
+        trainer.step(len(x))
+    cpu().empty_cache()
+    Path("/proc/self/clear_refs").write_text("5")  # forget training's own peak
     start = time.process_time()
-    report = w.gradients(net, x, y, loss=gluon.loss.SoftmaxCrossEntropyLoss())
+    report = w.gradients(net, x, y, loss=loss)
     seconds = time.process_time() - start
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    peak *= 1 if sys.platform == "darwin" else 1024
+    peak = 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
     count = sum(each.data().size for each in net.collect_params().values())
     print(
         f"{name}: {count / 1e6:.1f} M parameters; "

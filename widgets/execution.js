@@ -13,21 +13,21 @@ export function executionNote(view) {
   };
 }
 
-function account({ compiled, guards, failed, reason, source }, open) {
+function account({ compiled, guards, failed, reason, source, for_now }, open) {
+  const last = failed && ` The last guard to fail: ${failed}.`;
   if (!compiled)
     return [
-      `Hybridized, but it runs eagerly: ${reason}.`,
-      source && [` ${source.place}: `, h("code", source.code)],
+      for_now
+        ? `Hybridized. Its latest call ran eagerly, and a later one may be compiled: ${reason}.`
+        : `Hybridized, but it runs eagerly: ${reason}.`,
+      source && [` In ${source.place}: `, h("code", source.code)],
+      last && h("div", last),
     ];
   if (!guards.length) return "Hybridized: it has not been compiled yet.";
   return h(
     "details",
     { open },
-    h(
-      "summary",
-      `Hybridized: it runs compiled while ${guards.length} guards hold.`,
-      failed && ` The last to fail: ${failed}.`,
-    ),
+    h("summary", "Hybridized: it runs compiled while its guards hold.", last),
     h(
       "ul",
       guards.map((guard) => h("li", guard)),

@@ -6,6 +6,8 @@ import warnings
 from typing import Any
 
 from .. import autograd
+from .._core.errors import TraceError
+from .._core.jit import Jit
 from ..gluon import HybridBlock
 from ._exercise import call, require
 
@@ -22,14 +24,18 @@ class Hybridized(HybridBlock):
         return call(self.function, *inputs)
 
     def __call__(self, *inputs: Any) -> Any:
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*cannot be compiled")
             result = super().__call__(*inputs)
-        require(
-            not any("cannot be compiled" in str(each.message) for each in caught),
-            "It cannot be compiled: Python reads a value, as `if`, `max` and `float` do.",
-        )
+        version = self._jit.latest or self._jit.put_off
+        require(version is not None, "It cannot be compiled: it raises an error when it is traced.")
+        reads = isinstance(version.error, TraceError) and "values" in version.reason
+        reason = "Python reads a value, as `if`, `max` and `float` do" if reads else version.reason
+        require(not reason, f"It cannot be compiled: {reason}.")
         return result
+
+    def _new_jit(self) -> Jit:
+        return Jit(HybridBlock._call_forward, patience=0)  # every shape is compiled at once
 
 
 def value_and_gradients(function: Any, *inputs: Any, weights: Any = 1) -> list[Any]:

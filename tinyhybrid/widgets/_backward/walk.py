@@ -1,4 +1,4 @@
-"""The reverse walk over a tape, with every step written down and nothing freed."""
+"""Following the engine's reverse walk over a tape, and writing each step down."""
 
 from __future__ import annotations
 
@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from itertools import count, groupby
 from typing import Any
 
-from ..._core.autodiff.reverse import Place, place_of, vjp
+from ..._core.autodiff.reverse import Place, gradients, place_of, vjp
 from ..._core.observe import observing
 from ..._core.state import using
 from ..._core.tensor import Tensor
-from ..._files.progress import tracked
+from ..._files.progress import progress
 from .._drawing.arrays import Array
 from .._drawing.text import shortened
 from .formula import SILENT, Scribe, Term, scalar_text
@@ -59,26 +59,49 @@ class Group:
     iteration: tuple[int, ...] = ()
 
 
+@dataclass(eq=False)
+class _Passage:
+    """The walk's way through one group, so far."""
+
+    group: Group
+    nodes: list[Any]
+    scribe: Scribe
+    result: str
+    incoming: Tensor
+    leaving: list[tuple[Tensor, Tensor]] = field(default_factory=list)  # operand, and gradient
+
+
 class Walk:
     """`groups` says which operator each node of the tape is part of; `name` names its values."""
 
     def __init__(self, groups: Mapping[Any, Group], name: Callable[[Tensor], str], head: str):
         self.groups, self.name, self.head = groups, name, head
-        self.totals: dict[Place, Tensor] = {}
+        self.totals: dict[Place, Tensor] = {}  # the running sums, to be shown
         self.steps: list[BackwardStep] = []
         self.current = ""
         self._copies: dict[Any, Array] = {}
+        self._passage: _Passage | None = None
 
     def run(self, nodes: Sequence[Any], heads: Sequence[Tensor], seeds: Sequence[Any]) -> None:
-        with using(recording=False):
+        ran = [node for node in reversed(nodes) if node.inputs]
+        runs = [list(own) for _, own in groupby(ran, self.groups.__getitem__)]
+        members = {node: own for own in runs for node in own}
+        sources = [(node, index) for node in nodes for index in range(len(node.specs))]
+        seeds = [seed if head.on_tape else None for head, seed in zip(heads, seeds, strict=True)]
+
+        def step(node: Any, wanted: Sequence[bool], dys: Sequence[Any]) -> Sequence[Any]:
+            if self._passage is None or self._passage.nodes is not members[node]:
+                self._leave()
+                self._enter(members[node])
+                advance()
+            return self._step(node, wanted, dys)
+
+        with using(recording=False), progress("going back") as advance:
             for head, seed in zip(heads, seeds, strict=True):
-                if seed is not None and head.on_tape:
+                if seed is not None:
                     self._receive(head, seed)
-            ran = [node for node in reversed(nodes) if node.inputs]
-            runs = [(group, list(own)) for group, own in groupby(ran, self.groups.__getitem__)]
-            for group, members in tracked(runs, "going back"):
-                self.current = group.node
-                self._step(group, members)
+            gradients(nodes, heads, seeds, sources, step=step)
+            self._leave()
 
     def slope(self, name: str) -> str:
         return f"∂{self.head}/∂{name}"
@@ -89,36 +112,47 @@ class Walk:
         self.totals[place_of(tensor)] = grad if before is None else before + grad
         return before
 
-    def _step(self, group: Group, nodes: list[Any]) -> None:
-        scribe, inside = self._scribe(nodes), set(nodes)
+    def _enter(self, nodes: list[Any]) -> None:
+        group, scribe = self.groups[nodes[0]], self._scribe(nodes)
+        self.current = group.node
         arrived = [t for node in nodes for t in node.outputs if place_of(t) in self.totals]
-        if not arrived:
-            return
         for tensor in arrived:  # a tensor of its own, since `add` hands one gradient to two
             own = self.totals[place_of(tensor)] = self.totals[place_of(tensor)].detached()
             scribe.note(own, Term(self.slope(self.name(tensor)), value=own))
-        incoming, leaving = self.totals[place_of(arrived[0])], []
-        for node in nodes:
-            dys = [self.totals.pop((node, index), None) for index in range(len(node.specs))]
-            wanted = [each.on_tape and each.dtype.kind == "f" for each in node.inputs]
-            if dys == [None] * len(dys) or not any(wanted):
-                continue
-            with observing(scribe), using(origin=node.origin, device=node.device):
-                if node.op.joint_grad_rule is None:
+        incoming = self.totals[place_of(arrived[0])]
+        self._passage = _Passage(group, nodes, scribe, self.name(arrived[0]), incoming)
+
+    def _step(self, node: Any, wanted: Sequence[bool], dys: Sequence[Any]) -> Sequence[Any]:
+        """`vjp`, while a scribe notes what it computes."""
+        assert self._passage is not None
+        scribe, inside = self._passage.scribe, self._passage.nodes
+        dys = [dy if dy is None else dy.detached() for dy in dys]
+        for index, dy in enumerate(dys):
+            if dy is not None:
+                scribe.note(dy, scribe.term(self.totals.pop((node, index))))
+        with observing(scribe):
+            if node.op.joint_grad_rule is None:
+                grads = vjp(node, wanted, dys)
+            else:  # compiled, or the user's own code: it may read any of its inputs
+                with using(observers=()):
                     grads = vjp(node, wanted, dys)
-                else:  # compiled, or the user's own code: it may read any of its inputs
-                    with using(observers=()):
-                        grads = vjp(node, wanted, dys)
-                    read = Term("", list(map(scribe.term, node.inputs)), size=10**6)
-                    grads = [grad if grad is None else grad.detached() for grad in grads]
-                    for grad in grads:
-                        scribe.note(grad, read)
-                for tensor, grad in zip(node.inputs, grads, strict=False):
-                    if grad is not None and tensor.node in inside:
-                        self._receive(tensor, grad)
-                    elif grad is not None:
-                        leaving.append((tensor, grad))
-        self._write(group, self.name(arrived[0]), incoming, leaving, scribe)
+                read = Term("", list(map(scribe.term, node.inputs)), size=10**6)
+                grads = [grad if grad is None else grad.detached() for grad in grads]
+                for grad in grads:
+                    scribe.note(grad, read)
+            for tensor, grad in zip(node.inputs, grads, strict=False):
+                if grad is not None and tensor.node in inside:
+                    self._receive(tensor, grad)
+                elif grad is not None:
+                    self._passage.leaving.append((tensor, grad))
+        return grads
+
+    def _leave(self) -> None:
+        passage, self._passage = self._passage, None
+        if passage is None:
+            return
+        nodes, inside, scribe = passage.nodes, set(passage.nodes), passage.scribe
+        self._write(passage.group, passage.result, passage.incoming, passage.leaving, scribe)
         given = [t for node in nodes[::-1] for t in node.inputs if t.node not in inside]
         names = [scribe.term(tensor).text for tensor in given]
         if len(nodes) > 1:  # the constants within a composite operator are its own business

@@ -47,8 +47,8 @@ def run_check(name: str, given: Any, run: Reference) -> Check:
     try:
         if isinstance(given, Context):
             device_of(given).backend.synchronize()
-        if name == "hybrid" and (why := run.model.why_eager):
-            raise Error(f"hybridize() cannot compile it, as {why.message}")
+        if name == "hybrid" and run.model.reads_values:
+            raise Error("hybridize() cannot compile it, as its code reads a value")
         if isinstance(check, Against) and (steps := list(filter(run.is_random, run.operators()))):
             raise Error(f"{steps[0].id} draws other random numbers in each call")
         if name == "hybrid" and varies_by_call(run.model):

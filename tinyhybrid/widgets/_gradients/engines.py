@@ -77,11 +77,23 @@ class Against(Check):
         ]
 
     def _whole(self, graph: Graph, seeds: MaybeTensors, eager: bool = False) -> Results:
-        with replaying(self.model, self.device, self.model.draws):
-            arguments = fresh_arguments(self.model, self._moved(self.model.arguments))
-            outputs = graph.evaluate(arguments) if eager else self._engine(graph)(arguments)
-            grads = carry_back(outputs, self._moved(seeds), arguments)
-        return [out.numpy() for out in outputs], self.run.kept(grads, arguments)
+        kept: dict[int, Array] = {}
+        engine = graph.evaluate if eager else self._engine(graph)
+        wanted = [each.node is not None for each in self.run.arguments]
+        for number, group in enumerate(self.run.groups(wanted)):
+            self.run.release(self.run.arguments)
+            with replaying(self.model, self.device, self.model.draws):
+                fresh = fresh_arguments(self.model, self._moved(self.model.arguments))
+                arguments = tuple(
+                    each if want else each.detached()
+                    for each, want in zip(fresh, group, strict=True)
+                )
+                outputs = engine(arguments)
+                chosen = [i for i, want in enumerate(group) if want or not (number or wanted[i])]
+                like = [arguments[i] for i in chosen]
+                found = self.run.kept(carry_back(outputs, self._moved(seeds), like), like)
+            kept.update(zip(chosen, found, strict=True))
+        return [out.numpy() for out in outputs], [kept[i] for i in range(len(wanted))]
 
     def _agree(self, first: list[Array], second: list[Array], floor: float = 1e-6) -> bool:
         pairs = zip(first, second, strict=True)

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from ..._core.autodiff.reverse import vjp
 from ..._core.graph import Graph, Tensors
-from ..._core.node import GraphNode
+from ..._core.node import GraphNode, ancestors
 from ..._core.state import using
 from ..._core.tensor import Tensor
 from ..._core.trace import placeholder
@@ -17,7 +20,7 @@ from .._drawing.arrays import Array, norm
 from .._network.look import copied
 from .._network.model import Model
 from .._network.nodes import bodies_of
-from .._network.run import MaybeTensors, Run, Step, carry_back, leaf, replaying
+from .._network.run import MaybeTensors, Run, Step, carry_back, leaf, replaying, wanted_inputs
 from .comparison import Comparison, compare
 from .projection import HUGE, LARGE, condensed
 
@@ -49,9 +52,13 @@ class Reference(Run):
     """`entries` are the inputs and parameters that get a gradient, and `gradient` has it."""
 
     def __init__(self, model: Model) -> None:
+        sizes = zip(model.arguments, wanted_inputs(model), strict=True)
+        self._condenses = sum(tensor.size for tensor, wanted in sizes if wanted) > _MOST_KEPT
+        self._projected: dict[Any, tuple[float, Array]] = {}  # by leaf: a norm, a projection
+        self.model = model
+        self.release(model.arguments)
         super().__init__(model, projected=model.loss is None)
         self.entries = [step for step in self.steps[: len(self.arguments)] if step.outputs[0].node]
-        self._condenses = sum(step.outputs[0].size for step in self.entries) > _MOST_KEPT
         self.norms: dict[Step, float | None] = {}
         self.gradient: dict[Step, Array] = {}
         self._random: dict[Step, bool] = {}
@@ -61,9 +68,55 @@ class Reference(Run):
             found = [norm(grad.numpy()) for grad in step.grads if grad is not None]
             self.norms[step] = math.hypot(*found) if found else None
         for step in self.entries:
-            self.gradient[step], step.grads = self.kept(step.grads, step.outputs)[0], [None]
+            if step.outputs[0].node in self._projected:
+                self.norms[step], self.gradient[step] = self._projected[step.outputs[0].node]
+            else:
+                self.gradient[step], step.grads = self.kept(step.grads, step.outputs)[0], [None]
         self.release(self.arguments)
         self.floor = 1e-5 * largest(list(self.gradient.values()))  # what rounding may leave
+
+    def _carry_back(self, values: Sequence[Tensor]) -> MaybeTensors:
+        """A large gradient is projected once its last part has arrived, so they never pile up."""
+        large = {t.node for t in self.arguments if t.node and self._is_condensed(t)}
+        large -= {each.node for each in self.outputs}
+        uses = Counter(t.node for node in ancestors(self.outputs) for t in node.inputs)
+        sums: dict[Any, Array] = {}
+
+        def settle(source: Any) -> None:
+            self._projected[source] = norm(sums[source]), condensed(sums.pop(source))
+
+        def step(node: Any, wanted: Sequence[bool], dys: MaybeTensors) -> MaybeTensors:
+            self.release(node.inputs)
+            grads = list(vjp(node, wanted, dys))
+            for position, source in enumerate([each.node for each in node.inputs][: len(grads)]):
+                if source in large and (grad := grads[position]) is not None:
+                    grads[position], uses[source] = None, uses[source] - 1
+                    if source in sums:
+                        sums[source] += grad.numpy()
+                    else:
+                        sums[source] = grad.numpy().copy() if uses[source] else grad.numpy()
+                    if not uses[source]:
+                        settle(source)
+            return grads
+
+        found = carry_back(self.outputs, self.seeds, values, step if large else None)
+        for source in list(sums):  # no gradient came by way of some of its uses
+            settle(source)
+        return found
+
+    def groups(self, wanted: Sequence[bool]) -> list[list[bool]]:
+        """`wanted` in parts, for an engine that finds all the gradients of a call at once."""
+        sizes = [each.size * want for each, want in zip(self.arguments, wanted, strict=True)]
+        room = max(*sizes, sum(sizes) // 2) if self._condenses else sum(sizes)
+        groups, filled = [[False] * len(sizes)], 0
+        for position in sorted(range(len(sizes)), key=sizes.__getitem__):
+            if filled + sizes[position] > room:
+                groups, filled = [*groups, [False] * len(sizes)], 0
+            groups[-1][position], filled = wanted[position], filled + sizes[position]
+        return groups
+
+    def _is_condensed(self, array: Any) -> bool:
+        return self._condenses and bool(array.size > LARGE)
 
     def kept(self, grads: MaybeTensors, like: Sequence[Tensor]) -> list[Array]:
         """Gradients, as far as memory allows. No gradient is a gradient of zero."""
@@ -73,7 +126,7 @@ class Reference(Run):
         ]
 
     def brief(self, array: Array) -> Array:
-        return condensed(array) if self._condenses and array.size > LARGE else array
+        return condensed(array) if self._is_condensed(array) else array
 
     def release(self, like: Sequence[Tensor]) -> None:
         """Huge gradients have been dropped. The pool would keep their memory beside the next."""

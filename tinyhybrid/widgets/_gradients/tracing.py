@@ -11,11 +11,20 @@ from ..._core.tensor import Tensor
 from ..._core.trace import Trace
 from ...gluon import HybridBlock
 from .._drawing.arrays import Array
+from .._network import engine
 from .._network.look import copied
 from .._network.model import Model
 from .._network.run import fresh_arguments, replaying, statistics_kept
 from .comparison import compare
 from .reference import Reference, is_users
+
+
+def reads_values(model: Model) -> bool:
+    """What the code reads out of an array is a constant in the graph."""
+    if model.why_eager is None:
+        return False
+    with replaying(model, model.device, model.draws, model.training):
+        return engine.reads_values(*model.given())
 
 
 def varies_by_call(model: Model) -> bool:
@@ -41,7 +50,10 @@ def differs_when_traced(run: Reference) -> str:
     """The node, if any, from which the code goes another way when `hybridize()` traces it."""
     model, arrays = run.model, run.model.arrays()
     # To trace an operator of the user's, it would have to be run on zeros.
-    if not isinstance(model.twin, HybridBlock) or any(map(is_users, model.graph.nodes)):
+    is_traced = isinstance(model.twin, HybridBlock) and (
+        model.why_eager is None or model.why_eager.node == "loss"
+    )
+    if not is_traced or any(map(is_users, model.graph.nodes)):
         return ""
     with statistics_kept(model), replaying(model, model.device, model.draws, model.training):
         try:

@@ -22,6 +22,7 @@ from .comparison import Comparison, Divergence
 from .flow import Flow, flow_of
 from .flow_chart import flow_chart
 from .reference import Reference
+from .tracing import reads_values
 from .verdict import TITLES, notes_on, partial_verdict, unchecked_rows
 
 _MOST_ROWS = 40
@@ -119,6 +120,7 @@ class GradientReport(NetworkReport):
         if model.no_values:
             numbers = [array._tensor for array in with_numbers(model.arrays())]
             model.arguments[: len(numbers)] = numbers
+        model.reads_values = reads_values(model)
         run = Reference(model)
         if run.failure is not None:
             self.error = failure_at(model.nodes[run.failure[0]], run.failure[1])
@@ -139,7 +141,7 @@ class GradientReport(NetworkReport):
         statuses = {cell.status for row in self.rows.values() for cell in row.values()}
         self.ok = self._flows and not (found or self._not_finite or "inconclusive" in statuses)
         self.unchecked = unchecked_rows(self.rows)
-        self.complete = self.ok and not (self.unchecked or model.eager_only)
+        self.complete = self.ok and not (self.unchecked or model.reads_values)
         used = set(map(id, model.parameters.values()))
         unused = [
             n for n, p in named_parameters(model) if id(p) not in used and p.grad_req != "null"
@@ -204,8 +206,10 @@ class GradientReport(NetworkReport):
             notes.append(f"There, {self.first_divergence.note}.")
         if self._model.no_values and self.rows:
             notes.append("Only shapes were given, so the input is made-up numbers from 0 to 1.")
-        if self._model.eager_only and self.rows and self._columns:
+        if self._model.reads_values and self.rows and self._columns:
             notes.append("Numbers that the code reads out of arrays are constants to backward.")
+        elif (why := self._model.why_eager) and self.rows and "hybrid" in self._columns:
+            notes.append(f"hybridize() leaves its own code eager, as {why.message}.")
         return notes + notes_on(self.rows, self._columns)
 
     def _ordered(self) -> list[str]:

@@ -70,7 +70,7 @@ class GraphReport(Inspector):
 
     A node has `op`, `attrs`, `inputs`, `shape`, `dtype`, `block`, `source` and `subgraphs`.
     While it is live, `retraces` gets the reason for each new trace. `first_nan` is where a NaN is
-    first made, if one is, and `execution` is how the block runs, if it is hybridized.
+    first made, if one is, and `execution` is how it runs after `hybridize()` or `func.jit`.
     """
 
     nodes: Nodes = field(default_factory=Nodes)
@@ -92,7 +92,8 @@ class GraphReport(Inspector):
     @property
     def execution(self) -> engine.Execution | None:
         """Whether it is `compiled`, and its `guards`; or the `reason` why it runs eagerly."""
-        return engine.execution_of(block_behind(self._model.subject), self._model.why_eager)
+        subject = self._model.subject
+        return engine.execution_of(block_behind(subject) or subject, self._model.why_eager)
 
     @property
     def passes(self) -> list[Pass]:

@@ -113,6 +113,8 @@ def _own(generator: Any) -> Any:
 class _Diverted:
     """Stands for a generator. On other threads, and ever after, it is that very generator."""
 
+    __module__ = np.random.__name__  # by which `jit` knows a generator
+
     def __init__(self, generator: Any) -> None:
         self.generator = generator
 
@@ -130,4 +132,9 @@ def diverted(value: Any) -> Any:
     if type(generator) not in GENERATORS:
         return None
     name = _UNBOUND.get(value, value.__name__)
-    return lambda *args, **kwargs: getattr(_own(generator), name)(*args, **kwargs)
+
+    def draw(*args: Any, **kwargs: Any) -> Any:
+        return getattr(_own(generator), name)(*args, **kwargs)
+
+    draw.__module__ = _Diverted.__module__
+    return draw

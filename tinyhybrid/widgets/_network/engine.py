@@ -7,13 +7,20 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..._core.errors import TraceError, UnknownShapeError
+from ..._core.jit import rehearse
 from ..._core.jit.version import Version
 from ..._core.jit.wording import failure_in_words, guards_of
+from ..._core.state import state
+from ..._core.trace import Trace
 from ...gluon import Block, _naming
 from .failure import Failure, Source, failure_of, source_of
+from .nests import map_arrays
 
 #: The attributes of a block that hold compiled code.
 CACHES = ("_jit", "_runner")
+#: The blocks of these modules do nothing that a graph cannot.
+_GLUON = Block.__module__.rpartition(".")[0]
+_COMPILABLE = tuple(f"{_GLUON}.{name}" for name in ("nn", "loss", "model_zoo.vision"))
 
 
 @dataclass
@@ -21,7 +28,7 @@ class Execution:
     """How a hybridized block runs: `compiled` while its `guards` hold, or else eagerly.
 
     `failed` is the guard that last made it trace again. If it is eager, `reason` and `source` say
-    why, and where.
+    why, and where. With `for_now` that is about its latest call, and a later one may be compiled.
     """
 
     compiled: bool
@@ -29,31 +36,36 @@ class Execution:
     failed: str = ""
     reason: str = ""
     source: Source | None = None
+    for_now: bool = False
 
 
-def execution_of(block: Any, why_eager: Failure | None) -> Execution | None:
+def execution_of(subject: Any, why_eager: Failure | None) -> Execution | None:
     """What its latest call did. Before the first, what the view's own trace says that it will do."""
-    if not is_hybridized(block):
+    if not is_hybridized(subject):
         return None
-    jit = block._jit
-    failed, version = why_retraced(block), jit.latest or jit.put_off
+    jit = subject._jit
+    failed, version = why_retraced(subject), jit.latest
+    if why_eager is not None and why_eager.node == "loss":
+        why_eager = None
     if version is None and jit.waiting is not None:
         seen, needed = jit.waiting
-        reason = (
-            f"a call like the latest has come {seen} of the {needed} times that repay compiling"
-        )
-        return Execution(False, failed=failed, reason=reason)
+        if seen >= needed:
+            return Execution(False, [], failed, "its trace raised an error", for_now=True)
+        if (version := jit.put_off) is None:
+            reason = f"such a call has come {seen} of the {needed} times that repay compiling"
+            return Execution(False, [], failed, reason, for_now=True)
+    if why_eager is not None and (version is None or version.for_now):
+        return Execution(False, [], failed, why_eager.message, why_eager.source)
     if version is None:
-        source = why_eager and why_eager.source
-        return Execution(
-            not why_eager, reason=why_eager.message if why_eager else "", source=source
-        )
+        return Execution(True)
     if version.reason:
-        return Execution(False, [], failed, _in_plain_words(version), source_of(version.origin))
+        reason, source = _in_plain_words(version), source_of(version.origin)
+        return Execution(False, [], failed, reason, source, version.for_now)
     return Execution(True, guards_of(version), failed)
 
 
 def is_hybridized(block: Any) -> bool:
+    """A block, or a function that `func.jit` made."""
     return getattr(block, "_jit", None) is not None
 
 
@@ -64,8 +76,10 @@ def latest_trace(block: Any) -> Any:
 
 
 def why_retraced(block: Any) -> str:
-    """The guard that failed last, if any has."""
-    return failure_in_words(*block._jit.last_failure) if block._jit.last_failure else ""
+    """The guard that failed last, if any has. A parameter's getting its shape is no news."""
+    failure = block._jit.last_failure
+    is_news = failure and not failure[0].source.endswith("._deferred_init")
+    return failure_in_words(*failure) if is_news else ""
 
 
 def start_afresh(own: dict[str, Any]) -> None:
@@ -73,14 +87,48 @@ def start_afresh(own: dict[str, Any]) -> None:
     own.update({name: None for name in CACHES if name in own})
 
 
+def is_built_in(roots: Sequence[Block]) -> bool:
+    """Can only our own layers run, with no function or hook of anyone else's among them?"""
+    return all(
+        type(block).__module__.startswith(_COMPILABLE)
+        and not block._forward_pre_hooks
+        and not any(callable(each) and not isinstance(each, Block) for each in vars(block).values())
+        for root in roots
+        for _, block in _naming.walk(root)
+    )
+
+
 def why_eager(subject: Any, inputs: Any, keywords: Any, loss: Any, labels: Any) -> Failure | None:
-    """Trace the call as `hybridize()` would, which changes nothing. Why is it not compiled?"""
+    """Trace the call as `hybridize()` would, which changes nothing. Why is it not compiled?
+
+    The `node` of the answer is "loss" if the network alone could be.
+    """
     version = Version(_call, (subject, inputs, keywords, loss, labels), {}, watched=True)
     if not version.reason:
         return None
-    failure = failure_of(version.error or TraceError(version.reason), "")
+    if loss is not None and (own := why_eager(subject, inputs, keywords, None, ())):
+        return own
+    failure = failure_of(version.error or TraceError(version.reason), "loss" * (loss is not None))
     failure.message, failure.source = _in_plain_words(version), source_of(version.origin)
     return failure
+
+
+def reads_values(subject: Any, inputs: Any, keywords: Any, loss: Any, labels: Any) -> bool:
+    """Does the code need the numbers in its arrays? `why_eager` stops at the first obstacle."""
+    trace = Trace(device=state.device)
+
+    def call() -> tuple[()]:
+        given = map_arrays(
+            lambda x: x._wrap(trace.input(x._tensor.spec)), (inputs, keywords, labels)
+        )
+        rehearse(_call, (subject, *given[:2], loss, given[2]), {})
+        return ()
+
+    try:
+        trace.run(call)
+    except Exception:
+        return True
+    return False
 
 
 def _call(self: Any, inputs: Any, keywords: Any, loss: Any, labels: Any) -> Any:

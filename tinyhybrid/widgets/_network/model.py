@@ -55,6 +55,7 @@ class Model:
     no_values: str = ""  # why there are no numbers to show
     notes: list[str] = field(default_factory=list)
     why_eager: Failure | None = None  # why `hybridize()` could not compile it
+    reads_values: bool = False  # only the gradient check finds that out
     twins: Twins = field(default_factory=Twins)
     roots: list[tuple[str, Block]] = field(default_factory=list)  # the trees that ran, by path
     original: Callable[[], Any] = field(default_factory=lambda: lambda: None)  # see `weakly`
@@ -91,6 +92,10 @@ class Model:
     def arrays(self) -> list[Any]:
         """Those of the call, in the order of the graph's inputs."""
         return arrays_in((self.inputs, self.keywords, self.labels))
+
+    def given(self) -> tuple[Any, ...]:
+        """What runs and on what, as `engine` takes it."""
+        return self.twin, self.inputs, self.keywords, self.loss, self.labels
 
     def call_on(self, arrays: Sequence[Any]) -> list[Handle]:
         """`call`, with others in place of `arrays()`."""

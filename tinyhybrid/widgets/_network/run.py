@@ -50,13 +50,13 @@ def leaf(tensor: Tensor, wanted: bool = True) -> Tensor:
 
 
 def carry_back(
-    heads: Tensors, seeds: MaybeTensors, values: Sequence[Tensor]
+    heads: Tensors, seeds: MaybeTensors, values: Sequence[Tensor], step: Any = None
 ) -> list[Tensor | None]:
     """The gradient at each of `values`, without touching any `.grad`."""
     recorded = [tensor for tensor in values if tensor.node is not None]
     seeds = [seed if head.node else None for head, seed in zip(heads, seeds, strict=True)]
     with using(recording=False):
-        found = gradients(ancestors(heads), heads, seeds, list(map(place_of, recorded)))
+        found = gradients(ancestors(heads), heads, seeds, list(map(place_of, recorded)), step=step)
     by_tensor = dict(zip(recorded, found, strict=True))
     return [by_tensor.get(tensor) for tensor in values]
 
@@ -197,12 +197,15 @@ class Run:
         self.seeds = self.seeds or seeds_for(self.outputs, projected)
         values = [tensor for step in self.steps for tensor in step.outputs]
         try:
-            found = iter(carry_back(self.outputs, self.seeds, values))
+            found = iter(self._carry_back(values))
         except Exception:
             self._current = self._raises_backward()
             raise
         for step in self.steps:
             step.grads = [next(found) for _ in step.outputs]
+
+    def _carry_back(self, values: Sequence[Tensor]) -> MaybeTensors:
+        return carry_back(self.outputs, self.seeds, values)
 
     def _raises_backward(self) -> str:
         for step in reversed(self.steps):

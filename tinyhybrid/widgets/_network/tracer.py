@@ -6,6 +6,7 @@ import traceback
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -31,7 +32,7 @@ from .look import draws_so_far, quietly, rewind
 from .model import Model, built_in_layers, named_parameters
 from .nests import arrays_in
 from .nodes import Lister, failure_at
-from .opaque import as_one_node
+from .opaque import as_one_node, function_as_one_node
 from .recorder import UNRECORDED, Recorder
 
 _LOOP_INPUT = Op("loop_input", lambda: None)
@@ -68,7 +69,7 @@ class Tracer(Observer):
     """Notes where blocks begin and end, and what fails."""
 
     def __init__(
-        self, model: Model, shapes_only: bool, hybridized: bool, opaque: Sequence[Block] = ()
+        self, model: Model, shapes_only: bool, hybridized: bool, opaque: Sequence[Any] = ()
     ) -> None:
         self.model, self.trace = model, Recorder(model.device, shapes_only, model.twins.tensors)
         self.returns: dict[str, list[int]] = defaultdict(list)
@@ -80,9 +81,17 @@ class Tracer(Observer):
         waiting = any(p._deferred_init for _, p in named_parameters(model))
         self.start = draws_so_far(model.device, lasting=True)
 
+        functions = {"twin": model.twin, "loss": model.loss}
+        whole = {
+            key: function_as_one_node(function)
+            for key, function in functions.items()
+            if not isinstance(function, Block) and self._is_opaque(function)
+        }
+        called = replace(model, **whole)
+
         def call() -> Tensors:
             arrays = [x._wrap(self.trace.given(x._tensor)) for x in model.arrays()]
-            results, self.exception = attempt(lambda: model.call_on(arrays))
+            results, self.exception = attempt(lambda: called.call_on(arrays))
             self.outputs = [self.trace.lift(each._tensor) for each in results or ()]
             return ()
 
@@ -122,7 +131,7 @@ class Tracer(Observer):
             self.model.roots.append((f"{origin.path}." if origin.path else "", block))
             self._known.update(id(each) for _, each in _naming.walk(block))
         own = vars(block)
-        if any(block is each for each in self._opaque) and state.trace is self.trace:
+        if self._is_opaque(block) and state.trace is self.trace:
             own["forward"] = partial(as_one_node, block)
             self._replaced.append(block)
 
@@ -141,14 +150,20 @@ class Tracer(Observer):
         unknown = any(UNKNOWN in node.specs for node in self.trace.nodes)
         return unknown or isinstance(self.exception, TraceError)
 
-    def untraceable(self) -> Block | None:
-        """The block, if any, that failed only because it was being written down."""
-        if isinstance(self.exception, TraceError):
-            for block, args, _ in reversed(self._open):
-                real = all(each._tensor.data is not None for each in arrays_in(args))
-                if real and arrays_in(args) and not any(block is each for each in self._opaque):
-                    return block
-        return None
+    def untraceable(self) -> Any:
+        """The block or function, if any, that failed only because it was being written down."""
+        if not isinstance(self.exception, TraceError):
+            return None
+        for block, args, _ in reversed(self._open):
+            real = all(each._tensor.data is not None for each in arrays_in(args))
+            if real and arrays_in(args) and not self._is_opaque(block):
+                return block
+        in_loss = self.exception.origin.path.partition(".")[0] == "loss"
+        function = self.model.loss if in_loss else self.model.twin
+        return None if isinstance(function, Block) or self._is_opaque(function) else function
+
+    def _is_opaque(self, code: Any) -> bool:
+        return any(code is each for each in self._opaque)
 
     def describe(self) -> None:
         """Fill in the model."""
@@ -178,12 +193,10 @@ class Tracer(Observer):
         if self.exception is not None:
             model.error = failure_at(lister.of[failed], self.exception)
             _forget_frames(self.exception)
-            if isinstance(self.exception, TraceError):
-                model.error.hint = "It may well run eagerly. To view it, make it a block's forward."
         else:
             self._ask_about_hybridizing()
         for block in self._opaque:
-            name = type(block).__name__
+            name = getattr(block, "__name__", type(block).__name__)
             model.notes.append(f"The code of {name} cannot be traced, so it is drawn as one node.")
         if source := source_of(trace.recorded_write):
             model.notes.append(
@@ -193,9 +206,12 @@ class Tracer(Observer):
 
     def _ask_about_hybridizing(self) -> None:
         model = self.model
-        given = model.twin, model.inputs, model.keywords, model.loss, model.labels
+        roots = [root for _, root in model.roots]
+        only_blocks = all(isinstance(each, Block | None) for each in (model.twin, model.loss))
+        if only_blocks and not model.draws_elsewhere and engine.is_built_in(roots):
+            return
         with self._mode(), using(recording=model.training), model.twins.active():
-            model.why_eager, _ = attempt(lambda: engine.why_eager(*given))
+            model.why_eager, _ = attempt(lambda: engine.why_eager(*model.given()))
         rewind(model.device, model.draws)
 
     def _failed_node(self, error: Exception) -> GraphNode:

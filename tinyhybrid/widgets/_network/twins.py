@@ -14,8 +14,8 @@ import math
 import threading
 import weakref
 from collections import OrderedDict, defaultdict, deque
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
 from types import CellType, FunctionType, MethodType, SimpleNamespace
 from typing import Any
@@ -31,6 +31,7 @@ from ...gluon import Block, Parameter, ParameterDict
 from ...gluon._naming import Naming
 from . import engine
 from .chance import GENERATORS, diverted
+from .outside import Outside
 from .versions import Versions, is_users
 
 _SMALL = 1 << 22  # bytes: a larger array is data or a frozen weight, rather than a statistic
@@ -56,6 +57,7 @@ class Twins:
         self.tensors: weakref.WeakSet[Tensor] = weakref.WeakSet()  # those that only twins hold
         self.recorder: Any = None  # while one is writing down a call
         self.entering: Any = None  # meanwhile, it is told of each block and its inputs
+        self._outside: Outside | None = None  # while it is active
         self._weights = dict(weights or {})
         self._by_id: dict[int, tuple[weakref.ref[Any], Any]] = {}
         self._own: dict[int, weakref.ref[Any]] = {}  # the original, by the id of its twin
@@ -65,12 +67,30 @@ class Twins:
         is_main = threading.current_thread() is threading.main_thread()
         self._room = _SMALL if is_main else math.inf
 
-    def active(self) -> AbstractContextManager[Any]:
-        return modes.using(look=self, stand_in=self._tensor_of)
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        """Use it inside `aside`. When the outermost ends, the code's other writes are undone."""
+        outermost = self._outside is None
+        outside = self._outside = self._outside or Outside()
+        try:
+            if outermost:
+                outside.cover(self.versions.code)
+            with modes.using(look=self, stand_in=self._tensor_of):
+                yield
+        finally:
+            if outermost:
+                self._outside = None
+                outside.restore()
 
     def twin_of(self, value: Any) -> Any:
         """Of a block or a parameter, or of a method or a `partial` of a block."""
-        return value if id(value) in self._own else self._copy(value, {})
+        if id(value) in self._own:
+            return value
+        known = len(self.versions.code)
+        twin = self._copy(value, {})
+        if self._outside is not None and len(self.versions.code) != known:
+            self._outside.cover(self.versions.code)
+        return twin
 
     def original_of(self, twin: Any) -> Any:
         return self._own[id(twin)]() if id(twin) in self._own else None
@@ -189,6 +209,8 @@ class Twins:
 
     def _copy_function(self, function: FunctionType, done: dict[int, Any]) -> FunctionType:
         """Such as `lambda x: self.inner(x)`, which must close over the twin."""
+        if engine.is_hybridized(function):  # what `func.jit` has compiled must stay as it is
+            return self._copy(function._transforms, done)  # type: ignore[attr-defined,no-any-return]
         self.versions.note_code(function)
         self.modules.add(function.__module__)
         cells = function.__closure__ or ()

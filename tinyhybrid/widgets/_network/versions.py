@@ -42,13 +42,13 @@ class Versions:
 
     def __init__(self) -> None:
         self._seen: list[tuple[weakref.ref[Any], Callable[[Any, list[Any]], Any], Any, Any]] = []
-        self._code: weakref.WeakSet[Any] = weakref.WeakSet()
+        self.code: weakref.WeakSet[Any] = weakref.WeakSet()  # the user's classes and functions
 
     def note(self, thing: Block | Parameter) -> None:
         self._add(thing, _of_parameter if isinstance(thing, Parameter) else _of_block)
         for kind in filter(is_users, type(thing).__mro__):
-            if kind not in self._code:
-                self._code.add(kind)
+            if kind not in self.code:
+                self.code.add(kind)
                 self._add(kind, _of_class)
                 for method in list(vars(kind).values()):
                     self.note_code(method)
@@ -57,8 +57,9 @@ class Versions:
         """The outer variables that a function of the user's reads, and those of its helpers."""
         if type(function) is not FunctionType or function.__name__ == "__init__":
             return
-        if is_users(function) and function not in self._code:
-            self._code.add(function)
+        self.note_code(getattr(function, "_transforms", None))  # the `f` of `func.grad(f)`
+        if is_users(function) and function not in self.code:
+            self.code.add(function)
             self._add(function, _of_function)
             for value in _outer_values(function):
                 self.note_code(value)

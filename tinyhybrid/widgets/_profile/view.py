@@ -232,8 +232,9 @@ def profile(
     report.layers = dict(sorted(layers.items(), key=lambda item: -item[1]))
     report.verdict = report._judge() + report._slowest()
     report.notes = [
-        f"Medians of {counted(len(samples['eager']), 'call')}; a whisker spans the middle half. "
-        f"Compiling took another {seconds_text(report.compile_seconds)}, once.",
+        f"Medians of {counted(len(samples['eager']), 'call')}; a whisker spans the middle half."
+        + f" Compiling took another {seconds_text(report.compile_seconds)}, once."
+        * (not model.eager_only),
         *["Other programs were using the processor, so these times are rough."]
         * (share < 0.8 and model.device.kind == "cpu"),
         *filter(None, [programs.stays_eager(model)]),
