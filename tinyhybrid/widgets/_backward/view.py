@@ -327,7 +327,7 @@ def _from_network(trace: BackwardTrace, model: Model) -> None:
         trace.verdict = "No input seen yet: w.backward(net, x)."
     elif model.error is None:
         if model.no_values:
-            numbers = [array._tensor for array in with_numbers(model.arrays())]
+            numbers = [array._tensor for array in with_numbers(model.arrays(), model.labels)]
             model.arguments[: len(numbers)] = numbers
             trace.notes.append(
                 "Only shapes were given, so the input is made-up numbers from 0 to 1."

@@ -118,7 +118,7 @@ class GradientReport(NetworkReport):
         if model.error is not None or not model.graph.inputs or None in model.arguments:
             return
         if model.no_values:
-            numbers = [array._tensor for array in with_numbers(model.arrays())]
+            numbers = [array._tensor for array in with_numbers(model.arrays(), model.labels)]
             model.arguments[: len(numbers)] = numbers
         model.reads_values = reads_values(model)
         run = Reference(model)

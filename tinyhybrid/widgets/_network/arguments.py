@@ -52,14 +52,21 @@ def made_up(spec: Spec, kind: Any, device: Device) -> Any:
     return kind._wrap(from_numpy(made_up_numbers(spec), device))
 
 
-def with_numbers(nest: Any) -> Any:
+def as_label(array: Any) -> Any:
+    """Made-up numbers as zeros and ones, which are valid as classes and as probabilities."""
+    tensor = array._tensor
+    return array._wrap(from_numpy(np.asarray(tensor.numpy().round()), tensor.device))
+
+
+def with_numbers(nest: Any, labels: Any = ()) -> Any:
     """Fill in the large arrays that `made_up` left as zeros, for code that is going to run."""
 
     def filled(array: Any) -> Any:
         tensor = array._tensor
         if tensor.size <= _MOST_MADE_UP:
             return array
-        return array._wrap(from_numpy(made_up_numbers(tensor.spec), tensor.device))
+        new = array._wrap(from_numpy(made_up_numbers(tensor.spec), tensor.device))
+        return as_label(new) if any(array is each for each in arrays_in(labels)) else new
 
     return map_arrays(filled, nest)
 

@@ -20,6 +20,7 @@ from ...gluon import _naming
 from . import engine
 from .arguments import (
     as_arrays,
+    as_label,
     home_of,
     is_shape,
     last_call,
@@ -90,7 +91,8 @@ def examine(
         return _outline(model)
     if not real or any(map(is_shape, labels)):
         model.no_values = ONLY_SHAPES
-    labels = [as_arrays(subject, [each], like, "the label")[0][0] for each in labels]
+    arrays = [as_arrays(subject, [each], like, "the label")[0][0] for each in labels]
+    labels = [as_label(y) if is_shape(each) else y for each, y in zip(labels, arrays, strict=True)]
     model.inputs, model.keywords, model.labels = own_copies((given, keywords, labels), real)
     found = _traced(model)
     if found.error and not has_dialect and not isinstance(found.error.exception, ShapeError):

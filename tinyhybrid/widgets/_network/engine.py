@@ -92,10 +92,14 @@ def is_built_in(roots: Sequence[Block]) -> bool:
     return all(
         type(block).__module__.startswith(_COMPILABLE)
         and not block._forward_pre_hooks
-        and not any(callable(each) and not isinstance(each, Block) for each in vars(block).values())
+        and not any(map(_is_function, vars(block).values()))
         for root in roots
         for _, block in _naming.walk(root)
     )
+
+
+def _is_function(value: Any) -> bool:
+    return callable(value) and not isinstance(value, (Block, type))
 
 
 def why_eager(subject: Any, inputs: Any, keywords: Any, loss: Any, labels: Any) -> Failure | None:

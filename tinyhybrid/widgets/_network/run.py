@@ -184,7 +184,9 @@ class Run:
     def _step(self, node: GraphNode, inputs: Tensors) -> Tensors:
         name, draws = self.model.of[node].id, draws_so_far(self.model.device)
         self._current = name
-        if bodies_of(node):
+        if node.op.name == "checkpoint":  # its values and gradients are those of its body
+            outputs = self.evaluate(node.attrs["body"], inputs)
+        elif bodies_of(node):
             watched = {key: _Body(self, node, body) for key, body in bodies_of(node).items()}
             outputs = apply_all(node.op, inputs, {**node.attrs, **watched})
         else:

@@ -20,7 +20,7 @@ from .._drawing.arrays import Array, norm
 from .._drawing.text import op_title
 from .._network.arguments import as_arrays, as_numpy
 from .._network.capture import capture
-from .._network.listener import Listener
+from .._network.listener import listen, stop_listening
 from .._network.look import borrowed
 from .._network.run import Run
 from .._turns import between_steps
@@ -110,13 +110,13 @@ class NanFinder:
     def __init__(self, net: Block) -> None:
         self.net, self.finding = net, ""
         self._inputs: Any = None
-        self._hook = net.register_forward_hook(Listener(self.called))
+        listen(net, self.called)
 
     def detach(self) -> None:
-        self._hook.detach()
+        stop_listening(self.net, self.called)
         del self.net, self._inputs  # the traceback of a run that failed leads here
 
-    def called(self, args: Any) -> None:
+    def called(self, block: Block, args: Any, keywords: Any) -> None:
         if state.recording and state.trace is None:
             self._inputs = args, state.training
 
