@@ -8,6 +8,7 @@ from tinyhybrid.course._check import find
 from tinyhybrid.course._exercise import Mistake, compare
 
 WRONG = [(name, phrase) for name in exercises() for phrase in find(name).wrong]
+SEEN = []
 
 
 def attempt(name, make):
@@ -79,3 +80,18 @@ def test_a_wrong_call_of_check_says_the_right_one():
 def test_a_difference_is_described(got, words):
     with pytest.raises(Mistake, match=words):
         compare(got, [[1, 2], [3, 5]], "the result")
+
+
+@pytest.mark.parametrize(
+    ("effect", "reason"),
+    [
+        (lambda: print(end=""), "it calls print"),
+        (lambda: np.random.rand(), "random numbers"),
+        (lambda: SEEN.append(1), "it changes SEEN"),
+    ],
+)
+def test_right_numbers_from_code_that_runs_eagerly_do_not_pass(effect, reason):
+    solution = find("hybridize.no_branch").solution()
+    result = check("hybridize.no_branch", lambda x: [effect(), solution(x)][1])
+    assert result.status != "passed"
+    assert "cannot be compiled" in result.message and reason in result.message

@@ -8,6 +8,12 @@ from view_models import Recurrent, SmallResNet, data, ready
 from tinyhybrid import autograd, nd
 from tinyhybrid import widgets as w
 from tinyhybrid._core.observe import Observer, observing
+from tinyhybrid.widgets._network.capture import examine
+from tinyhybrid.widgets._network.look import borrowed
+from tinyhybrid.widgets._profile.timing import time_calls
+from tinyhybrid.gluon import nn
+from view_models import sequence
+from tinyhybrid._core.observe import Observer, observing
 from tinyhybrid._cpu import machine
 from tinyhybrid.gluon import nn
 
@@ -95,10 +101,19 @@ def test_training_profiles_both_phases_in_both_modes(make, shape):
 
 
 def test_only_the_eager_mode_runs_the_python_code_each_time():
+    class Counter(Observer):
+        calls = 0
+
+        def block(self, block, inputs, outputs):
+            self.calls += isinstance(block, nn.Dense)
+
     def count_calls(repeats):
-        calls = []
-        w.profile(lambda x: calls.append(1) or x + 1, data(2), repeats=repeats)
-        return len(calls)
+        net, counter = ready(sequence(nn.Dense(2))), Counter()
+        with borrowed(net):
+            model = examine(net, [data(2, 2)], y=None, loss=None, training=False)
+            with observing(counter):
+                time_calls(model, repeats)
+        return counter.calls
 
     assert 20 <= count_calls(21) - count_calls(1) + 2 <= 24  # warming up may take two more
 

@@ -10,6 +10,7 @@ from tinyhybrid import widgets as w
 from tinyhybrid._core.compiler import pipeline
 from tinyhybrid._core.device import BACKENDS, CPU
 from tinyhybrid._core.graph import reapply
+from tinyhybrid._core.plan import Plans
 from tinyhybrid._core.tensor import PRIMITIVES
 from tinyhybrid._core.trace import rewrite
 from tinyhybrid.gluon import nn
@@ -191,6 +192,7 @@ def test_a_wrong_rule_of_a_primitive_is_blamed_on_the_layer_that_uses_it(
 ):
     op = PRIMITIVES[primitive]
     monkeypatch.setattr(op, "grad_rule", scaled_rule(op.grad_rule))
+    monkeypatch.setattr(op, "vjp_plans", Plans())  # a plan keeps the rule that it was made from
     report = checked(ready(convolutional()), data(4, 1, 6, 6), against="numeric")
     assert report.first_divergence.node == node
     assert failing(report) == [node]

@@ -287,15 +287,11 @@ def test_a_live_view_says_why_the_block_was_retraced_until_it_is_closed():
     net.body = lambda n, x: n.out(n.hidden(x)) * 2
     with autograd.record():
         net(data(7, 5))
-    assert report.retraces == [
-        "batch 32 → 7",
-        "predicting → training",
-        f"{net.name}.body was changed",
-    ]
+    assert report.retraces == ["batch 32 → 7", "predicting → training", "self.body changed"]
     assert report.nodes["mul_scalar"].shape == (7, 2)
     report.close()
     net(data(9, 5))
-    assert len(report.retraces) == 3 and net._forward_hooks == []
+    assert len(report.retraces) == 3 and net._listener is None
 
 
 def test_a_live_view_takes_new_values_and_does_not_disturb_training(monkeypatch):
@@ -327,10 +323,10 @@ def test_a_live_view_returns_to_a_cached_trace_and_replaces_an_earlier_one(monke
     net = perceptron()
     net.hybridize()
     earlier, report = w.graph(net, live=True), w.graph(net, live=True)
-    for batch in (32, 7, 32):
+    for batch in (32, 32, 7, 32):  # the first call is eager, as it sets the parameters' shapes
         net(data(batch, 5))
     assert report.nodes["out"].shape == (32, 2) and report.retraces == ["batch 32 → 7"]
-    assert "No input seen yet" in earlier.verdict and len(net._forward_hooks) == 1
+    assert "No input seen yet" in earlier.verdict and len(net._listener.listeners) == 1
 
 
 def test_a_copy_of_a_followed_block_is_not_followed():

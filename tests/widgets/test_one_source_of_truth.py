@@ -442,25 +442,23 @@ def test_clicks_from_another_thread_neither_fail_nor_change_a_training_run():
 
 @every_view
 @pytest.mark.parametrize("given", [X, (6, 3)], ids=["array", "shape"])
-def test_a_function_of_the_users_never_sees_zeros(view, given):
-    seen = []
-
+def test_a_function_of_the_users_never_sees_zeros(view, given, capsys):
     class Normalized(autograd.Function):
         def forward(self, x):
-            seen.append(x.asnumpy().any())
+            print(x.asnumpy().any())
             return x * 2
 
         def backward(self, dy):
             return dy * 2
 
     net = ready(Net(a=nn.Dense(2), b=layer(lambda x: Normalized()(x))))
-    assert view(net, given).error is None and seen and all(seen)
+    assert view(net, given).error is None
+    assert set(capsys.readouterr().out.split()) == {"True"}
 
 
-def test_the_code_runs_once_on_the_real_input():
-    seen = []
-    w.graph(layer(lambda x: seen.append(x) or x + 1), X)
-    assert [each.tolist() for each in seen] == [X.tolist()]
+def test_the_code_runs_once_on_the_real_input(capsys):
+    w.graph(layer(lambda x: print(x.tolist()) or x + 1), X)
+    assert capsys.readouterr().out == f"{X.tolist()}\n"
 
 
 # Parameter counts

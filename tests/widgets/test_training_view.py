@@ -42,7 +42,7 @@ def test_a_watched_run_is_the_plain_loop_bit_for_bit(hybridize):
     run.resume()
     run.wait()
     assert run.history == {"step": list(range(1, 31)), "loss": expected, "lr": [0.5] * 30}
-    assert run.state == "finished" and not net._forward_hooks
+    assert run.state == "finished" and net._listener is None
     assert {*run._boundary.classes.flat} == {0, 1}
 
 

@@ -16,7 +16,7 @@ from ..._core.tensor import Tensor, from_numpy
 from .._drawing.arrays import Array
 from .._network.look import draws_so_far
 from .._network.nodes import bodies_of
-from .._network.run import Step, carry_back, replaying
+from .._network.run import Step, carry_back, cuts_history, replaying
 from .reference import Reference, alone
 from .slopes import Weights
 
@@ -88,7 +88,8 @@ class StepOperand(Observer):
         self._run.release([self._inputs[self._position]])
 
     def op(self, op: Any, inputs: Sequence[Tensor], attrs: Any, outputs: Any) -> None:
-        self.overridden |= op in (stop_gradient, inject_grad) and any(t.node for t in inputs)
+        overrides = op in (stop_gradient, inject_grad) or cuts_history(op)
+        self.overridden |= overrides and any(t.node for t in inputs)
 
 
 def _is_own_loss(node: GraphNode) -> bool:

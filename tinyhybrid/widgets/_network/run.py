@@ -17,6 +17,7 @@ from ..._core.autodiff.tape import Leaf
 from ..._core.device import Device
 from ..._core.graph import Graph, Tensors, reapply
 from ..._core.node import GraphNode, ancestors
+from ..._core.ops import stop_gradient
 from ..._core.state import state, using
 from ..._core.tensor import Tensor, from_numpy
 from ..._files.progress import progress
@@ -39,6 +40,11 @@ class Step:
     iteration: tuple[int, ...] = ()  # one count for each loop around it, outermost first
     draws: int = 0  # the random state before it
     grads: MaybeTensors = field(default_factory=list)  # of the outputs; None if none arrived
+
+
+def cuts_history(op: Any) -> bool:
+    """As `detach` does, which leaves nothing on an ordinary tape."""
+    return bool(getattr(op, "cuts_history", False))
 
 
 def leaf(tensor: Tensor, wanted: bool = True) -> Tensor:
@@ -186,6 +192,8 @@ class Run:
         self._current = name
         if node.op.name == "checkpoint":  # its values and gradients are those of its body
             outputs = self.evaluate(node.attrs["body"], inputs)
+        elif cuts_history(node.op):  # on this tape, the gradient is seen to arrive and to stop
+            outputs = (stop_gradient(inputs[0]),)
         elif bodies_of(node):
             watched = {key: _Body(self, node, body) for key, body in bodies_of(node).items()}
             outputs = apply_all(node.op, inputs, {**node.attrs, **watched})
