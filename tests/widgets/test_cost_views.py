@@ -3,19 +3,16 @@
 from itertools import combinations
 
 import pytest
-from view_models import Recurrent, SmallResNet, data, ready
+from view_models import Recurrent, SmallResNet, data, ready, sequence
 
 from tinyhybrid import autograd, nd
 from tinyhybrid import widgets as w
 from tinyhybrid._core.observe import Observer, observing
+from tinyhybrid._cpu import machine
+from tinyhybrid.gluon import nn
 from tinyhybrid.widgets._network.capture import examine
 from tinyhybrid.widgets._network.look import borrowed
 from tinyhybrid.widgets._profile.timing import time_calls
-from tinyhybrid.gluon import nn
-from view_models import sequence
-from tinyhybrid._core.observe import Observer, observing
-from tinyhybrid._cpu import machine
-from tinyhybrid.gluon import nn
 
 
 def chain(x):

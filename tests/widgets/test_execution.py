@@ -105,8 +105,8 @@ def test_a_recording_hook_on_a_child_is_given_as_the_reason():
 
 
 def test_an_eager_loss_is_not_held_against_the_network():
-    report = w.graph(hybridized(cooled), X, loss=lambda out: printing(out).sum())
-    assert report.execution.compiled
+    net = hybridized(cooled)
+    assert w.graph(net, X, loss=lambda out: printing(out).sum()).execution.compiled
 
 
 def test_a_value_that_is_read_after_another_obstacle_still_costs_the_tick():

@@ -69,7 +69,9 @@ def test_a_generator_in_a_closure_or_an_object_does_not_advance(view):
 
     class Shaken(gluon.HybridBlock):
         def forward(self, x):
-            return x * own.random() + python.random() + listed[0].rand() + SETTINGS.generator.random()
+            return (
+                x * own.random() + python.random() + listed[0].rand() + SETTINGS.generator.random()
+            )
 
     assert view(Shaken(), X).error is None
     assert SETTINGS.generator is kept and type(own) is np.random.Generator

@@ -40,7 +40,7 @@ class Execution:
 
 
 def execution_of(subject: Any, why_eager: Failure | None) -> Execution | None:
-    """What its latest call did. Before the first, what the view's own trace says that it will do."""
+    """What its latest call did. Before the first, what the view's own trace foretells."""
     if not is_hybridized(subject):
         return None
     jit = subject._jit
@@ -52,7 +52,7 @@ def execution_of(subject: Any, why_eager: Failure | None) -> Execution | None:
         if seen >= needed:
             return Execution(False, [], failed, "its trace raised an error", for_now=True)
         if (version := jit.put_off) is None:
-            reason = f"such a call has come {seen} of the {needed} times that repay compiling"
+            reason = f"such a call has come {seen} of the {needed:.0f} times that repay compiling"
             return Execution(False, [], failed, reason, for_now=True)
     if why_eager is not None and (version is None or version.for_now):
         return Execution(False, [], failed, why_eager.message, why_eager.source)
