@@ -14,6 +14,7 @@ from tinyhybrid._core.plan import Plans
 from tinyhybrid._core.tensor import PRIMITIVES
 from tinyhybrid._core.trace import rewrite
 from tinyhybrid.gluon import nn
+from tinyhybrid.widgets._gradients import engines, reference
 
 MATRIX = data(4, 4, seed=3)
 LABELS = nd.array([0, 2, 1, 2])
@@ -479,3 +480,27 @@ def test_nan_is_traced_to_where_it_first_appears(function, where):
     report = checked(around(layer(function)))
     assert not report.ok and where in report.verdict
     assert report.first_divergence is None
+
+
+@pytest.mark.parametrize("is_wrong", [False, True])
+def test_a_large_network_is_checked_in_parts(is_wrong, monkeypatch):
+    monkeypatch.setattr(reference, "_MOST_KEPT", 0)
+    monkeypatch.setattr(engines, "HUGE", 1 << 16)
+    middle = with_backward(lambda x: 2 * x, lambda dy, x, y: (2 + is_wrong) * dy)
+    net = Net(
+        lambda n, x: n.last(n.tied(nd.tanh(middle(n.tied(x))))),
+        tied=nn.Dense(400, in_units=400),
+        last=nn.Dense(200, in_units=400),
+    )
+    net.initialize("xavier")
+    x, loss = data(3, 400), lambda out: (out**2).sum()
+    report = w.gradients(net, x, loss=loss)
+    with mx.autograd.record():
+        total = loss(net(x))
+    total.backward()
+    for name in ("tied", "last"):
+        expected = np.linalg.norm(getattr(net, name).weight.grad().asnumpy())
+        assert report.norms[f"{name}.weight"] == pytest.approx(expected, rel=1e-4)
+        assert report.rows[f"{name}.weight"]["hybrid"].status == "ok"
+    assert report.complete != is_wrong
+    assert report.rows["tied.weight"]["numeric"].status == ("inherited" if is_wrong else "ok")

@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from ..._core.compiler import pipeline
 from ..._core.device import Device
-from ..._core.graph import Graph
+from ..._core.graph import Graph, Tensors, reapply
 from ..._core.jit import jit_graph
+from ..._core.ops import stop_gradient
 from ..._files.progress import tracked
 from .._drawing.arrays import Array
 from .._network.look import copied
 from .._network.nodes import bodies_of
+from .._network.programs import retrace
 from .._network.run import (
     MaybeTensors,
     Step,
@@ -24,10 +29,28 @@ from .._network.run import (
 )
 from .checks import Check
 from .comparison import Comparison, compare, worst_of
+from .projection import HUGE
 from .reference import Reference, Results, Runner, alone, largest
 
 _MOST_ROUNDING = 0.5  # of the largest element: rounding can tip a ReLU, and so move one a lot
 _UNEXPLAINED = "every operator agrees on its own, but the whole differs by more than rounding does"
+
+
+def _by_reader(graph: Graph, wanted: list[bool], device: Device) -> Iterator[Graph]:
+    """`graph`; or, if one huge shared weight is wanted, graphs in which one reader each learns."""
+    weight, *others = [*compress(graph.inputs, wanted)] or [None]
+    readers = [node for node in graph.nodes if weight in node.inputs]
+    if others or len(readers) < 2 or weight.size <= HUGE or weight in graph.outputs:
+        yield graph
+        return
+
+    def rule(reader: Any, node: Any, inputs: Tensors) -> Tensors:
+        pairs = zip(node.inputs, inputs, strict=True)
+        held = [stop_gradient(x) if old is weight and node is not reader else x for old, x in pairs]
+        return reapply(node, tuple(held))
+
+    for reader in readers:
+        yield retrace(graph, [x.spec for x in graph.inputs], device, partial(rule, reader))
 
 
 class Against(Check):
@@ -77,23 +100,25 @@ class Against(Check):
         ]
 
     def _whole(self, graph: Graph, seeds: MaybeTensors, eager: bool = False) -> Results:
-        kept: dict[int, Array] = {}
-        engine = graph.evaluate if eager else self._engine(graph)
+        """The outputs, and the gradient of each input. Those of a large network come in parts."""
         wanted = [each.node is not None for each in self.run.arguments]
-        for number, group in enumerate(self.run.groups(wanted)):
-            self.run.release(self.run.arguments)
-            with replaying(self.model, self.device, self.model.draws):
-                fresh = fresh_arguments(self.model, self._moved(self.model.arguments))
-                arguments = tuple(
-                    each if want else each.detached()
-                    for each, want in zip(fresh, group, strict=True)
-                )
-                outputs = engine(arguments)
-                chosen = [i for i, want in enumerate(group) if want or not (number or wanted[i])]
-                like = [arguments[i] for i in chosen]
-                found = self.run.kept(carry_back(outputs, self._moved(seeds), like), like)
-            kept.update(zip(chosen, found, strict=True))
-        return [out.numpy() for out in outputs], [kept[i] for i in range(len(wanted))]
+        parts: list[list[Array]] = [[] for _ in wanted]
+        for group in self.run.groups(wanted):
+            for part in _by_reader(graph, group, self.model.device):
+                self.run.release(self.run.arguments)
+                with replaying(self.model, self.device, self.model.draws):
+                    fresh = fresh_arguments(self.model, self._moved(self.model.arguments))
+                    pairs = list(zip(fresh, group, strict=True))
+                    given = tuple(x if want else x.detached() for x, want in pairs)
+                    outputs = part.evaluate(given) if eager else self._engine(part)(given)
+                    like = list(compress(given, group))
+                    found = self.run.kept(carry_back(outputs, self._moved(seeds), like), like)
+                outputs = tuple(each.detached() for each in outputs)
+                for own, grad in zip(compress(parts, group), found, strict=True):
+                    own.append(grad)
+        return [out.numpy() for out in outputs], [
+            sum(own[1:], own[0]) if own else np.zeros(0) for own in parts
+        ]
 
     def _agree(self, first: list[Array], second: list[Array], floor: float = 1e-6) -> bool:
         pairs = zip(first, second, strict=True)

@@ -107,10 +107,11 @@ class Reference(Run):
     def groups(self, wanted: Sequence[bool]) -> list[list[bool]]:
         """`wanted` in parts, for an engine that finds all the gradients of a call at once."""
         sizes = [each.size * want for each, want in zip(self.arguments, wanted, strict=True)]
-        room = max(*sizes, sum(sizes) // 2) if self._condenses else sum(sizes)
+        room = sum(sizes) // 2 if self._condenses else sum(sizes)
         groups, filled = [[False] * len(sizes)], 0
         for position in sorted(range(len(sizes)), key=sizes.__getitem__):
-            if filled + sizes[position] > room:
+            is_apart = self._condenses and sizes[position] > room // 2
+            if filled and (is_apart or filled + sizes[position] > room):
                 groups, filled = [*groups, [False] * len(sizes)], 0
             groups[-1][position], filled = wanted[position], filled + sizes[position]
         return groups

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..._core.compiler.call import Executable, RecordedCall
 from ..._core.compiler.pipeline import compiling
-from ..._core.graph import Graph
+from ..._core.graph import Graph, reapply
 from ..._core.jit.cache import compile_graph
 from ..._core.observe import Observer, observing
 from ..._core.origin import Origin
@@ -24,10 +24,10 @@ def compiled(graph: Graph, inputs: Sequence[Tensor], model: Model) -> Any:
     return compile_graph(retrace(graph, [each.spec for each in inputs], model.device), model.device)
 
 
-def retrace(graph: Graph, specs: Sequence[Any], device: Any) -> Graph:
+def retrace(graph: Graph, specs: Sequence[Any], device: Any, rule: Any = reapply) -> Graph:
     """The same graph, with the Specs that follow from these inputs."""
     with compiling(device):
-        return trace_function(lambda *inputs: graph.evaluate(inputs), specs)[0]
+        return trace_function(lambda *inputs: graph.evaluate(inputs, rule), specs)[0]
 
 
 def learning(model: Model) -> list[bool]:
