@@ -1,5 +1,6 @@
 """More files in `kept` from tinyhybrid 0.1: every dtype, kind of array and container."""
 
+import copy
 import pickle
 import re
 from pathlib import Path
@@ -100,7 +101,8 @@ def test_pickled_arrays_of_every_kind(protocol):
 
 def test_new_pickles_name_no_private_module():
     found = [unpickled("kinds-5"), unpickled("symbol")]
-    assert not re.search(rb"tinyhybrid[\w.]*\._", again := pickle.dumps(found, protocol=0))
+    again = pickle.dumps(found, protocol=0)
+    assert not re.search(rb"tinyhybrid[\w.]*\._", again)
     arrays = pickle.loads(again)[0]
     assert_same(arrays["np"], ARRAYS, mx.np.ndarray)
     assert_same(arrays["nd"], TYPED, mx.nd.NDArray)
@@ -111,3 +113,28 @@ def test_new_pickles_name_no_private_module():
 def test_a_pickled_symbol_runs():
     (y,) = unpickled("symbol").eval(x=mx.nd.array(X))
     assert y.tolist() == (np.maximum(X - 1, 0) * 2).tolist()
+
+
+@pytest.mark.parametrize("protocol", [0, 2, 5])
+@pytest.mark.parametrize("dialect", [mx.nd, mx.np])
+def test_a_pickled_network_and_trainer_name_no_private_module_and_train_on(dialect, protocol):
+    def train(net, trainer):
+        with mx.autograd.record():
+            y = net(dialect.array(X, dtype="float32").reshape(2, 1, 3))
+        y.backward()
+        trainer.step(1)
+        return y.tolist()
+
+    net = gluon.nn.HybridSequential()
+    net.add(gluon.rnn.LSTM(2), gluon.nn.PReLU(), gluon.nn.Dense(2))
+    net.initialize(mx.init.Xavier())
+    net.hybridize()
+    waiting = pickle.dumps(net, protocol)
+    run = net, gluon.Trainer(net.collect_params(), "adam")
+    train(*run)
+    saved = pickle.dumps(run, protocol)
+    assert not re.search(rb"tinyhybrid[\w.]*\._", waiting + saved)
+    others = [pickle.loads(saved), copy.deepcopy(run)]
+    for _ in range(2):
+        assert [train(*each) for each in others] == [train(*run)] * 2
+    assert vars(copy.copy(net[2].weight))["_kind"] is vars(net[2].weight)["_kind"]

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from .._core.errors import ArgumentError, warn
 from .._files.atomic import PathLike
+from .._mxnet.frontend.pickles import Pickled
 from . import _naming, _saving
 from ._adoption import adopt_held, adopt_held_or_warn
 from ._block_loading import load_block
@@ -16,7 +17,7 @@ from ._parameter_dict import ParameterDict
 Self = TypeVar("Self")
 
 
-class BlockParameters:
+class BlockParameters(Pickled):
     """A part of `Block`: declaring, collecting, initialising, saving and loading."""
 
     _children: dict[str, Any]

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 from .._core.errors import warn
 from .._mxnet.frontend.modes import modes
 from .._mxnet.frontend.names import Prefix, current_names
+from .._mxnet.frontend.pickles import Pickled
 from ._parameter import Parameter
 from ._parameter_dict import ParameterDict
 
@@ -25,7 +26,7 @@ _OUR_PACKAGE = __name__.partition(".")[0] + "."
 _serials = itertools.count()
 
 
-class Naming:
+class Naming(Pickled):
     """A block's prefix and own parameters. It is also the scope in which its children are named."""
 
     key = ""  # under which the block first became a child, to save a search among its siblings

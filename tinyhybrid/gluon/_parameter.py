@@ -16,6 +16,7 @@ from .._mxnet.frontend.autograd import attach_leaf
 from .._mxnet.frontend.checks import one_of
 from .._mxnet.frontend.convert import tensor_from
 from .._mxnet.frontend.numpy_array import default_kind
+from .._mxnet.frontend.pickles import Pickled
 from .._mxnet.operators.attrs import to_dtype
 from .._mxnet.operators.sparse import retain
 from .._mxnet.symbol import Symbol
@@ -30,7 +31,7 @@ def wait_for_first_values() -> None:
         raise Untraceable("its parameters are waiting for their shapes", for_now=True)
 
 
-class Parameter(ParameterValues):
+class Parameter(ParameterValues, Pickled):
     """An array that a block keeps, and usually learns.
 
     Parameters

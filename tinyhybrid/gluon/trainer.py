@@ -14,6 +14,7 @@ from .._core.errors import ArgumentError
 from .._core.state import using
 from .._core.tree import flatten
 from .._mxnet.frontend.handle import Handle
+from .._mxnet.frontend.pickles import Pickled
 from ..optimizer import Optimizer
 from ..optimizer._compiled import Update
 from ..optimizer._states import refitted
@@ -28,7 +29,7 @@ _settings = attrgetter("_copies", "_grad_req", "lr_mult", "wd_mult")
 _copies, _node, _fresh = attrgetter("_copies"), attrgetter("node"), attrgetter("fresh")
 
 
-class Trainer:
+class Trainer(Pickled):
     """Takes one optimiser step for all parameters, after each backward pass.
 
     Parameters

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from .._core.errors import ArgumentError, ShapeError
+from .._mxnet.frontend.pickles import Pickled
 
 _Class = TypeVar("_Class", bound="type[Initializer]")
 
@@ -41,7 +42,7 @@ class InitDesc(str):
         return desc
 
 
-class Initializer:
+class Initializer(Pickled):
     """To write your own, override `_init_weight(name, array)` and fill `array` in place.
 
     Biases and the terms of normalisation start at 0 and 1, unless you also override `_init_bias`,

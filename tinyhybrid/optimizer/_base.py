@@ -7,13 +7,14 @@ from typing import Any, ClassVar
 
 from .._core.errors import ArgumentError
 from .._mxnet.frontend.checks import unknown_argument
+from .._mxnet.frontend.pickles import Pickled
 from ._direct import step_arrays, step_master_copy
 from ._rule import UpdateRule
 
 HINTS = {"aggregate_num", "use_fused_step"}  # all updates here are one fused call anyway
 
 
-class Progress:
+class Progress(Pickled):
     """How far one run of training has come. Each Trainer of an optimiser has its own."""
 
     def __init__(self, num_update: int, param_dict: dict[Any, Any]) -> None:
@@ -40,7 +41,7 @@ def _of_progress(name: str, doc: str) -> Any:
     )
 
 
-class Optimizer(UpdateRule):
+class Optimizer(UpdateRule, Pickled):
     """The base class. To write your own, override `create_state` and `update`.
 
     Each setting is an attribute, which may be changed between any two steps.

@@ -20,6 +20,7 @@ from ..._core.spec import BOOL, FLOAT32, FLOAT64, INT64, DType, Shape, Spec
 from ..._core.tensor import Tensor, from_numpy
 from ..._core.trace import placeholder, trace_function
 from ..operators.binary import holds
+from ..operators.legacy.unary import FLOAT_FUNCTIONS
 from . import nodes
 from .control import bodies_of
 from .mending import Unequal, mend
@@ -113,6 +114,8 @@ def _typed(node: GraphNode, samples: dict[Tensor, Spec]) -> GraphNode:
 def _dtypes_for_mxnet(node: GraphNode) -> list[DType]:
     dtypes, name, result = _promoted(node), node.op.name, node.specs[0]
     faulty = faulty_dtypes().get(name, ())
+    if len(dtypes) == 1 and dtypes[0].kind != "f" and name in FLOAT_FUNCTIONS:
+        dtypes[0] = FLOAT64  # MXNet would drop the fraction
     if name.endswith("_scalar") and dtypes and dtypes[0].kind != "f":
         number = node.attrs.get("scalar", 0)  # which MXNet converts to the array's dtype
         if result.known and result.dtype.kind == "f":

@@ -79,6 +79,7 @@ _OF_FLOATS: list[tuple[str, Unary, str]] = [
     ("gamma _npx_gamma", special.gamma, "The gamma function"),
     ("gammaln _npx_gammaln", special.gammaln, "The function `log(abs(gamma(x)))`"),
 ]
+FLOAT_FUNCTIONS = {names.split()[0] for names, _, _ in _OF_FLOATS}
 _ROUNDINGS: list[tuple[str, Unary, str]] = [
     ("floor", ops.floor, "The floor"),
     ("ceil", ops.ceil, "The ceiling"),
