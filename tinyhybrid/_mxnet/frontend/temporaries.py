@@ -6,14 +6,18 @@ an array that is known to be temporary, since they differ between versions of Py
 
 from __future__ import annotations
 
+import re
 import sys
+from types import FrameType
 from typing import Any
 
 from ..._core.device import CPU
-from ..._core.errors import ArgumentError
+from ..._core.errors import ArgumentError, TraceError
 from ..._core.spec import FLOAT32, Spec
 from ..._core.state import state
 from ..._core.tensor import Tensor, Wrapper
+
+_VIEW_IN_NUMPY = re.compile("(?i)transpose|reshape|ravel|flatten|squeeze|dims|axis|axes|flip|slice")
 
 
 def note_foreign(tensor: Tensor) -> Tensor:
@@ -26,13 +30,19 @@ def refuse_lost_write(array: Wrapper, value: Any) -> None:
     """For `__setitem__` to call, with its own `self`."""
     counts = _references(array, value)
     if type(array) is _Probe:
-        _OF_A_TEMPORARY.extend(counts)
-    elif counts == _OF_A_TEMPORARY and array._tensor.size and not _is_seen_elsewhere(array):
+        value.extend(counts)
+        return
+    is_watched = sys.getprofile() or sys.gettrace()  # as in a trace, and then Python counts more
+    usual = _of_a_temporary() if is_watched else _OF_A_TEMPORARY
+    if counts == usual and array._tensor.size and not _is_seen_elsewhere(array):
         raise ArgumentError(
             "this writes into a temporary copy, so the array that it came from would not change",
             hint="`.T`, `x[:, j]`, `x[::2]`, `x[mask]` and np's `reshape` copy. Index only once: "
             "write x[i, j] = v, and not x.T[j, i] = v or x[:, j][i] = v.",
         )
+    # Watching a trace may keep more references. Eager code can tell.
+    if _is_traced_rearrangement(array._tensor) and not _is_local(array, sys._getframe(2)):
+        raise TraceError("it writes into what may be a temporary copy")
 
 
 def _references(array: Wrapper, value: Any) -> list[int]:
@@ -47,9 +57,16 @@ def _is_seen_elsewhere(array: Wrapper) -> bool:
     if len(tensor.written) > 1 or (trace is not None and trace.aliases.is_shared(tensor)):
         return True
     # From Python 3.14, a local variable may hold it without adding to the count.
-    return sys.version_info >= (3, 14) and any(
-        each is array for each in sys._getframe(3).f_locals.values()
-    )
+    return sys.version_info >= (3, 14) and _is_local(array, sys._getframe(3))
+
+
+def _is_local(array: Wrapper, frame: FrameType) -> bool:
+    return any(each is array for each in frame.f_locals.values())
+
+
+def _is_traced_rearrangement(tensor: Tensor) -> bool:
+    node = tensor.node if state.trace is not None and tensor.data is None else None
+    return node is not None and _VIEW_IN_NUMPY.search(node.op.name) is not None
 
 
 class _Probe(Wrapper):
@@ -57,5 +74,10 @@ class _Probe(Wrapper):
         refuse_lost_write(self, value)
 
 
-_OF_A_TEMPORARY: list[int] = []
-_Probe._wrap(Tensor(Spec((), FLOAT32), CPU))[...] = 0
+def _of_a_temporary() -> list[int]:
+    counts: list[int] = []
+    _Probe._wrap(Tensor(Spec((), FLOAT32), CPU))[...] = counts
+    return counts
+
+
+_OF_A_TEMPORARY = _of_a_temporary()
