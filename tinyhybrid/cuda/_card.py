@@ -39,7 +39,7 @@ class Card:
                 hint="mx.context.num_gpus() tells how many there are.",
             )
         self.driver, self.index = driver, index
-        self._device = driver.get(c_int, driver.cuDeviceGet, index)
+        self._cu_device = driver.get(c_int, driver.cuDeviceGet, index)
         self.name, self.architecture = driver.identify(index)
         self.compiler: Compiler = (
             driver.compiler
@@ -48,7 +48,7 @@ class Card:
         )
 
         # Other libraries use the primary context too, so they can share our arrays.
-        self._context = driver.get(Handle, driver.cuDevicePrimaryCtxRetain, self._device)
+        self._context = driver.get(Handle, driver.cuDevicePrimaryCtxRetain, self._cu_device)
         self._lock, self._process = threading.RLock(), os.getpid()
         self.pool = Pool(driver, self._wait)
         self._modules: dict[Source, tuple[int, Binary]] = {}
@@ -77,7 +77,7 @@ class Card:
         self._lock.release()
 
     def attribute(self, which: int) -> int:
-        return self.driver.get(c_int, self.driver.cuDeviceGetAttribute, which, self._device)
+        return self.driver.get(c_int, self.driver.cuDeviceGetAttribute, which, self._cu_device)
 
     # Memory
 
