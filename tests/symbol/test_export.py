@@ -329,3 +329,13 @@ def test_a_broken_file_is_refused_by_name_and_cause(cause, tmp_path):
     (tmp_path / "broken.json").write_text(BROKEN[cause])
     with pytest.raises(mx.MXNetError, match=rf"(?s)broken\.json.*{cause}.*test_export\.py"):
         sym.load(tmp_path / "broken.json")
+
+
+def test_a_call_on_symbols_does_not_spoil_an_export(tmp_path):
+    net, x = nn.Dense(2), nd.ones((1, 3))
+    net.initialize(mx.init.One())
+    net.hybridize()
+    net(x)
+    net(sym.var("data"))
+    graph, parameters = net.export(str(tmp_path / "net"))
+    assert gluon.SymbolBlock.imports(graph, "data", parameters)(x).tolist() == [[3, 3]]

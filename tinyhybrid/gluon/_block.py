@@ -88,7 +88,12 @@ class Block(BlockTree, BlockParameters):
             if args and type(args[0]) is not self._kind and isinstance(args[0], NDArray):
                 self._follow(type(args[0]))
             if outer is None or (self._jit and now["trace"] is None):
-                self.__dict__["_last_call"] = describe_call(args, kwargs)
+                call = describe_call(args, kwargs)
+                for _, spec in call[1]:
+                    if spec is None and self._last_call:
+                        break  # a Symbol has no shape, so the earlier call tells more
+                else:
+                    self.__dict__["_last_call"] = call
             for hook in self._forward_pre_hooks:
                 hook(self, args)
             result = self._run(args, kwargs)
