@@ -10,6 +10,10 @@ export function executionNote(view) {
     if (JSON.stringify(execution) === shown) return;
     shown = JSON.stringify(execution);
     fill(note, execution && account(execution, note.querySelector("details")?.open));
+    // This line says what a hybridized block does, so the remark on what it would do is not needed.
+    for (const remark of view.notes.children)
+      if (remark.textContent.endsWith("so hybridize() leaves it eager."))
+        remark.style.display = execution?.reason && !execution.for_now ? "none" : "";
   };
 }
 

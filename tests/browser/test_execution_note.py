@@ -32,4 +32,6 @@ def test_it_follows_the_block_from_compiled_to_eager(lab):
         notebook.add("temperature = 3.0\nnet(x);")
         words = shows(note, "it changes seen")
         assert 'cell 1, line 9: seen.append("<b>hot</b>")' in words
+        again = notebook.view("w.graph(net, x)")
+        assert again.inner_text().lower().count("changes seen") == 1
         assert notebook.problems == []
