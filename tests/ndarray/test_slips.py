@@ -208,6 +208,11 @@ def add_to_column(x):
     return x
 
 
+def write_swapped(x):
+    x.swapaxes(0, 1)[0] = 1
+    return x
+
+
 def write_chosen(x):
     x[[0, 2]][:] = 0
     return x
@@ -217,7 +222,15 @@ def write_chosen(x):
 @pytest.mark.parametrize("hybridize", [False, True])
 @pytest.mark.parametrize("dialect", [nd, np])
 @pytest.mark.parametrize(
-    "write", [write_transposed, write_column, write_twice_removed, add_to_column, write_chosen]
+    "write",
+    [
+        write_transposed,
+        write_column,
+        write_twice_removed,
+        add_to_column,
+        write_swapped,
+        write_chosen,
+    ],
 )
 def test_a_write_into_a_temporary_copy_is_refused(write, dialect, hybridize):
     net = block(lambda x: write(x * 2), hybridize)
@@ -235,6 +248,7 @@ def test_writes_that_can_be_seen_are_taken(dialect):
         x[0][1], x.detach()[1], x.grad[:], weight.data()[:], copy[0], held[0][1] = range(1, 7)
         x[1][0] += 1
         x[:, 2:][:] = 9
+        x.copy()[0] = 9
         np.from_dlpack(shared)[0] = 7
     assert (x.tolist(), x.grad.sum(), weight.data().sum()) == ([[0, 1], [3, 2]], 12, 8)
     assert (copy.sum(), held[0].sum(), shared[0]) == (10, 12, 7)

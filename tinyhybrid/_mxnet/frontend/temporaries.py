@@ -6,6 +6,7 @@ an array that is known to be temporary, since they differ between versions of Py
 
 from __future__ import annotations
 
+import linecache
 import re
 import sys
 from types import FrameType
@@ -17,7 +18,7 @@ from ..._core.spec import FLOAT32, Spec
 from ..._core.state import state
 from ..._core.tensor import Tensor, Wrapper
 
-_VIEW_IN_NUMPY = re.compile("(?i)transpose|reshape|ravel|flatten|squeeze|dims|axis|axes|flip|slice")
+_VIEW_IN_NUMPY = re.compile("(?i)transpose|reshape|ravel|squeeze|dims|axis|axes|flip|slice")
 
 
 def note_foreign(tensor: Tensor) -> Tensor:
@@ -34,7 +35,8 @@ def refuse_lost_write(array: Wrapper, value: Any) -> None:
         return
     is_watched = sys.getprofile() or sys.gettrace()  # as in a trace, and then Python counts more
     usual = _of_a_temporary() if is_watched else _OF_A_TEMPORARY
-    if counts == usual and array._tensor.size and not _is_seen_elsewhere(array):
+    is_lost = counts == usual and array._tensor.size and not _is_seen_elsewhere(array)
+    if is_lost and _expects_a_view(sys._getframe(2)):
         raise ArgumentError(
             "this writes into a temporary copy, so the array that it came from would not change",
             hint="`.T`, `x[:, j]`, `x[::2]`, `x[mask]` and np's `reshape` copy. Index only once: "
@@ -43,6 +45,12 @@ def refuse_lost_write(array: Wrapper, value: Any) -> None:
     # Watching a trace may keep more references. Eager code can tell.
     if _is_traced_rearrangement(array._tensor) and not _is_local(array, sys._getframe(2)):
         raise TraceError("it writes into what may be a temporary copy")
+
+
+def _expects_a_view(frame: FrameType) -> bool:
+    """Not so `x.copy()[0] = 1` or `net(x)[:] = 0`, which change nothing in NumPy either."""
+    line = linecache.getline(frame.f_code.co_filename, frame.f_lineno)
+    return not line or bool(_VIEW_IN_NUMPY.search(line) or re.search(r"\]\[|\.m?T\b", line))
 
 
 def _references(array: Wrapper, value: Any) -> list[int]:
