@@ -281,3 +281,15 @@ def test_a_bad_gradient_of_a_region_stays_within_its_cell(bad, hybridize):
 def test_simple_bind_refuses_a_name_that_it_would_ignore(arguments):
     with pytest.raises(mx.MXNetError, match=r"(?s)dta.*no such variable.*data"):
         (mx.sym.var("data") * 2).simple_bind(mx.cpu(), data=(2,), **arguments)
+
+
+@pytest.mark.parametrize("hybridize", [False, True])
+@pytest.mark.parametrize("dialect", [nd, np])
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("axis", [None, 0, 1, 3, (0, 2), (1, 3)])
+def test_a_mean_is_right_though_its_sum_overflows(axis, dtype, dialect, hybridize):
+    largest = numpy.finfo(dtype).max
+    shares = numpy.random.default_rng(0).uniform(0.5, 1, (3, 4, 2, 1100))
+    shares[0, 0], shares[2, 3, 1, 7] = 1e-9, numpy.inf
+    y = block(lambda x: x.mean(axis=axis), hybridize)(dialect.array(shares * largest, dtype=dtype))
+    numpy.testing.assert_allclose(y.asnumpy() / largest, shares.mean(axis), rtol=1e-5)

@@ -55,7 +55,7 @@ for name in [
     SAMPLES[name] = [Sample(X, Y), Sample(X, values(37)), Sample(values(2, 1, 5), values(4, 1))]
 for name in ["divide", "floor_divide", "remainder"]:
     SAMPLES[name] = [Sample(X, positive(3, 37)), Sample(X, positive(3, 1))]
-for name in ["sum", "max", "min", "prod"]:
+for name in ["sum", "mean", "max", "min", "prod"]:
     SAMPLES[name] = [
         Sample(values(3, 4, 5), axes=axes, keepdims=keepdims)
         for axes, keepdims in [((0,), False), ((2,), True), ((0, 2), False), ((1,), False)]

@@ -27,12 +27,13 @@ def _reduction(name: str, x: Spec, *, axes: Shape, keepdims: bool) -> Call | Non
     if not all_float32(x):
         return None
     sizes: list[int] = []
-    pending = []
+    pending, groups = [], []
     real_axes = [axis for axis, size in enumerate(x.shape) if size > 1]
     for reduced, neighbours in itertools.groupby(real_axes, lambda axis: axis in axes):
         if reduced:
             pending.append(len(sizes))
         sizes.append(math.prod(x.shape[axis] for axis in neighbours))
+        groups += [sizes[-1], int(reduced)]
 
     passes: list[tuple[int, ...]] = []
     scratch = end = 0
@@ -45,14 +46,15 @@ def _reduction(name: str, x: Spec, *, axes: Shape, keepdims: bool) -> Call | Non
             scratch, end = end, end + 4 * math.prod(sizes)
     if not passes:
         return Call("copy", [x.nbytes])
-    return Call(name, [len(passes), *itertools.chain(*passes)], scratch)
+    front = [len(sizes), *groups] if name == "mean" else []
+    return Call(name, [*front, len(passes), *itertools.chain(*passes)], scratch)
 
 
 def _position(name: str, x: Spec, *, axis: int, keepdims: bool) -> Call | None:
     return Call(name, lines(x.shape, axis)) if all_float32(x) else None
 
 
-for _op in ops.sum_, ops.prod, ops.max_, ops.min_:
+for _op in ops.sum_, ops.mean_, ops.prod, ops.max_, ops.min_:
     kernel(_op)(partial(_reduction, _op.name))
 for _op in ops.argmax, ops.argmin:
     kernel(_op)(partial(_position, _op.name))

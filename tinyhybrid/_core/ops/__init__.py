@@ -46,7 +46,7 @@ from .norm import normalize, normalize_grad
 from .panels import matmul_panels
 from .pool import max_pool, repool, sum_pool, sum_unpool, unpool
 from .rearrange import concat, move_axis, stack, transpose
-from .reduce import argmax, argmin, cumsum, flip, max_, mean, min_, prod, upcast
+from .reduce import argmax, argmin, cumsum, flip, max_, mean, mean_, min_, prod, upcast
 from .search import argsort, nonzero
 from .shape import narrow, reshape, reshaped, slice_, unslice, update_slice
 from .softmax import log_softmax, log_softmax_grad, softmax, softmax_grad

@@ -11,7 +11,7 @@ from ..op import Grads, primitive
 from ..spec import FLOAT16, FLOAT32, FLOAT64, INT64, DType, Shape, Spec
 from ..tensor import Tensor
 from . import checks
-from .broadcast import reduced_spec, sum_, unreduced
+from .broadcast import broadcasted, reduced_spec, sum_, unreduced
 from .elementwise import astype, equal, keep, where
 from .shape import narrow
 from .source import Array, scalar_like
@@ -22,9 +22,27 @@ def upcast(x: Tensor) -> Tensor:
     return astype(x, FLOAT32) if x.dtype == FLOAT16 else x
 
 
+@primitive
+def mean_(x: Array, *, axes: Shape, keepdims: bool = False) -> Array:
+    """The average of floats along `axes`. It is right even if their sum would overflow."""
+    count = np.float64(math.prod(x.shape[axis] for axis in axes))
+    result = np.sum(x, axes, np.float64, keepdims=keepdims) / count
+    if not np.isfinite(result).all():
+        result = np.where(np.isfinite(result), result, np.sum(x / count, axes, keepdims=keepdims))
+    return np.asarray(result)
+
+
+mean_.infer(reduced_spec)
+
+
+@mean_.grad
+def _(dy: Tensor, y: Tensor, x: Tensor, *, axes: Shape, keepdims: bool) -> Grads:
+    count = math.prod(x.shape[axis] for axis in axes)
+    return [lambda: broadcasted(unreduced(dy / count, x, axes), x.shape)]
+
+
 def mean(x: Tensor, axes: Shape, keepdims: bool = False) -> Tensor:
-    total = sum_(upcast(x), axes=axes, keepdims=keepdims)
-    return astype(total / math.prod(x.shape[axis] for axis in axes), x.dtype)
+    return astype(mean_(upcast(x), axes=axes, keepdims=keepdims), x.dtype)
 
 
 @primitive

@@ -101,7 +101,7 @@ def _elementwise(node: Any, inputs: Tensors, flags: Flags, size: int) -> Any:
 
 @batching_rule(ops.sum_, ops.max_, ops.min_, ops.prod, ops.argmax, ops.argmin, ops.argsort)
 @batching_rule(ops.cumsum, ops.concat, ops.take_along, ops.scatter_along, ops.inject_grad)
-@batching_rule(ops.softmax, ops.log_softmax, ops.softmax_grad, ops.log_softmax_grad)
+@batching_rule(ops.mean_, ops.softmax, ops.log_softmax, ops.softmax_grad, ops.log_softmax_grad)
 @batching_rule(ops.reshape, ops.slice_, ops.unslice, ops.update_slice)
 def _one_more_axis(node: Any, inputs: Tensors, flags: Flags, size: int) -> Any:
     """The same operator, with every attribute that speaks of axes moved along by one."""

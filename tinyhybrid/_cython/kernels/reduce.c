@@ -115,6 +115,40 @@ KERNEL(prod) { return reduce(PRODUCT, operands, params); }
 KERNEL(max) { return reduce(LARGEST, operands, params); }
 KERNEL(min) { return reduce(SMALLEST, operands, params); }
 
+typedef struct { i64 size, is_reduced; } Axis;
+
+/* In double, the sum for result number `index` of `results`, from `span` numbers with these axes. */
+static double wide_sum(const float *x, i64 span, const Axis *axis, i64 index, i64 results) {
+    if (span == 1) return *x;
+    span /= axis->size;
+    if (!axis->is_reduced) {
+        results /= axis->size;
+        return wide_sum(x + index / results * span, span, axis + 1, index % results, results);
+    }
+    double total = 0;
+    for (i64 i = 0; i < axis->size; i++)
+        total += wide_sum(x + i * span, span, axis + 1, index, results);
+    return total;
+}
+
+/* A sum that overflowed is taken again. params: the number of axes, the axes, then as for a sum. */
+KERNEL(mean) {
+    const Axis *axes = (const Axis *)(params + 1);
+    const float *x = (const float *)operands[0];
+    float *y = (float *)operands[1];
+    i64 count = 1, results = 1;
+    for (i64 i = 0; i < params[0]; i++) *(axes[i].is_reduced ? &count : &results) *= axes[i].size;
+    reduce(SUM, operands, params + 1 + 2 * params[0]);
+    int overflowed = 0;
+    for (i64 i = 0; i < results; i++) {
+        y[i] /= (float)count;
+        overflowed |= !(fabsf(y[i]) < INFINITY);
+    }
+    for (i64 i = 0; overflowed && i < results; i++)
+        if (!isfinite(y[i])) y[i] = wide_sum(x, count * results, axes, i, results) / count;
+    return DONE;
+}
+
 /* The position of the first extreme, or of the first NaN. params: Lines. */
 static void find_extremes(const void *shared, i64 begin, i64 end) {
     const Job *job = shared;

@@ -51,7 +51,7 @@ def reduce(name: str, plan: Plan, x: Operand, y: Operand, *, axes: Shape, **_: A
     source = kernel_file("reduce.cu", x.spec.dtype)
     plan.launch(source, name, lines.threads, x, target, lines.packed, parts=lines.parts)
     if target is not y:
-        reduce(name, plan, target, y, axes=(1,))
+        reduce(name.replace("mean", "sum"), plan, target, y, axes=(1,))
 
 
 def along(file: str, name: str, flags: Shape, plan: Plan, *arrays: Operand, **attrs: Any) -> None:
@@ -61,7 +61,7 @@ def along(file: str, name: str, flags: Shape, plan: Plan, *arrays: Operand, **at
     plan.launch(kernel_file(file, spec.dtype), name, lines.threads, *arrays, lines.packed, *flags)
 
 
-for _op in (ops.sum_, ops.prod, ops.max_, ops.min_):
+for _op in (ops.sum_, ops.mean_, ops.prod, ops.max_, ops.min_):
     kernel(_op)(partial(reduce, f"reduce_{_op.name}"))
 kernel(ops.argmax)(partial(along, "reduce.cu", "find_extreme", (True,)))
 kernel(ops.argmin)(partial(along, "reduce.cu", "find_extreme", (False,)))

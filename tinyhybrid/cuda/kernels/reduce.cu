@@ -12,6 +12,15 @@ extern "C" __global__ void reduce_sum(const T *x, T *y, Lines lines) {
     reduce(x, y, Member(lines), Total(0), Add());
 }
 
+// Where several blocks share a line, each gives its share of the mean, and those are summed.
+extern "C" __global__ void reduce_mean(const T *x, T *y, Lines lines) {
+    Member me(lines);
+    Total total = 0;
+    for (int i = me.first; i < me.length; i += me.step) total += x[me.at(i)];
+    total = me.combine(total, Add());
+    if (me.leads()) y[me.part()] = total / lines.length;
+}
+
 extern "C" __global__ void reduce_prod(const T *x, T *y, Lines lines) {
     reduce(x, y, Member(lines), T(1), Multiply());
 }

@@ -81,8 +81,10 @@ def mean(
 ) -> Tensor:
     """The average along `axis`."""
     (a, dtype), axes = _precise(a, dtype), normalize_axes(axis, a.ndim)
-    total = ops.sum_(_masked(a, where, 0), axes=axes, keepdims=keepdims)
-    return ops.astype(total / _count(a, where, axes, keepdims), dtype)
+    result = ops.mean(_masked(a, where, 0), axes, keepdims)
+    if where is not None:
+        result = result / (_count(a, where, axes, keepdims) / _count(a, None, axes, keepdims))
+    return ops.astype(result, dtype)
 
 
 def _variance(x: Tensor, scale: Tensor, where: Tensor | None, axes: Shape, ddof: Number) -> Tensor:
