@@ -30,7 +30,7 @@ def add_up(parameters: Sequence[Parameter], ranks: Ranks | None, summed_at: dict
     does not add up the sums.
     """
     learned: dict[int, list[Any]] = {
-        index: [tensor.node for tensor in parameter._tensors()]
+        index: _leaves(parameter)
         for index, parameter in enumerate(parameters)
         if parameter._grad_req != "null" and parameter._copies
     }
@@ -50,8 +50,8 @@ def hand_out(parameters: Sequence[Parameter]) -> dict[int, list[Any]]:
 
     They count as used until `take_back`, which can then tell a change from a new backward pass.
     """
-    held = {
-        index: [tensor.node for tensor in parameter._tensors() if tensor.node.fresh]
+    held: dict[int, list[Any]] = {
+        index: [leaf for leaf in _leaves(parameter) if leaf.fresh]
         for index, parameter in enumerate(parameters)
         if parameter._grad_req != "null" and parameter._copies
     }
@@ -66,11 +66,15 @@ def take_back(
     with uninterrupted():
         while held:
             index, summed = held.popitem()
-            leaves = [tensor.node for tensor in parameters[index]._tensors()]
+            leaves = _leaves(parameters[index])
             if all(leaves) and not any(leaf.fresh for leaf in leaves):
                 summed_at[index] = _written(leaves)
                 for leaf in summed:
                     leaf.fresh = True
+
+
+def _leaves(parameter: Parameter) -> list[Any]:
+    return [tensor.node for tensor in parameter._tensors()]
 
 
 def _written(leaves: list[Any]) -> list[int]:

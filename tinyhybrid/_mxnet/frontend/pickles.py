@@ -89,5 +89,5 @@ def _public(value: Any, depth: int = 3) -> Any:
         fields = value if isinstance(value, Spec) else (value.kind, value.index)
         return _Recipe(object_from, (type(value).__name__, *fields))
     if dataclasses.is_dataclass(value) and (name := _name_of(type(value))):
-        return _Recipe(object_from, (name, *dataclasses.astuple(value)))
+        return _Recipe(object_from, (name, *dataclasses.astuple(value)))  # type: ignore[arg-type]
     return value

@@ -48,12 +48,12 @@ class MemoryPlan(NetworkReport):
     buffers: list[Buffer] = field(default_factory=list)
     peak: int = 0
     unshared: int = 0
-    totals: dict[str, int] = field(default_factory=dict)
-    layers: dict[str, int] = field(default_factory=dict)
     peak_step: int = 0  # where the most bytes are alive
     steps: list[str] = field(default_factory=list)  # the node and kernel of each instruction
     backward_from: int | None = None  # the first step of the backward pass
     notes: list[str] = field(default_factory=list)
+    totals: dict[str, int] = field(default_factory=dict)
+    layers: dict[str, int] = field(default_factory=dict)
     _script: ClassVar[str] = "memory"
 
     def _alive(self) -> list[int]:

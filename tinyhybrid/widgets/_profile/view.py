@@ -38,13 +38,13 @@ class Profile(NetworkReport):
     """
 
     rows: list[KernelTime] = field(default_factory=list)
-    layers: dict[str, float] = field(default_factory=dict)
     totals: dict[str, float] = field(default_factory=dict)
     spread: dict[str, float] = field(default_factory=dict)
     overhead: dict[str, float] = field(default_factory=dict)
     speedup: float | None = None
     compile_seconds: float | None = None
     notes: list[str] = field(default_factory=list)
+    layers: dict[str, float] = field(default_factory=dict)
     _quartiles: dict[str, tuple[float, float]] = field(default_factory=dict, init=False)
     _script: ClassVar[str] = "profile"
 
