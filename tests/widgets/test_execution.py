@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from view_models import Net, data, layer, ready, sequence, with_backward
 
-from tinyhybrid import autograd, func, gluon, nd
+from tinyhybrid import autograd, func, gluon, nd, sym
 from tinyhybrid import widgets as w
 from tinyhybrid._core.state import using
 from tinyhybrid.gluon import nn
@@ -93,6 +93,15 @@ def test_a_call_that_is_eager_only_for_now_says_so():
         assert report.execution.for_now and f"{count} of the 4 times" in report.execution.reason
     net(X)
     assert report.execution.compiled
+
+
+def test_a_call_on_a_symbol_says_nothing_of_how_it_runs():
+    net = ready(sequence(nn.Dense(2, in_units=3)))
+    net.hybridize()
+    net(X)
+    before = w.graph(net, X).execution
+    net(sym.var("data"))
+    assert before.guards and w.graph(net, X).execution == before
 
 
 def test_a_recording_hook_on_a_child_is_given_as_the_reason():

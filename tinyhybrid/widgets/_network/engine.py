@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import filterfalse
 from typing import Any
 
 from ..._core.errors import TraceError, UnknownShapeError
@@ -45,6 +46,9 @@ def execution_of(subject: Any, why_eager: Failure | None) -> Execution | None:
         return None
     jit = subject._jit
     failed, version = why_retraced(subject), jit.latest
+    if version is not None and _was_given_a_symbol(version):  # that only builds a graph
+        others = [each for kept in jit.versions.values() for each in kept[::-1]]
+        failed, version = "", next(filterfalse(_was_given_a_symbol, others[::-1]), None)
     if why_eager is not None and why_eager.node == "loss":
         why_eager = None
     if version is None and jit.waiting is not None:
@@ -62,6 +66,11 @@ def execution_of(subject: Any, why_eager: Failure | None) -> Execution | None:
         reason, source = _in_plain_words(version), source_of(version.origin)
         return Execution(False, [], failed, reason, source, version.for_now)
     return Execution(True, guards_of(version), failed)
+
+
+def _was_given_a_symbol(version: Version) -> bool:
+    guards = [*version.guards.arguments, *version.guards.keywords]
+    return any(getattr(type(guard.expected), "_is_symbol", False) for _, guard in guards)
 
 
 def is_hybridized(block: Any) -> bool:
