@@ -141,6 +141,12 @@ def test_a_function_among_built_in_layers_is_traced_again():
     assert w.graph(sequence(nn.HybridLambda(lambda F, x: printing(x))), X)._model.eager_only
 
 
+@pytest.mark.parametrize("given", [X, X.shape], ids=["array", "shape"])
+def test_the_front_ends_own_copies_are_not_drawn(given):
+    report = w.graph(lambda x: nd.Dropout(nd.transpose(nd.expand_dims(x[:1], 0))), given)
+    assert [node.op for node in report.nodes.ops()][1:] == ["expand_dims", "transpose", "Dropout"]
+
+
 def total(x):
     return nd.tanh(x).sum()
 

@@ -284,8 +284,7 @@ def test_the_same_network_without_the_fault_is_not_blamed(name):
     trace = w.shapes(net, x)
     assert trace.ok and trace.error is None
     assert {row.status for row in trace.rows} == {"ok"}
-    rows = [row for row in trace.rows if row.op != "copy"]  # of the state that a loop returns
-    assert rows[-1].outputs[0] == net(x).shape
+    assert trace.rows[-1].outputs[0] == net(x).shape
 
 
 @pytest.mark.parametrize("name", FAULTS)

@@ -137,7 +137,10 @@ class Recorder(Trace):
 
     def _compute(self, op: Op, inputs: Tensors, attrs: Attrs) -> Tensors:
         with using(trace=None, observers=(), recording=False):
-            return apply_all(op, tuple(self._value(each).detached() for each in inputs), attrs)
+            given = tuple(self._value(each).detached() for each in inputs)
+            values = apply_all(op, given, attrs)
+            # Or the front end would copy them, and that would be drawn as the user's operator.
+            return values if op.is_view else ops.unshared(values, given)
 
     def _value(self, tensor: Tensor) -> Tensor:
         """An operator may update an array that does not learn, so it gets a copy of that."""
