@@ -38,9 +38,10 @@ _UNEXPLAINED = "every operator agrees on its own, but the whole differs by more 
 
 def _by_reader(graph: Graph, wanted: list[bool], device: Device) -> Iterator[Graph]:
     """`graph`; or, if one huge shared weight is wanted, graphs in which one reader each learns."""
-    weight, *others = [*compress(graph.inputs, wanted)] or [None]
+    weights = list(compress(graph.inputs, wanted))
+    weight = weights[0] if len(weights) == 1 else None
     readers = [node for node in graph.nodes if weight in node.inputs]
-    if others or len(readers) < 2 or weight.size <= HUGE or weight in graph.outputs:
+    if weight is None or len(readers) < 2 or weight.size <= HUGE or weight in graph.outputs:
         yield graph
         return
 

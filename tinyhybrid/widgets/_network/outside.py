@@ -28,7 +28,7 @@ class Outside:
     def __init__(self) -> None:
         self._survey = Survey((), {}, strict=False)
         self._opened: set[int] = set()
-        self._put_back: list[Callable[[], None]] = []
+        self._put_back: list[Callable[[], bool]] = []
         self._lengths: dict[int, tuple[list[Any], int]] = {}  # of lists too long to be surveyed
         self._was_alone = _is_alone()
 

@@ -82,7 +82,7 @@ class Tracer(Observer):
         self.start = draws_so_far(model.device, lasting=True)
 
         functions = {"twin": model.twin, "loss": model.loss}
-        whole = {
+        whole: dict[str, Any] = {
             key: function_as_one_node(function)
             for key, function in functions.items()
             if not isinstance(function, Block) and self._is_opaque(function)

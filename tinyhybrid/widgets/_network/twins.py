@@ -210,7 +210,7 @@ class Twins:
     def _copy_function(self, function: FunctionType, done: dict[int, Any]) -> FunctionType:
         """Such as `lambda x: self.inner(x)`, which must close over the twin."""
         if engine.is_hybridized(function):  # what `func.jit` has compiled must stay as it is
-            return self._copy(function._transforms, done)  # type: ignore[attr-defined,no-any-return]
+            return self._copy(function._transforms, done)  # type: ignore[attr-defined]
         self.versions.note_code(function)
         self.modules.add(function.__module__)
         cells = function.__closure__ or ()
