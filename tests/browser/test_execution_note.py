@@ -4,7 +4,7 @@ import pytest
 from jupyter_lab import shows
 
 pytestmark = pytest.mark.browser
-SETUP = """
+SETUP = """\
 from tinyhybrid import gluon, nd, widgets as w
 
 temperature, seen, x = 1.0, [], nd.ones((2, 3))
@@ -31,7 +31,7 @@ def test_it_follows_the_block_from_compiled_to_eager(lab):
         assert "temperature is 2.0" in note.locator("li").all_inner_texts()
         notebook.add("temperature = 3.0\nnet(x);")
         words = shows(note, "it changes seen")
-        assert 'cell 1, line 9: seen.append("<b>hot</b>")' in words
+        assert 'cell 1, line 8: seen.append("<b>hot</b>")' in words
         again = notebook.view("w.graph(net, x)")
         assert again.inner_text().lower().count("changes seen") == 1
         assert notebook.problems == []
