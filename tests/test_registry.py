@@ -6,6 +6,7 @@ import samples
 
 from tinyhybrid._core.apply import apply_all
 from tinyhybrid._core.autodiff import tape
+from tinyhybrid._core.autodiff.grad import grad as tape_grad
 from tinyhybrid._core.device import CPU
 from tinyhybrid._core.jit import jit_graph
 from tinyhybrid._core.ops import random, zeros_like
@@ -69,7 +70,7 @@ def derivatives(function, arrays, varied, order):
             live = [(y, from_numpy(w)) for y, w in pairs if y.on_tape and y.dtype.kind == "f"]
             heads = [y for y, _ in live] + variables  # a variable may take no part at all
             seeds = [w for _, w in live] + [zeros_like(x) for x in variables]
-            results = tape.grad(heads, seeds, variables, retain=True, create_graph=step + 1 < order)
+            results = tape_grad(heads, seeds, variables, retain=True, create_graph=step + 1 < order)
     return [result.numpy() for result in results]
 
 

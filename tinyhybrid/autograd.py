@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ._core.autodiff import tape
+from ._core.autodiff.grad import grad as tape_grad
 from ._core.errors import ArgumentError
 from ._core.ops import checks, unshared
 from ._core.state import state, using
@@ -101,7 +102,7 @@ def grad(
     retain = create_graph if retain_graph is None else retain_graph
     sources = [array._tensor for array in arrays]
     with using(training=train_mode, recording=create_graph):
-        found = tape.grad(tensors, seeds, sources, retain, create_graph)
+        found = tape_grad(tensors, seeds, sources, retain, create_graph)
         own = unshared(found, [seed for seed in seeds if seed is not None])
     return [array._wrap(tensor) for array, tensor in zip(arrays, own, strict=True)]
 

@@ -50,7 +50,7 @@ def backward(
     if now["before_backward"] is not None:
         now["before_backward"](heads)
     if state.trace is not None:
-        raise _in_a_trace()
+        raise in_a_trace()
     nodes = recorded_history(heads)
     leaves = [(node, 0) for node in nodes if type(node) is Leaf]
     recording = now["recording"]
@@ -102,43 +102,6 @@ def _are_apart(memories: list[Any], others: list[Any]) -> bool:
     return True
 
 
-def grad(
-    heads: Sequence[Tensor],
-    head_grads: Sequence[Tensor | None],
-    variables: Sequence[Tensor],
-    retain: bool = False,
-    create_graph: bool = False,
-) -> list[Tensor]:
-    """Return gradients instead of storing them. `create_graph` records how they were made."""
-    if state.trace is not None:
-        raise _in_a_trace()
-    nodes = recorded_history(heads)
-    reached = set(nodes)
-    for position, variable in enumerate(variables):
-        if variable.node not in reached:
-            raise AutogradError(
-                f"variable {position} is not among the arrays that the result was computed from",
-                hint="Call .attach_grad() on it before `with autograd.record():`.",
-            )
-    with using(recording=create_graph):
-        seeds = list(map(seed_for, heads, head_grads))
-        calls = {x.node: x.node.attrs["compiled"] for x in variables if "compiled" in x.node.attrs}  # type: ignore[union-attr]
-        places = list(map(place_of, variables))
-        places += [(node, index) for node in calls for index in range(len(node.specs))]  # type: ignore[union-attr]
-        free = not (retain or calls)
-        found = dict(zip(places, gradients(nodes, heads, seeds, places, free), strict=True))
-        # One output of a compiled call may also have been used inside it, to make another.
-        for node, call in calls.items():
-            own = [(node, index) for index in range(len(node.specs))]  # type: ignore[union-attr]
-            found.update(
-                zip(own, call.total_cotangents(node, [found[p] for p in own]), strict=True)
-            )
-        for node in nodes if calls and not retain else ():
-            if node.inputs:
-                node.free()
-        return [_filled(x, 0) if (dx := found[place_of(x)]) is None else dx for x in variables]
-
-
 def recorded_history(heads: Sequence[Tensor]) -> list[Any]:
     """The nodes behind `heads`, after checking that they can still be walked."""
     for head in heads:
@@ -174,7 +137,7 @@ def _truly_behind(heads: Sequence[Tensor], nodes: list[Any]) -> list[Any]:
     return kept[::-1]
 
 
-def _in_a_trace() -> TraceError:
+def in_a_trace() -> TraceError:
     return TraceError("a backward pass cannot be part of a traced graph", "Use func.grad.")
 
 
@@ -190,7 +153,7 @@ def seed_for(head: Tensor, given: Tensor | None) -> Tensor:
         return (
             _ones(head.spec, head.device)
             if math.prod(head.spec.shape) <= _MOST_KEPT_ONES
-            else _filled(head, 1)
+            else filled(head, 1)
         )
     if given.shape != head.shape and not given.size == head.size == 1:
         raise ShapeError(f"the head gradient has shape {given.shape}, but the array {head.shape}")
@@ -205,8 +168,8 @@ def _ones(spec: Spec, device: Device) -> Tensor:
     return ones
 
 
-def _filled(like: Tensor, value: float) -> Tensor:
+def filled(like: Tensor, value: float) -> Tensor:
     if like.device is not state.device:
         with using(device=like.device):
-            return _filled(like, value)
+            return filled(like, value)
     return full(shape=like.spec.shape, value=value, dtype=like.spec.dtype)

@@ -7,13 +7,12 @@ from dataclasses import replace
 from typing import Any
 
 from ..assign import refuse_recorded_write
-from ..autodiff.reverse import as_recorded, pull_back
-from ..autodiff.split import Backward, backward_graph
+from ..autodiff.reverse import Backward, as_recorded, backward_graph, pull_back
 from ..device import Device, Launch, Storage
 from ..graph import Graph, Tensors, reapply
 from ..node import GraphNode, TapeNode, ancestors, record, tick
 from ..op import Primitive
-from ..ops import random, unshared, zeros_like
+from ..ops import random, unshared
 from ..state import state
 from ..tensor import Tensor, fresh_tensor
 from .pipeline import compiling, load, lower, simplify
@@ -183,27 +182,6 @@ class RecordedCall:
         for (position, _), data in zip(self.graph.updates, node.attrs["kept"], strict=False):
             before[position] = Tensor(before[position].spec, self.device, data)
         return before
-
-    def total_cotangents(self, node: TapeNode, dys: Cotangents) -> Cotangents:
-        """The outputs' gradients, with what they get from the outputs that were made from them."""
-        graph, count = self.lowered, len(self.lowered.inputs)
-        read = {tensor for each in graph.nodes for tensor in each.inputs}
-        inner = [y for y in graph.outputs if y in read and y.dtype.kind == "f"]
-
-        def nudged(*values: Tensor) -> Tensors:
-            """The gradient of a value is that of a zero which is added to it."""
-            zeros = dict(zip(inner, values[count:], strict=True))
-
-            def rule(each: GraphNode, inputs: Tensors) -> list[Tensor]:
-                pairs = zip(each.outputs, reapply(each, inputs), strict=True)
-                return [new + zeros[old] if old in zeros else new for old, new in pairs]
-
-            return graph.evaluate(values[:count], rule)[: len(dys)]
-
-        values = self.inputs_before(node) + [zeros_like(y) for y in inner]
-        found = pull_back(nudged, values, [i >= count for i in range(len(values))], dys)
-        totals = dict(zip(inner, found[count:], strict=True))
-        return [totals.get(y, dy) for y, dy in zip(graph.outputs, dys, strict=True)]
 
 
 def _independent_parts(graph: Graph, wanted: Sequence[bool]) -> list[Any]:

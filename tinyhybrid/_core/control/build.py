@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from .. import ops
 from ..apply import apply_all
 from ..assign import assign
-from ..autodiff.split import backward_graph
+from ..autodiff.reverse import backward_graph
 from ..errors import ShapeError, TraceError
 from ..graph import Graph, Tensors, reapply
 from ..node import GraphNode

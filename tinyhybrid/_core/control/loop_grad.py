@@ -8,7 +8,7 @@ from typing import Any
 
 from .. import ops
 from ..apply import apply_all
-from ..autodiff.split import backward_graph
+from ..autodiff.reverse import backward_graph
 from ..graph import Graph, Tensors
 from ..spec import FLOAT16, FLOAT32
 from ..state import using

@@ -13,9 +13,11 @@ from typing import Any
 from ..compiler.call import Executable, interpret
 from ..errors import BoundsError, TraceError, warn
 from ..graph import Graph, Tensors
+from ..node import GraphNode
+from ..spec import UNKNOWN
 from ..state import state
 from ..tensor import Tensor, Wrapper, wrap
-from .stages import Stages, interrupts
+from .stages import Stages
 from .survey import PLAIN
 from .version import Version, shares_written_memory
 
@@ -194,6 +196,10 @@ def _brief(value: Any) -> Any:
     if type(value) in (list, tuple, dict):
         return f"{len(value)} items"
     return type(value)
+
+
+def interrupts(node: GraphNode) -> bool:
+    return UNKNOWN in node.specs or node.op.runs_eagerly(node.attrs)
 
 
 def compile_graph(graph: Graph, device: Any) -> Any:

@@ -13,13 +13,7 @@ from ..compiler.call import Executable, interpret, run_node
 from ..device import Device
 from ..errors import BoundsError
 from ..graph import Graph, Tensors
-from ..node import GraphNode
-from ..spec import UNKNOWN
 from ..state import using
-
-
-def interrupts(node: GraphNode) -> bool:
-    return UNKNOWN in node.specs or node.op.runs_eagerly(node.attrs)
 
 
 class Stages:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from ..._core.op import Attrs, Tensors
 from ..._core.ops import unshared
 from ..._core.spec import Shape
 from ..._core.state import state
-from ..._core.tensor import SHARED, Wrapper, wrap
+from ..._core.tensor import SHARED, Tensor, Wrapper, wrap
 from ..operators import OPERATORS, Operator
 from .context import Context, context_of
 
@@ -133,3 +134,34 @@ def arithmetic(with_array: str, with_number: str, reflected: bool = False) -> Ca
         return NotImplemented
 
     return method
+
+
+#: Comparisons in `mx.nd` give the numbers 0 and 1, and are remembered to serve as masks.
+#: Each is here with its version: one that was overwritten is a mask no more.
+compared: WeakKeyDictionary[Tensor, int] = WeakKeyDictionary()
+
+
+def comparison(with_array: str, with_number: str) -> Callable[..., Any]:
+    """A method such as `__lt__`."""
+    compare = arithmetic(with_array, with_number)
+
+    def method(self: Handle, other: Any) -> Any:
+        result = compare(self, other)
+        if result is not NotImplemented:
+            compared[result._tensor] = result._tensor.written[0]
+        return result
+
+    return method
+
+
+def mask_maker(array: Handle) -> Callable[[Tensor], Handle] | None:
+    """A comparison that a compiled call returns is a mask too."""
+    if compared.get(array._tensor) != array._tensor.written[0]:
+        return None
+    kind = array._kind_with_values()
+
+    def make(tensor: Tensor) -> Any:
+        compared[tensor] = tensor.written[0]
+        return kind._wrap(tensor)
+
+    return make

@@ -12,9 +12,8 @@ from ..._core.state import state
 from ..operators import OPERATORS
 from .array import DIALECTS, Array
 from .binder import bind, kind_of_first
-from .comparisons import comparison, mask_maker
 from .forwarding import forwards, requires
-from .handle import Handle, arithmetic
+from .handle import Handle, arithmetic, comparison, mask_maker
 from .indexing import get_item
 from .signatures import by_name, operator_parameters, present
 

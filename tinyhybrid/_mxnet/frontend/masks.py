@@ -16,8 +16,7 @@ from ..._core.state import state
 from ..._core.tensor import Tensor
 from ..operators import OPERATORS
 from ..operators.indexing import ARRAY, Key
-from .comparisons import compared
-from .handle import Handle
+from .handle import Handle, compared
 
 _TEST = re.compile("equal|greater|lesser|logical")
 _KEEPS_MASKS = re.compile("(?i).*(mul|add|maximum|minimum|rminus_scalar|reshape|squeeze|getitem)")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from ..._core import ops
 from ..._core.assign import overwrite
 from ..._core.autodiff import tape
+from ..._core.autodiff.grad import grad as tape_grad
 from ..._core.errors import (
     ArgumentError,
     AutogradError,
@@ -106,7 +107,7 @@ class Executor:
         reached = set(ancestors(heads))
         used = [leaf for leaf in leaves.values() if leaf.node in reached]
         with using(training=bool(is_train), recording=False, device=self._device):
-            grads = tape.grad(heads, seeds, used, retain=True) if used else []
+            grads = tape_grad(heads, seeds, used, retain=True) if used else []
             found, totals = dict(zip(used, grads, strict=True)), dict[int, Any]()
             for position, leaf in leaves.items():  # variables of one name share their gradient
                 target = self.grad_arrays[position]

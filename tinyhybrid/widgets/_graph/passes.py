@@ -8,12 +8,12 @@ from functools import cached_property
 from itertools import repeat
 from typing import Any
 
-from ..._core.autodiff.split import backward_graph
+from ..._core.autodiff.reverse import backward_graph
 from ..._core.compiler import pipeline
 from ..._core.compiler.pipeline import compiling
 from ..._core.errors import Error
 from ..._core.graph import Graph
-from ..._core.jit.stages import interrupts
+from ..._core.jit.cache import interrupts
 from ..._core.observe import Observer, observing
 from ..._core.ops import fused
 from ..._core.state import using
