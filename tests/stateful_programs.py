@@ -156,8 +156,8 @@ ANY_TIME = [
     "net.unrelated = {v}",
 ]
 RESULTS = ["y", "y", "y, y * 2", "{'y': y, 'n': 3}", "Output(y, [x])", "y, cache"]
-STATE = """count latest log hooked cache seen weights table net.last net.pair net.slots.kept net.memo
-    net.state net.total net.steps net.flag net.queue net.cache""".split()  # noqa: SIM905
+STATE = """count latest log hooked cache seen weights table net.last net.pair net.slots.kept
+    net.memo net.state net.total net.steps net.flag net.queue net.cache""".split()  # noqa: SIM905
 
 
 class Program(NamedTuple):

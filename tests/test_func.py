@@ -82,7 +82,8 @@ def test_the_tape_goes_through_a_transform_and_is_otherwise_left_alone(wrap):
     x = data(3)
     x.attach_grad()
     slope = wrap(func.grad(lambda x: (x**3).sum()))
-    slope(x)[:] = 0
+    unrecorded = slope(x)
+    unrecorded[:] = 0
     close(x.grad, [0] * 3)
     with autograd.record():
         penalty = (slope(x) + wrap(func.vmap(np.sin))(x)).sum()
@@ -213,7 +214,8 @@ def test_checkpoint_changes_no_gradient_draw_or_statistic(wrap):
         with autograd.record():
             y = wrap(keep(net))(x) ** 2
         y.backward()
-        slopes = func.vmap(func.grad(lambda x, f=keep(net): f(x[None]).sum()))(x)
+        kept = keep(net)
+        slopes = func.vmap(func.grad(lambda x, f=kept: f(x[None]).sum()))(x)
         results.append([y, net[0].weight.grad(), net[1].running_mean.data(), slopes])
     for pair in zip(*results, strict=True):
         close(*pair)

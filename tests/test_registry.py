@@ -23,6 +23,7 @@ HOLD_CODE = {
     "loop",
     "branch",
     "callback",
+    "checkpoint",
     "all_sum",  # waits for other threads and processes, so it is checked in tests/parallel
     "_foreach",
     "_while_loop",

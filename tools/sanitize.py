@@ -17,8 +17,9 @@ import sys
 import sysconfig
 from pathlib import Path
 
-from build_backend import NATIVE, ROOT
+from build_backend import ROOT, SUFFIX
 
+NATIVE = f"tinyhybrid/_cython/native{SUFFIX}"
 #: ThreadSanitizer has a thread of its own, which these two tests would take for one of ours.
 _UNCOUNTED = ["-k", "not starts_no_thread and not idle_workers_sleep"]
 #: For each mode: the sanitizers, their library, and the tests to run unless others are named.

@@ -58,7 +58,7 @@ def at_any_size(restart_libraries, monkeypatch):
 
 def bound(gpu, op, arrays, attrs):
     specs, attrs = [Spec(a.shape, a.dtype) for a in arrays], op.defaults | attrs
-    launch = op.bind(gpu._device, specs, attrs, (op.spec_rule(*specs, **attrs),))
+    launch = gpu._device.backend.bind(op, specs, attrs, (op.spec_rule(*specs, **attrs),))
     return launch, {step.name for step in launch.steps if isinstance(step, Call)}
 
 

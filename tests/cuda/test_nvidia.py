@@ -113,7 +113,8 @@ def test_every_kernel_compiles_and_takes_the_bytes_that_we_pass(gpu, own_kernels
     steps = []
     for op, arrays, attrs in CASES:
         inputs, attrs = [Spec(a.shape, a.dtype) for a in arrays], op.defaults | attrs
-        launch = op.bind(gpu._device, inputs, attrs, as_tuple(op.spec_rule(*inputs, **attrs)))
+        outputs = as_tuple(op.spec_rule(*inputs, **attrs))
+        launch = gpu._device.backend.bind(op, inputs, attrs, outputs)
         held = (
             [launch] if hasattr(launch, "steps") else [c.cell_contents for c in launch.__closure__]
         )

@@ -11,6 +11,7 @@ import tinyhybrid as mx
 PACKAGE = Path(mx.__file__).parent
 #: By file, the calls that are no danger to anything stored, and why.
 ALLOWED = {
+    ("_cython/engine.py", "open"): "the build's record of checksums, in the build folder",
     ("_doctor/checks.py", "write_text"): "an answer to the parent process, in a temporary folder",
     ("course/_check.py", "open"): "results for the grading process, in a temporary folder",
     ("cuda/_simulator/__init__.py", "write_text"): "a compiler's input, in a temporary folder",

@@ -197,7 +197,7 @@ def test_an_interrupted_load_of_states_is_done_or_not_begun(tmp_path):
 
 
 def test_the_usual_step_leaves_the_signal_handler_alone(monkeypatch):
-    if mx._kernels.machine.native is None:
+    if mx._cpu.machine.native is None:
         pytest.skip("without the native module, a step is many calls")
     run = Run("sgd")
     run.backward(), run.step(), run.backward()

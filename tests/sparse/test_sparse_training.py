@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import tinyhybrid as mx
 from tinyhybrid import autograd, gluon, nd
+from tinyhybrid._core.observe import Observer
 from tinyhybrid.gluon import nn
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -83,7 +84,7 @@ def test_a_step_allocates_nothing_of_the_tables_size(hybridize, monkeypatch):
     train(net, trainer, [1, 2], [1, 2], [1, 2])
     sizes = []
 
-    class Watcher(mx._core.observe.Observer):
+    class Watcher(Observer):
         wants_values = False
 
         def op(self, op, inputs, attrs, outputs):

@@ -25,7 +25,8 @@ def apply_all(op: Op, inputs: tuple[Tensor, ...], attrs: Mapping[str, Any]) -> t
     try:
         if now["trace"] is not None:
             return tuple(now["trace"].add(op, inputs, attrs))
-        device, sparse = None if inputs else now["device"], None
+        device: Any = None if inputs else now["device"]
+        sparse = None
         for tensor in inputs:
             if tensor.data is None:
                 return tuple(op.on_symbols(inputs, attrs))

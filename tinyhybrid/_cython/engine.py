@@ -1,4 +1,4 @@
-"""The engine's hottest modules are compiled, as they are, by Cython. Their types are in `.pxd` files.
+"""Cython compiles the engine's hottest modules as they are, with types from `.pxd` files.
 
 Python prefers the compiled module that lies beside a source file. This makes it run the source
 instead if any was edited since, if a debugger is watching, or if `TINYHYBRID_ENGINE=source`.
@@ -22,7 +22,7 @@ def checksum(module: str) -> int:
 
 
 def choose() -> str:
-    """Call this before any of those modules is imported. Returns why the source runs, if it does."""
+    """Call this before importing any of those modules. Returns why the source runs, if it does."""
     choice = os.environ.get("TINYHYBRID_ENGINE", "")
     if choice not in ("", "source"):
         raise ValueError(f"TINYHYBRID_ENGINE must be 'source' or empty, not {choice!r}")

@@ -188,7 +188,7 @@ class Reader:
 
 def native(array: NDArray[Any]) -> NDArray[Any]:
     """An array from a file as kernels need it: in C order, in our byte order, true being 1."""
-    array = np.require(array, array.dtype.newbyteorder("="), "CAW")
+    array = np.require(array, array.dtype.newbyteorder("="), ["C", "A", "W"])
     if array.dtype.kind == "b":
         np.minimum(array.view(np.uint8), 1, out=array.view(np.uint8))
     return array

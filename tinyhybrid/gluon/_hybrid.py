@@ -62,8 +62,7 @@ class HybridBlock(Block):
         for name, parameter in self._reg_params.items():
             kwargs[name] = kind._wrap(parameter._tensor_on(device))
         # Gluon 1's programs expect Symbols in a trace. Our own layers take whatever they get.
-        is_users = state.trace is not None and modes.traced_symbols
-        is_users = is_users and not type(self).hybrid_forward.__module__.startswith(_OURS)
+        is_users = state.trace is not None and modes.traced_symbols and self._runs_users_code()
         if is_users or first._is_symbol or modes.on_symbols:
             return _symbolic.call_in_gluon1_style(self, args, kwargs)
         return self.hybrid_forward(ndarray, *args, **kwargs)
@@ -103,6 +102,9 @@ class HybridBlock(Block):
 
     def _ipython_display_(self) -> None:
         VIEWS["display"](self)
+
+    def _runs_users_code(self) -> bool:
+        return not type(self).hybrid_forward.__module__.startswith(_OURS)
 
     def _new_jit(self) -> Jit:
         return Jit(HybridBlock._call_forward)

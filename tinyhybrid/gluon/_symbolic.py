@@ -10,6 +10,7 @@ from .._core.apply import apply_all
 from .._core.assign import assign
 from .._core.errors import TraceError, UnknownShapeError
 from .._core.jit import rehearse
+from .._core.jit.survey import Survey
 from .._core.node import ancestors
 from .._core.op import Attrs, Op, Tensors
 from .._core.spec import UNKNOWN
@@ -29,11 +30,11 @@ from .._mxnet.symbol.solver import Solver
 from .._mxnet.symbol_format import nodes
 from .._mxnet.symbol_format.nodes import INFIX, PATH, node_of
 from . import _naming
+from ._parameter import Parameter
 from ._variables import hints_for, variable_of
 
 if TYPE_CHECKING:
     from ._hybrid import HybridBlock
-    from ._parameter import Parameter
 
 _ARITHMETIC = {"add", "sub", "subtract", "mul", "multiply", "div", "divide"}
 
@@ -146,7 +147,13 @@ class _Probe(Trace):
         def traced() -> Tensors:
             inputs = [_input_for(self, array, with_values) for array in arrays]
             inner_args, inner_kwargs = unflatten(structure, inputs)
-            rehearse(type(block).forward, (block, *inner_args), inner_kwargs)
+            survey = Survey((block, *inner_args), inner_kwargs, strict=False)
+            try:
+                rehearse(type(block).forward, (block, *inner_args), inner_kwargs, survey)
+            finally:  # the shapes are the one effect that is to last
+                for place, _, name, shape in survey.undone:
+                    if name == "_shape" and isinstance(place.value, Parameter):
+                        place.value._shape = shape
             return ()
 
         probing = modes.using(stand_in=self.stand_in, probing=True)

@@ -76,7 +76,7 @@ def gradients(
                     else:
                         grads = step(node, wanted, dys) if step else vjp(node, wanted, dys)
                     _add_up(totals, node.inputs, grads)
-                    grads = None
+                    grads = ()
             if free:
                 node.free()  # type: ignore[attr-defined]
     finally:
@@ -98,7 +98,7 @@ def _has_many_uses(steps: list[Any]) -> bool:
     return max(uses.values(), default=0) >= FEWEST_USES
 
 
-def _add_up(totals: Totals, values: Sequence[Tensor], grads: Sequence[Tensor | None]) -> None:
+def _add_up(totals: Totals, values: Sequence[Tensor], grads: Any) -> None:
     """A value that was used several times gets the sum of their gradients."""
     for position, grad in enumerate(grads):
         value = values[position]

@@ -2,7 +2,7 @@
 
 Read in this order. `cache` decides whether a call is replayed, traced or run eagerly. `version`
 makes one trace, and replays it. Meanwhile `watch` sees which Python code runs, and `survey` finds
-all that this code can read. That gives the `guards`, which are checked before each replay.
+all the `places` that it can read. That gives the `guards`, which are checked before each replay.
 `results` rebuilds what was returned or stored, and `stages` copes with data-dependent shapes.
 """
 

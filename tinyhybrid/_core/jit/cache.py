@@ -17,8 +17,8 @@ from ..node import GraphNode
 from ..spec import UNKNOWN
 from ..state import state
 from ..tensor import Tensor, Wrapper, wrap
+from .places import PLAIN
 from .stages import Stages
-from .survey import PLAIN
 from .version import Version, shares_written_memory
 
 MOST_VERSIONS = 32
@@ -129,7 +129,7 @@ class Jit:
             self._replays -= _REPLAYS_PER_TRACE
             self._traces = {each: max(0, count - 1) for each, count in self._traces.items()}
         excess = self._traces.get(mode, 0) + 1 - FREE_TRACES
-        patience = 4 ** min(max(excess, 0), 5) * (64 if state.patient else self.patience)
+        patience = (1 << 2 * min(max(excess, 0), 5)) * (64 if state.patient else self.patience)
         patience = min(patience, MOST_PATIENCE) if self.patience else 0
         if len(self._sightings) > MOST_PATIENCE:
             self._sightings.clear()

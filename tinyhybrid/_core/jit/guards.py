@@ -40,7 +40,8 @@ class Like(Guard):
 
     def __init__(self, source: str, kind: type, slot: int) -> None:
         super().__init__(source, _NOTHING)
-        self.kind, self.slot = kind, slot  # `slot` is its place in `found`, or -1
+        self.kind: Any = kind
+        self.slot = slot  # its place in `found`, or -1
 
 
 class LikeArray(Like):

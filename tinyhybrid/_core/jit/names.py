@@ -55,7 +55,7 @@ def names_in(code: CodeType) -> Names:
 
 @lru_cache(maxsize=4096)
 def library_of(filename: str) -> str:
-    """ "tinyhybrid", "numpy" or a standard module. Anyone else's code is the user's, and gets ""."""
+    """The name of this package, NumPy or a standard module. For the user's code it is empty."""
     if is_ours(filename):
         return _PACKAGE
     if filename.startswith("<frozen "):

@@ -12,7 +12,8 @@ import numpy as np
 from ..graph import Tensors
 from ..tensor import Tensor, Wrapper
 from .guards import MISSING, attribute
-from .survey import FIXED, OURS, PLAIN, Survey, Untraceable, contents_of, parts_of, store
+from .places import FIXED, PLAIN, contents_of, parts_of, store
+from .survey import OURS, Survey, Untraceable
 
 #: From the graph's outputs, what the guards found, and what has been built in this replay.
 Builder = Callable[[Tensors, list[Any], dict[int, Any]], Any]
@@ -65,7 +66,7 @@ class Results:
             else None
         )
         fields = [("attribute", name, attribute(value, name)) for name in parts]
-        fields += [("entry", *each) for each in getattr(value, "__dict__", {}).items()]
+        fields += [("entry", name, each) for name, each in getattr(value, "__dict__", {}).items()]
         builders = [
             (how, name, self.builder(each)) for how, name, each in fields if each is not MISSING
         ]

@@ -8,27 +8,18 @@ Each object gets a guard, and a copy that later tells what was written.
 from __future__ import annotations
 
 import dis
-import enum
-import functools
 import re
 import sys
 import threading
 import types
-from collections import OrderedDict, defaultdict, deque
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from ..device import Device
-from ..graph import Graph
-from ..op import Op
 from ..origin import Origin
-from ..spec import Spec
-from ..state import State
 from ..tensor import Tensor, Wrapper
 from .guards import (
-    MISSING,
     Equal,
     Guard,
     Guards,
@@ -37,43 +28,14 @@ from .guards import (
     LikeNumpyArray,
     LikeObject,
     attribute,
-    is_equal,
 )
 from .names import Names, library_of
+from .places import CONTAINERS, FIXED, PARTS, PLAIN, Change, Place, contents_of, parts_of
 
 OURS = __name__.partition(".")[0]
 MOST_VALUES, MOST_BYTES, DEEPEST = 100_000, 1 << 22, 80  # past these, guards would cost too much
-PLAIN = (int, float, complex, str, bytes, range, np.number, np.bool_, np.dtype, Spec)
-#: What cannot change, or not in a way that matters, and so is known by its identity.
-FIXED = (
-    type(None),
-    type(...),
-    enum.Enum,
-    np.ufunc,
-    type(np.sum),
-    types.CodeType,
-    types.GenericAlias,
-)
-FIXED += (types.MemberDescriptorType, types.GetSetDescriptorType, types.MethodDescriptorType)
-FIXED += (types.WrapperDescriptorType, Tensor, Op, Graph, Device, State, type(MISSING))
-CONTAINERS = (list, tuple, deque, dict, set, frozenset)
-#: Built-in classes whose whole state is their items, their `__dict__` and these attributes.
-_PARTS: dict[type, tuple[str, ...]] = {
-    **dict.fromkeys((object, *CONTAINERS, OrderedDict, types.SimpleNamespace, threading.local), ()),
-    defaultdict: ("default_factory",),
-    slice: ("start", "stop", "step"),
-    property: ("fget", "fset"),
-    staticmethod: ("__func__",),
-    classmethod: ("__func__",),
-    functools.partial: ("func", "args", "keywords"),
-    types.MethodType: ("__func__", "__self__"),
-    types.BuiltinFunctionType: ("__name__", "__self__"),
-    types.FunctionType: ("__code__",),
-    types.CellType: ("cell_contents",),
-}
 _MADE_ANEW = (tuple, frozenset, slice, types.MethodType, types.BuiltinFunctionType)  # by each use
 _OVERRIDABLE = ("forward", "hybrid_forward")
-_IS_HEAP_TYPE, _IS_IMMUTABLE = 1 << 9, 1 << 8
 
 
 class Untraceable(BaseException):
@@ -82,20 +44,6 @@ class Untraceable(BaseException):
     def __init__(self, reason: str, for_now: bool = False, is_chance: bool = False) -> None:
         self.reason, self.for_now, self.is_chance = reason, for_now, is_chance
         self.origin: Origin | None = None
-
-
-class Place:
-    """An object that was reached, and what it held then."""
-
-    def __init__(self, value: Any, guard: Any, depth: int) -> None:
-        self.value, self.guard, self.depth = value, guard, depth
-        self.entries: dict[str, Any] = {}
-        self.attributes: dict[str, Any] = {}
-        self.contents: Any = None
-        self.names: set[str] = set()  # those that have been looked up in it
-        #: Of an instance of one of our classes: the attributes that no result depends on.
-        self.unguarded: frozenset[str] | None = getattr(type(value), "_unguarded", None)
-        self.aliases: set[str] = set()  # of a module: what the code calls it
 
 
 class Survey:
@@ -115,7 +63,7 @@ class Survey:
         self._functions: dict[types.CodeType, list[Place]] = {}
         self._keys: list[Any] = []
         self.tensors: set[Tensor] = set()  # those that were reached bare, as a parameter's are
-        self.undone: list[tuple[Place, str, Any, Any]] = []
+        self.undone: list[Change] = []
         self._given = args, kwargs
 
     def start(self, names: tuple[str, ...] = ()) -> None:
@@ -194,9 +142,9 @@ class Survey:
         if id(value) in self.places and not isinstance(value, (type, types.ModuleType)):
             return self.places[id(value)].guard
         owner = value.__name__ if isinstance(value, types.ModuleType) else _module_of(value)
-        if owner.startswith(("numpy.random", "secrets")) or owner in ("random", "_random"):
-            if not isinstance(value, types.ModuleType):
-                return self.stop(f"it draws random numbers from {source}", is_chance=True)
+        is_random = owner.startswith(("numpy.random", "secrets")) or owner in ("random", "_random")
+        if is_random and not isinstance(value, types.ModuleType):
+            return self.stop(f"it draws random numbers from {source}", is_chance=True)
         if isinstance(value, (type, types.ModuleType)):
             self._reach_definition(value, source, depth, whole)
             return Guard(source, value)
@@ -218,15 +166,14 @@ class Survey:
                 return self.stop(f"{source} is too large a NumPy array to compare at each call")
             return self._place(value, LikeNumpyArray(source, value, self._slot()), depth).guard
         if owner.partition(".")[0] in (OURS, "numpy") and hasattr(value, "__code__"):
-            if kind is not types.FunctionType or not set(value.__code__.co_freevars) - {
-                "__class__"
-            }:
+            cells = value.__code__.co_freevars if kind is types.FunctionType else ()
+            if set(cells) <= {"__class__"}:
                 return Guard(source, value)  # it can hold nothing of the user's
         return self._reach_object(value, source, depth)
 
     def _reach_object(self, value: Any, source: str, depth: int) -> Guard:
-        kind, parts = type(value), parts_of(type(value))
-        if parts is None:
+        kind: Any = type(value)
+        if (parts := parts_of(kind)) is None:
             return self.stop(f"it uses {source}, a {kind.__name__}, whose state cannot be seen")
         slot = -1 if kind in _MADE_ANEW else self._slot()
         guard: Any = (LikeContainer if kind in (list, tuple, dict) else LikeObject)(
@@ -239,7 +186,7 @@ class Survey:
             self._read_contents(place)
         if type(guard) is LikeContainer:
             return guard
-        if kind not in _PARTS:
+        if kind not in PARTS:
             self._reach_definition(kind, kind.__name__, depth)
         self._read_attributes(place, parts)
         if kind is types.FunctionType:
@@ -367,31 +314,16 @@ class Survey:
 
     # What was written
 
-    def changes(self) -> Iterator[tuple[Place, str, Any, Any]]:
-        """Each place that differs now: how ("entry", "attribute" or "contents"), where, and to what."""
+    def changes(self) -> Iterator[Change]:
         for place in list(self.places.values()):
-            value, guard = place.value, place.guard
-            if isinstance(guard, LikeNumpyArray) and value.tobytes() != guard.contents[2]:
-                yield place, "contents", None, value
-            if place.contents is not None and not _same(contents_of(value), place.contents):
-                yield place, "contents", None, contents_of(value)
-            for name, old in place.attributes.items():
-                if not _is_same(new := attribute(value, name), old):
-                    yield place, "attribute", name, new
-            if isinstance(guard, LikeObject) and (place.names or place.entries):
-                now = value if guard.is_namespace else vars(value)
-                added = (
-                    now.keys() - place.entries.keys()
-                    if self._reflects and not guard.is_namespace
-                    else ()
-                )
-                for name in place.names.union(
-                    set(added) - getattr(type(value), "_unguarded", set())
-                ):
-                    if not _is_same(
-                        new := now.get(name, MISSING), place.entries.get(name, MISSING)
-                    ):
-                        yield place, "entry", name, new
+            yield from place.changes(with_new_names=self._reflects)
+
+    def undo(self) -> None:
+        """Put back what the traced code wrote. What it cannot have written is another thread's."""
+        self.undone = list(self.changes())
+        for place, how, name, _ in self.undone:
+            if how != "entry" or name in self.assigned or self._reflects:
+                place.restore(how, name)
 
     def line_that_changes(self, source: str) -> Origin | None:
         """The user's first line that assigns to the last name in `source`, or else mentions it."""
@@ -408,73 +340,6 @@ class Survey:
         users = [(1, c.co_filename, c.co_firstlineno) for c in self.ran if not self.ran[c][1]]
         return Origin(*min(steps or users)[1:], ()) if users else None
 
-    def undo(self) -> None:
-        """Put back what the traced code wrote. What it cannot have written is another thread's."""
-        self.undone = list(self.changes())
-        for place, how, name, _ in self.undone:
-            if isinstance(place.guard, LikeNumpyArray):
-                shape, dtype, data = place.guard.contents
-                place.value[...] = np.frombuffer(data, dtype).reshape(shape)
-            elif how == "entry":
-                if name in self.assigned or self._reflects:
-                    store(
-                        place.value,
-                        how,
-                        name,
-                        place.entries.get(name, MISSING),
-                        place.guard.is_namespace,
-                    )
-            else:
-                store(
-                    place.value,
-                    how,
-                    name,
-                    place.contents if name is None else place.attributes[name],
-                )
-
-
-def store(target: Any, how: str, name: Any, value: Any, is_namespace: bool = False) -> None:
-    """Write as `Survey.changes` describes it. No `__setattr__` runs: a trace has seen its effects."""
-    if how == "contents":
-        target.clear()
-        if isinstance(target, dict):
-            for key, item in zip(value[::2], value[1::2], strict=True):
-                target[key] = item
-        else:
-            (target.update if isinstance(target, set) else target.extend)(value)
-    elif how == "attribute" or isinstance(target, type):
-        base: Any = type if isinstance(target, type) else object
-        base.__delattr__(target, name) if value is MISSING else base.__setattr__(
-            target, name, value
-        )
-    else:
-        entries = target if is_namespace else vars(target)
-        entries.pop(name, None) if value is MISSING else entries.update({name: value})
-
-
-@functools.lru_cache(maxsize=1024)
-def parts_of(kind: type) -> tuple[str, ...] | None:
-    """The attributes that hold its state outside any `__dict__`. None if it has a hidden state."""
-    parts: list[str] = []
-    for base in kind.__mro__:
-        if base in _PARTS:
-            parts += _PARTS[base]
-        elif base.__flags__ & (_IS_HEAP_TYPE | _IS_IMMUTABLE) == _IS_HEAP_TYPE:  # a `class` made it
-            members = vars(base).items()
-            parts += [
-                name for name, each in members if isinstance(each, types.MemberDescriptorType)
-            ]
-        else:
-            return None
-    return tuple(parts)
-
-
-def contents_of(container: Any) -> list[Any]:
-    """Its items; for a dict, keys and values by turns."""
-    if isinstance(container, dict):
-        return [each for pair in container.items() for each in pair]
-    return list(container)
-
 
 def _is_empty(guard: Any) -> bool:
     """Is it that of a class or a module in which nothing was looked up?"""
@@ -487,11 +352,3 @@ def _module_of(value: Any) -> str:
     named = isinstance(value, (type, types.FunctionType, types.BuiltinFunctionType))
     named = named or type(value).__name__ == "cython_function_or_method"
     return str((value if named else type(value)).__module__ or "")
-
-
-def _is_same(new: Any, old: Any) -> bool:
-    return new is old or (isinstance(old, PLAIN) and is_equal(new, old))
-
-
-def _same(new: list[Any], old: list[Any]) -> bool:
-    return len(new) == len(old) and all(map(_is_same, new, old))

@@ -18,8 +18,9 @@ from ..tensor import Tensor, Wrapper
 from ..trace import Trace
 from ..tracebacks import users_line
 from .guards import MISSING, LikeArray
+from .places import store
 from .results import Builder, Results
-from .survey import Survey, Untraceable, store
+from .survey import Survey, Untraceable
 from .watch import Watch
 
 
@@ -28,7 +29,8 @@ class Version:
 
     def __init__(self, function: Callable[..., Any], args: Any, kwargs: Any, watched: bool) -> None:
         self.mode = state.training, state.recording, state.device
-        self.reason, self.for_now, self.error = "", False, None
+        self.reason, self.for_now = "", False
+        self.error: TraceError | None = None
         self.origin: Origin | None = None
         self.run: Any = None  # the compiled graph
         survey = Survey(args, kwargs)
@@ -63,7 +65,8 @@ class Version:
         trace, results = Trace(device=self.device), Results(survey)
 
         def traced() -> list[Tensor]:
-            self.arguments = list(dict.fromkeys(map(trace.lift, given)))
+            for tensor in given:  # so that the arguments are the first inputs
+                trace.lift(tensor)
             result = watch.run(function, args, kwargs) if watch else function(*args, **kwargs)
             if (state.training, state.recording) != self.mode[:2]:
                 raise Untraceable("it leaves training or recording switched")
@@ -87,7 +90,7 @@ class Version:
             self.only_kind = None
 
     def _stores(self, survey: Survey, results: Results, args: Any, kwargs: Any) -> list[Any]:
-        """A write can be replayed if it leaves the guards true, as storing the latest array does."""
+        """A write can be replayed if it leaves the guards true, as storing a new array does."""
         changes = list(survey.changes())
         survey.finish()
         arrays = [place.guard for place in _arrays(survey) if changes]

@@ -34,9 +34,7 @@ _USER, _FOR_USER, _OURS, _FOR_US, _IMPORTING = range(5)  # whose code a frame ru
 class Watch:
     def __init__(self, survey: Survey) -> None:
         self.surveys, self.strict, self._stop = [survey], survey.strict, survey.stop
-        self.on_shape: Callable[..., Any] | None = (
-            None  # sees, and may replace, sizes that are read
-        )
+        self.on_shape: Callable[..., Any] | None = None  # sees, and may replace, a shape
         self.constants: set[Tensor] = set()  # tensors that the traced code made from numbers
         self.errors: list[TraceError] = []
         self._roles: dict[FrameType | None, int] = {}
@@ -110,16 +108,15 @@ class Watch:
         if caller == _IMPORTING or library in ("importlib", "zipimport"):
             return _IMPORTING
         if library not in ("", OURS):
-            if library in _EFFECTS or (library not in _PURE and caller < _OURS):
-                if caller != _FOR_US:
-                    self._stop(
-                        f"it calls {library}.{code.co_name}, which a graph cannot do",
-                        is_chance=library == "random",
-                    )
+            is_effect = library in _EFFECTS or (library not in _PURE and caller < _OURS)
+            if is_effect and caller != _FOR_US:
+                reason = f"it calls {library}.{code.co_name}, which a graph cannot do"
+                self._stop(reason, is_chance=library == "random")
             if caller >= _OURS:
                 return _FOR_US
         elif not library and caller == _FOR_US and code.co_filename.startswith("<"):
-            if frame.f_globals.get("__name__", "").startswith((OURS, "namedtuple_")):
+            module = frame.f_globals.get("__name__", "")  # such code is generated, for a dataclass
+            if module.startswith((OURS, "namedtuple_")):
                 return _FOR_US
         if library != "numpy":
             self._note(frame, library)
@@ -181,7 +178,7 @@ def rehearse(
 
 
 def _users_line(frame: Any, roles: dict[Any, int]) -> Origin:
-    """The innermost line of the user's. A function that has not begun is shown by its first line."""
+    """The user's innermost line. A function that has not begun is shown by its first line."""
     while frame in roles or frame.f_back in roles:
         if not library_of(frame.f_code.co_filename):
             return Origin(frame.f_code.co_filename, frame.f_lineno, ())

@@ -20,7 +20,7 @@ from .staging import Flat, Function, Nest, inline, jitted, lowered
 
 
 def checkpoint(function: Function) -> Function:
-    """`function`, keeping none of its inner values for the backward pass, which computes them again.
+    """`function`, keeping no inner value for the backward pass, which computes them again.
 
     It draws the same random numbers both times, and updates BatchNorm's statistics once.
     """

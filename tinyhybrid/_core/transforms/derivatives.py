@@ -165,7 +165,7 @@ def _source(x: Tensor) -> Tensor:
 
 def _of_some(function: Function, argnums: Argnums, args: Any, kwargs: Any) -> tuple[Function, Any]:
     """`function` as one of the arguments at `argnums` alone, and those arguments."""
-    numbers = list(argnums) if isinstance(argnums, (tuple, list)) else [argnums]
+    numbers: list[Any] = list(argnums) if isinstance(argnums, (tuple, list)) else [argnums]
     valid = all(type(number) is int and -len(args) <= number < len(args) for number in numbers)
     if not (numbers and valid) or len({n % len(args) for n in numbers}) < len(numbers):
         raise ArgumentError(f"argnums={argnums!r} does not fit {len(args)} positional argument(s)")

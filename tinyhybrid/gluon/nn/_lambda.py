@@ -51,6 +51,9 @@ class HybridLambda(HybridBlock):
         wants_module = self._required[:1] == ["F"] or len(self._required) > len(args)
         return _resolve(self._func)[1](*((F, *args) if wants_module else args))
 
+    def _runs_users_code(self) -> bool:
+        return callable(self._func)
+
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self._func_name})"
 

@@ -19,7 +19,8 @@ def _gates(cell: Any, i2h: Any, h2h: Any, *states: Any) -> list[Any]:
 def advance(cell: Any, F: Any, i2h: Any, h2h: Any, states: list[Any]) -> list[Any]:
     """`cell._advance`, compiled once the same kind of step has come twice."""
     by_name = type(cell._activation) is type(cell._recurrent_activation) is str
-    if F is not ndarray or state.observers or cell._gates == 1 or not by_name:
+    is_eager = F is ndarray and state.trace is None
+    if not is_eager or state.observers or cell._gates == 1 or not by_name:
         return cell._advance(F, i2h, h2h, states)
     jit = _of_cell.get(cell) or _of_cell.setdefault(cell, Jit(_gates, patience=2))
     return jit.call((cell, i2h, h2h, *states), {})

@@ -12,6 +12,7 @@ from typing import Any
 from ... import ndarray
 from ..._core.apply import apply_all
 from ..._core.errors import ArgumentError, ShapeError
+from ..._core.state import state
 from ..._mxnet.frontend.checks import count, one_of, size_or_unknown
 from ..._mxnet.operators.attrs import to_dtype
 from ..._mxnet.operators.legacy.network.recurrent import Stack, rnn_by_parts
@@ -127,12 +128,13 @@ class RecurrentLayer(HybridBlock):
         others = checked_states(self, x, self._zeros(F, x) if states is None else states)
         others += [] if sequence_length is None else [sequence_length]
         parts = [weights[name] for name in self._vector_order]
-        output, *last = (self._eagerly if F is ndarray else self._in_graph)(F, x, parts, others)
+        run = self._eagerly if _is_eager(F) else self._in_graph
+        output, *last = run(F, x, parts, others)
         output = F.swapaxes(output, dim1=0, dim2=1) if self._layout == "NTC" else output
         return output if states is None else (output, last)
 
     def _zeros(self, F: Any, x: Any) -> list[Any]:
-        if F is ndarray:
+        if _is_eager(F):
             return self.begin_state(x.shape[1], ctx=x.context, dtype=x.dtype)
         return self.begin_state(func=zeros_maker(x, 1))
 
@@ -302,3 +304,7 @@ class GRU(RecurrentLayer):
             use_sequence_length,
             **kwargs,
         )
+
+
+def _is_eager(F: Any) -> bool:
+    return F is ndarray and state.trace is None

@@ -15,7 +15,8 @@ from types import CodeType, FunctionType
 from typing import Any
 
 from ..._core.jit.names import library_of, names_in
-from ..._core.jit.survey import MOST_VALUES, Place, Survey, store
+from ..._core.jit.places import Place, store
+from ..._core.jit.survey import MOST_VALUES, Survey
 from ..._core.origin import is_ours
 from ..._core.tracebacks import _is_library
 from .chance import diverted
