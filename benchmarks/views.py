@@ -8,6 +8,7 @@ import statistics
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -81,7 +82,7 @@ def large_things(clock):
 
 
 def live_cost(clock, seconds=10):
-    """The time that the view's hooks take, against the rest of the same training steps."""
+    """The time that the view takes, against the rest of the same training steps."""
     net, nn = gluon.nn.HybridSequential(), gluon.nn
     net.add(
         nn.Conv2D(6, 5, activation="relu"), nn.MaxPool2D(2), nn.Conv2D(16, 5, activation="relu")
@@ -103,16 +104,15 @@ def live_cost(clock, seconds=10):
     step()
     report, spent = w.graph(net, x, training=True, live=True), []
     report.widget.send = lambda *message: None
-    net._forward_hooks.insert(0, lambda *args: spent.append(-clock()))
-    net.register_forward_hook(lambda *args: spent.append(spent.pop() + clock()))
     begins = net._listener
 
-    def timed_listener(*args):
-        spent.append(-clock())
-        begins(*args)
-        spent.append(spent.pop() + clock())
+    def timed(function, *args):
+        start = clock()
+        result = function(*args)
+        spent.append(clock() - start)
+        return result
 
-    vars(net)["_listener"] = timed_listener
+    vars(net)["_listener"] = lambda *args: partial(timed, timed(begins, *args))
     start = clock()
     while clock() - start < seconds:
         step()
