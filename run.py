@@ -28,9 +28,11 @@ IN_PARALLEL = ["-n", "2", "--dist", "loadscope"]  # a notebook's cells must stay
 
 
 def fingerprint() -> str:
-    """Of everything that needs a new install when it changes. Python sources do not."""
+    """Of everything that needs a new install when it changes. Most Python sources do not."""
     native = NATIVE.rglob("*")
     sources = [p for p in native if p.suffix in (".c", ".h", ".pyx", ".pxd", ".pxi", ".build")]
+    for types in NATIVE.parent.rglob("*.pxd"):  # the engine's modules that are compiled too
+        sources += types.parent.glob(f"{types.stem}.p[xy]*")
     files = [ROOT / "pyproject.toml", *sorted([*ROOT.glob("meson.*"), *sources])]
     return hashlib.sha256(bytes(ROOT) + b"".join(path.read_bytes() for path in files)).hexdigest()
 

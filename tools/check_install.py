@@ -64,9 +64,12 @@ def check_wheel(wheel: Path, has_kernels: bool) -> None:
     for folder, place in PLACES.items():
         names = run("git", "ls-files", folder).splitlines()
         wanted |= {place + name.removeprefix(folder) for name in names}
+    if has_kernels:  # each of the engine's modules that has types is there compiled too
+        typed = run("git", "ls-files", "tinyhybrid/*.pxd", ":!tinyhybrid/_cython").splitlines()
+        wanted |= {"tinyhybrid/_cython/engine", *[name.removesuffix(".pxd") for name in typed]}
 
     def plain(name: str) -> str:
-        if name.endswith((".so", ".pyd")):
+        if name.removesuffix(".txt").endswith((".so", ".pyd")):
             return name.partition(".")[0]
         return name.rpartition("/")[2] if ".dist-info/" in name else name
 

@@ -28,7 +28,7 @@ Tensors = tuple[Tensor, ...]
 Grads = Sequence[Callable[[], Tensor | None] | None]
 Rule = TypeVar("Rule", bound=Callable[..., Any])
 
-_CALLS_BEFORE_PLANNING = 3  # planning a composite costs as much as running it many times
+_CALLS_BEFORE_PLANNING, _CALLS_AMONG_MANY = 3, 16  # planning a composite costs as much as running it many times
 
 
 def as_tuple(result: Any) -> tuple[Any, ...]:
@@ -230,7 +230,9 @@ def learn(
 ) -> None:
     """Count a call of `function`, and plan that kind of call once it is a frequent one."""
     call = inputs, attrs, state.device, mode
-    if plans.count(*call) != _CALLS_BEFORE_PLANNING:
+    calls = plans.count(*call)
+    # A plan costs as much as dozens of calls. Among many kinds of call, few come that often.
+    if calls != _CALLS_AMONG_MANY and (calls != _CALLS_BEFORE_PLANNING or len(plans.known) > 64):
         return
     if plan := plan_for(lambda *x, **given: as_tuple(function(*x, **given)), inputs, attrs):
         plans.keep(*call, plan)

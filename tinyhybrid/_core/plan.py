@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from .op import Primitive
 
 Tensors = tuple[Tensor, ...]
-_MOST_PLANS = 512  # for one operator; data-dependent shapes would otherwise add plans for ever
+_MOST_PLANS = 4096  # for one operator; data-dependent shapes would otherwise add plans for ever
 _in_use: set[Plans] = set()
 
 
