@@ -5,6 +5,7 @@ from __future__ import annotations
 import dis
 import itertools
 import os
+import re
 from functools import lru_cache
 from types import CodeType
 from typing import NamedTuple
@@ -35,7 +36,9 @@ def names_in(code: CodeType) -> Names:
         return frozenset(s.argval for s in steps if s.opname.startswith(operations))
 
     texts = [item for c in code.co_consts for item in (c if type(c) is tuple else [c])]
-    texts = [text for text in texts if isinstance(text, str) and text.isidentifier()]
+    texts = [text for text in texts if isinstance(text, str)]
+    fields = [name for text in texts if "{" in text for name in re.findall(r"\.(\w+)", text)]
+    texts = [text for text in texts if text.isidentifier()]
     variables = named("LOAD_GLOBAL", "LOAD_NAME", "STORE_GLOBAL", "STORE_NAME", "DELETE_GLOBAL")
     read = ("LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR", "STORE_ATTR", "DELETE_ATTR")
     pairs = {
@@ -45,11 +48,11 @@ def names_in(code: CodeType) -> Names:
     }
     return Names(
         variables,
-        named(*read, "IMPORT_FROM").union(texts, [code.co_name]),
+        named(*read, "IMPORT_FROM").union(texts, fields, [code.co_name]),
         named("STORE_ATTR", "DELETE_", "STORE_GLOBAL", "STORE_NAME").union(texts),
         frozenset(pairs),
         named("IMPORT_NAME"),
-        not _REFLECTION.isdisjoint(code.co_names),
+        not _REFLECTION.isdisjoint(code.co_names) or any(s.opname == "MATCH_CLASS" for s in steps),
     )
 
 

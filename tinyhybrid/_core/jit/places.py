@@ -20,6 +20,7 @@ from ..state import State
 from ..tensor import Tensor
 from .guards import MISSING, LikeNumpyArray, LikeObject, attribute, is_equal
 
+OURS = __name__.partition(".")[0]
 PLAIN = (int, float, complex, str, bytes, range, np.number, np.bool_, np.dtype, Spec)
 #: What cannot change, or not in a way that matters, and so is known by its identity.
 FIXED: tuple[type, ...] = (
@@ -62,8 +63,10 @@ class Place:
         self.attributes: dict[str, Any] = {}
         self.contents: Any = None
         self.names: set[str] = set()  # those that have been looked up in it
-        #: Of an instance of one of our classes: the attributes that no result depends on.
-        self.unguarded: frozenset[str] | None = getattr(type(value), "_unguarded", None)
+        #: Of an instance of one of our classes: the attributes that no result depends on. With
+        #: None, as for the user's objects, what our own code mentions gets no guard.
+        usual = frozenset[str]() if any(map(is_our_class, type(value).__mro__)) else None
+        self.unguarded: frozenset[str] | None = getattr(type(value), "_unguarded", usual)
         self.aliases: set[str] = set()  # of a module: what the code calls it
 
     def changes(self, with_new_names: bool) -> Iterator[Change]:
@@ -129,6 +132,10 @@ def parts_of(kind: type) -> tuple[str, ...] | None:
         else:
             return None
     return tuple(parts)
+
+
+def is_our_class(value: Any) -> bool:
+    return isinstance(value, type) and str(value.__module__).partition(".")[0] == OURS
 
 
 def contents_of(container: Any) -> list[Any]:

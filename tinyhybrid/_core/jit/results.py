@@ -12,8 +12,8 @@ import numpy as np
 from ..graph import Tensors
 from ..tensor import Tensor, Wrapper
 from .guards import MISSING, attribute
-from .places import FIXED, PLAIN, contents_of, parts_of, store
-from .survey import OURS, Survey, Untraceable
+from .places import FIXED, OURS, PLAIN, contents_of, parts_of, store
+from .survey import Survey, Untraceable
 
 #: From the graph's outputs, what the guards found, and what has been built in this replay.
 Builder = Callable[[Tensors, list[Any], dict[int, Any]], Any]

@@ -7,7 +7,9 @@ Each object gets a guard, and a copy that later tells what was written.
 
 from __future__ import annotations
 
+import builtins
 import dis
+import enum
 import re
 import sys
 import threading
@@ -30,9 +32,19 @@ from .guards import (
     attribute,
 )
 from .names import Names, library_of
-from .places import CONTAINERS, FIXED, PARTS, PLAIN, Change, Place, contents_of, parts_of
+from .places import (
+    CONTAINERS,
+    FIXED,
+    OURS,
+    PARTS,
+    PLAIN,
+    Change,
+    Place,
+    contents_of,
+    is_our_class,
+    parts_of,
+)
 
-OURS = __name__.partition(".")[0]
 MOST_VALUES, MOST_BYTES, DEEPEST = 100_000, 1 << 22, 80  # past these, guards would cost too much
 _MADE_ANEW = (tuple, frozenset, slice, types.MethodType, types.BuiltinFunctionType)  # by each use
 _OVERRIDABLE = ("forward", "hybrid_forward")
@@ -91,6 +103,9 @@ class Survey:
                 self._pairs.setdefault(name, set()).add(after)
             if "__name__" in variables or (id(variables), "variables") in self.places:
                 self._look_up(self._namespace(variables, "", 0), names.variables)
+            for name in (names.variables - variables.keys()) & vars(builtins).keys():
+                if not callable(vars(builtins)[name]):  # someone has put a setting there
+                    self._look_up(self._namespace(vars(builtins), "", 0), [name])
             for name in names.imports - {""}:
                 if name not in sys.modules:
                     self.stop(f"it imports {name}", for_now=True)
@@ -124,11 +139,21 @@ class Survey:
                 lacking &= self._users_names | {
                     name for name in _OVERRIDABLE if hasattr(kind, name)
                 }
-            elif self._reflects and guard.slot >= 0:
-                guard.count = len(place.entries)
+            elif is_our_class(place.value):
+                self._guard_inherited(place)
+            elif isinstance(place.value, type) or (self._is_read_whole(place) and guard.slot >= 0):
+                guard.count = len(place.entries)  # Python itself calls methods such as `__bool__`
             guard.absent = sorted(lacking)
             guard.has_entries = bool(guard.names or lacking or guard.count >= 0)
         self.guards.others[:] = [each for each in self.guards.others if not _is_empty(each[1])]
+
+    def _guard_inherited(self, place: Place) -> None:
+        """One of our layers may yet be given a `forward` of its own."""
+        kind, attributes = place.value, place.guard.attributes
+        if any(type(each.value) is kind for each in self._namespaces):
+            for name in set(_OVERRIDABLE) - place.entries.keys() - dict(attributes).keys():
+                if hasattr(kind, name):
+                    attributes.append((name, Guard(f"{kind.__name__}.{name}", getattr(kind, name))))
 
     # Reaching
 
@@ -148,6 +173,10 @@ class Survey:
         if isinstance(value, (type, types.ModuleType)):
             self._reach_definition(value, source, depth, whole)
             return Guard(source, value)
+        if isinstance(value, enum.Enum) and parts_of(kind) is not None:
+            member: Any = self._reach_object(value, source, depth)
+            member.pinned = value
+            return member
         if kind is Tensor:
             self.tensors.add(value)
         if (
@@ -205,6 +234,9 @@ class Survey:
         place.contents = contents_of(value)
         if isinstance(value, (dict, set, frozenset)):
             self._keys += value
+            for key in value:
+                if not isinstance(key, (*PLAIN, *FIXED, type, Wrapper)):
+                    self.add_root(key, f"a key of {guard.source}")
         if isinstance(value, (set, frozenset)):
             guard.members = set(value)
             return
@@ -242,11 +274,11 @@ class Survey:
     def _reach_definition(self, value: Any, source: str, depth: int, whole: bool = False) -> None:
         """A module or a class. Its entries are guarded once, however many things lead to it."""
         if isinstance(value, type):
-            for base in value.__mro__:
+            for base in (*value.__mro__, *type(value).__mro__):
                 owner = _module_of(base).partition(".")[0]
                 if owner == OURS or not (owner in sys.stdlib_module_names or owner == "numpy"):
                     self._namespace(base, base.__name__, depth)
-        elif value.__name__.partition(".")[0] != OURS:
+        else:
             place = self._namespace(vars(value), source, depth)
             place.aliases.add("" if whole else source.rpartition(".")[2])
             self._look_up(place, self._names_for(place))
@@ -279,9 +311,11 @@ class Survey:
         value, names = place.value, self._users_names
         if place.guard.is_namespace:  # a module's variables, as in `config.scale`
             after = {name for alias in place.aliases for name in self._pairs.get(alias, ())}
+            if _is_our_module(place):  # which adds names as they are asked for
+                return after & place.entries.keys()
             if "" not in after and "" not in place.aliases:
                 return after
-        elif isinstance(value, type) and _module_of(value).startswith(OURS):
+        elif is_our_class(value):
             methods = [name for name in place.entries.keys() & self._our_names if name[0] != "_"]
             return {n for n in methods if getattr(place.entries[n], "__code__", None) in self.ran}
         elif isinstance(value, types.FunctionType):
@@ -291,9 +325,15 @@ class Survey:
                 else names & {*place.entries}
             )
         more = set() if place.unguarded is None else self._our_names
-        if self._reflects:
+        if self._is_read_whole(place):
             more = more | {name for name in place.entries if not name.startswith("__")}
         return names | more.difference(place.unguarded or ())
+
+    def _is_read_whole(self, place: Place) -> bool:
+        """Comparing or printing a `SimpleNamespace` reads all of it, with no Python code."""
+        if isinstance(place.value, types.SimpleNamespace):
+            return self._reflects or "" in self._pairs.get(place.guard.source.split(".")[-1], ())
+        return self._reflects
 
     def _look_up(self, place: Place, names: Any) -> None:
         new = set(names) - place.names - {"", "__dict__", "__class__"}
@@ -305,8 +345,12 @@ class Survey:
             place.entries["random"] = np.random  # NumPy imports it when it is first asked for
         for name in sorted(new & place.entries.keys()):
             source = f"{guard.source}.{name}" if guard.source else name
-            entry = self._guard(place.entries[name], source, place.depth + 1)
-            if isinstance(place.value, type) and _module_of(place.value).startswith(OURS):
+            value = place.entries[name]
+            if _is_our_module(place) and not isinstance(value, types.ModuleType):
+                entry = Guard(source, value)
+            else:
+                entry = self._guard(value, source, place.depth + 1)
+            if is_our_class(place.value):
                 guard.attributes.append((name, entry))  # a plain function, and quicker to get so
             else:
                 guard.names.append(name)
@@ -346,6 +390,11 @@ def _is_empty(guard: Any) -> bool:
     return (
         type(guard) is LikeObject and guard.slot < 0 and not (guard.has_entries or guard.attributes)
     )
+
+
+def _is_our_module(place: Place) -> bool:
+    name = place.entries.get("__name__", "") if place.guard.is_namespace else ""
+    return str(name).partition(".")[0] == OURS
 
 
 def _module_of(value: Any) -> str:

@@ -16,7 +16,8 @@ from ..origin import Origin, current_origin
 from ..state import state
 from ..tensor import Tensor
 from .names import library_of, names_in
-from .survey import OURS, Survey, Untraceable
+from .places import OURS
+from .survey import Survey, Untraceable
 
 #: The libraries whose results follow from their arguments. Calling any other is an effect.
 _PURE = """

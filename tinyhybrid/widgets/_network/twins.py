@@ -51,6 +51,8 @@ def made_up_numbers(spec: Spec) -> Any:
 class Twins:
     """The twins of one look. `weights` are numbers to use in place of some parameters' own."""
 
+    _unguarded = None  # `jit` need not keep watch on the books that a look keeps
+
     def __init__(self, weights: Mapping[Tensor, Tensor] | None = None) -> None:
         self.versions = Versions()
         self.modules: set[str] = set()  # where the user's code is from
