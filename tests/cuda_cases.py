@@ -34,7 +34,7 @@ case(ops.cast, ODD, dtype=np.dtype("bool"))
 case(ops.add, values(5, 1, 7, 1).astype("float16"), values(6, 1, 9).astype("float16"))
 
 for shape, axes in [((70001,), (0,)), ((9000, 3), (0,)), ((300, 70), (0,)), ((70, 300), (1,))]:
-    for op in (ops.sum_, ops.max_, ops.min_):
+    for op in (ops.sum_, ops.mean_, ops.max_, ops.min_):
         case(op, values(*shape), axes=axes)
     for op in (ops.argmax, ops.argmin, ops.cumsum):
         case(op, integers(*shape, dtype="int32"), axis=axes[0])

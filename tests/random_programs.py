@@ -99,7 +99,7 @@ class Program(NamedTuple):
 
     def run(self, names, inputs, code=None):
         scope = {**names, **{f"x{number}": x for number, x in enumerate(inputs)}}
-        exec(code or _compiled("\n".join(self.lines)), scope)
+        exec(code or "\n".join(self.lines), scope)
         return [scope[name] for name in self.outputs]
 
 

@@ -411,3 +411,8 @@ def test_threads_that_make_the_first_call_together_share_one_set_of_weights(hybr
         for step in (threading.Thread.start, threading.Thread.join):
             list(map(step, threads))
         assert results == [net(x).tolist()] * 4
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+def test_the_mean_of_nothing_is_nan(dtype):
+    assert mx.np.isnan(mx.np.ones((0, 2), dtype=dtype).mean(axis=0)).tolist() == [True, True]

@@ -160,7 +160,8 @@ class _Program:
                 results = apply_rule(optimizer, numbers[row], slot)
                 for target, value in zip(slot[:1] + slot[2:], results, strict=True):
                     assign(target, value)
-            assign(runs, runs + 1)
+            if device.kind == "cpu":  # only there is a step ever a single call
+                assign(runs, runs + 1)
             return ()
 
         specs = [self._table_spec, counter.spec, *[tensor.spec for tensor in tensors]]

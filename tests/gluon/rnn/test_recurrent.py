@@ -237,3 +237,17 @@ def test_a_rate_may_be_a_numpy_number():
     cell = mx.gluon.rnn.DropoutCell(np.float32(1))
     with mx.autograd.train_mode():
         assert cell(mx.nd.ones((1, 2)), [])[0].asnumpy().tolist() == [[0, 0]]
+
+
+def test_the_operator_reads_each_vector_that_was_joined_on_the_tape():
+    x, state, results = nd.ones((2, 1, 1)), nd.zeros((1, 1, 1)), []
+    for value in (0.1, 0.2):
+        parts = [nd.full((1,), value) for _ in range(4)]
+        parts[0].attach_grad()
+        with autograd.record():
+            y = nd.RNN(
+                x, nd.concat(*parts, dim=0), state, state_size=1, num_layers=1, mode="rnn_relu"
+            )
+        y.backward()
+        results += [y[0].asscalar(), parts[0].grad.asscalar()]
+    assert_allclose(results, [0.3, 2.1, 0.6, 2.2], rtol=1e-6)

@@ -6,7 +6,7 @@ import enum
 import functools
 import threading
 import types
-from collections import OrderedDict, defaultdict, deque
+from collections import OrderedDict, defaultdict, deque, namedtuple
 from collections.abc import Iterator
 from typing import Any
 
@@ -33,6 +33,7 @@ FIXED: tuple[type, ...] = (
     types.GenericAlias,
 )
 FIXED += (types.MemberDescriptorType, types.GetSetDescriptorType, types.MethodDescriptorType)
+FIXED += (type(namedtuple("Record", "field").field),)  # type: ignore[attr-defined]
 FIXED += (types.WrapperDescriptorType, Tensor, Op, Graph, Device, State, type(MISSING))
 CONTAINERS = (list, tuple, deque, dict, set, frozenset)
 #: Built-in classes whose whole state is their items, their `__dict__` and these attributes.

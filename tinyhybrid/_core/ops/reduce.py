@@ -42,6 +42,8 @@ def _(dy: Tensor, y: Tensor, x: Tensor, *, axes: Shape, keepdims: bool) -> Grads
 
 
 def mean(x: Tensor, axes: Shape, keepdims: bool = False) -> Tensor:
+    if x.size == 0:  # the mean of nothing is 0 / 0
+        return astype(sum_(upcast(x), axes=axes, keepdims=keepdims) / 0.0, x.dtype)
     return astype(mean_(upcast(x), axes=axes, keepdims=keepdims), x.dtype)
 
 

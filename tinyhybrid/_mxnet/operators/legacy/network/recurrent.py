@@ -190,7 +190,7 @@ def _from_vector(stack: Stack, data: Tensor, vector: Tensor, *others: Tensor) ->
         raise ShapeError(
             f"{data.shape[2]} features need a vector of {sum(sizes)} parameters, not {vector.shape}"
         )
-    maker = vector.node
+    maker = vector.node if vector.data is None else None  # a graph's node, not the tape's
     if maker is not None and maker.op is ops.concat and [x.size for x in maker.inputs] == sizes:
         parts = list(maker.inputs)  # joining and cutting apart would only copy, in both passes
     else:
