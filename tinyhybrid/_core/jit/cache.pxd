@@ -11,7 +11,7 @@ cdef class Jit:
     cdef readonly bint watched
     cdef readonly dict versions
     cdef dict _sightings, _traces
-    cdef Py_ssize_t _replays
+    cdef Py_ssize_t _replays, _passed
     cdef object __weakref__
 
     @cython.locals(now=dict, guards=Guards)

@@ -25,6 +25,8 @@ MOST_VERSIONS = 32
 #: Compiling costs as much as some hundred small eager calls. So only the first few kinds of call
 #: in a mode are compiled at once. Each further one has to come four times as often as the last.
 FREE_TRACES, MOST_PATIENCE = 3, 1024
+#: Inside a function that is eager for now: the calls to wait for, and one of how many is counted.
+_INNER_PATIENCE, _SAMPLE = 64, 7
 _REPLAYS_PER_TRACE = 2048  # which earn one more free trace
 
 _all: weakref.WeakSet[Jit] = weakref.WeakSet()
@@ -58,12 +60,16 @@ class Jit:
         self.waiting: Any = None  # how often the latest call has come, and how often it has to
         self._sightings: dict[Any, int] = {}
         self._traces: dict[Any, int] = {}  # by mode
-        self._replays = 0
+        self._replays = self._passed = 0
 
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         now = state.__dict__
         if now["trace"] is not None:  # it becomes part of the larger graph
             return self.function(*args, **kwargs)
+        if now["patient"] and self.patience and not self.versions:
+            self._passed += 1
+            if self._passed % _SAMPLE:  # even counting kinds of call would slow small layers
+                return self.function(*args, **kwargs)
         version, mode = self.latest, (now["training"], now["recording"], now["device"])
         found = None
         if version is not None and version.mode == mode:
@@ -129,7 +135,10 @@ class Jit:
             self._replays -= _REPLAYS_PER_TRACE
             self._traces = {each: max(0, count - 1) for each, count in self._traces.items()}
         excess = self._traces.get(mode, 0) + 1 - FREE_TRACES
-        patience = (1 << 2 * min(max(excess, 0), 5)) * (64 if state.patient else self.patience)
+        least = self.patience
+        if state.patient:
+            least = _INNER_PATIENCE if self.versions else _INNER_PATIENCE // _SAMPLE
+        patience = least << 2 * min(max(excess, 0), 5)
         patience = min(patience, MOST_PATIENCE) if self.patience else 0
         if len(self._sightings) > MOST_PATIENCE:
             self._sightings.clear()
