@@ -111,7 +111,9 @@ READS = {
     "y = self.method(y)": ["Net.method = lambda self, x: x * {v}", "net.method = lambda x: -x"],
     "y = self.child.encode(y)": ["net.child.gain = {v}", "Child.encode = lambda self, x: x * {v}"],
     "y = self.layers(y)": ["net.layers.add(gluon.nn.Activation('sigmoid'))"],
-    "for layer in self.layers: y = y + layer(y)": ["net.layers.add(gluon.nn.LeakyReLU(({v}) ** 2))"],
+    "for layer in self.layers: y = y + layer(y)": [
+        "net.layers.add(gluon.nn.LeakyReLU(({v}) ** 2))"
+    ],
     "y = y * batch.mask": ["batch.mask = F.ones((2,)) * {v}", "batch.mask = shift"],
     "y = y + batch.size": ["batch.size = {v}", "batch = copy.copy(batch); batch.size = {v}"],
     "y = y / level": ["keywords['level'] = {v}", "keywords.clear()"],
