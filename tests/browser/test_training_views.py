@@ -81,7 +81,7 @@ def test_the_controls_work_while_a_cell_awaits_the_training(notebook):
     assert "over" not in cell.locator(".jp-OutputArea").inner_text()
     view.get_by_role("button", name="Stop").click()
     shows(cell.locator(".jp-OutputArea"), "over")
-    assert cell.locator("img").get_attribute("alt").startswith(f"Stopped at step {count + 1:,} ")
+    cell.locator(f'img[alt^="Stopped at step {count + 1:,} "]').wait_for(state="attached")
     assert notebook.printed("len(m.history['loss']), trainer.learning_rate") == f"{count + 1} 0.001"
 
     cell = notebook.add("m = w.monitor(net)\nfor _ in range(50): m.log(loss=step())\nm")

@@ -44,13 +44,19 @@ class Watch:
     def run(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         outer, self._outer = state.watch, sys.getprofile()
         try:
-            state.watch = self
-            sys.setprofile(self._see)
-            return function(*args, **kwargs)
+            try:
+                state.watch = self
+                sys.setprofile(self._see)
+                return function(*args, **kwargs)
+            finally:
+                self._end(outer)
         finally:
-            self._set_outer_profiler()
-            state.watch = outer
-            self._roles.clear()
+            self._end(outer)  # once more, in case Ctrl-C cut that short
+
+    def _end(self, outer: Watch | None) -> None:
+        self._set_outer_profiler()
+        state.watch = outer
+        self._roles.clear()
 
     def unwatched(self, function: Callable[..., Any], *args: Any) -> Any:
         """Call code of ours that reads nothing but `args`, at full speed."""
