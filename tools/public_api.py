@@ -89,6 +89,8 @@ def parameters(thing: Any) -> list[str] | None:
     """As they are written in a `def`, with the `/` and the `*`. None if it is not ours to call."""
     if not callable(thing) or not is_ours(thing):
         return None
+    if getattr(thing, "__init__", None) is object.__init__ and hasattr(thing, "_wrap"):
+        return None  # users never call the class, and compiled it has no signature
     try:
         signature = inspect.signature(thing)
     except ValueError:  # a class that inherits a built-in constructor
