@@ -20,6 +20,7 @@ from ..._mxnet.frontend.handle import Handle
 from ..._mxnet.frontend.legacy import NDArray
 from ..._mxnet.frontend.numpy_array import default_kind
 from ...gluon import Block, HybridBlock, Parameter, _naming
+from .foreign import is_torch_tensor, pytorch
 from .model import block_behind
 from .nests import arrays_in, map_arrays
 from .twins import copied, made_up_numbers
@@ -211,6 +212,8 @@ def as_numpy(value: Any, name: str) -> np.ndarray:
         value = value.list_data()[0]
     if isinstance(value, Handle):
         return value._tensor.numpy()
+    if is_torch_tensor(value):
+        return pytorch().numbers_of(value)
     try:
         array = np.asarray(value)
     except (TypeError, ValueError):

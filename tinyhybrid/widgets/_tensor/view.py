@@ -17,6 +17,7 @@ from .._drawing import svg
 from .._drawing.arrays import MOST_BYTES, Array, pooled, statistics
 from .._drawing.text import counted, number_text, shape_text
 from .._network.arguments import as_numpy
+from .._network.foreign import is_torch_tensor, pytorch
 from .._network.values import position
 from .._reports.report import Report
 from .sheet import SIDE, Sheet
@@ -135,7 +136,7 @@ class TensorReport(Report):
 def tensor(a: Any, b: Any = None) -> TensorReport:
     """Show an array. With `b`, show both on one scale, and their difference.
 
-    Each may be an array of any kind, a Parameter, a number or a nested list.
+    Each may be an array of any kind, PyTorch's too, a Parameter, a number or a nested list.
     """
     report = _describe(a)
     report._sources = [_Source(each) for each in (a, b) if each is not None]
@@ -166,17 +167,19 @@ def tensor(a: Any, b: Any = None) -> TensorReport:
 
 
 class _Source:
-    """The parameter or the array of ours that is on show, held weakly."""
+    """The parameter or the array that is on show, held weakly."""
 
     def __init__(self, value: Any) -> None:
         self._kind = type(value) if isinstance(value, Handle) else None
         holder = value._tensor if isinstance(value, Handle) else value
-        followed = isinstance(holder, (Tensor, Parameter))
+        followed = isinstance(holder, (Tensor, Parameter)) or is_torch_tensor(holder)
         self.reference: Any = weakref.ref(holder) if followed else lambda: None
         self._seen = self._version()
 
     def _version(self) -> Any:
         holder = self.reference()
+        if is_torch_tensor(holder):
+            return pytorch().version_of(holder)
         tensors = list(holder._copies.values()) if isinstance(holder, Parameter) else [holder]
         return [(weakref.ref(each), each.written[0]) for each in tensors if each is not None]
 

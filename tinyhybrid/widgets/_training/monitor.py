@@ -18,6 +18,7 @@ from ...gluon import Block
 from .._drawing import svg
 from .._drawing.text import counted, number_text, shape_text
 from .._network.arguments import as_numpy
+from .._network.foreign import is_torch_module, pytorch
 from .._reports.cells import Cell, check_views, this_cell
 from .._reports.report import Report, Selection
 from .._turns import is_taken
@@ -57,10 +58,15 @@ class TrainingLog(Report):
     _last_room: ClassVar[float] = math.inf
 
     def __init__(self, net: Any, *, boundary: Any = None) -> None:
-        if not isinstance(net, Block):
+        is_torch = is_torch_module(net)
+        if is_torch and type(self) is not TrainingLog:
+            hint = "To follow a PyTorch loop, use w.monitor(module)."
+            raise ArgumentError("w.train steers a block, not a PyTorch module", hint)
+        if not isinstance(net, Block) and not is_torch:
             raise ArgumentError(f"net must be a block, not {net!r:.60}")
         self.history, self.layers, self.events = {"step": [], "loss": []}, {}, []
-        self._selection, self._layers = Selection.of(net), Layers(net)
+        self._selection = Selection.of(net)
+        self._layers: Layers = pytorch().TorchLayers(net) if is_torch else Layers(net)
         self._boundary = None if boundary is None else Boundary(net, boundary)
         self._steps: int | None = None  # how many are planned
         self._trouble = ""  # while the latest loss is not finite
@@ -139,6 +145,7 @@ class TrainingLog(Report):
         if kind != "stop":
             raise _cannot_steer()
         self.state = "stopped"
+        self._layers.close()
         self._publish(at_rest=True)
 
     def _wait(self, timeout: float | None) -> None:
@@ -331,7 +338,8 @@ def as_number(value: Any, name: str, title: str = "") -> float:
 def monitor(net: Any, *, boundary: Any = None) -> TrainingLog:
     """Charts for a loop of your own, which calls `.log(loss=...)` after each step.
 
-    `boundary=(X, y)` adds a map of the classes that `net` predicts for 2-D points.
+    `net` is a block or a PyTorch module. `boundary=(X, y)` adds a map of the classes that it
+    predicts for 2-D points.
     """
     log = TrainingLog(net, boundary=boundary)
     log._layers.remember()

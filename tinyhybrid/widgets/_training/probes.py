@@ -20,6 +20,7 @@ from .._drawing.arrays import Array, norm
 from .._drawing.text import op_title
 from .._network.arguments import as_arrays, as_numpy
 from .._network.capture import capture
+from .._network.foreign import is_torch_module, pytorch
 from .._network.listener import listen, stop_listening
 from .._network.look import borrowed
 from .._network.run import Run
@@ -44,22 +45,34 @@ class Layers:
                 found.setdefault(path.rpartition(".")[0] or path, []).append(tensor)
         return found
 
+    def _numbers(self, weight: Any) -> Array:
+        return weight.numpy()
+
+    def _gradient_norms(self) -> dict[str, float | None]:
+        return {
+            name: math.hypot(*[norm(each.node.grad.numpy()) for each in weights])
+            for name, weights in self._weights().items()
+        }
+
     def remember(self) -> None:
         layers = self._weights().items()
-        self.before = {name: [t.numpy().copy() for t in weights] for name, weights in layers}
+        self.before = {name: [self._numbers(t).copy() for t in weights] for name, weights in layers}
 
-    def measure(self) -> dict[str, tuple[float, float | None]]:
+    def measure(self) -> dict[str, tuple[float | None, float | None]]:
         before, self.before, found = self.before or {}, None, {}
+        gradients = self._gradient_norms()
         for name, weights in self._weights().items():
-            gradient, update = math.hypot(*[norm(t.node.grad.numpy()) for t in weights]), None
-            old = before.get(name, [])
-            if [each.shape for each in old] == [each.shape for each in weights]:
+            old, new, update = before.get(name, []), list(map(self._numbers, weights)), None
+            if [each.shape for each in old] == [each.shape for each in new]:
                 with np.errstate(all="ignore"):
-                    changes = [norm(t.numpy() - was) for t, was in zip(weights, old, strict=True)]
+                    changes = [norm(now - was) for now, was in zip(new, old, strict=True)]
                 change, size = math.hypot(*changes), math.hypot(*map(norm, old))
                 update = change / size if size else None
-            found[name] = gradient, update
+            found[name] = gradients.get(name), update
         return found
+
+    def close(self) -> None:
+        """The run is over."""
 
 
 class Boundary:
@@ -93,8 +106,11 @@ class Boundary:
         if (net := self._net()) is None:
             return
         with between_steps(), borrowed(net), using(training=False):
-            grid = as_arrays(net, [*self._like, self._grid])[0][-1]
-            output = flatten(net(grid), Handle)[0][0]._tensor.numpy()
+            if is_torch_module(net):
+                output = pytorch().predict(net, self._grid)
+            else:
+                grid = as_arrays(net, [*self._like, self._grid])[0][-1]
+                output = flatten(net(grid), Handle)[0][0]._tensor.numpy()
         scores = output.reshape(_GRID, _GRID, -1)
         if scores.shape[-1] > 1:
             classes = scores.argmax(-1)

@@ -1,0 +1,4 @@
+"""What the views ask about PyTorch's modules and tensors, by way of `widgets._network.foreign`."""
+
+from ..values import numbers_of, version_of
+from .monitor import TorchLayers, predict
