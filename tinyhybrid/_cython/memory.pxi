@@ -27,9 +27,10 @@ cdef extern from *:
         PyTypeObject *kind, cnp.dtype dtype, int ndim, cnp.npy_intp *shape, cnp.npy_intp *strides,
         void *data, int flags, void *owner)
 
-cdef size_t SMALLEST_POOLED = 1 << 15, MOST_IDLE = 1 << 30
+cdef i64 SMALLEST_POOLED = 1 << 15, MOST_IDLE = 1 << 30
+cdef object MOST_BYTES = min(2**56, PY_SSIZE_T_MAX)  # of one array
 cdef dict idle = {}  # size: addresses. The size that was used longest ago comes first.
-cdef size_t idle_bytes = 0, live_bytes = 0, peak_bytes = 0
+cdef i64 idle_bytes = 0, live_bytes = 0, peak_bytes = 0
 
 
 @cython.final
@@ -37,7 +38,7 @@ cdef size_t idle_bytes = 0, live_bytes = 0, peak_bytes = 0
 cdef class Block:
     """Memory that returns to the pool when the last array over it is gone."""
     cdef void *address
-    cdef size_t size
+    cdef i64 size
 
     def __dealloc__(self):
         global idle_bytes, live_bytes
@@ -51,9 +52,9 @@ cdef class Block:
             idle_bytes += self.size
 
 
-cdef Block take_block(size_t nbytes):
+cdef Block take_block(i64 nbytes):
     global idle_bytes, live_bytes, peak_bytes
-    cdef size_t step = 64
+    cdef i64 needed, step = 64
     while step * 16 < nbytes:  # a few sizes per doubling, so that similar arrays share blocks
         step *= 2
     cdef Block block = Block.__new__(Block)
@@ -65,17 +66,20 @@ cdef Block take_block(size_t nbytes):
         idle[block.size] = spare
     else:
         # Never hold more than one and a half times what has ever been needed at once.
-        release_idle(max(peak_bytes, live_bytes + block.size) * 3 // 2 - live_bytes - block.size)
+        needed = live_bytes + block.size
+        release_idle(max(peak_bytes, needed) * 3 // 2 - needed)
         block.address = allocate_block(block.size)
         if block.address == NULL:
             release_idle(0)
+            block.address = allocate_block(block.size)
+        if block.address == NULL:
             raise MemoryError(f"cannot allocate {nbytes / 2**30:,.1f} GiB for an array")
     live_bytes += block.size
     peak_bytes = max(peak_bytes, live_bytes)
     return block
 
 
-cpdef release_idle(size_t keep):
+cpdef release_idle(i64 keep):
     """Give unused blocks back to the system, until at most `keep` bytes are left."""
     global idle_bytes
     while idle_bytes > keep:
@@ -85,7 +89,7 @@ cpdef release_idle(size_t keep):
             idle_bytes -= size
 
 
-cdef cnp.ndarray new_array(tuple shape, cnp.dtype dtype, size_t nbytes):
+cdef cnp.ndarray new_array(tuple shape, cnp.dtype dtype, i64 nbytes):
     cdef cnp.npy_intp[64] sizes
     cdef int axis, ndim = len(shape)
     if ndim > 64:
@@ -104,7 +108,7 @@ cdef cnp.ndarray new_array(tuple shape, cnp.dtype dtype, size_t nbytes):
 
 
 cdef size_t checked_size(nbytes) except? 0:
-    if nbytes >= 1 << 56:
+    if nbytes > MOST_BYTES:
         raise MemoryError(f"cannot allocate {nbytes >> 30:,} GiB for an array")
     return nbytes
 

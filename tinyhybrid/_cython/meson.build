@@ -58,14 +58,19 @@ foreach name, flags : levels
   )
 endforeach
 
-numpy_headers = run_command(py, '-c', 'import numpy; print(numpy.get_include())', check: true)
+numpy_headers = meson.get_external_property('numpy_headers', '')  # from a cross file
+if numpy_headers == ''
+  ask = 'import numpy; print(numpy.get_include())'
+  numpy_headers = run_command(py, '-c', ask, check: true).stdout().strip()
+endif
+threads = host_machine.system() == 'emscripten' ? [] : dependency('threads')
 py.extension_module(
   'native',
   ['native.pyx', 'dispatch.c', 'threads.c'],
-  c_args: ['-I' + numpy_headers.stdout().strip(), '-DNPY_NO_DEPRECATED_API=NPY_1_22_API_VERSION'],
+  c_args: ['-I' + numpy_headers, '-DNPY_NO_DEPRECATED_API=NPY_1_22_API_VERSION'],
   override_options: ['c_std=gnu11'],
   link_whole: builds,
-  dependencies: [dependency('threads'), compiler.find_library('m', required: false)],
+  dependencies: [threads, compiler.find_library('m', required: false)],
   install: true,
   subdir: 'tinyhybrid/_cython',
 )
@@ -112,7 +117,7 @@ foreach module : engine
   )
 endforeach
 custom_target(
-  output: 'engine' + py.get_variable('EXT_SUFFIX') + '.txt',
+  output: 'engine' + meson.get_external_property('suffix', py.get_variable('EXT_SUFFIX')) + '.txt',
   depend_files: sources + types,
   command: [py, '-I', files('engine.py'), '@OUTPUT@', engine],
   install: true,

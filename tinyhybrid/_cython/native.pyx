@@ -4,6 +4,7 @@
 cimport cython
 cimport numpy as cnp
 from cpython.object cimport PyTypeObject
+from cpython.pyport cimport PY_SSIZE_T_MAX
 from cpython.ref cimport Py_INCREF
 from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 from libc.stdlib cimport free, malloc

@@ -10,7 +10,7 @@ enum Status { DONE, BAD_INDEX, INTERRUPTED };
 typedef int (*Kernel)(char *const *operands, const i64 *params);
 enum { MAX_OPERANDS = 256 };
 
-/* Each kernel is compiled once per level. Level 0 runs anywhere: SSE2 on x86, NEON on Arm. */
+/* Each kernel is compiled once per level. Level 0 runs anywhere: SSE2, NEON or WebAssembly SIMD. */
 enum Level { BASELINE, AVX2, AVX512 };
 int best_level(void);
 void register_kernel(const char *name, int level, Kernel kernel);

@@ -6,7 +6,7 @@
 typedef struct {
     Conv conv;
     Patches patches;
-    const i64 *rows; /* for each channel and tap, the floats from a window's corner to it */
+    ADDRESS const i64 *rows; /* for each channel and tap, the floats from a window's corner to it */
     i64 shared_scratch;
 } Plan;
 typedef struct { const Plan *plan; float *x, *w, *y, *scratch; } Job;

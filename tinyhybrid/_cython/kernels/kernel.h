@@ -25,6 +25,9 @@ INLINE double real(i64 bits) {
     return value;
 }
 
+/* Marks a pointer among the parameters. Python gives each 64 bits, even where pointers have 32. */
+#define ADDRESS _Alignas(i64)
+
 /* `KERNEL(name) { ...; return DONE; }` defines a kernel that Python can bind by that name. */
 #define KERNEL(name)                                                    \
     static int name##_kernel(char *const *operands, const i64 *params); \

@@ -18,7 +18,7 @@ typedef struct {
 typedef struct {
     Side in, out;
     i64 grid[3], count, tap_count;
-    const i64 *corners, *taps;
+    ADDRESS const i64 *corners, *taps;
 } Patches;
 
 /* `lanes` planes that lie `stride` apart. */

@@ -36,6 +36,12 @@ INLINE void prefetch(const float *at, i64 count) {
 #else
 #define NATIVE(name) _mm_##name##_ps
 #endif
+#elif defined(__wasm_simd128__)
+#include <wasm_simd128.h>
+#define NATIVE(name) wasm_##name
+#define wasm_max(low, x) (vec) wasm_f32x4_pmax((v128_t)(x), (v128_t)(low))
+#define wasm_min(high, x) (vec) wasm_f32x4_pmin((v128_t)(x), (v128_t)(high))
+#define wasm_sqrt(x) (vec) wasm_f32x4_sqrt((v128_t)(x))
 #endif
 
 /* A comparison of vectors gives a mask: all ones in the lanes where it holds. */
