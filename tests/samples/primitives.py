@@ -106,7 +106,10 @@ SAMPLES |= {
     ],
     "take_along": [Sample(X, ALONG, axis=1)],
     "scatter_along": [Sample(values(3, 2), ALONG, axis=1, size=37)],
-    "put": [Sample(values(5, 37), indices(1, -1, 1), X)],
+    "put": [
+        Sample(values(5, 37), indices(1, -1, 1), X),
+        Sample(values(2, 4, 3), indices(3, 0), values(2, 2, 3), axis=1),
+    ],
     "nonzero": [Sample(MASK)],
     "matmul": [
         Sample(X, values(37, 19)),

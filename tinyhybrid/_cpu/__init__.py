@@ -1,7 +1,9 @@
 """The CPU back end. Its binders attach primitives to the kernels in `_cython`."""
 
 from . import (
+    attention,
     backend,
+    codes,
     conv,
     elementwise,
     linalg,
@@ -14,7 +16,9 @@ from . import (
 )
 
 __all__ = [
+    "attention",
     "backend",
+    "codes",
     "conv",
     "elementwise",
     "linalg",

@@ -102,8 +102,8 @@ def _(x: Spec, indices: Spec, *, axis: int) -> Call:
 
 
 @kernel(ops.put)
-def _(x: Spec, indices: Spec, values: Spec) -> Call:
-    return _picking("put", x, 0, indices.size)
+def _(x: Spec, indices: Spec, values: Spec, *, axis: int) -> Call:
+    return _picking("put", x, axis, indices.size)
 
 
 @kernel(ops.scatter_add)

@@ -1,4 +1,4 @@
-"""Kernels for batch and layer normalisation."""
+"""Kernels for batch, layer and RMS normalisation."""
 
 from __future__ import annotations
 
@@ -17,6 +17,12 @@ def _(x: Spec, *others: Spec, axis: int, across: bool, eps: float) -> Call | Non
         return None
     settings = [*lines(x.shape, axis), float(eps)]
     return Call("batch_norm", settings) if across else Call("layer_norm", [*settings, 1])
+
+
+@kernel(ops.rms_normalize)
+def _(x: Spec, gamma: Spec, *, eps: float) -> Call | None:
+    settings = [x.size // gamma.size, gamma.size, float(eps)]
+    return Call("rms_norm", settings) if all_float32(x) else None
 
 
 @kernel(ops.normalize_grad)

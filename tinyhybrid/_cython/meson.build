@@ -6,6 +6,7 @@ endif
 
 # Every kernel is compiled once per instruction set, and `dispatch.c` chooses at run time.
 kernels = files(
+  'kernels/attention.c',
   'kernels/batch_norm.c',
   'kernels/conv.c',
   'kernels/conv_channels.c',
@@ -16,6 +17,7 @@ kernels = files(
   'kernels/copy.c',
   'kernels/fused.c',
   'kernels/gemm.c',
+  'kernels/gemm_narrow.c',
   'kernels/gemm_panels.c',
   'kernels/index.c',
   'kernels/layer_norm.c',
@@ -24,6 +26,7 @@ kernels = files(
   'kernels/pool_2x2.c',
   'kernels/random.c',
   'kernels/reduce.c',
+  'kernels/rms_norm.c',
   'kernels/shape.c',
   'kernels/softmax.c',
   'kernels/steps_float.c',

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
+import os
 from collections.abc import Mapping
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +19,7 @@ from .reader import (
     check_room,
     check_shape,
     count_values,
+    naming,
     native,
     parse_json,
 )
@@ -35,23 +38,68 @@ _DTYPES = {
 def read(reader: Reader) -> dict[str, NDArray[Any]]:
     import safetensors
 
+    try:
+        _, header, notes = _checked_header(reader)
+        reader.stream.seek(0)
+        # The library's loader for NumPy refuses bfloat16, so this takes the plain bytes.
+        found = dict(safetensors.deserialize(reader.stream.read()))
+    except safetensors.SafetensorError as error:
+        raise _damaged(error) from None
+    return {name: _array(**found.pop(name)) for name in _in_saved_order(list(header), notes)}
+
+
+class Stored(NamedTuple):
+    """An array that is still in its file."""
+
+    path: str
+    offset: int
+    dtype: str
+    shape: tuple[int, ...]
+
+    def rows(self, start: int = 0, end: int | None = None) -> NDArray[Any]:
+        """Read some of its first axis. The library would map the file, which counts as memory."""
+        shape = [len(range(self.shape[0])[start:end]), *self.shape[1:]]
+        row_bytes = math.prod(shape[1:]) * np.dtype(_DTYPES[self.dtype]).itemsize
+        data = np.fromfile(
+            self.path, "u1", shape[0] * row_bytes, offset=self.offset + start * row_bytes
+        )
+        return _array(self.dtype, shape, data)
+
+
+def contents(path: str) -> dict[str, Stored]:
+    """The arrays of a file by name, checked but not read."""
+    with open(path, "rb") as file, naming(path):
+        start, header, _ = _checked_header(Reader(file, os.path.getsize(path)))
+    return {
+        name: Stored(path, start + each["data_offsets"][0], each["dtype"], tuple(each["shape"]))
+        for name, each in header.items()
+    }
+
+
+def _checked_header(reader: Reader) -> tuple[int, dict[str, Any], Mapping[str, str]]:
+    """Where the data starts, the entry of each array, and the notes."""
+    import safetensors
+
     (length,) = reader.numbers("<Q", "the header")
     check_count(length, _LONGEST_HEADER, "bytes of header")
     header = parse_json(reader.read(length, "the header"))
+    if not isinstance(header, dict):
+        raise FormatError("its header is damaged")
     notes = header.pop("__metadata__", None)
     check_count(len(header), MOST_TENSORS)
     try:
         if isinstance(name := getattr(reader.stream, "name", None), str):
             with safetensors.safe_open(name, "numpy"):  # which checks the file without reading it
                 pass
-        for name, entry in header.items():
-            _check_entry(name, entry)
-        reader.stream.seek(0)
-        # The library's loader for NumPy refuses bfloat16, so this takes the plain bytes.
-        found = dict(safetensors.deserialize(reader.stream.read()))
     except safetensors.SafetensorError as error:
-        raise FormatError(f"it is cut short or damaged ({str(error)[:200]})") from None
-    return {name: _array(**found.pop(name)) for name in _in_saved_order(list(header), notes or {})}
+        raise _damaged(error) from None
+    for name, entry in header.items():
+        _check_entry(name, entry)
+    return 8 + length, header, notes or {}
+
+
+def _damaged(error: Exception) -> FormatError:
+    return FormatError(f"it is cut short or damaged ({str(error)[:200]})")
 
 
 def _check_entry(name: str, entry: Any) -> None:
@@ -64,7 +112,7 @@ def _check_entry(name: str, entry: Any) -> None:
             raise FormatError(f"its header is damaged at {name[:80]!r}")
 
 
-def _array(dtype: str, shape: list[int], data: bytearray) -> NDArray[Any]:
+def _array(dtype: str, shape: list[int], data: Any) -> NDArray[Any]:
     array = native(np.frombuffer(data, _DTYPES[dtype]))
     if dtype == "BF16":  # the upper half of a float32
         array = np.left_shift(array, 16, dtype=np.uint32).view(np.float32)

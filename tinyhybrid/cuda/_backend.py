@@ -7,14 +7,16 @@ import threading
 from collections.abc import Sequence
 from typing import Any
 
-from .._core.compiler.pipeline import load_bodies
+from .._core.compiler.pipeline import compiling, load_bodies
 from .._core.device import CPU, Device, Launch
 from .._core.errors import DeviceError, warn
-from .._core.op import Attrs, Primitive
+from .._core.op import Attrs, Primitive, as_tuple
 from .._core.program import Program
 from .._core.spec import Spec
+from .._core.trace import trace_function
 from . import _platform
 from ._binders import NoKernel, bind_kernels
+from ._binders.plan import BINDERS
 from ._card import Card
 from ._copies import Copies
 from ._driver import Driver
@@ -60,6 +62,10 @@ class CudaBackend(Card):
     ) -> Launch:
         if op.holds_graphs:
             return op.function(self._device, load_bodies(attrs, self._device), outputs, **attrs)
+        if (expansion := op.expansion) and op not in BINDERS:  # simpler operators have kernels
+            with compiling(self._device):
+                body, _ = trace_function(lambda *x: as_tuple(expansion(*x, **attrs)), inputs, True)
+            return load_bodies({"body": body}, self._device)[0]
         try:
             return bind_kernels(self, op, inputs, attrs, outputs)
         except NoKernel as refusal:

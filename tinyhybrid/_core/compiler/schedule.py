@@ -11,7 +11,7 @@ import numpy as np
 from ..device import Device
 from ..graph import Graph
 from ..node import GraphNode
-from ..ops import copy
+from ..ops import copy, put
 from ..program import Instruction, Operand, Program
 from ..spec import Spec
 from ..state import state
@@ -39,6 +39,7 @@ class _Schedule:
         self.steps: list[GraphNode] = []  # the nodes that need a kernel
         self.views: dict[Tensor, tuple[Tensor, int]] = {}  # view: (owner, offset in bytes)
         self.last_use: dict[Tensor, int] = {}  # owner: the last step that needs its memory
+        self.reads: Counter[Tensor] = Counter()  # owner: how many operands lie in its memory
         self.homes = {tensor: (base, 0) for base, tensor in enumerate(graph.inputs)}
         self.arena, self.arena_base = Arena(), len(graph.inputs) + len(graph.outputs)
 
@@ -52,8 +53,11 @@ class _Schedule:
         uses = Counter(values)
         for (base, _), value in zip(graph.updates, values, strict=True):
             step = step_of[value.node]  # type: ignore[index]
-            direct = in_place and uses[value] == 1
-            if not (direct and self._may_overwrite(graph.inputs[base], step, value)):
+            target = graph.inputs[base]
+            direct = self._only_patches(target, value) or (
+                in_place and self._may_overwrite(target, step, value)
+            )
+            if not (direct and uses[value] == 1):
                 value = self._copy(value)
             self.homes[value] = base, 0
 
@@ -73,6 +77,7 @@ class _Schedule:
             return
         for tensor in node.inputs + node.outputs:
             self.last_use[self._owner(tensor)[0]] = len(self.steps)
+        self.reads.update([self._owner(tensor)[0] for tensor in node.inputs])
         self.steps.append(node)
 
     def _copy(self, tensor: Tensor) -> Tensor:
@@ -97,6 +102,16 @@ class _Schedule:
         return owner.spec.nbytes == result.spec.nbytes and (
             last < step or (last == step and in_step)
         )
+
+    def _only_patches(self, target: Tensor, value: Tensor) -> bool:
+        """Is it `target[indices] = ...`, as into a cache, where nothing reads the old numbers?
+
+        That needs no copy. Should the program fail later, making the same write again is harmless.
+        """
+        node: Any = value.node
+        if node.op is not put or node.inputs[0] is not target:
+            return False
+        return self.reads[target] == 1
 
     def _instruction(self, step: int, node: Any) -> Instruction:
         owners = dict.fromkeys(self._owner(tensor)[0] for tensor in node.inputs)

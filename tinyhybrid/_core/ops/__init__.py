@@ -4,7 +4,9 @@ The plain functions among them, such as `reshaped`, are shorthands that apply pr
 """
 
 from . import checks, random
+from .attention import attention, attention_grad
 from .broadcast import broadcast_to, broadcasted, reduced_shape, sum_, sum_to, unreduced
+from .codes import matmul_narrow, widen
 from .constant import constant, iota, literal
 from .conv import conv, conv_data_grad, conv_weight_grad
 from .elementwise import (
@@ -47,6 +49,7 @@ from .panels import matmul_panels
 from .pool import max_pool, repool, sum_pool, sum_unpool, unpool
 from .rearrange import concat, move_axis, stack, transpose
 from .reduce import argmax, argmin, cumsum, flip, max_, mean, mean_, min_, prod, upcast
+from .rms import rms_normalize
 from .search import argsort, nonzero
 from .shape import narrow, reshape, reshaped, slice_, unslice, update_slice
 from .softmax import log_softmax, log_softmax_grad, softmax, softmax_grad

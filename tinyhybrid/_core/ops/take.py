@@ -63,26 +63,31 @@ def _(dy: Tensor, y: Tensor, values: Tensor, indices: Tensor, *, axis: int, size
 
 
 @primitive
-def put(x: Array, indices: Array, values: Array) -> Array:
-    """`x`, with `values` in place of the rows at `indices`. Of repeats, the last one stays."""
+def put(x: Array, indices: Array, values: Array, *, axis: int = 0) -> Array:
+    """`x`, with `values` in place of the slices at `indices`. Of repeats, the last one stays.
+
+    A kernel must allow the result to be the very memory of `x`.
+    """
     result = x.copy()
-    result[wrap_index.function(indices, size=len(x))] = values
+    positions: Any = (*[slice(None)] * axis, wrap_index.function(indices, size=x.shape[axis]))
+    result[positions] = values
     return result
 
 
 @put.infer
-def _(x: Spec, indices: Spec, values: Spec) -> Spec:
+def _(x: Spec, indices: Spec, values: Spec, *, axis: int) -> Spec:
     checks.same_dtype(x, values)
-    checks.has_shape("the array of values", values, take.spec_rule(x, indices, axis=0).shape)
+    checks.has_shape("the array of values", values, take.spec_rule(x, indices, axis=axis).shape)
     return x
 
 
 @put.grad
-def _(dy: Tensor, y: Tensor, x: Tensor, indices: Tensor, values: Tensor) -> Grads:
+def _(dy: Tensor, y: Tensor, x: Tensor, indices: Tensor, values: Tensor, *, axis: int) -> Grads:
     def of_values() -> Tensor:
         turn = reshaped(iota(size=math.prod(indices.shape)), indices.shape)
-        last_turn = take(put(full(shape=x.shape[:1], value=0, dtype=INT64), indices, turn), indices)
-        stayed = reshaped(equal(turn, last_turn), indices.shape + (1,) * (x.ndim - 1))
-        return keep(stayed, take(dy, indices))
+        blank = full(shape=(x.shape[axis],), value=0, dtype=INT64)
+        stayed = equal(turn, take(put(blank, indices, turn), indices))
+        stayed = reshaped(stayed, indices.shape + (1,) * (x.ndim - 1 - axis))
+        return keep(stayed, take(dy, indices, axis=axis))
 
-    return lambda: put(dy, indices, zeros_like(values)), None, of_values
+    return lambda: put(dy, indices, zeros_like(values), axis=axis), None, of_values

@@ -2,6 +2,8 @@
  * the panels, and for each the microkernel fills one tile of sums in the registers. */
 #include "gemm.h"
 
+#include "dots.h"
+
 enum { AHEAD = 12 };     /* rows between a prefetch and its use */
 enum { MOST_TILES = 8 }; /* of a transposed a, that are copied together */
 
@@ -153,39 +155,12 @@ static void multiply_transposed(Product c, Matrix a, const Panels *b, i64 depth,
     multiply_panels(&c, &a, b, depth);
 }
 
-/* Rows i to i + rows of a against all the columns of b, when both run along memory. */
-INLINE void dot_products(int rows, const Product *c, i64 i, const Matrix *a, const Matrix *b,
-                         i64 depth) {
-    enum { COLUMNS = 4 };
-    for (i64 j = 0; j < c->n; j += COLUMNS) {
-        const float *left = a->at + i * a->row, *right[COLUMNS];
-        UNROLL for (int s = 0; s < COLUMNS; s++)
-            right[s] = b->at + MIN(j + s, c->n - 1) * b->column;
-        vec sum[2][COLUMNS] = {0};
-        i64 k = 0;
-        for (; k + LANES <= depth; k += LANES)
-            UNROLL for (int r = 0; r < rows; r++)
-                UNROLL for (int s = 0; s < COLUMNS; s++)
-                    sum[r][s] += AT(left + r * a->row + k) * AT(right[s] + k);
-        UNROLL for (int r = 0; r < rows; r++)
-            UNROLL for (int s = 0; s < COLUMNS; s++) {
-                if (j + s >= c->n) break;
-                float total = horizontal_sum(sum[r][s]), *to = c->at + (i + r) * c->row + j + s;
-                for (i64 rest = k; rest < depth; rest++)
-                    total += left[r * a->row + rest] * right[s][rest];
-                *to = c->add ? *to + total : total;
-            }
-    }
-}
-
 /* With `few_rows`, packing b would take longer than the product. Nothing else that is decided
  * here changes how an element rounds, so c can be cut into blocks in any way. */
 static void multiply(int few_rows, const Product *c, const Matrix *a, const Matrix *b, i64 depth,
                      float *scratch) {
     if (few_rows && a->column == 1 && b->row == 1 && depth >= 4 * LANES) {
-        i64 i = 0;
-        for (; i + 2 <= c->m; i += 2) dot_products(2, c, i, a, b, depth);
-        if (i < c->m) dot_products(1, c, i, a, b, depth);
+        dot_products(FLOAT32, c, a, (const char *)b->at, b->column, depth);
         return;
     }
     int small = depth * b->row <= 4096; /* b fits the first-level cache as it is */

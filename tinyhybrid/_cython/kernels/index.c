@@ -128,9 +128,11 @@ KERNEL(put) {
     const Layout l = *(const Layout *)params;
     const i64 *indices = (const i64 *)operands[1], bytes = l.inner * l.item;
     if (!all_in_range(indices, l.count, l.size)) return BAD_INDEX;
-    memcpy(operands[3], operands[0], l.size * bytes);
-    for (i64 i = 0; i < l.count; i++)
-        copy_bytes(operands[3] + from_front(indices[i], l.size) * bytes, operands[2] + i * bytes,
-                   bytes);
+    if (operands[3] != operands[0]) memcpy(operands[3], operands[0], l.outer * l.size * bytes);
+    const char *from = operands[2];
+    for (i64 outer = 0; outer < l.outer; outer++)
+        for (i64 i = 0; i < l.count; i++, from += bytes)
+            copy_bytes(operands[3] + (outer * l.size + from_front(indices[i], l.size)) * bytes,
+                       from, bytes);
     return DONE;
 }

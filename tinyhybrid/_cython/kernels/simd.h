@@ -113,6 +113,29 @@ INLINE void split_quads(vec v, quad *q) {
 }
 #endif
 
+/* LANES int8s as int32s, and LANES uint16s as the upper halves of those. */
+#if LEVEL == 2
+INLINE ivec widen_bytes(const void *at) { return (ivec)_mm512_cvtepi8_epi32(_mm_loadu_si128(at)); }
+INLINE ivec upper_halves(const void *at) {
+    return (ivec)_mm512_slli_epi32(_mm512_cvtepu16_epi32(_mm256_loadu_si256(at)), 16);
+}
+#elif LEVEL == 1
+INLINE ivec widen_bytes(const void *at) { return (ivec)_mm256_cvtepi8_epi32(_mm_loadl_epi64(at)); }
+INLINE ivec upper_halves(const void *at) {
+    return (ivec)_mm256_slli_epi32(_mm256_cvtepu16_epi32(_mm_loadu_si128(at)), 16);
+}
+#else
+INLINE ivec widen_bytes(const void *at) {
+    const int8_t *x = at;
+    return (ivec){x[0], x[1], x[2], x[3]};
+}
+INLINE ivec upper_halves(const void *at) {
+    typedef uint32_t bits __attribute__((vector_size(16)));
+    const uint16_t *x = at;
+    return (ivec)((bits){x[0], x[1], x[2], x[3]} << 16);
+}
+#endif
+
 /* Combine all the lanes of the variable `x`, and leave the result in each of them. */
 #define XOR_8(i) ((i ^ 8) % LANES)
 #define XOR_4(i) ((i ^ 4) % LANES)

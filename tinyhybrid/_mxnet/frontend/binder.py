@@ -63,6 +63,11 @@ def kind_of_first(inputs: list[Any]) -> type[Handle]:
     return DIALECTS["nd"]
 
 
+def for_any_kind(name: str) -> Any:
+    """The function for an operator, for a layer that serves arrays and symbols of every kind."""
+    return bind(OPERATORS[name], name, kind_of_first)
+
+
 def offer(
     module: dict[str, Any], names: Iterable[str], make: Lookup, unlisted: Iterable[str] = ()
 ) -> Lookup:

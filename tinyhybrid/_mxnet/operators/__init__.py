@@ -1,4 +1,4 @@
 """MXNet's operators, each a composite of primitives. MXNet's quirks live here and no lower."""
 
-from . import control, custom, image, indexing, legacy, numpy, sparse
+from . import compact, control, custom, image, indexing, legacy, numpy, sparse, transformer
 from .registry import OPERATORS, Operator

@@ -40,10 +40,21 @@ def setitem(data: Tensor, value: Tensor, *arrays: Tensor, key: Key) -> Tensor:
     is_one_mask = key == (ARRAY,) and arrays[0].spec == data.spec.with_dtype(BOOL)
     if is_one_mask and not value.shape:  # the usual case needs no data-dependent shape
         return ops.where(arrays[0], ops.astype(value, data.dtype), data)
+    axis = next((i for i, item in enumerate(key) if item != _EVERYTHING), None)
+    if axis is not None and key[axis] == ARRAY and _takes_whole_slices(data, arrays, key, axis):
+        indices = ops.astype(arrays[0], INT64)
+        shape = ops.take.spec_rule(data.spec, indices.spec, axis=axis).shape
+        return ops.put(data, indices, fitted(ops.astype(value, data.dtype), shape), axis=axis)
     positions = _index(ops.reshape(ops.iota(size=data.size), shape=data.shape), arrays, key)
     flat = ops.reshape(data, shape=(data.size,))
     values = fitted(ops.astype(value, data.dtype), positions.shape)
     return ops.reshape(ops.put(flat, positions, values), shape=data.shape)
+
+
+def _takes_whole_slices(data: Tensor, arrays: Sequence[Tensor], key: Key, axis: int) -> bool:
+    """As `cache[:, :, positions]` does. A compiled program can store those in place."""
+    rest_is_whole = all(item == _EVERYTHING for item in key[axis + 1 :])
+    return rest_is_whole and len(key) <= data.ndim and arrays[0].dtype != BOOL
 
 
 def fitted(value: Tensor, shape: Sequence[int]) -> Tensor:

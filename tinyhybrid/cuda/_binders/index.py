@@ -79,9 +79,9 @@ kernel(ops.scatter_along)(partial(_scatter_add, True))
 
 
 @kernel(ops.put, takes_half=True)
-def _(plan: Plan, x: Operand, indices: Operand, values: Operand, y: Operand) -> None:
+def _(plan: Plan, x: Operand, indices: Operand, values: Operand, y: Operand, *, axis: int) -> None:
     move(plan, x, y)
-    _scatter(plan, (values, indices, y), 0, along=False, adds=False)
+    _scatter(plan, (values, indices, y), axis, along=False, adds=False)
 
 
 @kernel(ops.argsort)

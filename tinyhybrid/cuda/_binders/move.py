@@ -42,6 +42,13 @@ def fill(plan: Plan, y: Operand, value: float) -> None:
     plan.launch(bits_file("move.cu", y.spec.dtype), "fill", y.spec.size, y, bits, y.spec.size)
 
 
+@kernel(ops.widen)
+def _(plan: Plan, codes: Operand, y: Operand) -> None:
+    plan.launch(
+        kernel_file("widen.cu", codes.spec.dtype), "widen", y.spec.size, codes, y, y.spec.size
+    )
+
+
 def _window(x: Operand, starts: Shape, steps: Shape, shape: Shape) -> tuple[Operand, Walk]:
     """The first element of a slice of `x`, and the walk from there."""
     strides = [stride for _, stride in walk(x.spec.shape)]

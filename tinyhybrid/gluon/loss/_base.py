@@ -6,22 +6,18 @@ import numbers
 from typing import Any
 
 from ..._core.errors import ArgumentError
-from ..._mxnet.frontend.binder import bind, kind_of_first
-from ..._mxnet.operators import OPERATORS
+from ..._mxnet.frontend.binder import for_any_kind
 from ..block import HybridBlock
 
 TINY = 1e-12  # keeps logarithms and quotients finite
 
 
-def _operator(name: str) -> Any:
-    return bind(OPERATORS[name], name, kind_of_first)
-
-
-label_like = _operator("_label_like")
-weighted_loss = _operator("_weighted_loss")
-class_loss = _operator("_class_loss")
-in_range = _operator("_in_range")
-times_or_zero = _operator("_times_or_zero")
+label_like = for_any_kind("_label_like")
+weighted_loss = for_any_kind("_weighted_loss")
+class_loss = for_any_kind("_class_loss")
+token_loss = for_any_kind("_token_loss")
+in_range = for_any_kind("_in_range")
+times_or_zero = for_any_kind("_times_or_zero")
 
 
 def reshape_like(F: Any, x: Any, y: Any) -> Any:

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from ._base import (
-    Loss,
-    class_loss,
-    times_or_zero,
-)
+from ..._core.errors import ArgumentError
+from ..._mxnet.frontend.checks import probability
+from ._base import Loss, class_loss, times_or_zero, token_loss
 
 
 class SoftmaxCrossEntropyLoss(Loss):
@@ -20,6 +18,11 @@ class SoftmaxCrossEntropyLoss(Loss):
         If True, a label is the number of a class. If False, it is a probability for each class.
     from_logits : bool
         If True, `pred` has been through `log_softmax` already.
+    ignore_index : int, optional
+        A label that stands for padding. An example's loss is the mean over its other labels, or 0
+        if it has none. So keep each sequence as one example: `pred` is (batch, tokens, classes).
+    label_smoothing : float
+        The share of each label that is spread evenly over all the classes.
     """
 
     def __init__(
@@ -29,10 +32,17 @@ class SoftmaxCrossEntropyLoss(Loss):
         from_logits: bool = False,
         weight: float | None = None,
         batch_axis: int = 0,
+        *,
+        ignore_index: int | None = None,
+        label_smoothing: float = 0.0,
         **kwargs: Any,
     ) -> None:
         super().__init__(weight, batch_axis, **kwargs)
         self._axis, self._sparse_label, self._from_logits = axis, sparse_label, from_logits
+        if ignore_index is not None and not sparse_label:
+            raise ArgumentError("ignore_index is a class's number, so it needs sparse_label=True")
+        self._ignore_index = ignore_index
+        self._smoothing = probability("label_smoothing", label_smoothing)
 
     def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None) -> Any:
         axis = self._axis
@@ -40,6 +50,12 @@ class SoftmaxCrossEntropyLoss(Loss):
         if not self._sparse_label:
             label = self._labels("probability", label, pred, sample_weight)
             total = F.sum(times_or_zero(log_p, label), axis=axis, keepdims=True)
+            if self._smoothing:
+                spread = F.mean(log_p, axis=axis, keepdims=True)
+                total = total * (1 - self._smoothing) + spread * self._smoothing
             return self._per_example(total, sample_weight, -1)
-        weight, batch = self._factor(), self._batch_axis
-        return class_loss(log_p, label, sample_weight, axis=axis, weight=weight, batch_axis=batch)
+        settings = {"axis": axis, "weight": self._factor(), "batch_axis": self._batch_axis}
+        if self._ignore_index is None and not self._smoothing:
+            return class_loss(log_p, label, sample_weight, **settings)
+        settings.update(ignore_index=self._ignore_index, smoothing=self._smoothing)
+        return token_loss(log_p, label, sample_weight, **settings)

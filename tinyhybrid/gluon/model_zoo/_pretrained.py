@@ -5,6 +5,8 @@ from __future__ import annotations
 import glob
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -44,22 +46,26 @@ def load_pretrained(net: Block, name: str, ctx: Any, device: Any, root: Any) -> 
         others = " and ".join(_ON_THE_HUB)
         hint = f"{where}\nOnly the weights of {others} can be downloaded."
         raise MissingWeightsError(f"there are no pretrained weights for {name} here", hint)
-    arrays: Any = load_arrays(_download(_ON_THE_HUB[name], where))
+    with hub(_ON_THE_HUB[name], where) as library:
+        file = library.hf_hub_download(_ON_THE_HUB[name], "model.safetensors")
+    arrays: Any = load_arrays(file)
     trained = {key: array for key, array in arrays.items() if "num_batches" not in key}
     net.load_dict({_resnet_path(key): array for key, array in trained.items()}, ctx, device=device)
 
 
-def _download(repository: str, otherwise: str) -> str:
+@contextmanager
+def hub(repository: str, otherwise: str) -> Iterator[Any]:
+    """Gives `huggingface_hub` to download with, and says what else to do if that fails."""
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     try:
-        from huggingface_hub import hf_hub_download
+        import huggingface_hub
     except ImportError:
         raise MissingWeightsError(
             f"downloading {repository} needs the package huggingface_hub",
             hint=f"Run: pip install huggingface_hub\nOr: {otherwise}",
         ) from None
     try:
-        return hf_hub_download(repository, "model.safetensors")
+        yield huggingface_hub
     except Exception as error:  # its HTTP library's errors have no common base
         raise MissingWeightsError(f"cannot download {repository}: {error}", otherwise) from error
 

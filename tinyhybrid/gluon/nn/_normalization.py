@@ -1,4 +1,4 @@
-"""Normalisation layers. Each is `gamma * (x - mean) / sqrt(var + epsilon) + beta`."""
+"""Normalisation layers. Most are `gamma * (x - mean) / sqrt(var + epsilon) + beta`."""
 
 from __future__ import annotations
 
@@ -186,6 +186,29 @@ class LayerNorm(_Norm):
 
     def hybrid_forward(self, F: Any, x: Any, gamma: Any, beta: Any) -> Any:
         return F.LayerNorm(x, gamma, beta, **self._kwargs)
+
+
+class RMSNorm(_Norm):
+    """`gamma * x / sqrt(mean(x**2) + epsilon)` along the last axis: no mean is taken off."""
+
+    _axis = -1
+
+    def __init__(
+        self,
+        epsilon: float = 1e-5,
+        gamma_initializer: Any = "ones",
+        in_channels: int = 0,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self._epsilon, self.in_channels = epsilon, size_or_unknown("in_channels", in_channels)
+        self.gamma = self._per_channel("gamma", gamma_initializer, learned=True)
+
+    def _shown(self) -> dict[str, Any]:
+        return {"eps": self._epsilon}
+
+    def hybrid_forward(self, F: Any, x: Any, gamma: Any) -> Any:
+        return F.contrib.rms_norm(x, gamma, eps=self._epsilon)
 
 
 class InstanceNorm(_Norm):

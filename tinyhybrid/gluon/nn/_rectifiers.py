@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from ... import initializer
 from ..._core.errors import ArgumentError
+from ..._mxnet.frontend.checks import one_of
 from ..block import HybridBlock
 
 _FIRST_SLOPE = initializer.Constant(0.25)
@@ -62,10 +64,24 @@ class SELU(HybridBlock):
 
 
 class GELU(HybridBlock):
-    """`x` times the probability that a standard normal number is below `x`."""
+    """`x` times the probability that a standard normal number is below `x`.
+
+    With `approximation="tanh"` it is `x / 2 * (1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x**3)))`,
+    as in GPT-2.
+    """
+
+    def __init__(self, approximation: str = "erf", **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self._approximation = one_of("approximation", approximation, "erf", "tanh")
 
     def hybrid_forward(self, F: Any, x: Any) -> Any:
-        return F.LeakyReLU(x, act_type="gelu", name="fwd")
+        if self._approximation == "erf":
+            return F.LeakyReLU(x, act_type="gelu", name="fwd")
+        near = F.clip(
+            x, a_min=-20, a_max=20
+        )  # beyond which nothing changes, but the cube overflows
+        # (1 + tanh(u)) / 2 is sigmoid(2u), which keeps its digits below 0.
+        return x * F.sigmoid(near * (near * near * 0.044715 + 1) * math.sqrt(8 / math.pi))
 
 
 class Swish(HybridBlock):

@@ -5,8 +5,48 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from ..._mxnet.frontend.checks import counts
+from ..._core.errors import ArgumentError
+from ..._mxnet.frontend.binder import for_any_kind
+from ..._mxnet.frontend.checks import count, counts, one_of
 from ..block import HybridBlock
+
+_resize_nearest = for_any_kind("_resize_nearest")
+
+
+class Upsample(HybridBlock):
+    """Resize images (batch, channels, height, width), by a whole `scale_factor` or to a `size`.
+
+    The `mode` is "nearest" or "bilinear". With `align_corners`, the latter keeps the centres of
+    the corner pixels in place, and not their outer edges.
+    """
+
+    def __init__(
+        self,
+        scale_factor: int | None = None,
+        mode: str = "nearest",
+        align_corners: bool = False,
+        size: Any = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        if (scale_factor is None) == (size is None):
+            raise ArgumentError("Upsample needs either scale_factor or size")
+        if align_corners and mode == "nearest":
+            raise ArgumentError("align_corners has no meaning in the mode 'nearest'")
+        self._mode, self._align_corners = one_of("mode", mode, "nearest", "bilinear"), align_corners
+        self._scale = None if scale_factor is None else count("scale_factor", scale_factor)
+        self._size: Any = None if size is None else counts("size", size, 2)
+
+    def hybrid_forward(self, F: Any, x: Any) -> Any:
+        if self._mode == "nearest":
+            if self._size:
+                return _resize_nearest(x, size=self._size)
+            return F.UpSampling(x, scale=self._scale, sample_type="nearest")
+        if self._size:
+            sides = {"height": self._size[0], "width": self._size[1]}
+        else:
+            sides = {"scale_height": self._scale, "scale_width": self._scale}
+        return F.contrib.BilinearResize2D(x, align_corners=self._align_corners, **sides)
 
 
 class ReflectionPad2D(HybridBlock):

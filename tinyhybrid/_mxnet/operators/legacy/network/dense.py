@@ -29,7 +29,7 @@ def with_bias(y: Tensor, bias: Tensor | None, no_bias: bool, axis: int) -> Tenso
     return ops.add(y, ops.reshape(bias, shape=bias.shape + (1,) * trailing) if trailing else bias)
 
 
-def _features(shape: Shape, flatten: bool) -> int:
+def features_of(shape: Shape, flatten: bool) -> int:
     if not shape:
         raise ShapeError("the input is one number, but should be (batch, features)")
     return math.prod(shape[1:]) if flatten else shape[-1]
@@ -50,9 +50,9 @@ def fully_connected(
     With `flatten`, all axes but the first are features. Without, only the last one is.
     """
     shape = data.shape
-    features = _features(shape, flatten)
+    features = features_of(shape, flatten)
     if weight.shape != (num_hidden, features):
-        raise _misfit(shape, features, weight.shape, num_hidden)
+        raise misfit(shape, features, weight.shape, num_hidden)
     if len(shape) == 2:
         return with_bias(ops.matmul(data, weight, transpose_b=True), bias, no_bias, -1)
     batch = shape[:1] if flatten else shape[:-1]
@@ -61,7 +61,7 @@ def fully_connected(
     return with_bias(y, bias, no_bias, -1)  # last, so that it fuses with an activation
 
 
-def _misfit(shape: Shape, features: int, weight: Shape, units: int) -> ShapeError:
+def misfit(shape: Shape, features: int, weight: Shape, units: int) -> ShapeError:
     if len(weight) != 2 or weight[0] != units:
         return ShapeError(
             f"{units} outputs from {features} features need a weight of shape "
@@ -76,5 +76,5 @@ def _misfit(shape: Shape, features: int, weight: Shape, units: int) -> ShapeErro
 
 @fully_connected.relate
 def _(data: Shape, *, num_hidden: int, no_bias: bool, flatten: bool, **_: Any) -> dict[str, Shape]:
-    weight: dict[str, Shape] = {"weight": (num_hidden, _features(data, flatten))}
+    weight: dict[str, Shape] = {"weight": (num_hidden, features_of(data, flatten))}
     return weight if no_bias else {**weight, "bias": (num_hidden,)}

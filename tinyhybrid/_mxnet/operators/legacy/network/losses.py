@@ -8,6 +8,7 @@ from operator import mul
 
 from ....._core import ops
 from ....._core.errors import DTypeError, ShapeError
+from ....._core.spec import BOOL, INT64
 from ....._core.tensor import Tensor
 from ...attrs import Shape
 from ...registry import operator
@@ -106,6 +107,45 @@ def class_loss(
         label = ops.keep(ops.logical_not(is_zero(weights)), label)
     classes = ops.checked_indices(label, shape[axis], "label", whole=True)
     picked = ops.take_along(log_probabilities, classes, axis=axis)
+    return weighted_loss.function(picked, sample_weight, weight=-weight, batch_axis=batch_axis)
+
+
+@operator("_token_loss")
+def token_loss(
+    log_probabilities: Tensor,
+    label: Tensor,
+    sample_weight: Tensor | None = None,
+    *,
+    axis: int = -1,
+    weight: float = 1.0,
+    batch_axis: int = 0,
+    ignore_index: int | None = None,
+    smoothing: float = 0.0,
+) -> Tensor:
+    """As `_class_loss`, where a share of each label is spread over all the classes.
+
+    Labels that equal `ignore_index` count neither in an example's sum, nor in its length.
+    """
+    shape = log_probabilities.shape
+    axis = ops.checks.normalize_axis(axis, len(shape))
+    label = class_positions(label, shape, axis, "For one-hot labels, pass sparse_label=False.")
+    label = label if label.dtype.kind == "f" else ops.astype(label, INT64)
+    counts = ops.full(shape=label.shape, value=True, dtype=BOOL)
+    if ignore_index is not None:
+        counts = ops.not_equal(label, ops.scalar_like(label, ignore_index))
+    used = counts
+    if sample_weight is not None:
+        weights = fitted_weights(sample_weight, label.shape, batch_axis)
+        used = counts & ops.logical_not(is_zero(weights))
+    classes = ops.checked_indices(ops.keep(used, label), shape[axis], "label", whole=True)
+    picked = ops.take_along(log_probabilities, classes, axis=axis)
+    if smoothing:
+        spread = ops.mean(log_probabilities, (axis,), keepdims=True)
+        picked = picked * (1 - smoothing) + spread * smoothing
+    batch = ops.checks.normalize_axis(batch_axis, len(shape))
+    others = tuple(each for each in range(len(shape)) if each != batch)
+    share = ops.mean(ops.astype(counts, picked.dtype), others, keepdims=True)
+    picked = ops.keep(counts, picked) / ops.where(share > 0, share, ops.scalar_like(share, 1))
     return weighted_loss.function(picked, sample_weight, weight=-weight, batch_axis=batch_axis)
 
 

@@ -82,6 +82,14 @@ def _repeat_pixels(x: Tensor, size: Shape) -> Tensor:
     return ops.reshape(blocks, shape=lead + size)
 
 
+@operator("_resize_nearest")
+def resize_nearest(data: Tensor, *, size: Shape) -> Tensor:
+    """Resize images to any size: each pixel takes the value of the one at its upper left."""
+    for axis, old, new in zip((2, 3), _sides(data), per_axis("size", size, 2, 1), strict=True):
+        data = picked(data, np.arange(new) * old // new, axis)
+    return data
+
+
 def _bilinear_kernel(scale: int) -> Shape:
     return (2 * scale - scale % 2,) * 2
 

@@ -1,0 +1,59 @@
+/* The matrix product when b is stored as bfloat16 or int8. The arithmetic is all in float32. */
+#include "dots.h"
+
+typedef struct { i64 kind, m, n, depth, transposed, block_m, block_n; } Sizes;
+typedef struct { const Sizes *sizes; const float *a; const char *b; float *c, *scratch; } Job;
+
+enum { PIECE = BLOCK_DEPTH * BLOCK_COLUMNS }; /* of b, widened. `_cpu/codes.py` allows for it */
+
+INLINE void widen_run(enum Storage kind, const char *from, i64 count, float *to) {
+    i64 i = 0;
+    for (; i + LANES <= count; i += LANES) AT(to + i) = stored_vector(kind, from + i * kind);
+    for (; i < count; i++) to[i] = stored_number(kind, from + i * kind);
+}
+
+INLINE void multiply_block(enum Storage kind, const Job *job, i64 index, int worker) {
+    const Sizes s = *job->sizes;
+    Span j = next_span(&index, s.n, s.block_n), i = next_span(&index, s.m, s.block_m);
+    Product c = {job->c + i.start * s.n + j.start, s.n, i.count, j.count, 0};
+    Matrix a = {job->a + i.start * s.depth, s.depth, 1};
+    if (s.transposed && s.m <= TILE_ROWS) {
+        dot_products(kind, &c, &a, job->b + j.start * s.depth * kind, s.depth, s.depth);
+        return;
+    }
+    float *piece = job->scratch + (i64)worker * (PIECE + GEMM_SCRATCH);
+    i64 block = round_up(ceil_div(s.depth, ceil_div(s.depth, BLOCK_DEPTH)), 16);
+    for (i64 k = 0; k < s.depth; k += block, a.at += block, c.add = 1) {
+        Span depth = {k, MIN(block, s.depth - k)};
+        Span rows = s.transposed ? j : depth, columns = s.transposed ? depth : j;
+        i64 stride = (s.transposed ? s.depth : s.n) * kind;
+        const char *from = job->b + rows.start * stride + columns.start * kind;
+        for (i64 row = 0; row < rows.count; row++, from += stride) {
+            prefetch((const float *)(from + 8 * stride), columns.count * kind / 4);
+            widen_run(kind, from, columns.count, piece + row * columns.count);
+        }
+        Matrix b = s.transposed ? (Matrix){piece, 1, columns.count} : (Matrix){piece, j.count, 1};
+        gemm(&c, &a, &b, depth.count, piece + PIECE);
+    }
+}
+
+static void block_task(const void *untyped, i64 index, int worker) {
+    const Job *job = untyped;
+    if (job->sizes->kind == INT8) multiply_block(INT8, job, index, worker);
+    else multiply_block(BFLOAT16, job, index, worker);
+}
+
+KERNEL(matmul_narrow) {
+    const Sizes *s = (const Sizes *)params;
+    Job job = {s, (float *)operands[0], operands[1], (float *)operands[2], (float *)operands[3]};
+    i64 blocks = ceil_div(s->m, s->block_m) * ceil_div(s->n, s->block_n);
+    parallel_items(blocks, (s->block_m + 8) * s->block_n * s->depth / TILE_COLUMNS, block_task, &job);
+    return DONE;
+}
+
+/* params: the bytes of a code, and their number. */
+KERNEL(widen) {
+    if (params[0] == INT8) widen_run(INT8, operands[0], params[1], (float *)operands[1]);
+    else widen_run(BFLOAT16, operands[0], params[1], (float *)operands[1]);
+    return DONE;
+}
