@@ -72,7 +72,7 @@ class Block(BlockTree, BlockParameters):
 
     # Calling
 
-    def forward(self, *args: Any) -> Any:
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
         """The computation. Override it."""
         raise NotImplementedError(f"{type(self).__name__} must define forward")
 

@@ -54,7 +54,11 @@ class SoftmaxCrossEntropyLoss(Loss):
                 spread = F.mean(log_p, axis=axis, keepdims=True)
                 total = total * (1 - self._smoothing) + spread * self._smoothing
             return self._per_example(total, sample_weight, -1)
-        settings = {"axis": axis, "weight": self._factor(), "batch_axis": self._batch_axis}
+        settings: dict[str, Any] = {
+            "axis": axis,
+            "weight": self._factor(),
+            "batch_axis": self._batch_axis,
+        }
         if self._ignore_index is None and not self._smoothing:
             return class_loss(log_p, label, sample_weight, **settings)
         settings.update(ignore_index=self._ignore_index, smoothing=self._smoothing)

@@ -70,8 +70,12 @@ class GELU(HybridBlock):
     as in GPT-2.
     """
 
-    def __init__(self, approximation: str = "erf", **kwargs: Any) -> None:
-        super().__init__(**kwargs)
+    def __init__(
+        self, prefix: Any = None, params: Any = None, *, approximation: str = "erf", **kwargs: Any
+    ) -> None:
+        if prefix in ("erf", "tanh"):  # MXNet 2 takes the approximation first
+            prefix, approximation = None, prefix
+        super().__init__(prefix, params, **kwargs)
         self._approximation = one_of("approximation", approximation, "erf", "tanh")
 
     def hybrid_forward(self, F: Any, x: Any) -> Any:

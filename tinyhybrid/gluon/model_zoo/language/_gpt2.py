@@ -24,7 +24,7 @@ class GPT2Layer(nn.HybridBlock):
         )
         self.mlp_norm = nn.LayerNorm(epsilon=epsilon, in_channels=width)
         self.up = nn.Dense(hidden, flatten=False, in_units=width)
-        self.act = nn.GELU(gelu)
+        self.act = nn.GELU(approximation=gelu)
         self.down = nn.Dense(width, flatten=False, in_units=hidden)
         self.dropout = nn.Dropout(dropout)
 

@@ -56,7 +56,8 @@ class LanguageModel(Generation):
             positions = np.maximum(positions - padding[:, None], 0)
             key_mask = places >= padding[:, None]
         x = self.embed(ids, positions)
-        for layer, own in zip(self.layers, cache or [None] * len(self.layers), strict=True):
+        caches: Sequence[Any] = cache or [None] * len(self.layers)
+        for layer, own in zip(self.layers, caches, strict=True):
             x = layer(x, positions=positions, key_mask=key_mask, cache=own)
         return self.predict(x[:, -1:] if last_only else x)
 

@@ -98,7 +98,7 @@ def _sources(model: Any, arrays: dict[str, Stored]) -> dict[Parameter, tuple[Sou
             found[parameter] = source, kind, layer
             if (stored := arrays.get(source.name)) is None:
                 raise FormatError(f"the checkpoint lacks the array {source.name}")
-            rows, *rest = (layer.codes if kind == "scales" else parameter).shape
+            rows, *rest = layer._reg_params["codes" if kind == "scales" else kind].shape
             shape = (rows * source.parts, *rest)[:: -1 if source.transposed else 1]
             if stored.shape != shape:
                 raise FormatError(

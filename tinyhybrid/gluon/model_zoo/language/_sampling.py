@@ -24,11 +24,14 @@ class Sampler:
             raise ArgumentError(f"the temperature must be 0 or more, not {temperature!r}")
         if not (top_p is None or (isinstance(top_p, numbers.Real) and 0 < top_p <= 1)):
             raise ArgumentError(f"top_p must be above 0 and at most 1, not {top_p!r}")
-        self.temperature, self.top_p = temperature, top_p
-        self.top_k = None if top_k is None else count("top_k", top_k)
+        self.temperature: Any = temperature
+        self.top_p: Any = top_p
+        self.top_k: Any = None if top_k is None else count("top_k", top_k)
         if seed is None and temperature:  # so that `mx.random.seed` decides
             seed = mx_np.random.randint(0, 2**31 - 1).item()
-        self.random = np.random.default_rng(None if seed is None else count("seed", seed, least=0))
+        self.random: Any = np.random.default_rng(
+            None if seed is None else count("seed", seed, least=0)
+        )
 
     def __call__(self, logits: NDArray[Any]) -> int:
         best = int(logits.argmax())  # which is the first NaN, if there is one
