@@ -71,11 +71,11 @@ class GELU(HybridBlock):
     """
 
     def __init__(
-        self, prefix: Any = None, params: Any = None, *, approximation: str = "erf", **kwargs: Any
+        self, prefix: Any = None, params: Any = None, *, approximation: str = "erf", **unknown: Any
     ) -> None:
         if prefix in ("erf", "tanh"):  # MXNet 2 takes the approximation first
             prefix, approximation = None, prefix
-        super().__init__(prefix, params, **kwargs)
+        super().__init__(prefix, params, **unknown)
         self._approximation = one_of("approximation", approximation, "erf", "tanh")
 
     def hybrid_forward(self, F: Any, x: Any) -> Any:
