@@ -12,7 +12,8 @@ from typing import Any
 from ._core import hooks as _hooks
 from ._cython import engine as _engine
 
-__version__ = "0.1.0"
+_VERSION = "0.1.0"
+__version__ = _VERSION  # until `alias_mxnet()` makes it MXNet's
 _why_from_source = _engine.choose()
 
 _MODULES = [
@@ -20,6 +21,7 @@ _MODULES = [
     "autograd",
     "base",
     "context",
+    "contrib",
     "course",
     "cuda",
     "datasets",
@@ -45,6 +47,7 @@ _MODULES = [
     "pickling",
     "random",
     "recordio",
+    "registry",
     "rtc",
     "runtime",
     "symbol",
@@ -90,7 +93,6 @@ _MEMBERS = {  # name: the module that has it
 }
 _ABSENT = {
     "callback": "It served the Module API; write the training loop with gluon.Trainer.",
-    "contrib": "The experimental operators are in mx.nd.contrib, and layers in gluon.contrib.",
     "monitor": "Use tinyhybrid.widgets.monitor.",
     "onnx": "HybridBlock.export writes files that MXNet can convert.",
     "profiler": "Use tinyhybrid.widgets.profile.",

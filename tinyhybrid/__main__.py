@@ -10,7 +10,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from . import __version__
+from . import _VERSION
 from ._alias import alias_mxnet
 from ._course_commands import add_grade, add_lab
 from ._doctor import add_doctor
@@ -89,7 +89,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "tinyhybrid", epilog="`run` may be left out: tinyhybrid train.py --epochs 3"
     )
-    parser.add_argument("--version", action="version", version=__version__)
+    parser.add_argument("--version", action="version", version=_VERSION)
     commands = parser.add_subparsers(required=True, metavar="command")
     for add in _COMMANDS:
         add(commands)

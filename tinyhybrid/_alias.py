@@ -13,6 +13,7 @@ from types import ModuleType
 from typing import Any
 
 _OURS, _THEIRS = __name__.partition(".")[0], "mxnet"
+_THEIR_VERSION = "1.9.1"  # libraries check it before they do anything else
 
 
 class _Finder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
@@ -49,6 +50,7 @@ def _our_module(alias: str) -> ModuleType:
 def alias_mxnet(force: bool = False) -> None:
     """From now on in this process, and in its DataLoader workers, `import mxnet` gives tinyhybrid.
 
+    `__version__` becomes that of the MXNet release that it stands in for.
     If MXNet itself is installed, this warns that it is hidden, unless `force` is set.
     If MXNet has been imported already, it is too late, and this raises ImportError.
     """
@@ -68,6 +70,7 @@ def alias_mxnet(force: bool = False) -> None:
         sys.meta_path.insert(0, _Finder())
         sys.path.insert(0, os.path.join(os.path.dirname(__file__), "_stand_in"))
     sys.modules[_THEIRS] = package
+    vars(package)["__version__"] = _THEIR_VERSION
 
 
 def load_ipython_extension(shell: Any) -> None:

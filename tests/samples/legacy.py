@@ -13,6 +13,8 @@ SQUARE = values(2, 3, 3) + 3 * np.eye(3, dtype="float32")
 SYMMETRIC = SQUARE @ SQUARE.transpose(0, 2, 1)
 LOWER = np.linalg.cholesky(SYMMETRIC)
 STEP = {"lr": 0.3, "wd": 0.1, "rescale_grad": 2, "clip_gradient": 1}
+DEFORMED = {"kernel": (3, 2), "stride": (2, 1), "dilate": (1, 3), "pad": (1, 1), "num_filter": 6}
+DEFORMED.update(num_group=2, num_deformable_group=2)
 PLACES = Fixed([[1, 0, 1], [2, 2, 0]])
 
 
@@ -316,4 +318,26 @@ SAMPLES |= {
         aligned=[0, 1, 0],
         position_sensitive=[0, 0, 1],
     ),
+    "_contrib_DeformableConvolution": [
+        Sample(IMAGES, values(2, 24, 2, 5), values(6, 2, 3, 2), values(6), **DEFORMED),
+    ],
+    "_contrib_ModulatedDeformableConvolution": [
+        Sample(
+            IMAGES,
+            values(2, 24, 2, 5),
+            positive(2, 12, 2, 5),
+            values(6, 2, 3, 2),
+            no_bias=True,
+            **DEFORMED,
+        ),
+    ],
+    "_contrib_interleaved_matmul_selfatt_qk": [Sample(values(3, 2, 12), heads=2)],
+    "_contrib_interleaved_matmul_selfatt_valatt": [
+        Sample(values(3, 2, 12), values(4, 3, 3), heads=2)
+    ],
+    "_contrib_interleaved_matmul_encdec_qk": [Sample(values(5, 2, 6), values(3, 2, 12), heads=2)],
+    "_contrib_interleaved_matmul_encdec_valatt": [
+        Sample(values(3, 2, 12), values(4, 5, 3), heads=2)
+    ],
+    "multi_sum_sq": [Sample(Fixed(X), Fixed(CUBE), num_arrays=2)],
 }

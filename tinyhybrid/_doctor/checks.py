@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from .. import __version__
+from .. import _VERSION
 
 OK, NOTE, PROBLEM = "ok", "note", "PROBLEM"
 _LIBRARIES = ["numpy", "scipy", "pillow", "matplotlib", "cloudpickle", "platformdirs", "tqdm"]
@@ -55,7 +55,7 @@ def _packages(topic: str, names: list[str]) -> Iterator[Finding]:
 
 
 def _versions() -> Iterator[Finding]:
-    yield Finding(OK, "tinyhybrid", f"{__version__}, in {Path(__file__).parents[1]}")
+    yield Finding(OK, "tinyhybrid", f"{_VERSION}, in {Path(__file__).parents[1]}")
     yield Finding(OK, "Python", f"{platform.python_version()}, {sys.executable}")
     yield Finding(OK, "System", platform.platform())
     yield from _packages("Libraries", _LIBRARIES)

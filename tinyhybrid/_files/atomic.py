@@ -52,6 +52,11 @@ def atomic_writes(*paths: PathLike) -> Iterator[list[BinaryIO]]:
             draft.clear_away()
 
 
+def replace_file(src: PathLike, dst: PathLike) -> None:
+    """Rename the file `src` to `dst`, which it replaces all at once."""
+    os.replace(expand(src), expand(dst))
+
+
 class _Draft:
     """The next contents of one file."""
 

@@ -14,6 +14,7 @@ from .._core.errors import ArgumentError, Error
 from .atomic import PathLike, atomic_write, expand
 from .progress import progress
 
+MXNET_SERVER = "https://apache-mxnet.s3-accelerate.dualstack.amazonaws.com/"
 _PATIENCE = 30  # seconds of silence from the server
 _FIRST_PAUSE = 0.25  # seconds before a retry; it doubles each time
 
@@ -45,6 +46,11 @@ def mxnet_home() -> str:
         if os.path.isdir(on_windows) or not os.path.isdir(expand(usual)):
             usual = on_windows
     return expand(os.environ.get("MXNET_HOME") or usual)
+
+
+def mxnet_repository() -> str:
+    """The server that has MXNet's data sets and weights. It ends in a slash."""
+    return (os.environ.get("MXNET_GLUON_REPO") or MXNET_SERVER).rstrip("/") + "/"
 
 
 def check_sha1(filename: PathLike, sha1_hash: str) -> bool:

@@ -2,7 +2,7 @@
 
 from . import block, contrib, data, loss, metric, model_zoo, nn, parameter, rnn, utils
 from .block import Block, HybridBlock, SymbolBlock
-from .parameter import Constant, DeferredInitializationError, Parameter, ParameterDict
+from .parameter import Constant, DeferredInitializationError, Parameter, ParameterDict, tensor_types
 from .trainer import Trainer
 
 __all__ = [
@@ -23,6 +23,7 @@ __all__ = [
     "nn",
     "parameter",
     "rnn",
+    "tensor_types",
     "utils",
 ]
 __dir__ = __all__.copy

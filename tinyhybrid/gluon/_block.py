@@ -16,6 +16,7 @@ from .._mxnet.frontend.checks import unknown_argument
 from .._mxnet.frontend.handle import Handle
 from .._mxnet.frontend.legacy import NDArray
 from .._mxnet.frontend.modes import modes
+from .._mxnet.frontend.private_names import BlockNames
 from . import _naming
 from ._adoption import adopt_held
 from ._block_parameters import BlockParameters
@@ -26,7 +27,7 @@ from ._parameter import Parameter
 Self = TypeVar("Self", bound="Block")
 
 
-class Block(BlockTree, BlockParameters):
+class Block(BlockTree, BlockParameters, BlockNames):
     """The base class of layers and networks. Define `forward`, and call the block.
 
     Blocks and parameters that are assigned to attributes become its children and its own. So do

@@ -18,7 +18,9 @@ def load_block(root: Any, source: Any, options: Options) -> None:
     flat = {name: parameter for _, name, parameter in places}
     for path, parameter in reversed(paths.items()):
         parameter._path = path
-    schemes = [paths]
+    # A SymbolBlock's names are shorter when it is a child. MXNet saves those even when it is not.
+    as_child = {name[2:]: each for name, each in root._collect_params_with_prefix("0").items()}
+    schemes = [root._collect_params_with_prefix(), as_child, paths]
     if set(flat.values()) == set(paths.values()):  # else flat names are ambiguous
         short = {name.removeprefix(root.prefix): parameter for name, parameter in flat.items()}
         schemes += [flat, short, flat | paths]

@@ -42,8 +42,16 @@ class BlockParameters(Pickled):
         adopt_held_or_warn(self)
         return _naming.collect(self, select)
 
-    def _collect_params_with_prefix(self) -> dict[str, Parameter]:
-        return {path: parameter for path, _, parameter in _naming.named_parameters(self)}
+    def _collect_params_with_prefix(self, prefix: str = "") -> dict[str, Parameter]:
+        """The tree's parameters by their names in a file, if this block's path is `prefix`.
+
+        These are their paths, unless a block overrides this, as GluonNLP's attention does.
+        """
+        path = prefix and prefix + "."
+        found = {path + key: parameter for key, _, parameter in _naming.own_parameters(self)}
+        for key, child in self._children.items():
+            found.update(child._collect_params_with_prefix(path + key))
+        return found
 
     def initialize(
         self,

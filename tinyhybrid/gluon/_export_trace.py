@@ -49,6 +49,7 @@ def trace_for_export(block: HybridBlock) -> tuple[Graph, Tensors]:
     except TraceError as error:
         error.message = f"{type(block).__name__} cannot be written as a graph: {error.message}"
         raise
+    vars(block)["_exported_nesting"] = traced.nesting  # which the graph's file cannot hold
     return traced.graph, traced.captured
 
 
@@ -80,7 +81,8 @@ class _Traced:
         self._survey = Survey((block, *args), kwargs, strict=False)
         function = type(block)._call_forward
         result = rehearse(function, (block, *args), kwargs, self._survey, self._on_shape)
-        return [array._tensor for array in flatten(result, Handle)[0]]
+        outputs, self.nesting = flatten(result, Handle)
+        return [array._tensor for array in outputs]
 
     def _checked(self, number: int, tensor: Tensor) -> Tensor:
         """A note gives us a clear error at other sizes. A reshape makes MXNet refuse them too."""

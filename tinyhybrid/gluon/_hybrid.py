@@ -15,7 +15,7 @@ from .._mxnet.frontend.legacy import NDArray
 from .._mxnet.frontend.modes import modes
 from . import _naming, _symbolic
 from ._block import Block
-from ._parameter import wait_for_first_values
+from ._parameter import Parameter, wait_for_first_values
 
 _OURS = __name__.partition(".")[0] + "."
 #: MXNet's ways to ask for what the compiler here always does.
@@ -60,7 +60,9 @@ class HybridBlock(Block):
         first = args[0] if args and isinstance(args[0], Handle) else self._first_array(args, kwargs)
         kind, device = type(first), first._tensor.device
         for name, parameter in self._reg_params.items():
-            kwargs[name] = kind._wrap(parameter._tensor_on(device))
+            is_plain = type(parameter) is Parameter
+            tensor = parameter._tensor_on(device) if is_plain else parameter._as_argument(device)
+            kwargs[name] = kind._wrap(tensor)
         # Gluon 1's programs expect Symbols in a trace. Our own layers take whatever they get.
         is_users = state.trace is not None and modes.traced_symbols and self._runs_users_code()
         if is_users or first._is_symbol or modes.on_symbols:

@@ -76,14 +76,19 @@ def walk(root: Any) -> Iterator[tuple[str, Block]]:
 def named_parameters(root: Any) -> Iterator[tuple[str, str, Parameter]]:
     """(path, flat name, parameter) for every place in a tree that holds one."""
     for path, block in walk(root):
-        declared = block._naming.params
-        attributes = block._reg_params
-        for key, parameter in attributes.items():
-            has_prefix = dict.get(declared, parameter.name) is parameter
-            yield path + key, parameter.name if has_prefix else block.prefix + key, parameter
-        for name, parameter in declared.items():
-            if parameter not in attributes.values():
-                yield path + name.removeprefix(declared.prefix), name, parameter
+        for key, name, parameter in own_parameters(block):
+            yield path + key, name, parameter
+
+
+def own_parameters(block: Any) -> Iterator[tuple[str, str, Parameter]]:
+    """(key, flat name, parameter) for those of one block."""
+    declared, attributes = block._naming.params, block._reg_params
+    for key, parameter in attributes.items():
+        has_prefix = dict.get(declared, parameter.name) is parameter
+        yield key, parameter.name if has_prefix else block.prefix + key, parameter
+    for name, parameter in declared.items():
+        if parameter not in attributes.values():
+            yield name.removeprefix(declared.prefix), name, parameter
 
 
 def collect(root: Any, select: str | None) -> ParameterDict:

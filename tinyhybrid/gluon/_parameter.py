@@ -17,6 +17,7 @@ from .._mxnet.frontend.checks import one_of
 from .._mxnet.frontend.convert import tensor_from
 from .._mxnet.frontend.numpy_array import default_kind
 from .._mxnet.frontend.pickles import Pickled
+from .._mxnet.frontend.private_names import ParameterNames
 from .._mxnet.operators.attrs import to_dtype
 from .._mxnet.operators.sparse import retain
 from .._mxnet.symbol import Symbol
@@ -31,7 +32,7 @@ def wait_for_first_values() -> None:
         raise Untraceable("its parameters are waiting for their shapes", for_now=True)
 
 
-class Parameter(ParameterValues, Pickled):
+class Parameter(ParameterValues, ParameterNames, Pickled):
     """An array that a block keeps, and usually learns.
 
     Parameters
@@ -95,6 +96,8 @@ class Parameter(ParameterValues, Pickled):
     def __setattr__(self, name: str, value: Any) -> None:
         if name in MISPLACED_ON_PARAMETER and type(self) is Parameter:
             raise misplaced_setting(self, name, MISPLACED_ON_PARAMETER[name])
+        if name == "_shape" and value is not None:  # GluonCV prunes networks by assigning lists
+            value = tuple(value)
         object.__setattr__(self, name, value)
 
     @property

@@ -39,6 +39,12 @@ class ParameterArrays:
         wanted = None if ctx is None and device is None else device_of(ctx, device)
         return self._tensor_on(wanted)
 
+    def _as_argument(self, device: Device) -> Tensor:
+        """What `hybrid_forward` is given. A subclass may change `data`, as weight dropout does."""
+        if type(self).data is ParameterArrays.data or modes.on_symbols:
+            return self._tensor_on(device)
+        return self.data(context_of(device))._tensor
+
     def list_data(self) -> list[Any]:
         """The live array on each device."""
         self._must_be("default", "list_row_sparse_data(row_id)")

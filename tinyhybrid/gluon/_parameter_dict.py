@@ -10,6 +10,7 @@ import numpy as np
 from .._core.errors import ArgumentError
 from .._files.atomic import PathLike
 from .._mxnet.frontend.pickles import Pickled
+from .._mxnet.frontend.private_names import ParameterDictNames
 from .._mxnet.operators.attrs import to_dtype
 from . import _saving
 from ._misplaced import MISPLACED, misplaced_setting
@@ -18,7 +19,7 @@ from ._parameter import Constant, Parameter
 _NO_DEFAULT: Any = object()
 
 
-class ParameterDict(Pickled, dict[str, Parameter]):
+class ParameterDict(Pickled, ParameterDictNames, dict[str, Parameter]):
     """Parameters by name. Looking one up takes its flat name or its path, whichever is the key.
 
     Parameters

@@ -142,8 +142,11 @@ class ParameterValues(ParameterArrays):
         """Move to another device, or to several."""
         if self._deferred_init is not None:
             self._deferred_init = self._deferred_init[0], devices_of(ctx)
-        else:
+        elif self._copies:
             self._place(self._tensors()[0], devices_of(ctx))
+        else:  # a ValueError, as in MXNet: model zoos catch it
+            hint = "Call .initialize(ctx=...) on the network."
+            raise ArgumentError(f"parameter {self.name!r} has not been initialized", hint)
 
     def reset_device(self, device: Any) -> None:
         """Move to another device, or to several."""

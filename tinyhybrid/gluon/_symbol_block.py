@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -120,6 +121,20 @@ class SymbolBlock(HybridBlock):
         for variable, parameter in own.items():
             if solver.spec(variable) is not UNKNOWN:
                 parameter.shape = solver.spec(variable).shape
+
+    def _collect_params_with_prefix(self, prefix: str = "") -> dict[str, Parameter]:
+        """As a child it leaves out what its names all begin with, such as `ssd0_`, as in MXNet.
+
+        That is another number each time that the network is built.
+        """
+        found = super()._collect_params_with_prefix(prefix)
+        if not prefix:
+            return found
+        shared = f"{prefix}.{os.path.commonprefix(list(self._reg_params))}"  # noqa: RUF071
+        return {
+            f"{prefix}.{name.removeprefix(shared)}" if name.startswith(shared) else name: parameter
+            for name, parameter in found.items()
+        }
 
     def _feeds(self, args: Any) -> dict[str, Tensor]:
         arrays = flatten(args, Handle)[0]

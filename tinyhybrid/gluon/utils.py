@@ -14,6 +14,7 @@ from .._core.errors import ArgumentError, ShapeError, warn
 from .._core.spec import FLOAT32, FLOAT64
 from .._core.state import using
 from .._core.tensor import from_numpy
+from .._files.atomic import replace_file
 from .._files.download import check_sha1, download
 from .._mxnet.frontend.checks import count
 from .._mxnet.frontend.context import Context, device_of
@@ -21,6 +22,7 @@ from .._mxnet.frontend.convert import tensor_from
 from .._mxnet.frontend.legacy import NDArray
 from .._mxnet.frontend.modes import modes
 from .._mxnet.frontend.numpy_array import default_kind
+from .._mxnet.frontend.private_names import _get_repo_file_url, _get_repo_url  # noqa: F401
 from ._hooks import HookHandle
 from ._parallel_apply import parallel_apply
 
@@ -30,6 +32,7 @@ __all__ = [
     "clip_global_norm",
     "download",
     "parallel_apply",
+    "replace_file",
     "shape_is_known",
     "split_and_load",
     "split_data",

@@ -1,5 +1,7 @@
 """Reading and changing images, which are arrays of (height, width, channels)."""
 
+from .._mxnet.frontend.old_names import also_importable_as as _also_importable_as
+from .._mxnet.frontend.private_names import _get_interp_method
 from ._augmenters import (
     Augmenter,
     BrightnessJitterAug,
@@ -71,3 +73,5 @@ __all__ = [
     "resize_short",
     "scale_down",
 ]
+__dir__ = __all__.copy
+_also_importable_as(__name__, "image")

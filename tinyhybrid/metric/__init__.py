@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from .. import ndarray  # GluonTS takes it from here
 from ._base import CustomMetric, EvalMetric, check_label_shapes
 from ._classification import (
     F1,

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 from .._core.errors import ArgumentError
 from .._mxnet.frontend.checks import unknown_argument
 from .._mxnet.frontend.pickles import Pickled
+from .._mxnet.frontend.private_names import OptimizerNames
 from ._direct import step_arrays, step_master_copy
 from ._rule import UpdateRule
 
@@ -41,7 +42,7 @@ def _of_progress(name: str, doc: str) -> Any:
     )
 
 
-class Optimizer(UpdateRule, Pickled):
+class Optimizer(UpdateRule, OptimizerNames, Pickled):
     """The base class. To write your own, override `create_state` and `update`.
 
     Each setting is an attribute, which may be changed between any two steps.

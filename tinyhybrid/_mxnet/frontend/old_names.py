@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import importlib
 import sys
+from collections.abc import Callable
+from types import ModuleType
 
 from ..symbol_format.spelling import mxnet_operators
 
@@ -13,6 +16,17 @@ def also_importable_as(package: str, *submodules: str) -> None:
     for name in submodules:
         sys.modules[f"{package}.{name}"] = module
         setattr(module, name, module)
+
+
+def imported_when_used(package: str, *submodules: str) -> Callable[[str], ModuleType]:
+    """The `__getattr__` for a package with submodules that few programs need."""
+
+    def missing(name: str) -> ModuleType:
+        if name not in submodules:
+            raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        return importlib.import_module(f"{package}.{name}")
+
+    return missing
 
 
 def no_such_function(module: str, name: str) -> AttributeError:

@@ -19,6 +19,8 @@ from .titles import title_of
 OPERATORS: dict[str, Operator] = {}
 #: Settings that tuned MXNet's engine and never changed a result. Any operator accepts them.
 HINTS = frozenset({"workspace", "cudnn_tune", "cudnn_off", "num_args"})
+#: Settings that MXNet ignores and libraries pass, which ask for what the operator does anyway.
+_REDUNDANT = frozenset({("broadcast_mul", "axis", "-1")})
 
 
 class Operator(Composite):
@@ -111,7 +113,7 @@ class Operator(Composite):
                     attrs[key] = converters[key][0](value)
                 except (TypeError, ValueError, OverflowError):
                     raise self.error(f"{key} must be {converters[key][1]}, not {value!r}") from None
-            elif key not in HINTS:
+            elif key not in HINTS and (self.name, key, str(value)) not in _REDUNDANT:
                 raise self._unknown(key)
         if not self._required_attrs <= attrs.keys():
             missing = ", ".join(sorted(self._required_attrs - attrs.keys()))

@@ -67,7 +67,7 @@ def var(
         "__profiler_scope__": profiler_scope,
         **kwargs,
     }
-    notes = {nodes.note_key(key): value for key, value in checked_notes(attr or {}).items()}
+    notes = {nodes.note_key(key): value for key, value in _notes_from(attr).items()}
     notes.update((key, str(value)) for key, value in hints.items() if value is not None)
     return Symbol._wrap(nodes.variable(name, {**current_notes(), **notes}))
 
@@ -153,8 +153,16 @@ def _for_a_node(for_arrays: Callable[..., Any], direct: Any) -> list[Parameter]:
     return own + [each for each in by_name(name=None, attr=None) if each.name not in names]
 
 
+def _notes_from(attr: Mapping[str, Any] | None) -> dict[str, str]:
+    """All must be text, but for an initialiser."""
+    notes = dict(attr or {})
+    if hasattr(notes.get("__init__"), "dumps"):
+        notes["__init__"] = notes["__init__"].dumps()
+    return checked_notes(notes)
+
+
 def _take_notes(kwargs: dict[str, Any]) -> dict[str, str]:
-    notes = checked_notes(kwargs.pop("attr", None) or {})
+    notes = _notes_from(kwargs.pop("attr", None))
     for key in [key for key in kwargs if key in nodes.PLAIN_NOTES or nodes.is_dunder(key)]:
         notes[key] = str(kwargs.pop(key))
     return notes

@@ -98,6 +98,12 @@ def _flip(add: Add, node: GraphNode, x: Value) -> Value:
     return add("reverse", x, axis=len(_shape(node)) - (2 if "left" in node.op.name else 3))
 
 
+@_mends("zeros_like", "ones_like")
+def _filled_like(add: Add, node: GraphNode, x: Value, *, dtype: Any) -> Value:
+    """MXNet ignores the dtype."""
+    return None if dtype is None else add("Cast", add(node.op.name, x), dtype=dtype)
+
+
 @_mends("Activation")
 def _activation(add: Add, node: GraphNode, x: Value, *, act_type: str) -> Value:
     if act_type == "log_sigmoid":

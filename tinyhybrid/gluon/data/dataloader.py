@@ -14,6 +14,7 @@ from ..._mxnet.frontend.checks import count
 from ..._mxnet.frontend.context import Context
 from ..._mxnet.frontend.frames import by_position
 from ..._mxnet.frontend.legacy import NDArray
+from ..._mxnet.frontend.private_names import _MultiWorkerIter  # noqa: F401
 from ._stacking import default_batchify_fn
 from .batchify import Stack
 from .dataset import _gatherer_of
@@ -23,6 +24,14 @@ __all__ = ["DataLoader", "default_batchify_fn", "default_mp_batchify_fn"]
 __dir__ = __all__.copy
 
 default_mp_batchify_fn = default_batchify_fn
+
+
+def __getattr__(name: str) -> Any:
+    if name != "ForkingPickler":  # GluonNLP takes it from here. It is slow to import
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from multiprocessing.reduction import ForkingPickler
+
+    return ForkingPickler
 
 
 class DataLoader:
@@ -110,7 +119,7 @@ class DataLoader:
     def __iter__(self) -> Iterator[Any]:
         if self._pinned is None:
             return self._batches()
-        return (_moved(batch, self._pinned) for batch in self._batches())
+        return (_as_in_context(batch, self._pinned) for batch in self._batches())
 
     def _batches(self) -> Iterator[Any]:
         load = functools.partial(_load_samples, self._dataset, self._batchify_fn)
@@ -128,11 +137,11 @@ class DataLoader:
         return {**vars(self), "_idle_workers": []}
 
 
-def _moved(batch: Any, ctx: Context) -> Any:
+def _as_in_context(batch: Any, ctx: Context) -> Any:
     if type(batch) in (list, tuple):
-        return type(batch)(_moved(part, ctx) for part in batch)
+        return type(batch)(_as_in_context(part, ctx) for part in batch)
     if isinstance(batch, dict):
-        return {key: _moved(part, ctx) for key, part in batch.items()}
+        return {key: _as_in_context(part, ctx) for key, part in batch.items()}
     return batch.as_in_context(ctx) if isinstance(batch, NDArray) else batch
 
 

@@ -32,13 +32,20 @@ class MissingWeightsError(Error, FileNotFoundError):
     """Pretrained weights that could not be found."""
 
 
+def weights_folder(root: Any) -> Path:
+    return Path(Path(mxnet_home(), "models") if root is None else root).expanduser()
+
+
+def files_of(name: str, folder: Path) -> list[Path]:
+    """A network's weight files. MXNet's names end in the first eight digits of a checksum."""
+    patterns = (f"{glob.escape(name)}{end}.params" for end in ("", "-" + "[0-9a-f]" * 8))
+    return [file for pattern in patterns for file in sorted(folder.glob(pattern))]
+
+
 def load_pretrained(net: Block, name: str, ctx: Any, device: Any, root: Any) -> None:
     """Fill every parameter of `net` with trained values, or raise."""
-    folder = Path(Path(mxnet_home(), "models") if root is None else root).expanduser()
-    # MXNet's names end in the first eight digits of a checksum.
-    patterns = (f"{glob.escape(name)}{end}.params" for end in ("", "-" + "[0-9a-f]" * 8))
-    files = [file for pattern in patterns for file in sorted(folder.glob(pattern))]
-    if files:
+    folder = weights_folder(root)
+    if files := files_of(name, folder):
         net.load_parameters(files[0], ctx, device=device)
         return
     where = f"Put MXNet's {name}-xxxxxxxx.params, or your own {name}.params, in {folder}."

@@ -7,10 +7,11 @@ from typing import Any
 
 from ... import ndarray
 from ..._core.errors import ArgumentError
+from ..._core.state import state
 from ..._mxnet.frontend.handle import Handle
 from ..._mxnet.frontend.numpy_array import default_kind
 from ..block import Block, HybridBlock
-from ._sequences import Steps, of_kind, zeros_maker
+from ._sequences import Steps, of_kind, with_batch_of, zeros_maker
 
 
 def first_states(
@@ -69,6 +70,8 @@ class RecurrentCell(Block):
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         self._counter += 1
+        if state.trace is not None and len(args) > 1:
+            args = (args[0], with_batch_of(args[0], 0, args[1]), *args[2:])
         return super().__call__(*args, **kwargs)
 
     def unroll(

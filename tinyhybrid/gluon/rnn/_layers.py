@@ -19,7 +19,7 @@ from ..._mxnet.operators.legacy.network.recurrent import Stack, rnn_by_parts
 from .._saving import LoadError
 from ..block import HybridBlock
 from ._cell import checked_states, first_states
-from ._sequences import zeros_maker
+from ._sequences import with_batch_of, zeros_maker
 
 _ROLES = ("i2h_weight", "h2h_weight", "i2h_bias", "h2h_bias", "h2r_weight")
 _UNFUSED = re.compile(r"_unfused\.(\d+)\.(?:([lr])_cell\.)?(\w+)")
@@ -114,6 +114,8 @@ class RecurrentLayer(HybridBlock):
     def __call__(self, inputs: Any, states: Any = None, sequence_length: Any = None) -> Any:
         if (sequence_length is not None) != self._stack.use_sequence_length:
             raise ArgumentError("sequence_length and use_sequence_length=True go together")
+        if state.trace is not None:
+            states = with_batch_of(inputs, self._layout.index("N"), states)
         given = [inputs, states, sequence_length]
         while len(given) > 1 and given[-1] is None:
             given.pop()

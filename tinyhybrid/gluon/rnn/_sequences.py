@@ -8,8 +8,11 @@ from typing import Any
 from ... import ndarray, symbol
 from ..._core.errors import ArgumentError, ShapeError
 from ..._core.state import state
+from ..._core.tree import flatten, unflatten
 from ..._mxnet.frontend.handle import Handle
 from ..._mxnet.symbol import Symbol
+
+_FILLINGS = {"_zeros": 0, "_ones": 1, "_full": None}  # operators, and their values
 
 
 def functions_for(x: Any) -> Any:
@@ -39,6 +42,24 @@ def zeros_maker(x: Any, batch_axis: int) -> Callable[..., Any]:
         return F.broadcast_to(thin, shape=shape)
 
     return zeros
+
+
+def with_batch_of(x: Any, batch_axis: int, states: Any) -> Any:
+    """The states, with the batch size of `x` in those that were traced with 0 for it.
+
+    MXNet's symbols have no shapes, so its programs call `begin_state(batch_size=0)`, which asks
+    for the size to be inferred. Here it makes empty arrays.
+    """
+    if not isinstance(x, Handle) or x._is_symbol:
+        return states
+    arrays, nesting = flatten(states, Handle)
+    for position, old in enumerate(each._tensor for each in arrays):
+        maker = getattr(old.node, "op", None)
+        if maker is not None and maker.name in _FILLINGS and old.shape.count(0) == 1:
+            zeros = zeros_maker(x, batch_axis)(old.shape).astype(old.dtype, copy=False)
+            value = old.node.attrs.get("value", _FILLINGS[maker.name])
+            arrays[position] = zeros + value if value else zeros
+    return unflatten(nesting, arrays)
 
 
 class Steps:

@@ -32,15 +32,15 @@ def ones(*, shape: Shape, dtype: DType = FLOAT32) -> Tensor:
 
 
 @operator("zeros_like")
-def zeros_like(data: Tensor) -> Tensor:
-    """Zeros, with the shape and dtype of `data`."""
-    return ops.zeros_like(data)
+def zeros_like(data: Tensor, *, dtype: DType | None = None) -> Tensor:
+    """Zeros, with the shape of `data` and by default its dtype."""
+    return ops.astype(ops.zeros_like(data), dtype or data.dtype)
 
 
 @operator("ones_like")
-def ones_like(data: Tensor) -> Tensor:
-    """Ones, with the shape and dtype of `data`."""
-    return ops.full_like(data, 1)
+def ones_like(data: Tensor, *, dtype: DType | None = None) -> Tensor:
+    """Ones, with the shape of `data` and by default its dtype."""
+    return ops.astype(ops.full_like(data, 1), dtype or data.dtype)
 
 
 def _steps(size: int, start: Number, step: Number, repeat: int, dtype: DType) -> Tensor:

@@ -50,6 +50,16 @@ def all_finite(data: Tensor, *, init_output: Literal[True, "True", "1"] = True) 
     return _all(_finite(data))
 
 
+@operator("multi_sum_sq")
+def multi_sum_sq(*data: Tensor, num_arrays: int) -> Tensor:
+    """The sum of the squares of each array, as a float32 vector."""
+    if num_arrays != len(some(data)):
+        raise ArgumentError(f"num_arrays is {num_arrays}, but there are {len(data)} inputs")
+    wide = [ops.astype(flat(each), np.result_type(each.dtype, FLOAT32)) for each in data]
+    sums = [ops.astype(ops.sum_(each * each, axes=(0,), keepdims=True), FLOAT32) for each in wide]
+    return ops.concat(*sums, axis=0)
+
+
 @operator("_contrib_allclose")
 def allclose(
     a: Tensor, b: Tensor, *, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = True

@@ -10,6 +10,7 @@ import numpy as np
 
 from ...._core.errors import warn
 from ...._files.atomic import PathLike, atomic_write, expand
+from ...._files.download import MXNET_SERVER as _REPOSITORY
 from ...._files.download import Source, check_sha1, download_any, mxnet_home
 from ...._files.idx import load_idx
 from ...._files.progress import progress
@@ -19,7 +20,6 @@ from .._stacking import as_batch
 from ..dataset import Dataset, _Gather, _item, _side_by_side
 
 Transform = Callable[[Any, Any], Any] | None
-_REPOSITORY = "https://apache-mxnet.s3-accelerate.dualstack.amazonaws.com/"
 
 
 class _InMemory(Dataset):

@@ -24,7 +24,7 @@ def weight_shape(
     return (whole, *kernel, split) if last else (whole, split, *kernel)
 
 
-def _check_weight(
+def check_weight(
     data: Shape, weight: Shape, outputs: int, kernel: Shape, groups: int, last: bool, back: bool
 ) -> None:
     axis = -1 if last else 1
@@ -48,7 +48,7 @@ def _check_weight(
         )
 
 
-def _window(kernel: Shape, stride: Shape, dilate: Shape, pad: Shape) -> ops.Window:
+def window_of(kernel: Shape, stride: Shape, dilate: Shape, pad: Shape) -> ops.Window:
     rank = len(kernel)
     stride, pad = per_axis("stride", stride, rank, 1), per_axis("pad", pad, rank, 0)
     return ops.Window(kernel, stride, pad, pad, per_axis("dilate", dilate, rank, 1))
@@ -76,9 +76,9 @@ def convolution(
     axis 1 of the data and of the weight comes last instead.
     """
     last = check_axes(data.shape, layout, len(kernel))
-    _check_weight(data.shape, weight.shape, num_filter, kernel, num_group, last, back=False)
+    check_weight(data.shape, weight.shape, num_filter, kernel, num_group, last, back=False)
     x, w = channels_first(data, last), channels_first(weight, last)
-    y = ops.conv(x, w, window=_window(kernel, stride, dilate, pad), groups=num_group)
+    y = ops.conv(x, w, window=window_of(kernel, stride, dilate, pad), groups=num_group)
     return channels_back(with_bias(y, bias, no_bias, 1), last)
 
 
@@ -107,9 +107,9 @@ def deconvolution(
     """
     rank = len(kernel)
     last = check_axes(data.shape, layout, rank)
-    _check_weight(data.shape, weight.shape, num_filter, kernel, num_group, last, back=True)
+    check_weight(data.shape, weight.shape, num_filter, kernel, num_group, last, back=True)
     x, w = channels_first(data, last), channels_first(weight, last)
-    window, adj = _window(kernel, stride, dilate, pad), per_axis("adj", adj, rank, 0)
+    window, adj = window_of(kernel, stride, dilate, pad), per_axis("adj", adj, rank, 0)
     axes = range(rank)
     whole = tuple((x.shape[2 + i] - 1) * window.stride[i] + window.reach[i] for i in axes)
     if any(target_shape):
@@ -129,7 +129,7 @@ def deconvolution(
     return channels_back(with_bias(y, bias, no_bias, 1), last)
 
 
-def _related(data: Shape, attrs: dict[str, Any], transposed: bool) -> dict[str, Shape]:
+def related_shapes(data: Shape, attrs: dict[str, Any], transposed: bool) -> dict[str, Shape]:
     kernel, outputs = attrs["kernel"], attrs["num_filter"]
     last = check_axes(data, attrs["layout"], len(kernel))
     inputs = data[-1 if last else 1]
@@ -137,5 +137,5 @@ def _related(data: Shape, attrs: dict[str, Any], transposed: bool) -> dict[str, 
     return weight if attrs["no_bias"] else {**weight, "bias": (outputs,)}
 
 
-convolution.relate(lambda data, **attrs: _related(data, attrs, transposed=False))
-deconvolution.relate(lambda data, **attrs: _related(data, attrs, transposed=True))
+convolution.relate(lambda data, **attrs: related_shapes(data, attrs, transposed=False))
+deconvolution.relate(lambda data, **attrs: related_shapes(data, attrs, transposed=True))
