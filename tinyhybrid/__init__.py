@@ -42,6 +42,7 @@ _MODULES = [
     "ndarray",
     "numpy",
     "numpy_extension",
+    "onnx",
     "operator",
     "optimizer",
     "pickling",
@@ -94,7 +95,6 @@ _MEMBERS = {  # name: the module that has it
 _ABSENT = {
     "callback": "It served the Module API; write the training loop with gluon.Trainer.",
     "monitor": "Use tinyhybrid.widgets.monitor.",
-    "onnx": "HybridBlock.export writes files that MXNet can convert.",
     "profiler": "Use tinyhybrid.widgets.profile.",
     "rnn": "Use gluon.rnn.",
 }
