@@ -31,6 +31,14 @@ INLINE Work work_of(const Job *job, i64 index, int worker) {
                   job->w + group * c->filters * depth, in, in + inputs};
 }
 
+/* The sizes of the gradients' tiles. With WebAssembly's few registers (see gemm.h) they are
+ * smaller, and dw takes a pass for each vector of a pixel. */
+#ifdef __wasm__
+enum { DX_TAPS = 5, DW_FILTERS = 2, DW_TAPS = 4, PASS = LANES };
+#else
+enum { DX_TAPS = TILE_ROWS, DW_FILTERS = 3, DW_TAPS = 3, PASS = WIDTH };
+#endif
+
 enum Operand { X, Y };
 enum Way { LOAD, STORE };
 static void move(const Work *w, enum Way way, enum Operand operand) {
@@ -68,29 +76,29 @@ static void forward_task(const void *job, i64 index, int worker) {
     move(&w, LOAD, X);
     i64 filter = 0;
     for (; w.filters - filter > 4 && w.filters - filter != 8; filter += 6)
-        forward_rows(6, &w, filter);
+        for (int r = 0; r < 6; r += LOOP_ROWS) forward_rows(LOOP_ROWS, &w, filter + r);
     for (; filter < w.filters; filter += 4) forward_rows(4, &w, filter);
     move(&w, STORE, Y);
 }
 
-/* A tile has six taps of one window, summed over the filters. They are added to where they met. */
+/* A tile has some taps of a window, summed over the filters. They are added to where they met. */
 static void data_grad_task(const void *job, i64 index, int worker) {
     Work w = work_of(job, index, worker);
     const i64 pixels = w.p->out.pixels, depth = w.depth, filters = w.filters;
     move(&w, LOAD, Y);
     memset(w.in, 0, (w.out - w.in) * sizeof(float));
-    for (i64 k = 0; k < depth; k += TILE_ROWS) {
+    for (i64 k = 0; k < depth; k += DX_TAPS) {
         const i64 *row_at = w.job->plan->rows + k, rows = depth - k;
         const float *weights[TILE_ROWS];
-        UNROLL for (int r = 0; r < TILE_ROWS; r++) weights[r] = w.w + MIN(k + r, depth - 1);
+        UNROLL for (int r = 0; r < DX_TAPS; r++) weights[r] = w.w + MIN(k + r, depth - 1);
         for (i64 pixel = 0; pixel < pixels; pixel++) {
             Tile sum;
             clear_tile(sum);
             for (i64 f = 0; f < filters; f++)
-                add_to_tile(sum, TILE_ROWS, 2, weights, f * depth,
+                add_to_tile(sum, DX_TAPS, 2, weights, f * depth,
                             w.out + (f * pixels + pixel) * WIDTH);
             float *window = w.in + w.p->corners[pixel] * WIDTH;
-            UNROLL for (int r = 0; r < TILE_ROWS; r++) {
+            UNROLL for (int r = 0; r < DX_TAPS; r++) {
                 if (r >= rows) break;
                 float *to = window + row_at[r];
                 AT(to) += sum[r][0], AT(to + LANES) += sum[r][1];
@@ -100,30 +108,31 @@ static void data_grad_task(const void *job, i64 index, int worker) {
     move(&w, STORE, X);
 }
 
-/* Each task writes its own sum for dw. A tile is 3 filters by 3 taps, over all the pixels. */
+/* Each task writes its own sum for dw. A tile is some filters by some taps, over all pixels. */
 static void weight_grad_task(const void *job, i64 index, int worker) {
     Work w = work_of(job, index, worker);
     const i64 pixels = w.p->out.pixels, *corners = w.p->corners;
     float *dw = w.job->scratch + index * w.filters * w.depth;
     move(&w, LOAD, X);
     move(&w, LOAD, Y);
-    for (i64 f = 0; f < w.filters; f += 3)
-        for (i64 k = 0; k < w.depth; k += 3) {
-            const float *dy[3], *x[3];
-            UNROLL for (int r = 0; r < 3; r++) {
+    for (i64 f = 0; f < w.filters; f += DW_FILTERS)
+        for (i64 k = 0; k < w.depth; k += DW_TAPS) {
+            const float *dy[DW_FILTERS], *x[DW_TAPS];
+            UNROLL for (int r = 0; r < DW_FILTERS; r++)
                 dy[r] = w.out + MIN(f + r, w.filters - 1) * pixels * WIDTH;
-                x[r] = w.in + w.job->plan->rows[MIN(k + r, w.depth - 1)];
-            }
-            vec sum[3][3] = {0};
-            for (i64 pixel = 0; pixel < pixels; pixel++)
-                UNROLL for (int lane = 0; lane < WIDTH; lane += LANES)
-                    UNROLL for (int s = 0; s < 3; s++) {
-                        vec met = AT(x[s] + corners[pixel] * WIDTH + lane);
-                        UNROLL for (int r = 0; r < 3; r++)
-                            sum[r][s] += AT(dy[r] + pixel * WIDTH + lane) * met;
-                    }
-            UNROLL for (int r = 0; r < 3; r++)
-                UNROLL for (int s = 0; s < 3; s++)
+            UNROLL for (int s = 0; s < DW_TAPS; s++)
+                x[s] = w.in + w.job->plan->rows[MIN(k + s, w.depth - 1)];
+            vec sum[DW_FILTERS][DW_TAPS] = {0};
+            for (int first = 0; first < WIDTH; first += PASS)
+                for (i64 pixel = 0; pixel < pixels; pixel++)
+                    UNROLL for (int lane = 0; lane < PASS; lane += LANES)
+                        UNROLL for (int s = 0; s < DW_TAPS; s++) {
+                            vec met = AT(x[s] + corners[pixel] * WIDTH + first + lane);
+                            UNROLL for (int r = 0; r < DW_FILTERS; r++)
+                                sum[r][s] += AT(dy[r] + pixel * WIDTH + first + lane) * met;
+                        }
+            UNROLL for (int r = 0; r < DW_FILTERS; r++)
+                UNROLL for (int s = 0; s < DW_TAPS; s++)
                     if (f + r < w.filters && k + s < w.depth)
                         dw[(f + r) * w.depth + k + s] = horizontal_sum(sum[r][s]);
         }

@@ -77,9 +77,9 @@ INLINE void whole_tiles(int rows, Product c, Matrix a, Panels b, i64 depth) {
                                                const Panels *b, i64 depth) {                   \
         whole_tiles(rows, *c, (Matrix){a->at, row, column}, *b, depth);                        \
     }
-WHOLE_TILES(six_rows, 6, a->row, 1)
+WHOLE_TILES(six_rows, LOOP_ROWS, a->row, 1)
 WHOLE_TILES(four_rows, 4, a->row, 1)
-WHOLE_TILES(six_columns, 6, 1, a->column)
+WHOLE_TILES(six_columns, LOOP_ROWS, 1, a->column)
 WHOLE_TILES(four_columns, 4, 1, a->column)
 
 __attribute__((noinline)) static void edge_tiles(const Product *c, i64 i, const Matrix *a,

@@ -8,6 +8,14 @@
 enum { TILE_ROWS = 6, TILE_COLUMNS = 2 * LANES };
 typedef vec Tile[TILE_ROWS][2];
 
+/* WebAssembly needs a register for each product before it is added, and a browser keeps one for
+ * itself. A whole tile would spill and take 1.7 times as long, so there a loop sums half of one. */
+#ifdef __wasm__
+enum { LOOP_ROWS = TILE_ROWS / 2 };
+#else
+enum { LOOP_ROWS = TILE_ROWS };
+#endif
+
 INLINE void clear_tile(Tile sum) {
     UNROLL for (int i = 0; i < TILE_ROWS; i++) sum[i][0] = sum[i][1] = (vec){0};
 }
