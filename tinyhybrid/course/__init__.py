@@ -1,5 +1,11 @@
-"""The course's exercises check themselves: `check("arrays.standardise", my_function)`."""
+"""What the lessons use: exercises that check themselves, and figures.
+
+`check("arrays.standardise", my_function)` judges an attempt.
+"""
 
 from ._check import Result, check, exercises
+from ._figure import Figure
+from ._pictures import pictures
+from ._plot import plot
 
-__all__ = ["Result", "check", "exercises"]
+__all__ = ["Figure", "Result", "check", "exercises", "pictures", "plot"]

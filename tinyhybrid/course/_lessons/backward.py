@@ -5,9 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from .._exercise import call, compare, exercise, numbers, require
+
+
+def _exact(x: Any, axis: int) -> Any:
+    return x - np.logaddexp.reduce(x, axis, keepdims=True)
 
 
 def _shifted_by(x: Any, shift: Any) -> Any:
@@ -27,18 +30,18 @@ def _backward(dy: Any, y: Any) -> Any:
     wrong={
         "overflows": lambda: (lambda x: _shifted_by(x, 0), _backward),
         "its own largest": lambda: (lambda x: _shifted_by(x, x.max()), _backward),
-        "rounds to 0": lambda: (lambda x: np.log(special.softmax(x, 1)), _backward),
-        "That is softmax": lambda: (lambda x: special.softmax(x, 1), _backward),
+        "rounds to 0": lambda: (lambda x: np.log(np.exp(_exact(x, 1))), _backward),
+        "That is softmax": lambda: (lambda x: np.exp(_exact(x, 1)), _backward),
         "whole row": lambda: (_forward, lambda dy, y: dy * (1 - np.exp(y))),
         "wrong sign": lambda: (_forward, lambda dy, y: -_backward(dy, y)),
     },
 )
 def log_softmax(forward: Any, backward: Any) -> str:
     x, dy = np.random.default_rng(0).normal(size=(2, 3, 5))
-    y = special.log_softmax(x, 1)
+    y = _exact(x, 1)
     hints = {
         "That is softmax. Return its logarithm.": np.exp(y),
-        "Sum over the classes, which are axis 1.": special.log_softmax(x, 0),
+        "Sum over the classes, which are axis 1.": _exact(x, 0),
     }
     compare(call(forward, x.copy()), y, "the forward result", hints)
     for scores, advice in [
@@ -49,10 +52,10 @@ def log_softmax(forward: Any, backward: Any) -> str:
         with np.errstate(all="ignore"):
             result = numbers(call(forward, scores.copy()))
         require(np.isfinite(result).all(), advice)
-        compare(result, special.log_softmax(scores, 1), "the result for large scores")
+        compare(result, _exact(scores, 1), "the result for large scores")
 
     nudges = 1e-6 * np.eye(x.size).reshape(-1, *x.shape)
-    slopes = (special.log_softmax(x + nudges, -1) - special.log_softmax(x - nudges, -1)) / 2e-6
+    slopes = (_exact(x + nudges, -1) - _exact(x - nudges, -1)) / 2e-6
     measured = (slopes * dy).sum((1, 2)).reshape(x.shape)
     hints = {"Each score affects its whole row: sum `dy` over the row.": dy * (1 - np.exp(y))}
     compare(call(backward, dy.copy(), y.copy()), measured, "the gradient", hints)
