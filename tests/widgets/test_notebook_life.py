@@ -90,7 +90,7 @@ def test_a_shown_log_does_not_keep_its_network_alive(end):
         step = functools.partial(fit, net, None if end == "failed" else trainer)
         log = w.train(step, net, trainer, 3, boundary=boundary, paused=end == "stopped")
         log.stop() if end == "stopped" else log.wait()
-        log._thread.join()
+        log._worker.join()
         assert log.state == end
         del step
     widget, dropped = log.widget, [weakref.ref(net), weakref.ref(net.weight)]

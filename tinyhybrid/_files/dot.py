@@ -6,11 +6,16 @@ import shutil
 import subprocess
 
 from .._core.errors import Error
+from .._host import IN_BROWSER
 
 _SYSTEM_LIBRARIES = "libx11-6 libxext6 libxrender1 libglib2.0-0 libexpat1"
 
 
 def run_dot(source: str, format: str) -> str:
+    if IN_BROWSER:
+        from .._host.browser import libraries
+
+        return libraries.run_dot(source, format)
     try:
         import pygraphviz
 

@@ -10,6 +10,7 @@ from typing import Any
 from .._core.errors import Error
 from .._core.origin import current_origin
 from .._core.state import PerThread
+from .._host import Condition, Thread
 
 _SAME_PATH = "Every device must go through the same SyncBatchNorm layers, in the same order."
 
@@ -19,7 +20,7 @@ class Team:
 
     def __init__(self, size: int) -> None:
         self.size = size
-        self._changed = threading.Condition()
+        self._changed = Condition()
         self._arrived: dict[int, tuple[str, Any]] = {}
         self._results: dict[int, Any] = {}
         self._someone_left = False
@@ -71,7 +72,7 @@ def run_together(jobs: Sequence[Callable[[], Any]]) -> list[Any]:
         finally:
             team.leave()
 
-    threads = [threading.Thread(target=work, args=(i,), daemon=True) for i in range(len(jobs))]
+    threads = [Thread(target=work, args=(i,), daemon=True) for i in range(len(jobs))]
     try:
         for thread in threads:
             thread.start()

@@ -273,3 +273,24 @@ def test_a_new_loader_goes_on_from_a_saved_random_state(count):
     second, resumed = epoch(unbroken), make()
     mx.random.set_state(json.loads(saved))
     assert epoch(resumed).tolist() == second.tolist() != first.tolist()
+
+
+def test_a_browser_makes_the_batches_of_workers_and_leaves_the_same_random_state(monkeypatch):
+    def epochs():
+        mx.random.seed(3)
+        np.random.seed(3)
+        own = np.random.default_rng(3)
+        noisy = mx.gluon.data.SimpleDataset(range(6)).transform(
+            lambda i: np.array([i, own.random(), np.random.rand(), float(mx.np.random.rand())])
+        )
+        loader = mx.gluon.data.DataLoader(noisy, 2, shuffle=True, num_workers=2)
+        return [
+            (batch.asnumpy().tolist(), own.random(), np.random.rand(), float(mx.np.random.rand()))
+            for _ in range(2)
+            for batch in loader
+        ]
+
+    in_processes = epochs()
+    monkeypatch.setattr("tinyhybrid.gluon.data.dataloader.IN_BROWSER", True)
+    monkeypatch.setattr("tinyhybrid.gluon.data._workers.load_in_parallel", None)
+    assert epochs() == in_processes

@@ -90,6 +90,8 @@ def _one_of(choices: tuple[Any, ...]) -> Converter:
 
 def to_dtype(value: Any) -> DType:
     """As `numpy.dtype`, but only plain numbers, and None means float32."""
+    if value is int or (isinstance(value, str) and value == "int"):
+        return np.dtype("int64")  # in a browser too, where NumPy would make it 32 bits
     try:
         dtype = np.dtype("float32" if value is None else value)
     except SyntaxError:  # NumPy parses text with commas as a list of fields

@@ -6,15 +6,18 @@ generator gets a seed for each batch, whichever worker makes that batch.
 
 from __future__ import annotations
 
+import contextlib
 import gc
 import random
 import sys
 import zlib
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from ..._core import ops
+from ..._core.assign import overwrite
 from ..._core.device import CPU
 
 
@@ -50,11 +53,31 @@ class Generators:
         if torch := sys.modules.get("torch"):
             torch.default_generator.manual_seed(torchs)
 
+    @contextlib.contextmanager
+    def borrowed(self) -> Iterator[None]:
+        """Afterwards they are as they were, as though another process had drawn from them."""
+        before = [(each, _state_of(each)) for each, _, _ in self._kept.values()]
+        counter = ops.random.counter(CPU)
+        ours, numpys, pythons = ops.copy(counter), np.random.get_state(False), random.getstate()
+        try:
+            yield
+        finally:
+            for generator, state in before:
+                _set_state(generator, state)
+            overwrite(counter, ours)
+            np.random.set_state(numpys)
+            random.setstate(pythons)
+
     def put_back(self) -> None:
         """Leave the generators as they were found, and let go of them."""
         for generator, state, _ in self._kept.values():
             _set_state(generator, state)
         self._kept.clear()
+
+
+def numpy_checksum() -> int:
+    """Of the state of NumPy's global generator. It is the same in every version of Python."""
+    return zlib.crc32(_as_bytes(np.random.get_state(legacy=False)))
 
 
 def _state_of(generator: Any) -> Any:

@@ -19,12 +19,9 @@ import sys
 import traceback
 import warnings
 import weakref
-import zlib
 from collections.abc import Callable, Iterator
 from concurrent import futures
 from typing import IO, TYPE_CHECKING, Any
-
-import numpy as np
 
 from ..._core import ops
 from ..._core.device import CPU
@@ -32,7 +29,7 @@ from ..._core.errors import Error
 from ..._core.state import using
 from ..._cpu import machine
 from ..._mxnet.frontend.modes import modes
-from ._generators import Generators
+from ._generators import Generators, numpy_checksum
 
 if TYPE_CHECKING:
     from .dataloader import DataLoader
@@ -99,11 +96,21 @@ def load_in_parallel(loader: DataLoader, load: Load) -> Iterator[Any]:
                 processes.close()
 
 
+def load_in_place(loader: DataLoader, load: Load) -> Iterator[Any]:
+    """Where there can be no workers: the batches that they would make, random numbers and all."""
+    seed, generators = _epoch_seed(), Generators()
+    generators.find_new()
+    for number, indices in enumerate(loader._batch_sampler):
+        with using(recording=False, training=False, device=CPU), generators.borrowed():
+            batch = _seeded_batch(load, indices, (*seed, number), generators, number == 0)
+        yield batch
+
+
 def _epoch_seed() -> tuple[int, int]:
     """New in each epoch, and fixed by `mx.random.seed` and `numpy.random.seed` together."""
     with using(device=CPU, trace=None, observers=()):
         key = int(ops.random.next_key().numpy()[0]) % 2**64
-    return key, zlib.crc32(pickle.dumps(np.random.get_state(legacy=False)))
+    return key, numpy_checksum()
 
 
 class _Lost(Exception):

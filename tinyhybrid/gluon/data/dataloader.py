@@ -10,6 +10,7 @@ import numpy as np
 
 from ..._core.errors import ArgumentError
 from ..._core.state import state
+from ..._host import IN_BROWSER
 from ..._mxnet.frontend.checks import count
 from ..._mxnet.frontend.context import Context
 from ..._mxnet.frontend.frames import by_position
@@ -54,7 +55,7 @@ class DataLoader:
         Makes a batch from a list of samples. By default they are stacked.
     num_workers : int
         How many processes prepare batches. None is started if whole batches can be cut straight
-        from arrays, which is faster than receiving them.
+        from arrays, which is faster than receiving them. A browser makes the same batches itself.
     prefetch : int
         How many batches the workers may be ahead. By default, two each.
     thread_pool : bool
@@ -129,9 +130,9 @@ class DataLoader:
             return (_load_whole(gather, load, indices) for indices in self._batch_sampler)
         if self._num_workers == 0:
             return (load(indices) for indices in self._batch_sampler)
-        from ._workers import load_in_parallel
+        from ._workers import load_in_parallel, load_in_place
 
-        return load_in_parallel(self, load)
+        return (load_in_place if IN_BROWSER else load_in_parallel)(self, load)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_idle_workers": []}

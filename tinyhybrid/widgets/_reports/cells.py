@@ -5,12 +5,13 @@ from __future__ import annotations
 import functools
 import sys
 import threading
-import time
 import weakref
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ..._files.progress import notebook
+from ..._host import Background
+from ..._host.background import Wait, Work
 from .._turns import between_steps, is_taken
 
 
@@ -73,13 +74,13 @@ def _starts(_: Any) -> None:
 def _start_watching() -> None:
     """A cell that trains may take an hour, and views are out of date from its first step."""
 
-    def watch() -> None:
+    def watch() -> Work:
         while True:
-            time.sleep(_LOOK_EVERY)
+            yield Wait(seconds=_LOOK_EVERY)
             with between_steps():
                 _tell(lambda follower: follower._mark_outdated())
 
-    threading.Thread(target=watch, name="tinyhybrid views", daemon=True).start()
+    Background(watch()).start()
 
 
 def _ended(_: Any) -> None:

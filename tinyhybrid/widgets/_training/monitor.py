@@ -13,6 +13,7 @@ import numpy as np
 
 from ..._core.errors import ArgumentError, Error
 from ..._files.progress import notebook
+from ..._host import thread_time
 from ..._mxnet.frontend.handle import Handle
 from ...gluon import Block
 from .._drawing import svg
@@ -175,12 +176,12 @@ class TrainingLog(Report):
             self._measure_at = now + self._earned_at - time.process_time()
         due = now >= self._measure_at and count % self._stride == 0
         if self._layers.before is not None or due or count + 2 == self._steps:
-            start = time.thread_time()  # which, unlike the clock, leaves out other programs
+            start = thread_time()  # which, unlike the clock, leaves out other programs
             if self._layers.before is not None:
                 self._measure(count + 1)
             if due or count + 2 == self._steps:
                 self._layers.remember()
-            pause = (time.thread_time() - start) / _SHARE
+            pause = (thread_time() - start) / _SHARE
             self._earned_at = max(self._earned_at, time.process_time() - _CREDIT / _SHARE) + pause
 
     def _draw_if_due(self) -> None:
@@ -278,7 +279,7 @@ class TrainingLog(Report):
 
     def _publish(self, at_rest: bool = False) -> None:
         """Redraw, in the thread that trains. Now and then the saved picture is renewed too."""
-        now, start = time.perf_counter(), time.thread_time()
+        now, start = time.perf_counter(), thread_time()
         if self._boundary is not None and self.history["step"] and (at_rest or self._widget):
             try:
                 self._boundary.update()
@@ -294,7 +295,7 @@ class TrainingLog(Report):
                     self._save_at = now + _SAVE_EVERY
                     self._refresh_picture()
         held_up = min((time.perf_counter() - now) / _SHARE, 2)  # longer on a busy machine
-        self._draw_at = now + max(0.1, held_up, (time.thread_time() - start) / _SHARE)
+        self._draw_at = now + max(0.1, held_up, (thread_time() - start) / _SHARE)
 
     def _changes(self) -> bool:
         return True

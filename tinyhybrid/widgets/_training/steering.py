@@ -1,13 +1,11 @@
-"""Training in a thread of its own, so that the kernel is free to hear the controls."""
+"""Training in the background, so that the kernel is free to hear the controls."""
 
 from __future__ import annotations
 
 import asyncio
 import atexit
-import contextvars
 import math
 import numbers
-import threading
 import time
 import traceback
 from collections.abc import Callable, Generator
@@ -17,6 +15,8 @@ from ..._core.errors import ArgumentError, Error
 from ..._core.state import state
 from ..._core.tracebacks import users_line
 from ..._files.progress import notebook
+from ..._host import Background
+from ..._host.background import Wait, Work
 from ..._mxnet.frontend.context import _entered
 from ..._mxnet.frontend.modes import modes
 from ...gluon import Trainer, _naming
@@ -41,32 +41,29 @@ class Training(TrainingLog):
         self._bindings = Bindings(step, [trainer, *(block for _, block in _naming.walk(net))])
         self._cell, self._last_lr = this_cell(), None
         self._held = False  # while a cell runs that may give `step` another network
-        self._news = threading.Condition()
         self._orders: list[tuple[str, Any]] = []
         self._resting = False  # paused or ended, with every order obeyed and the picture drawn
         self._single = 0  # steps to take while paused
         settings = [(each, dict(vars(each))) for each in (state, modes, _entered)]
-        self._thread = threading.Thread(
-            target=contextvars.copy_context().run, args=(self._work, settings), daemon=True
-        )
+        self._worker = Background(self._work(settings))
+        self._news = self._worker.news
         if notebook():
             self._ipython_display_()
         _RUNS[id(net)] = self
         follow(self)
-        self._thread.start()
+        self._worker.start()
 
     def log(self, loss: Any = None, **others: Any) -> None:
         """Only for a monitor: `train` logs whatever `step` returns."""
         raise Error("w.train logs each step itself", hint="Have step() return a dict of values.")
 
     def _wait(self, timeout: float | None) -> None:
-        if threading.current_thread() is self._thread:
+        if self._worker.is_current():
             raise Error("step() cannot wait for the run that it is part of")
         self._release()
         try:
-            with self._news:
-                if not self._news.wait_for(lambda: self._resting, timeout):
-                    raise TimeoutError(f"it is still training after {timeout} s")
+            if not self._worker.wait_for(lambda: self._resting, timeout):
+                raise TimeoutError(f"it is still training after {timeout} s")
         except KeyboardInterrupt:
             self._order("stop", wait=False)
             raise
@@ -104,8 +101,8 @@ class Training(TrainingLog):
                 self._orders.append((kind, value))
                 self._resting = self._held = False
                 self._news.notify_all()
-            if wait and threading.current_thread() is not self._thread:
-                self._news.wait_for(
+            if wait and not self._worker.is_current():
+                self._worker.wait_for(
                     lambda: self._resting or (not self._orders and self.state == "running")
                 )
 
@@ -153,18 +150,18 @@ class Training(TrainingLog):
 
     # The worker
 
-    def _work(self, settings: list[tuple[Any, dict[str, Any]]]) -> None:
+    def _work(self, settings: list[tuple[Any, dict[str, Any]]]) -> Work:
         for local, values in settings:
             vars(local).update(values)
         finder = NanFinder(self._net)
         state.before_backward = finder.inspect
         try:
-            while self._obey():
+            while (yield from self._obey()):
                 start = time.perf_counter()
                 with between_steps():
                     self._take_step(finder)
                 self._draw_if_due()
-                self._rest(start)
+                yield from self._rest(start)
         except BaseException as error:
             block = error.origin.path if isinstance(error, Error) else ""
             self.error = failure_of(error, block, source_of(users_line(error)))
@@ -190,7 +187,7 @@ class Training(TrainingLog):
         del self._function
         self._bindings.clear()
 
-    def _obey(self) -> bool:
+    def _obey(self) -> Generator[Wait, None, bool]:
         """Carry out the orders, and sit out a pause. Returns whether to take another step."""
         if (
             self.state == "running"
@@ -221,7 +218,7 @@ class Training(TrainingLog):
             with self._news:
                 self._resting = not self._orders
                 self._news.notify_all()
-                self._news.wait_for(lambda: self._orders)
+            yield Wait(lambda: self._orders)
 
     def _carry_out(self, kind: str, value: Any) -> None:
         if self.state in _ENDED:
@@ -268,13 +265,13 @@ class Training(TrainingLog):
         if self._judge_loss(values["loss"], finder.finding):
             self.state, self._single = "paused", 0
 
-    def _rest(self, start: float) -> None:
+    def _rest(self, start: float) -> Work:
         """Keep to the pace, and wait for as long as the run is held."""
         if self._held or (self._pace and self.state == "running"):
-            with self._news:
-                self._news.wait_for(lambda: self._orders or not self._held)
-                rest = start + 1 / (self._pace or math.inf) - time.perf_counter()
-                self._news.wait_for(lambda: self._orders, rest)
+            yield Wait(lambda: self._orders or not self._held)
+            rest = start + 1 / (self._pace or math.inf) - time.perf_counter()
+            yield Wait(lambda: self._orders, rest)
+        yield None
 
 
 @atexit.register
@@ -282,7 +279,7 @@ def _stop_all() -> None:
     """A thread must not be in the middle of a kernel while Python shuts down."""
     for run in list(_RUNS.values()):
         run._order("stop", wait=False)
-        run._thread.join(5)
+        run._worker.join(5)
 
 
 def train(
