@@ -15,9 +15,7 @@ def test_modules_can_be_imported_by_their_long_names():
 @pytest.mark.parametrize(
     "use, message",
     [
-        (lambda: mx.mod.Module(mx.sym.var("data")), "SymbolBlock"),
-        (lambda: mx.gluon.contrib.estimator.Estimator(net=None), "trainer.step"),
-        (lambda: mx.profiler, "widgets.profile"),
+        (lambda: mx.io.PrefetchingIter, "is in MXNet"),
         (lambda: mx.nd.multi_lars, "is in MXNet"),
         (lambda: mx.sym.contrib.Proposal, "is in MXNet"),
         (lambda: mx.nd.sofmax, "no attribute 'sofmax'"),

@@ -20,6 +20,7 @@ _MODULES = [
     "attribute",
     "autograd",
     "base",
+    "callback",
     "context",
     "contrib",
     "course",
@@ -38,6 +39,7 @@ _MODULES = [
     "metric",
     "model",
     "module",
+    "monitor",
     "name",
     "ndarray",
     "numpy",
@@ -46,9 +48,11 @@ _MODULES = [
     "operator",
     "optimizer",
     "pickling",
+    "profiler",
     "random",
     "recordio",
     "registry",
+    "rnn",
     "rtc",
     "runtime",
     "symbol",
@@ -62,6 +66,7 @@ _SHORT_NAMES = {
     "device": "context",
     "img": "image",
     "mod": "module",
+    "mon": "monitor",
     "rnd": "random",
     "init": "initializer",
     "kv": "kvstore",
@@ -92,19 +97,11 @@ _MEMBERS = {  # name: the module that has it
     "use_np_array": "util",
     "use_np_shape": "util",
 }
-_ABSENT = {
-    "callback": "It served the Module API; write the training loop with gluon.Trainer.",
-    "monitor": "Use tinyhybrid.widgets.monitor.",
-    "profiler": "Use tinyhybrid.widgets.profile.",
-    "rnn": "Use gluon.rnn.",
-}
 
 __all__ = [*_MODULES, *_SHORT_NAMES, *_MEMBERS]
 
 
 def __getattr__(name: str) -> Any:
-    if name in _ABSENT:
-        raise AttributeError(f"mx.{name} is in MXNet, but not in tinyhybrid. {_ABSENT[name]}")
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     module = importlib.import_module(

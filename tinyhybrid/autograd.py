@@ -11,19 +11,31 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from ._core.autodiff import tape
-from ._core.autodiff.grad import grad as tape_grad
 from ._core.errors import ArgumentError
-from ._core.ops import checks, unshared
+from ._core.node import ancestors
+from ._core.ops import checks, inject_grad, unshared, zeros_like
 from ._core.state import state, using
 from ._core.tensor import Tensor
 from ._mxnet.frontend.array import Array
-from ._mxnet.frontend.autograd import attach_leaf, pause, predict_mode, record, train_mode
+from ._mxnet.frontend.autograd import (
+    attach_leaf,
+    gradients_of,
+    pause,
+    predict_mode,
+    record,
+    train_mode,
+    walk,
+)
 from ._mxnet.frontend.custom import Function
+from ._mxnet.frontend.legacy import NDArray
+from ._mxnet.symbol import Symbol
 
 __all__ = [
     "Function",
+    "NDArray",  # programs that say `from mxnet.autograd import *` count on these two classes
+    "Symbol",
     "backward",
+    "get_symbol",
     "grad",
     "is_recording",
     "is_training",
@@ -82,7 +94,7 @@ def backward(
 ) -> None:
     """Run one backward pass from several arrays at once. See `NDArray.backward`."""
     with using(training=train_mode):
-        tape.backward(*_heads(heads, head_grads), retain_graph)
+        walk.backward(*_heads(heads, head_grads), retain_graph)
 
 
 def grad(
@@ -102,9 +114,31 @@ def grad(
     retain = create_graph if retain_graph is None else retain_graph
     sources = [array._tensor for array in arrays]
     with using(training=train_mode, recording=create_graph):
-        found = tape_grad(tensors, seeds, sources, retain, create_graph)
+        found = gradients_of(tensors, seeds, sources, retain, create_graph)
         own = unshared(found, [seed for seed in seeds if seed is not None])
+        if create_graph:
+            own = list(map(_depending_on, own, sources))
     return [array._wrap(tensor) for array, tensor in zip(arrays, own, strict=True)]
+
+
+def _depending_on(grad: Tensor, variable: Tensor) -> Tensor:
+    """A linear function's gradient is not computed from its variable. Its own gradient is 0."""
+    is_plain = grad.spec == variable.spec and grad.spec.stype == "default"
+    if not is_plain or variable.node in ancestors([grad]):
+        return grad
+    zeros = zeros_like(grad.detached())
+    return grad + inject_grad(zeros, variable, zeros)
+
+
+def get_symbol(x: Array) -> Symbol:
+    """The recorded history of an array, as a graph of primitives for the recorded shapes.
+
+    Its variables are var0, var1, ... for the arrays that asked for a gradient, and null0, null1,
+    ... for the others.
+    """
+    from ._mxnet.symbol.recorded import symbol_behind
+
+    return Symbol._wrap(symbol_behind(_listed([x], "the arguments")[0]._tensor))
 
 
 def _listed(arrays: Any, name: str, allow_none: bool = False) -> list[Any]:

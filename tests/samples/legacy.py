@@ -176,6 +176,7 @@ SAMPLES = {
     "rmsprop_update": [Sample(*map(Fixed, (X, UNIT, X * X)), clip_weights=0.9, **STEP)],
     "rmspropalex_update": [Sample(*map(Fixed, (X, UNIT, X * X + 1, X / 3, UNIT / 2)), **STEP)],
     "ftrl_update": [Sample(*map(Fixed, (X, UNIT, X / 3, X * X)), lamda1=0.3, **STEP)],
+    "ftml_update": [Sample(*map(Fixed, (X, UNIT, X * X, X * X, X / 3)), lr=0.1, t=2, wd=0.1)],
     "signsgd_update": [Sample(Fixed(X), Fixed(UNIT), **STEP)],
     "signum_update": [Sample(*map(Fixed, (X, UNIT, X / 3)), momentum=0.6, wd_lh=0.2, **STEP)],
     # Warps and patches

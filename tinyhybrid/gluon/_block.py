@@ -44,10 +44,11 @@ class Block(BlockTree, BlockParameters, BlockNames):
     _kind: Any = None  # the class of the arrays that it was last called with
     _jit: Any = None  # what `HybridBlock.hybridize` keeps
     #: Attributes that no result depends on, so that `jit` need not guard them.
-    _unguarded = frozenset({"_jit", "_runner", "_naming", "_last_call", "_listener"})
+    _unguarded = frozenset({"_jit", "_runner", "_naming", "_last_call", "_listener", "_op_hook"})
     _last_call: Any = None  # as `describe_call` gives it, for drawing or exporting it later
     #: A live view. It hears of each call beforehand, and may return a function for the result.
     _listener: Any = None
+    _op_hook: Any = None  # the arguments of `register_op_hook`
     #: A method that turns the saved NumPy arrays under this block's path, by name, into a dict
     #: with its own names. For layers that other frameworks store differently.
     _translate_saved: Any = None
@@ -97,7 +98,12 @@ class Block(BlockTree, BlockParameters, BlockNames):
                     self.__dict__["_last_call"] = call
             for hook in self._forward_pre_hooks:
                 hook(self, args)
-            result = self._run(args, kwargs)
+            if self._op_hook is None:
+                result = self._run(args, kwargs)
+            else:
+                from ._op_hook import run_hooked
+
+                result = run_hooked(self, args, kwargs)
             for hook in self._forward_hooks:
                 hook(self, args, result)
             if ended is not None:
@@ -137,6 +143,16 @@ class Block(BlockTree, BlockParameters, BlockNames):
     def register_forward_hook(self, hook: Callable[..., Any]) -> HookHandle:
         """Call `hook(block, inputs, output)` after each call."""
         return HookHandle(self._forward_hooks, hook)
+
+    def register_op_hook(self, callback: Any, monitor_all: bool = False) -> None:
+        """Call `callback(name, operator, array)` for the result of each operator in a call.
+
+        With `monitor_all` it sees the inputs too. Until None is registered, the block runs
+        operator by operator.
+        """
+        if not (callback is None or callable(callback)):
+            raise ArgumentError(f"the callback must be a function, not {callback!r:.80}")
+        vars(self)["_op_hook"] = None if callback is None else (callback, monitor_all)
 
     # The whole tree
 

@@ -17,8 +17,11 @@ class Constant(Initializer):
     """Fill with a number, or with an array."""
 
     def __init__(self, value: Any) -> None:
-        super().__init__(value=value)
         self.value = value
+
+    @property
+    def _kwargs(self) -> dict[str, Any]:  # type: ignore[override]
+        return {"value": self.value.tolist() if hasattr(self.value, "tolist") else self.value}
 
     def _init_weight(self, name: str, array: Any) -> None:
         array[...] = self.value

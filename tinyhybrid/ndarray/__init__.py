@@ -11,7 +11,7 @@ from .._mxnet.frontend.legacy import NDArray
 from .._mxnet.frontend.old_names import also_importable_as as _also_importable_as
 from .._mxnet.frontend.sparse import CSRNDArray, RowSparseNDArray
 from . import _functions, _internal, contrib, image, linalg, op, random, sparse
-from ._creation import array, empty, onehot_encode, zeros
+from ._creation import array, empty, onehot_encode, reset_arrays, zeros
 from ._exchange import from_dlpack, from_numpy
 from ._functions import *  # noqa: F403
 
@@ -33,6 +33,7 @@ __all__ = [
     "onehot_encode",
     "op",
     "random",
+    "reset_arrays",
     "save",
     "sparse",
     "to_dlpack_for_read",

@@ -52,6 +52,15 @@ def empty(
     return zeros(shape, ctx, dtype, stype)
 
 
+def reset_arrays(*data: Any, num_arrays: int | None = None) -> None:
+    """Set every element of these arrays to 0, in place."""
+    if num_arrays not in (None, len(data)) or not all(isinstance(x, NDArray) for x in data):
+        kinds = ", ".join(type(each).__name__ for each in data)
+        raise ArgumentError(f"reset_arrays needs {num_arrays or 'only'} arrays, not ({kinds})")
+    for each in data:
+        each[...] = 0
+
+
 def onehot_encode(indices: Any, out: Any) -> Any:
     """Write `one_hot(indices)` into the matrix `out`, whose width is the depth."""
     return indices.one_hot(out.shape[-1], dtype=out.dtype, out=out)

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
 from .._core import tensor
 from .._core.errors import ArgumentError
-from .._mxnet.frontend.dlpack import tensor_sharing
+from .._mxnet.frontend.dlpack import Writable, tensor_sharing
 from .._mxnet.frontend.legacy import NDArray
 from .._mxnet.frontend.temporaries import note_foreign
+
+#: The NumPy arrays that were made read-only here, by id. Their memory can still be written to.
+_frozen: WeakValueDictionary[int, Any] = WeakValueDictionary()
 
 
 def from_numpy(ndarray: Any, zero_copy: bool = True) -> NDArray:
@@ -24,8 +28,10 @@ def from_numpy(ndarray: Any, zero_copy: bool = True) -> NDArray:
         return NDArray._wrap(tensor.from_numpy(ndarray.copy()))
     if not ndarray.flags.c_contiguous:
         raise ArgumentError("only a C-contiguous array can be shared", "Pass zero_copy=False.")
-    shared = NDArray._wrap(note_foreign(tensor.from_numpy(ndarray.view())))
-    ndarray.flags.writeable = False
+    view = np.asarray(Writable(ndarray)) if id(ndarray) in _frozen else ndarray.view()
+    shared = NDArray._wrap(note_foreign(tensor.from_numpy(view)))
+    if ndarray.flags.writeable:
+        _frozen[id(ndarray)], ndarray.flags.writeable = ndarray, False
     return shared
 
 

@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from .._core.errors import ArgumentError
+from .._core.state import state
 from .._mxnet.frontend.forwarding import forwards
 from .._mxnet.frontend.handle import NUMBERS, Handle
 from .._mxnet.frontend.legacy import LegacyDialect, run
@@ -136,6 +137,8 @@ def arange(
 
     With no `stop`, they run from 0 up to `start`.
     """
+    if state.trace is None:  # only a symbol has users that could decide the range
+        infer_range = None
     kwargs.update(repeat=repeat, infer_range=infer_range, ctx=ctx, dtype=dtype)
     return run("_arange", start=start, stop=stop, step=step, **kwargs)
 

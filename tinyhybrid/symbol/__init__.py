@@ -79,7 +79,7 @@ __all__ = [
 ]
 _FOR_ARRAYS = """
     CSRNDArray NDArray RowSparseNDArray array empty from_dlpack from_numpy load_frombuffer
-    onehot_encode save to_dlpack_for_read to_dlpack_for_write waitall
+    onehot_encode reset_arrays save to_dlpack_for_read to_dlpack_for_write waitall
 """
 __getattr__ = _mirror(globals(), _ndarray, unlisted=_FOR_ARRAYS.split())
 _also_importable_as(__name__, "symbol")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
@@ -20,6 +21,7 @@ from .context import PICKLING, Context, context_of, device_of
 from .dlpack import dlpack_device, to_capsule
 from .handle import Handle
 from .indexing import set_item
+from .plotting import is_plotted_among_numbers
 from .temporaries import refuse_lost_write
 
 Self = TypeVar("Self", bound="Array")
@@ -83,7 +85,9 @@ class Array(Differentiable):
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
             raise ValueError("converting to NumPy always copies; use DLPack to share memory")
-        return np.array(self._tensor.numpy(), dtype)
+        values = np.array(self._tensor.numpy(), dtype)
+        is_number = values.shape == (1,) and is_plotted_among_numbers(sys._getframe(0).f_back)
+        return values.reshape(()) if is_number else values
 
     def __dlpack__(self, **options: Any) -> Any:
         return to_capsule(self._tensor, **options)

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from types import SimpleNamespace
 from typing import Any, TypeVar
 
 import numpy as np
 
 from ..._core import ops, sparse
 from ..._core.autodiff import tape
+from ..._core.autodiff.grad import grad as tape_grad
 from ..._core.errors import ArgumentError, TraceError
 from ..._core.plan import Plans
 from ..._core.state import Scope, state, using
@@ -20,6 +23,8 @@ Self = TypeVar("Self", bound="Differentiable")
 _detach: Any = OPERATORS["BlockGrad"].as_view()
 _detach.run, _detach.plans = lambda inputs, attrs, device: (inputs[0].detached(),), Plans()
 _detach.cuts_history = True
+#: Its `backward` is the engine's, until an array of integers asks for a gradient.
+walk = SimpleNamespace(backward=tape.backward)
 
 
 def record(train_mode: bool = True) -> Scope:
@@ -91,7 +96,7 @@ class Differentiable(Handle):
         training = state.training
         try:
             state.training = train_mode
-            tape.backward(
+            walk.backward(
                 [self._tensor], [None if out_grad is None else out_grad._tensor], retain_graph
             )
         finally:
@@ -105,9 +110,33 @@ def attach_leaf(tensor: Tensor, grad_req: str, grad: Tensor | None = None) -> No
     if grad_req == "null":
         tensor.node = None
         return
+    if tensor.dtype.kind in "iu":
+        from . import integer_gradients
+
+        walk.backward = integer_gradients.backward
     with using(device=tensor.device, trace=None, observers=()):
         grad = _untouched_zeros(tensor) if grad is None else grad
     tensor.node, tensor.index = tape.Leaf(tensor, grad, accumulates=grad_req == "add"), 0
+
+
+def gradients_of(
+    heads: Sequence[Tensor],
+    seeds: Sequence[Tensor | None],
+    variables: Sequence[Tensor],
+    retain: bool,
+    create_graph: bool = False,
+) -> list[Tensor]:
+    """The gradients of `variables`, be they floats or integers."""
+    whole = [x for x in variables if x.dtype.kind in "iu"]
+    if not whole:
+        return tape_grad(heads, seeds, variables, retain, create_graph)
+    from .integer_gradients import of_integers
+
+    found = tape_grad(heads, seeds, variables, True, create_graph)
+    own = dict(
+        zip(whole, of_integers(heads, seeds, [(x.node, x.index) for x in whole]), strict=True)
+    )
+    return [dx if own.get(x) is None else own[x] for x, dx in zip(variables, found, strict=True)]
 
 
 def _untouched_zeros(like: Tensor) -> Tensor:

@@ -48,7 +48,7 @@ class _Capsule:
         return _CPU, 0
 
 
-class _Writable:
+class Writable:
     """Offers the memory of an array that NumPy has marked read-only without need."""
 
     def __init__(self, array: Any) -> None:
@@ -82,7 +82,7 @@ def tensor_sharing(source: Any, copy: bool | None = None) -> Tensor:
     is_writable = _allows_writes(source)  # first, because a capsule can be used only once
     array = np.from_dlpack(source)
     if is_writable and not array.flags.writeable:
-        array = np.asarray(_Writable(array))
+        array = np.asarray(Writable(array))
     tensor = from_numpy(array.copy() if copy else array)
     if copy is False and array.size and not np.may_share_memory(tensor.data, array):
         raise BufferError("only memory that is contiguous and writable can be shared")

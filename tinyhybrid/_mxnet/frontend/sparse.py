@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from ..._core.errors import ArgumentError, BoundsError, ShapeError, UnsupportedError
-from ..._core.ops.sparse import csr_rows
-from ..._core.sparse import Compressed, as_dense, convert, from_positions, is_sparse, parts
+from ..._core.sparse import Compressed, as_dense, convert, is_sparse, parts
 from ..._core.state import state
 from ..._core.tensor import Tensor, from_numpy
+from ..operators.sparse import csr_part
 from .context import PICKLING, Context, device_of
 from .forwarding import forwards
 from .handle import Handle
@@ -144,13 +144,7 @@ class CSRNDArray(BaseSparseNDArray):
         if state.recording and self._tensor.on_tape:
             dense = NDArray._wrap(as_dense(self._tensor))[rows][:, columns]
             return self._wrap(convert(dense._tensor, stype="csr"))
-        stored, wanted = csr_rows(parts(self._tensor), rows), range(self.shape[1])[columns]
-        row, column = stored.positions()
-        column, remainder = np.divmod(column - wanted.start, wanted.step)
-        kept = (remainder == 0) & (column >= 0) & (column < len(wanted))
-        shape = len(rows), len(wanted)
-        result = from_positions(shape, stored.values[kept], row[kept], column[kept])
-        return self._wrap(result.tensor(self._tensor.device))
+        return self._wrap(csr_part(self._tensor, rows, columns))
 
     def _row_numbers(self, index: Any) -> Any:
         count = self.shape[0]

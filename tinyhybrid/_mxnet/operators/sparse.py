@@ -12,7 +12,17 @@ from ..._core import ops
 from ..._core.errors import ShapeError
 from ..._core.op import Attrs, Op
 from ..._core.ops import sparse
-from ..._core.sparse import RULES, as_dense, check_stype, convert, is_sparse, parts, run_densely
+from ..._core.sparse import (
+    RULES,
+    Compressed,
+    as_dense,
+    check_stype,
+    convert,
+    from_positions,
+    is_sparse,
+    parts,
+    run_densely,
+)
 from ..._core.spec import INT64, Spec
 from ..._core.state import state
 from ..._core.tensor import Tensor, from_numpy
@@ -150,6 +160,54 @@ def _(op: Op, x: Tensor, **attrs: Any) -> Tensor | None:
     if op is ops.sum_:
         return op(values, axes=tuple(range(values.ndim))) if len(attrs["axes"]) == x.ndim else None
     return op(values) if {**op.defaults, **attrs} == op.defaults else None
+
+
+@rule("slice")
+def _(op: Op, x: Tensor, **attrs: Any) -> Tensor | None:
+    if not isinstance(op, Operator):  # a primitive has this name too
+        return None
+    if x.spec.stype != "csr" or any(step not in (None, 1) for step in attrs.get("step", ())):
+        return None
+    op.infer_specs([x.spec.with_dtype(x.dtype)], attrs)
+    if _differentiated(x):
+        return _by_way_of_dense(op, [x], attrs, "csr")
+    rows, columns, *_ = *map(slice, attrs["begin"], attrs["end"]), slice(None), slice(None)
+    return csr_part(x, np.arange(x.shape[0])[rows], columns)
+
+
+@rule("take")
+def _(op: Op, x: Tensor, indices: Tensor, **attrs: Any) -> Tensor | None:
+    if x.spec.stype != "csr" or is_sparse(indices) or indices.ndim != 1 or attrs.get("axis"):
+        return None
+    if _differentiated(x):
+        return _by_way_of_dense(op, [x, indices], attrs, "csr")
+    rows = op(from_numpy(np.arange(x.shape[0]), x.device), indices, **attrs)
+    return csr_part(x, rows.numpy(), slice(None))
+
+
+@rule("Concat")
+def _(op: Op, *inputs: Tensor, dim: int = 1) -> Tensor | None:
+    if dim != 0 or any(x.spec.stype != "csr" for x in inputs):
+        return None
+    (spec,) = op.infer_specs([x.spec.with_dtype(x.dtype) for x in inputs], {"dim": 0})
+    if _differentiated(*inputs):
+        return _by_way_of_dense(op, inputs, {"dim": 0}, "csr")
+    stored: list[Any] = list(map(parts, inputs))
+    indptr = np.concatenate([[0], *[np.diff(each.indptr) for each in stored]]).cumsum()
+    values, indices = map(
+        np.concatenate, zip(*[(s.values, s.indices) for s in stored], strict=True)
+    )
+    return Compressed(spec.shape, values, indices, indptr).tensor(inputs[0].device)
+
+
+def csr_part(x: Tensor, rows: Any, columns: slice) -> Tensor:
+    """Some rows of a CSR matrix, and of those a slice that goes forwards."""
+    stored, wanted = sparse.csr_rows(parts(x), rows), range(x.shape[1])[columns]
+    row, column = stored.positions()
+    column, remainder = np.divmod(column - wanted.start, wanted.step)
+    kept = (remainder == 0) & (column >= 0) & (column < len(wanted))
+    shape = len(rows), len(wanted)
+    return from_positions(shape, stored.values[kept], row[kept], column[kept]).tensor(x.device)
 
 
 @rule("FullyConnected")

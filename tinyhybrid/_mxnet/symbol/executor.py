@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ..._core import ops
 from ..._core.assign import overwrite
 from ..._core.autodiff import tape
-from ..._core.autodiff.grad import grad as tape_grad
 from ..._core.errors import (
     ArgumentError,
     AutogradError,
@@ -20,6 +20,7 @@ from ..._core.node import ancestors
 from ..._core.spec import UNKNOWN, Spec
 from ..._core.state import using
 from ..._core.tensor import Tensor
+from ..frontend.autograd import gradients_of
 from ..frontend.context import Context, context_of, device_of
 from ..frontend.convert import tensor_from
 from ..frontend.legacy import NDArray
@@ -31,6 +32,10 @@ from .run import Runner
 
 if TYPE_CHECKING:
     from .handle import Symbol
+
+#: The gradient that flows into these makes no difference, or is 1 by default.
+_LOSSES = {"BlockGrad", "MakeLoss", "make_loss", "SoftmaxOutput", "SVMOutput"}
+_LOSSES |= {f"{kind}RegressionOutput" for kind in ("Linear", "Logistic", "MAE")}
 
 
 class Executor:
@@ -68,6 +73,7 @@ class Executor:
         self._specs = self._runner.output_specs(self._inputs())
         self._outputs: list[Any] | None = None
         self._outputs_are_held = False  # did the user take them before they were computed?
+        self._outputs_are_shared = False  # with another executor, by `reshape`
         self._recorded: tuple[Sequence[Tensor], dict[int, Tensor]] | None = None
         self._monitor: tuple[Callable[[str, Any], Any], bool] | None = None
 
@@ -89,12 +95,17 @@ class Executor:
         if self._outputs is not None and self._outputs_are_held:
             for output, value in zip(self._outputs, values, strict=True):
                 output._store(value)
+            if self._outputs_are_shared:
+                return list(map(self._kind()._wrap, values))
         else:
             self._outputs = list(map(self._kind()._wrap, values))
         return self._outputs
 
     def backward(self, out_grads: Any = None, is_train: bool = True) -> None:
-        """Fill `grad_arrays`, given the gradient of each output: by default, ones."""
+        """Fill `grad_arrays`, given the gradient of each output: by default, ones.
+
+        The list may stop short of outputs that need none, such as losses and `BlockGrad`.
+        """
         if all(
             g is None or r == "null" for g, r in zip(self.grad_arrays, self._requests, strict=True)
         ):
@@ -102,12 +113,12 @@ class Executor:
         if self._recorded is None:
             raise AutogradError("call forward before backward")
         results, leaves = self._recorded
-        pairs = [p for p in zip(results, self._seeds(out_grads), strict=True) if p[0].on_tape]
+        pairs = [(results[i], seed) for i, seed in self._seeds(out_grads) if results[i].on_tape]
         heads, seeds = [head for head, _ in pairs], [seed for _, seed in pairs]
         reached = set(ancestors(heads))
         used = [leaf for leaf in leaves.values() if leaf.node in reached]
         with using(training=bool(is_train), recording=False, device=self._device):
-            grads = tape_grad(heads, seeds, used, retain=True) if used else []
+            grads = gradients_of(heads, seeds, used, retain=True) if used else []
             found, totals = dict(zip(used, grads, strict=True)), dict[int, Any]()
             for position, leaf in leaves.items():  # variables of one name share their gradient
                 target = self.grad_arrays[position]
@@ -124,16 +135,29 @@ class Executor:
     def _inputs(self) -> list[Tensor]:
         return [array._tensor.detached() for array in (*self.arg_arrays, *self.aux_arrays)]
 
-    def _seeds(self, out_grads: Any) -> list[Tensor | None]:
-        names = self._symbol.list_outputs()
+    def _seeds(self, out_grads: Any) -> list[tuple[int, Tensor | None]]:
+        """The outputs that a gradient flows into, each with that gradient or None for ones."""
+        names, heads = self._symbol.list_outputs(), self._layout.heads
         if out_grads is None or (isinstance(out_grads, (list, tuple)) and not out_grads):
-            return [None] * len(names)
+            return [(position, None) for position in range(len(names))]
         if isinstance(out_grads, Mapping):
             out_grads = [out_grads.get(name) for name in names]
         given = list(out_grads) if isinstance(out_grads, (list, tuple)) else [out_grads]
-        if len(given) != len(names) or not all(isinstance(each, NDArray) for each in given):
+        if len(given) > len(names) or not all(isinstance(x, NDArray | None) for x in given):
             raise ArgumentError(f"out_grads must be an array for each of {briefly(names)}")
-        return [each.as_in_context(context_of(self._device))._tensor.detached() for each in given]
+        seeds: list[tuple[int, Tensor | None]] = []
+        for position, (head, grad) in enumerate(itertools.zip_longest(heads, given)):
+            if grad is not None:
+                here = grad.as_in_context(context_of(self._device))
+                seeds.append((position, here._tensor.detached()))
+            elif _is_loss(node_of(head)):
+                seeds.append((position, None))
+            elif not (head.index and node_of(head).op.name.endswith("Norm")):  # its statistics
+                raise ArgumentError(
+                    f"out_grads has no array for {names[position]!r}, which is not a loss",
+                    hint="Give it one, or wrap that output in BlockGrad.",
+                )
+        return seeds
 
     def _kind(self) -> Any:
         return type(self.arg_arrays[0]) if self.arg_arrays else default_kind()
@@ -200,7 +224,8 @@ class Executor:
         """An executor for other shapes, which shares as much memory with this one as it can.
 
         An array may grow only with `allow_up_sizing`, and one that is not named here may change
-        only with `partial_shaping`.
+        only with `partial_shaping`. The `outputs` of the two are shared too, where they fit, but
+        what `forward` returns is never overwritten.
         """
         layout = self._layout
         solver = solve_shapes(layout, (), kwargs)
@@ -218,7 +243,14 @@ class Executor:
         args = list(map(resized, layout.arguments, self.arg_arrays))
         grads = list(map(resized, layout.arguments, self.grad_arrays))
         states = list(map(resized, layout.states, self.aux_arrays))
-        return Executor(self._symbol, context_of(self._device), args, grads, self._requests, states)
+        new = Executor(self._symbol, context_of(self._device), args, grads, self._requests, states)
+        if UNKNOWN not in (*self._specs, *new._specs):
+            if not self._outputs_are_held:  # then `forward` may have returned them
+                self._outputs = [output.copy() for output in self.outputs]
+            new._outputs = list(map(reused, self.outputs, new._specs))
+            for each in self, new:
+                each._outputs_are_held = each._outputs_are_shared = True
+        return new
 
     # Looking inside
 
@@ -257,6 +289,12 @@ class Executor:
             if device is not self._device and not device.kind == self._device.kind == "cpu":
                 raise DeviceError(f"{name!r} is on {device}, but the executor on {self._device}")
         return arrays
+
+
+def _is_loss(node: Any) -> bool:
+    if node.op.name == "Custom":
+        return not node.op.describe(node.attrs).prop.need_top_grad_
+    return node.op.name in _LOSSES and not node.attrs.get("out_grad")
 
 
 def single_device(ctx: Any, device: Any, group2ctx: Mapping[str, Any] | None) -> Context:

@@ -73,7 +73,10 @@ def arange(
     start, stop = (0, start) if stop is None else (start, stop)
     if step == 0 or not math.isfinite((stop - start) / step):
         raise ArgumentError(f"steps of {step} never get from {start} to {stop}")
-    return _steps(max(math.ceil((stop - start) / step), 0) * repeat, start, step, repeat, dtype)
+    size = max(math.ceil((stop - start) / step), 0) * repeat
+    if dtype.kind in "iu" and int(step):  # as in MXNet and NumPy, unless that would stand still
+        start, step = int(start), int(step)
+    return _steps(size, start, step, repeat, dtype)
 
 
 @operator("_contrib_arange_like", "_npx_arange_like")

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from ...._core import ops
 from ...._core.assign import assign
+from ...._core.errors import ArgumentError
 from ...._core.state import using
 from ...._core.tensor import Tensor
 from ..registry import operator
@@ -191,6 +192,38 @@ def ftrl_update(
         shrunk = ops.sign(total) * lamda1 - total
         curvature = (beta + ops.sqrt(squares)) / lr + wd
         return ops.keep(ops.absolute(total) > lamda1, shrunk / curvature)
+
+
+@operator("ftml_update", auxiliary=("d", "v", "z"))
+def ftml_update(
+    weight: Tensor,
+    grad: Tensor,
+    d: Tensor,
+    v: Tensor,
+    z: Tensor,
+    *,
+    lr: float,
+    beta1: float = 0.6,
+    beta2: float = 0.999,
+    epsilon: float = 1e-8,
+    t: int,
+    wd: float = 0,
+    rescale_grad: float = 1,
+    clip_grad: float = -1,
+) -> Tensor:
+    """The weight after step `t` of FTML, counting from 1. `d`, `v` and `z` are updated in place."""
+    _check(weight, grad, d, v, z)
+    if t < 1 or not lr:
+        raise ArgumentError(f"t counts from 1 and lr cannot be 0, but they are {t} and {lr}")
+    with using(recording=False):
+        grad = _limited(grad * rescale_grad + wd * weight, clip_grad)
+        squares = beta2 * v + (1 - beta2) * grad * grad
+        curvature = (1 - beta1**t) / lr * (ops.sqrt(squares / (1 - beta2**t)) + epsilon)
+        total = beta1 * z + (1 - beta1) * grad - (curvature - beta1 * d) * weight
+        assign(d, curvature)
+        assign(v, squares)
+        assign(z, total)
+        return -total / curvature
 
 
 @operator("signsgd_update")

@@ -11,10 +11,10 @@ import numpy as np
 from .... import image, recordio
 from ...._core.errors import ArgumentError, warn
 from ...._files.atomic import PathLike, expand
+from ...._files.image_lists import read_image_list
 from ...._files.labels import changed_by_float32
 from ...._files.pictures import EXTENSIONS, OTHER_EXTENSIONS, is_picture
 from ...._files.reader import FormatError, naming
-from ...._files.tables import Table, is_heading, number_in
 from ...._mxnet.frontend.frames import by_position
 from ....image._functions import decoded
 from .._stacking import as_batch
@@ -122,28 +122,6 @@ class ImageFolderDataset(Dataset):
         return len(self.items)
 
 
-def _read_list(name: str) -> Iterator[tuple[str, Any]]:
-    """The path and the labels on each line of a `.lst` file."""
-    table = Table(name, errors="strict")
-    table.separator = table.separator_after_key()
-    decimal_comma, at_top = table.has_decimal_commas(), True
-    for line, cells in table.rows():
-        while cells and not cells[-1]:
-            cells.pop()
-        names_image = bool(cells) and cells[-1].lower().endswith(EXTENSIONS)
-        if not cells or (at_top and is_heading(cells) and not names_image):
-            continue
-        at_top = False
-        if len(cells) < 3:
-            raise table.error("it needs an index, labels and a path, with tabs between them", line)
-        labels = [number_in(cell, decimal_comma) for cell in cells[1:-1]]
-        if None in labels:
-            raise table.error(f"the label {cells[1 + labels.index(None)]!r} is not a number", line)
-        yield cells[-1], np.array(labels, np.float64)
-    if at_top:
-        raise table.error("it lists no image")
-
-
 def _listed(rows: Any) -> Iterator[tuple[str, Any]]:
     for number, row in enumerate(rows, 1):
         try:
@@ -165,7 +143,8 @@ class ImageListDataset(Dataset):
         self._root, self._flag, self._upright = expand(root), flag, upright
         imglist = by_position(imglist)
         if isinstance(imglist, (str, os.PathLike)):
-            self._items = list(_read_list(os.path.join(self._root, expand(imglist))))
+            lines = read_image_list(os.path.join(self._root, expand(imglist)))
+            self._items = [(path, labels) for _, path, labels in lines]
         elif isinstance(imglist, (list, tuple, np.ndarray)):
             self._items = list(_listed(imglist))
         else:

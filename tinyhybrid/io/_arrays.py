@@ -1,121 +1,30 @@
-"""MXNet's older way to go through data in batches. `gluon.data.DataLoader` is the newer one."""
+"""Iterators over data that is all in memory."""
 
 from __future__ import annotations
 
 import math
-from collections import namedtuple
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from ._core.device import CPU
-from ._core.errors import ArgumentError, ShapeError
-from ._core.ops.sparse import read_rows
-from ._core.spec import FLOAT32
-from ._core.tensor import from_numpy
-from ._files.atomic import PathLike
-from ._files.labels import check_fit_float32
-from ._files.table_numbers import read_samples
-from ._mxnet.frontend.carried import Carried
-from ._mxnet.frontend.checks import count, one_of
-from ._mxnet.frontend.convert import tensor_from
-from ._mxnet.frontend.frames import by_position, check_same_order
-from ._mxnet.frontend.legacy import NDArray
-
-__all__ = ["CSVIter", "DataBatch", "DataDesc", "DataIter", "NDArrayIter", "ResizeIter"]
-__dir__ = __all__.copy
-
-
-class DataDesc(namedtuple("DataDesc", ["name", "shape"])):
-    """An input's (name, shape), with its `dtype` and `layout` as further attributes."""
-
-    dtype: Any
-    layout: str
-
-    def __new__(cls, name: str, shape: Any, dtype: Any = np.float32, layout: str = "NCHW") -> Any:
-        self = super().__new__(cls, name, shape)
-        self.dtype, self.layout = dtype, layout
-        return self
-
-    def __repr__(self) -> str:
-        return f"DataDesc[{self.name},{self.shape},{self.dtype},{self.layout}]"
-
-    @staticmethod
-    def get_batch_axis(layout: str | None) -> int:
-        """Where the N is in a layout such as "TNC": 0 for None, and -1 if it has none."""
-        return 0 if layout is None else layout.find("N")
-
-    @staticmethod
-    def get_list(shapes: Any, types: Any) -> list[DataDesc]:
-        """Descriptions from (name, shape) pairs and, unless None, (name, dtype) pairs."""
-        dtypes = dict(types or ())
-        return [DataDesc(name, shape, dtypes.get(name, np.float32)) for name, shape in shapes]
-
-
-class DataBatch:
-    """Lists of `data` and `label` arrays, in which `pad` samples only fill up the batch."""
-
-    def __init__(
-        self,
-        data: Any,
-        label: Any = None,
-        pad: int | None = None,
-        index: Any = None,
-        bucket_key: Any = None,
-        provide_data: Any = None,
-        provide_label: Any = None,
-    ) -> None:
-        for name, arrays in (("data", data), ("label", label)):
-            if not isinstance(arrays, (list, tuple, type(None))):
-                raise ArgumentError(f"{name} must be a list of arrays, not {type(arrays).__name__}")
-        self.data, self.label, self.pad, self.index = data, label, pad, index
-        self.bucket_key = bucket_key
-        self.provide_data, self.provide_label = provide_data, provide_label
-
-    def __str__(self) -> str:
-        data, label = (
-            [x.shape for x in each] if each else None for each in (self.data, self.label)
-        )
-        return f"{type(self).__name__}: data shapes: {data} label shapes: {label}"
-
-
-class DataIter:
-    """The base class of iterators. Define `next`, or else `iter_next` and the `get` methods."""
-
-    def __init__(self, batch_size: int = 0) -> None:
-        self.batch_size = batch_size
-
-    def __iter__(self) -> DataIter:
-        return self
-
-    def __next__(self) -> DataBatch:
-        return self.next()
-
-    def next(self) -> DataBatch:
-        """The next batch. After the last, this raises StopIteration until `reset` is called."""
-        if not self.iter_next():
-            raise StopIteration
-        return DataBatch(self.getdata(), self.getlabel(), self.getpad(), self.getindex())
-
-    def reset(self) -> None:
-        """Begin a new epoch."""
-
-    def iter_next(self) -> bool:
-        """Move to the next batch, and say whether there is one."""
-        raise NotImplementedError(f"{type(self).__name__} must define next or iter_next")
-
-    def getdata(self) -> Any:
-        """The current batch's list of data arrays."""
-
-    def getlabel(self) -> Any:
-        """The current batch's list of label arrays."""
-
-    def getpad(self) -> Any:
-        """How many samples of the current batch only fill it up."""
-
-    def getindex(self) -> Any:
-        """The numbers of the current batch's samples, if they are known."""
+from .._core.device import CPU
+from .._core.errors import ArgumentError, ShapeError
+from .._core.ops.sparse import read_rows
+from .._core.sparse import Compressed
+from .._core.spec import FLOAT32
+from .._core.tensor import from_numpy
+from .._files.atomic import PathLike
+from .._files.idx import load_idx
+from .._files.labels import check_fit_float32
+from .._files.libsvm import read_libsvm
+from .._files.table_numbers import read_samples
+from .._mxnet.frontend.carried import Carried
+from .._mxnet.frontend.checks import count, one_of
+from .._mxnet.frontend.convert import tensor_from
+from .._mxnet.frontend.frames import by_position, check_same_order
+from .._mxnet.frontend.legacy import NDArray
+from ._base import DataDesc, DataIter, FileIter, share_of
 
 
 def _named(arrays: Any, name: str) -> dict[str, Any]:
@@ -275,45 +184,98 @@ def _read_csv(path: PathLike, shape: Any, dtype: Any) -> Any:
     return table.reshape(len(table), *shape)
 
 
-class ResizeIter(DataIter):
-    """Exactly `size` batches an epoch from another iterator, which starts again when it ends."""
-
-    def __init__(self, data_iter: Any, size: int, reset_internal: bool = True) -> None:
-        super().__init__(data_iter.batch_size)
-        self.data_iter, self.size, self.reset_internal = data_iter, size, reset_internal
-        self.cur = 0
-        self.current_batch: Any = None
-        self.provide_data, self.provide_label = data_iter.provide_data, data_iter.provide_label
-
-    def reset(self) -> None:
-        self.cur = 0
-        if self.reset_internal:
-            self.data_iter.reset()
-
-    def iter_next(self) -> bool:
-        if self.cur >= self.size:
-            return False
-        self.cur += 1
-        try:
-            self.current_batch = next(self.data_iter)
-        except StopIteration:
-            self.data_iter.reset()
-            self.current_batch = next(self.data_iter)
-        return True
-
-    def next(self) -> DataBatch:
-        if not self.iter_next():
-            raise StopIteration
-        return self.current_batch
-
+class _LoadedFile(FileIter, NDArrayIter):
     def getdata(self) -> Any:
-        return self.current_batch.data
+        return super().getdata()[0]
 
     def getlabel(self) -> Any:
-        return self.current_batch.label
+        return super().getlabel()[0]
 
-    def getpad(self) -> Any:
-        return self.current_batch.pad
 
-    def getindex(self) -> Any:
-        return self.current_batch.index
+class LibSVMIter(_LoadedFile):
+    """CSR batches from a file, or a folder of files, of lines such as `1 0:0.5 7:1.25`.
+
+    That is a label, and then columns that count from 0, with their values. With `label_libsvm`, the
+    labels are the rows of that file. A short last batch is filled with the first samples.
+    """
+
+    def __init__(
+        self,
+        data_libsvm: PathLike,
+        data_shape: Any,
+        label_libsvm: PathLike | None = None,
+        label_shape: Any = (1,),
+        batch_size: int = 1,
+        num_parts: int = 1,
+        part_index: int = 0,
+        round_batch: bool = True,
+        prefetch_buffer: int = 4,
+        ctx: Any = None,
+        dtype: Any = None,
+        data_name: str = "data",
+        label_name: str = "softmax_label",
+    ) -> None:
+        dtype, label_width = np.dtype(dtype or FLOAT32), _width("label_shape", label_shape)
+        labels, data = _read_sparse(data_libsvm, _width("data_shape", data_shape), dtype)
+        if label_libsvm not in (None, "NULL"):
+            first_column, label = _read_sparse(label_libsvm, label_width, dtype)
+            if len(label) != len(data):
+                counts = f"{len(data)} samples, but {label_libsvm} has {len(label)}"
+                raise ShapeError(f"{data_libsvm} has {counts}")
+            labels = first_column if label_width == 1 and not label.data.size else None
+        elif label_width != 1:
+            raise ArgumentError("a line has one label. For more, give a file as label_libsvm")
+        if labels is not None:
+            if dtype == FLOAT32:
+                check_fit_float32(labels, 'To read it, pass dtype="float64".')
+            label = NDArray._wrap(from_numpy(labels.astype(dtype)))
+        part = share_of(len(data), num_parts, part_index)
+        xs, ys = (each[part.start : part.stop] for each in (data, label))
+        super().__init__(xs, ys, batch_size, False, "pad", data_name, label_name)
+
+
+def _width(name: str, shape: Any) -> int:
+    if np.size(shape) != 1:
+        raise ArgumentError(f"{name} must have one axis, as in (100,), not {shape}")
+    return count(name, np.ravel(shape)[0].item())
+
+
+def _read_sparse(path: Any, width: int, dtype: Any) -> tuple[Any, Any]:
+    labels, values, columns, starts = read_libsvm(path, width, dtype)
+    matrix = Compressed((len(labels), width), values, columns, starts)
+    return labels, NDArray._wrap(matrix.tensor(CPU))
+
+
+class MNISTIter(_LoadedFile):
+    """Batches from MNIST's two IDX files, as (1, 28, 28) or `flat`, with pixels divided by 256.
+
+    `shuffle` gives one order for all epochs, by `seed`. A short last batch is left out.
+    """
+
+    def __init__(
+        self,
+        image: PathLike = "./train-images-idx3-ubyte",
+        label: PathLike = "./train-labels-idx1-ubyte",
+        batch_size: int = 128,
+        shuffle: bool = True,
+        flat: bool = False,
+        seed: int = 0,
+        silent: bool = False,
+        num_parts: int = 1,
+        part_index: int = 0,
+        input_shape: Any = None,
+        data_shape: Any = None,
+        data_name: str = "data",
+        label_name: str = "softmax_label",
+    ) -> None:
+        images, labels = load_idx(image), load_idx(label)
+        if images.ndim != 3 or labels.shape != images.shape[:1]:
+            raise ShapeError(f"{image} has {images.shape}, so {label} cannot have {labels.shape}")
+        shape = (math.prod(images.shape[1:]),) if flat else (1, *images.shape[1:])
+        for stated in input_shape, data_shape:  # MXNet's examples give these, but `flat` decides
+            if stated is not None and np.prod(stated) != math.prod(shape):
+                raise ShapeError(f"the images have the shape {shape}, not {stated}")
+        rows = np.array(share_of(len(images), num_parts, part_index))
+        rows = np.random.default_rng(seed).permutation(rows) if shuffle else rows
+        pixels = images[rows].reshape(-1, *shape) / np.float32(256)
+        super().__init__(pixels, labels[rows], batch_size, False, "discard", data_name, label_name)
