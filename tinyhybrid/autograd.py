@@ -117,7 +117,7 @@ def grad(
         found = gradients_of(tensors, seeds, sources, retain, create_graph)
         own = unshared(found, [seed for seed in seeds if seed is not None])
         if create_graph:
-            own = list(map(_depending_on, own, sources))
+            own = tuple(map(_depending_on, own, sources))
     return [array._wrap(tensor) for array, tensor in zip(arrays, own, strict=True)]
 
 

@@ -55,8 +55,10 @@ class FeedForward:
         return NDArrayIter(X, y, size, shuffle, last, label_name=[*labels, "softmax_label"][0])
 
     def _module(self, data: Any, **options: Any) -> Module:
-        names = ([name for name, _ in x or ()] for x in (data.provide_data, data.provide_label))
-        return Module(self.symbol, *names, context=self.ctx, **options)
+        inputs, labels = (
+            [name for name, _ in x or ()] for x in (data.provide_data, data.provide_label)
+        )
+        return Module(self.symbol, inputs, labels, context=self.ctx, **options)
 
     def _predictor(self, data: Any) -> Module:
         if self.arg_params is None:

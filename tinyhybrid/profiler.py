@@ -68,7 +68,7 @@ class _Profile(Listener):
             return using(origin=replace(current_origin()))
         return using()  # a view that is watching knows its nodes by their origins
 
-    def ran(self, op: Any, inputs: Any, attrs: Any, outputs: Any, *times: float) -> None:  # type: ignore[override]
+    def ran(self, op: Any, inputs: Any, attrs: Any, outputs: Any, *times: float) -> None:
         origin: Any = _thread.origin
         began, ended = times
         if origin is not None and isinstance(op, Operator):

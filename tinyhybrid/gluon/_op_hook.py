@@ -33,7 +33,7 @@ class _Hook(Listener):
         self._block, self._counts = block, Counter[str]()
         self._callback, self._with_inputs = block._op_hook
 
-    def ran(self, op: Any, inputs: Any, attrs: Any, outputs: Any, *times: float) -> None:  # type: ignore[override]
+    def ran(self, op: Any, inputs: Any, attrs: Any, outputs: Any, *times: float) -> None:
         if not isinstance(op, Operator):
             return
         layer = current_origin().blocks[-1]

@@ -99,7 +99,7 @@ class Augmentation:
         matrix = np.column_stack([back, (old - back @ new) / 2]).ravel().tolist()
         resample = Image.Resampling[_FILTERS.get(method, "BILINEAR")]
         how = tuple(new.tolist()), Image.Transform.AFFINE, matrix, resample
-        planes = [Image.fromarray(plane) for plane in pixels.transpose(2, 0, 1)]
+        planes: list[Any] = [Image.fromarray(plane) for plane in pixels.transpose(2, 0, 1)]
         return np.dstack([plane.transform(*how, fillcolor=self.fill_value) for plane in planes])
 
     def _cropped(self, pixels: Pixels, rng: np.random.Generator, method: int) -> Pixels:

@@ -45,6 +45,7 @@ class BaseModule:
     update_metric: Any
     install_monitor: Any
     data_shapes: Any
+    _symbol: Any
 
     def __init__(self, logger: Any = logging) -> None:
         self.logger, self._symbol = logger, None

@@ -38,6 +38,8 @@ class Module(BaseModule):
         Inputs that are kept from batch to batch: see `set_states`.
     """
 
+    _executors: Executors  # for the latest shapes
+
     def __init__(
         self,
         symbol: Any,

@@ -73,7 +73,7 @@ def _run_on_sparse(rule: Any, op: Op, /, *inputs: Tensor, **attrs: Any) -> Any:
 
 
 def _heard(op: Op, inputs: Any, attrs: Any, work: Callable[[], Any]) -> Any:
-    listener: Any = next((x for x in state.observers if x in _listeners and not x.is_inside), None)  # type: ignore[attr-defined]
+    listener: Any = next((x for x in state.observers if x in _listeners and not x.is_inside), None)
     if listener is None:
         return work()
     try:

@@ -84,7 +84,7 @@ class Estimator:
             ("trainer", trainer, Trainer | None),
             ("batch_processor", batch_processor, BatchProcessor | None),
         ]:
-            if not isinstance(given, kind):  # type: ignore[arg-type]
+            if not isinstance(given, kind):
                 wanted = getattr(kind, "__args__", [kind])[0].__name__
                 raise ArgumentError(f"{name} must be a {wanted}, not {given!r:.80}")
         self.net, self.val_net = net, net if val_net is None else val_net

@@ -16,7 +16,8 @@ from ._events import BatchBegin, BatchEnd, EpochBegin, EpochEnd, TrainBegin, Tra
 def metrics_in(given: Any) -> list[Any]:
     """None, a metric, a composite or a list, as a list of single metrics."""
     if isinstance(given, list | tuple | metrics_1.CompositeEvalMetric | None):
-        return [x for each in getattr(given, "metrics", given) or () for x in metrics_in(each)]
+        members: Any = getattr(given, "metrics", given) or ()
+        return [x for each in members for x in metrics_in(each)]
     if not isinstance(given, metrics_1.EvalMetric):
         raise ArgumentError(f"expected a metric, such as mx.metric.Accuracy(), not {given!r:.80}")
     return [given]
