@@ -24,7 +24,7 @@ ANY_NUMBER = """
     Concat Custom ElementWiseSum UpSampling add_n amp_multicast apply_along_axis atleast_1d
     atleast_2d atleast_3d broadcast_arrays concat einsum gradient infer_shape infer_shape_partial
     infer_type infer_type_partial item ix_ khatri_rao meshgrid piecewise rand randn reshape
-    multi_sum_sq result_type savez stack transpose
+    multi_sum_sq reset_arrays result_type savez stack transpose
 """.split()  # noqa: SIM905
 #: These take the names of the user's own variables, or settings for the user's own code.
 ANY_NAME = """
