@@ -19,6 +19,6 @@ def _(codes: Spec) -> Call:
 @kernel(ops.matmul_narrow)
 def _(a: Spec, codes: Spec, *, transpose_b: bool) -> Call:
     (m, depth), n = a.shape, codes.shape[0 if transpose_b else 1]
-    blocks = min(m, even_block(m, 1024, TILE_ROWS)), even_block(n, _COLUMNS, 32)
+    blocks = min(m, even_block(m, 288, TILE_ROWS)), even_block(n, _COLUMNS, 32)
     scratch = scratch_bytes(0, BLOCK_DEPTH * BLOCK_COLUMNS + GEMM_SCRATCH)
     return Call("matmul_narrow", [codes.dtype.itemsize, m, n, depth, transpose_b, *blocks], scratch)

@@ -19,6 +19,7 @@ from .patches import cut_into_patches, lanes
 _PATCH_FLOATS = 1 << 13  # of one plane in each lane, for the first-level cache
 _TASK_FLOATS = 1 << 16  # of all the channels, for the second-level cache
 _MOST_FLOATS = 1 << 22
+_FEW_TILES = 16  # up to here, Winograd's method transforms its weights on the fly
 
 
 def winograd_tiles(name: str, c: Conv) -> int:
@@ -39,7 +40,8 @@ def winograd(name: str, c: Conv) -> Call | None:
         return None
     tiles, panel = winograd_tiles(name, c), 2 * lanes()
     inputs, outputs = (c.filters, c.channels) if name == DATA_GRAD else (c.channels, c.filters)
-    chunk = even_block(inputs, 64, lanes())
+    on_the_fly = name == FORWARD and tiles <= _FEW_TILES and tiles <= outputs
+    chunk = 32 if on_the_fly else even_block(inputs, 64, lanes())
     chunks, panels = ceil_div(inputs, chunk), ceil_div(outputs, panel)
 
     def points(rows: int, width: int) -> int:
@@ -55,12 +57,13 @@ def winograd(name: str, c: Conv) -> Call | None:
         shared = panels * chunks * points(chunk, panel)
         worker = chunks * points(block, chunk) + points(block, panel)
     else:
-        block, shared = tiles, chunks * points(tiles, chunk)
+        block = round_up(tiles, 4) if on_the_fly else tiles
+        shared = chunks * points(block, chunk)
         worker = points(block, panel) + points(chunk, panel)
     # `winograd_outliers.c` keeps one pixel of results, and a band of 34 rows twice.
     band = round_up(34 * (max(c.size[2], c.out[2]) + lanes() + 2), 16)
     worker = max(worker, round_up(outputs, 16) + 2 * band)
-    params = [block, chunk, int(share_weights), shared, worker]
+    params = [block, chunk, 2 if on_the_fly else int(share_weights), shared, worker]
     return Call(f"winograd_{name}", params, scratch_bytes(shared, worker))
 
 

@@ -14,7 +14,7 @@ from .rearrange import transpose
 from .shape import reshape
 from .source import Array
 
-PANEL_WIDTH = 16  # as in `gemm_panels.c`
+PANEL_WIDTH = 32  # as in `gemm_panels.c`
 
 
 @primitive

@@ -35,6 +35,8 @@ INLINE Work work_of(const Job *job, i64 index, int worker) {
  * smaller, and dw takes a pass for each vector of a pixel. */
 #ifdef __wasm__
 enum { DX_TAPS = 5, DW_FILTERS = 2, DW_TAPS = 4, PASS = LANES };
+#elif LEVEL == 2
+enum { DX_TAPS = TILE_ROWS, DW_FILTERS = 6, DW_TAPS = 4, PASS = WIDTH };
 #else
 enum { DX_TAPS = TILE_ROWS, DW_FILTERS = 3, DW_TAPS = 3, PASS = WIDTH };
 #endif

@@ -4,7 +4,7 @@
 #include "ranges.h"
 #include "step.h"
 
-enum { MAX_AXES = 64, SHORT_RUN = 16 };
+enum { MAX_AXES = 64, SHORT_RUN = 16, LARGE = 1 << 16, TILES_AHEAD = 2 };
 
 /* A program is this header, then its arrays of Number, Input, Output and Step, then Axis. */
 typedef struct {
@@ -110,6 +110,17 @@ static void run_tiles(const void *shared, i64 task, int worker) {
         repeat_item(storage[each->reg], value, count, each->item);
     }
 
+    /* Large arrays come from far away. Each step asks for its share of a later tile, or the first
+     * would wait for all of it while the memory stood idle during the others. */
+    struct { const char *at; i64 item; } stream[program->inputs + program->outputs];
+    i64 streams = 0, share = round_up(ceil_div(tile, MAX(program->steps, 1)), 16);
+    if (program->size >= LARGE && program->steps > 1) {
+        for (const Input *in = inputs; in < inputs + program->inputs; in++)
+            if (!in->axes) stream[streams].at = job->operands[in->operand], stream[streams++].item = in->item;
+        for (const Output *out = outputs; out < outputs + program->outputs; out++)
+            stream[streams].at = job->operands[out->operand], stream[streams++].item = out->item;
+    }
+
     for (i64 start = begin; start < end; start += tile) {
         i64 count = MIN(tile, end - start), padded = ceil_div(count, LANES) * LANES;
         for (const Input *in = inputs; in < inputs + program->inputs; in++)
@@ -120,10 +131,14 @@ static void run_tiles(const void *shared, i64 task, int worker) {
             char *home = job->operands[out->operand] + start * out->item;
             registers[out->reg] = out->direct && count == padded ? home : storage[out->reg];
         }
-        for (const Step *step = steps; step < steps + program->steps; step++)
+        for (const Step *step = steps; step < steps + program->steps; step++) {
+            i64 ahead = start + TILES_AHEAD * tile + (step - steps) * share;
+            for (i64 i = 0; i < streams; i++)
+                prefetch((const float *)(stream[i].at + ahead * stream[i].item), share * stream[i].item / 4);
             ((StepFunction)(intptr_t)step->function)(registers[step->out], registers[step->a],
                                                      registers[step->b], registers[step->c],
                                                      padded);
+        }
         for (const Output *out = outputs; out < outputs + program->outputs; out++) {
             char *home = job->operands[out->operand] + start * out->item;
             if (registers[out->reg] != home) memcpy(home, registers[out->reg], count * out->item);

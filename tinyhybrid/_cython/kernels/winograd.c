@@ -1,6 +1,7 @@
 /* 3 x 3 convolution with stride 1, by Winograd's method (see winograd_transforms.h). Between the
  * transforms, which have a channel in each lane, it is 36 matrix products of tiles by channels. */
 #include "conv.h"
+#include "winograd_fly.h"
 #include "winograd_outliers.h"
 #include "winograd_transforms.h"
 
@@ -9,10 +10,11 @@ typedef struct {
     Conv conv;
     i64 block;         /* tiles that are transformed together */
     i64 chunk;         /* input channels that are multiplied together */
-    i64 share_weights; /* whether all the weights are transformed first, or else all the tiles */
+    i64 order;         /* what is transformed first */
     i64 shared_scratch, worker_scratch;
 } Winograd;
 
+enum Order { TILES_FIRST, WEIGHTS_FIRST, WEIGHTS_ON_THE_FLY };
 enum { SKEW = 16 }; /* keeps the 36 planes out of each other's cache sets */
 enum { RUN = 8, STRIP = 4 * RUN + 2 }; /* tiles that are transposed together, and their width */
 
@@ -165,7 +167,7 @@ static void make_panel(const Job *job, Span tiles, Points inputs, i64 panel, flo
     i64 columns = round_up(MIN(TILE_COLUMNS, job->out.channels - panel), LANES);
     for (i64 c = 0; c < job->in.channels; c += plan->chunk) {
         Span chunk = {c, MIN(plan->chunk, job->in.channels - c)};
-        if (plan->share_weights) weights = shared_weights(job, panel, c);
+        if (plan->order == WEIGHTS_FIRST) weights = shared_weights(job, panel, c);
         else transform_weights(job, panel, chunk, weights);
         Product y = {sums.at, TILE_COLUMNS, tiles.count, columns, c > 0};
         Matrix x = {channel_of(inputs, c), inputs.width, 1};
@@ -200,14 +202,38 @@ static void block_task(const void *untyped, i64 index, int worker) {
 static void inputs_task(const void *untyped, i64 index, int worker) {
     const Job *job = untyped;
     Span channels = next_span(&index, job->in.channels, 32);
-    Points inputs = make_points(job->shared, job->tiles, job->plan->chunk);
+    Points inputs = make_points(job->shared, job->plan->block, job->plan->chunk);
     transform_inputs(job, job->block, channels, inputs);
 }
 
 static void panel_task(const void *untyped, i64 index, int worker) {
     const Job *job = untyped;
-    make_panel(job, job->block, make_points(job->shared, job->tiles, job->plan->chunk),
+    make_panel(job, job->block, make_points(job->shared, job->plan->block, job->plan->chunk),
                index * TILE_COLUMNS, scratch_of(job, worker));
+}
+
+/* With very few tiles, writing the transformed weights out and reading them back would take longer
+ * than the products. So the second half of their transform is done in registers, on the way. */
+static void on_the_fly_task(const void *untyped, i64 index, int worker) {
+    const Job *job = untyped;
+    const Points inputs = make_points(job->shared, job->plan->block, FLY_CHANNELS);
+    const Points sums = make_points(scratch_of(job, worker), job->plan->block, TILE_COLUMNS);
+    const i64 panel = index * TILE_COLUMNS, stride = job->weights.out_stride;
+    vec taps[FLY_CHANNELS * 9], peaks[9] = {0};
+    for (i64 o = panel; o < MIN(panel + TILE_COLUMNS, job->out.channels); o += LANES)
+        for (i64 c = 0; c < job->in.channels; c += FLY_CHANNELS) {
+            i64 count = MIN(FLY_CHANNELS, job->in.channels - c);
+            to_lanes(weights_at(job, o, c), stride, job->out.channels - o, 9 * count, (float *)taps, LANES);
+            for (i64 i = 0; i < 9 * count; i += 9)
+                UNROLL for (int tap = 0; tap < 9; tap++)
+                    peaks[tap] = at_least(peaks[tap], vec_abs(taps[i + tap]));
+            const float *next = c + count < job->in.channels ? weights_at(job, o, c + count)
+                                                             : weights_at(job, o + LANES, 0);
+            multiply_on_the_fly(&(Fly){taps, channel_of(inputs, c), sums.at + o - panel, inputs.plane,
+                                       sums.plane, job->tiles, count, c > 0, next, stride});
+        }
+    if (one_tap_dwarfs_another(peaks)) *job->unfit = 1;
+    store_outputs(job, job->block, panel, sums);
 }
 
 static Job make_job(const Winograd *plan, Images in, Images out, char *weights, char *scratch,
@@ -227,12 +253,12 @@ INLINE Workspace workspace(const Job *job) {
 /* Returns whether the result can be trusted. */
 static int convolve(const Job *job) {
     i64 panels = ceil_div(job->out.channels, TILE_COLUMNS), chunk = job->plan->chunk;
-    if (job->plan->share_weights) {
+    if (job->plan->order == WEIGHTS_FIRST) {
         parallel_items(panels * ceil_div(job->in.channels, chunk), 200 * chunk, weights_task, job);
         parallel_for(ceil_div(job->tiles, job->plan->block), block_task, job);
     } else {
         parallel_for(ceil_div(job->in.channels, 32), inputs_task, job);
-        parallel_for(panels, panel_task, job);
+        parallel_for(panels, job->plan->order == TILES_FIRST ? panel_task : on_the_fly_task, job);
     }
     return !*job->unfit &&
            repair_drowned(job->plan->conv.batch, job->in, job->out, job->weights, workspace(job));
