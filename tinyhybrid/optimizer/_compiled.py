@@ -33,7 +33,10 @@ if TYPE_CHECKING:
 #: A parameter's weight, its gradient, and then its state.
 Slot = tuple[Tensor, ...]
 Table = list[dict[str, float]]
-_MOST_PROGRAMS = 32
+_MOST_PROGRAMS = 256
+#: If the set of parameters keeps changing, a program for each set would cost more to compile than
+#: it ever saves. After a few, each parameter gets its own, until a set has lasted for some steps.
+_FREE_PROGRAMS, _STEPS_TO_SETTLE = 2, 64
 _SMALL = 1 << 15  # numbers. Up to here, holding back Ctrl-C would be much of a step's time.
 
 
@@ -80,7 +83,14 @@ class Update:
             dense = all(tensor.spec.stype == "default" for tensor in slot)
             work = by_device.setdefault(slot[0].device, []) if dense else self._sparse
             work.append((row_of[index], slot))
-        self._programs = [_Program(optimizer, work, len(alike)) for work in by_device.values()]
+        self._work, self._steps_apart = list(by_device.values()), 0
+        self._choose_programs(
+            apart=len(optimizer._programs) >= _FREE_PROGRAMS * max(len(by_device), 1)
+        )
+
+    def _choose_programs(self, apart: bool) -> None:
+        works = [[each] for work in self._work for each in work] if apart else self._work
+        self._programs = [_Program(self._optimizer, work) for work in works]
         only = self._programs[0] if len(self._programs) == 1 and not self._sparse else None
         self._single_call = only if only and only.is_one_short_call else None
 
@@ -100,6 +110,9 @@ class Update:
 
         program = self._single_call
         if program is None or state.observers:
+            self._steps_apart += 1
+            if self._steps_apart == _STEPS_TO_SETTLE:
+                self._choose_programs(apart=False)
             rule, lazy = partial(apply_rule, optimizer), getattr(optimizer, "lazy_update", False)
             writes = [sparse_step(rule, table[row], slot, lazy) for row, slot in self._sparse]
             with uninterrupted():
@@ -141,7 +154,9 @@ class Update:
 class _Program:
     """Updates dense slots of one device, each with its row of a table. It counts its `runs`."""
 
-    def __init__(self, optimizer: Optimizer, work: list[tuple[int, Slot]], rows: int) -> None:
+    def __init__(self, optimizer: Optimizer, work: list[tuple[int, Slot]]) -> None:
+        self._rows = list(dict.fromkeys(row for row, _ in work))  # the only ones that it reads
+        rows, work = len(self._rows), [(self._rows.index(row), slot) for row, slot in work]
         tensors = [tensor for _, slot in work for tensor in slot]
         self.changed = [tensor for _, slot in work for tensor in slot[:1] + slot[2:]]
         device, names = tensors[0].device, list(optimizer._numbers(1, 1, 1))
@@ -181,7 +196,9 @@ class _Program:
 
     def __call__(self, table: Table) -> None:
         if table != self._latest[0]:
-            values = np.array([list(row.values()) for row in table], self._table_spec.dtype)
+            values = np.array(
+                [list(table[row].values()) for row in self._rows], self._table_spec.dtype
+            )
             numbers = Tensor(self._table_spec, self._device, self._device.backend.upload(values))
             self._latest = table, (numbers, *self._tensors)
         self._executable.run(self._latest[1], False)

@@ -14,11 +14,12 @@ from ..errors import ArgumentError
 from ..graph import Graph, Tensors, reapply
 from ..node import GraphNode
 from ..op import Attrs, Op
-from ..ops import copy
+from ..ops import copy, softmax
 from ..spec import Spec
 from ..state import state, using
 from ..tensor import Tensor
 from ..trace import trace_function
+from .passes.attention import fuse_attention
 from .passes.fuse import fuse_elementwise
 from .passes.pack import pack_loop_weights
 from .passes.simplify import drop_dead_code, fold_constants, merge_duplicates
@@ -36,6 +37,7 @@ class Pass(NamedTuple):
 SIMPLIFY = [
     Pass("fold", fold_constants),
     Pass("cse", merge_duplicates),
+    Pass("attention", fuse_attention, needs=softmax),
     Pass("dce", drop_dead_code),
 ]
 #: Run last, on graphs that will not be differentiated again.

@@ -3,7 +3,7 @@
 #include "functions.h"
 #include "gemm.h"
 
-/* A group is one head of keys and values. Its rows are the queries of all the heads that share it. */
+/* A group is one head of keys and values. Its rows are the queries of the heads that share it. */
 typedef struct {
     i64 batch, groups, rows, queries, keys, size, value_size;
     i64 causal, scale, masked;
@@ -132,7 +132,8 @@ static void backward_group(const void *untyped, i64 group, int worker) {
             for (i64 i = 0; i < w.n; i += LANES)
                 AT(g + i) = AT(p + i) * (AT(g + i) - total) * (float)real(a->scale);
         }
-        gemm(&dq, &(Matrix){ds.at, w.row, 1}, &(Matrix){job->k + keys * size, size, 1}, w.n, scratch);
+        Matrix k = {job->k + keys * size, size, 1};
+        gemm(&dq, &(Matrix){ds.at, w.row, 1}, &k, w.n, scratch);
         gemm(&(Product){dk, size, w.n, size, 1}, &(Matrix){ds.at, 1, w.row}, &q, w.m, scratch);
     }
 }

@@ -23,7 +23,8 @@ INLINE void dot_tile(enum Storage kind, int rows, const Product *c, i64 i, i64 j
                      const char *b, i64 stride, i64 depth) {
     const float *left = a->at + i * a->row;
     const char *right[DOT_COLUMNS], *ahead = b + (j + DOT_COLUMNS) * stride * kind + READ_AHEAD;
-    UNROLL for (int s = 0; s < DOT_COLUMNS; s++) right[s] = b + MIN(j + s, c->n - 1) * stride * kind;
+    UNROLL for (int s = 0; s < DOT_COLUMNS; s++)
+        right[s] = b + MIN(j + s, c->n - 1) * stride * kind;
     vec sum[2][DOT_COLUMNS] = {0};
     i64 k = 0;
     for (; k + LANES <= depth; k += LANES, ahead += DOT_COLUMNS * LANES * kind) {

@@ -20,6 +20,7 @@ typedef struct { i64 reg, item, operand, direct; } Output;
 typedef struct { i64 function, out, a, b, c; } Step;
 typedef struct { i64 size, stride; } Axis; /* innermost first; the first stride is 0 or 1 */
 
+typedef struct { const char *at; i64 item; } Stream;
 typedef struct { const Program *program; char *const *operands; } Job;
 
 /* It writes whole vectors: registers have room to spare after the tile. */
@@ -84,9 +85,12 @@ static char *input_tile(char *tile, char *data, const Input *input, const Axis *
     return tile;
 }
 
-/* As a bias is, if a whole number of rows fill a tile. */
-INLINE int same_in_every_tile(const Input *input, const Axis *axes, i64 tile) {
-    return input->axes == 2 && axes[0].stride && tile % axes[0].size == 0;
+/* Is this tile of an input the same as the one before? A dense layer's bias is, if a whole number
+ * of rows fill a tile. A convolution's is, as long as both lie in one channel. */
+INLINE int same_as_before(const Input *input, const Axis *axes, i64 start, i64 tile) {
+    if (!input->axes) return 0;
+    if (axes[0].stride) return input->axes == 2 && tile % axes[0].size == 0;
+    return (start - tile) / axes[0].size == (start + tile - 1) / axes[0].size;
 }
 
 static void run_tiles(const void *shared, i64 task, int worker) {
@@ -112,19 +116,19 @@ static void run_tiles(const void *shared, i64 task, int worker) {
 
     /* Large arrays come from far away. Each step asks for its share of a later tile, or the first
      * would wait for all of it while the memory stood idle during the others. */
-    struct { const char *at; i64 item; } stream[program->inputs + program->outputs];
+    Stream stream[program->inputs + program->outputs];
     i64 streams = 0, share = round_up(ceil_div(tile, MAX(program->steps, 1)), 16);
     if (program->size >= LARGE && program->steps > 1) {
         for (const Input *in = inputs; in < inputs + program->inputs; in++)
-            if (!in->axes) stream[streams].at = job->operands[in->operand], stream[streams++].item = in->item;
+            if (!in->axes) stream[streams++] = (Stream){job->operands[in->operand], in->item};
         for (const Output *out = outputs; out < outputs + program->outputs; out++)
-            stream[streams].at = job->operands[out->operand], stream[streams++].item = out->item;
+            stream[streams++] = (Stream){job->operands[out->operand], out->item};
     }
 
     for (i64 start = begin; start < end; start += tile) {
         i64 count = MIN(tile, end - start), padded = ceil_div(count, LANES) * LANES;
         for (const Input *in = inputs; in < inputs + program->inputs; in++)
-            if (start == begin || !same_in_every_tile(in, axes + in->first_axis, tile))
+            if (start == begin || !same_as_before(in, axes + in->first_axis, start, tile))
                 registers[in->reg] = input_tile(storage[in->reg], job->operands[in->operand], in,
                                                 axes + in->first_axis, start, count);
         for (const Output *out = outputs; out < outputs + program->outputs; out++) {
@@ -133,8 +137,8 @@ static void run_tiles(const void *shared, i64 task, int worker) {
         }
         for (const Step *step = steps; step < steps + program->steps; step++) {
             i64 ahead = start + TILES_AHEAD * tile + (step - steps) * share;
-            for (i64 i = 0; i < streams; i++)
-                prefetch((const float *)(stream[i].at + ahead * stream[i].item), share * stream[i].item / 4);
+            for (Stream *each = stream; each < stream + streams; each++)
+                prefetch((const float *)(each->at + ahead * each->item), share * each->item / 4);
             ((StepFunction)(intptr_t)step->function)(registers[step->out], registers[step->a],
                                                      registers[step->b], registers[step->c],
                                                      padded);

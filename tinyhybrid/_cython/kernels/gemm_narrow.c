@@ -13,13 +13,15 @@ INLINE void widen_run(enum Storage kind, const char *from, i64 count, float *to)
 }
 
 /* Some rows of b become a panel. Transposing their 32-bit words moves several codes at once. */
-INLINE void pack_panel(enum Storage kind, const char *b, i64 stride, i64 rows, i64 depth, float *to) {
+INLINE void pack_panel(enum Storage kind, const char *b, i64 stride, i64 rows, i64 depth,
+                       float *to) {
     enum { WORDS = BLOCK_DEPTH / 2 };
     typedef uint32_t bits __attribute__((vector_size(sizeof(vec))));
     const int codes = 4 / kind;
     bits words[WORDS];
     for (i64 row = 0; row < MIN(rows, TILE_COLUMNS); row += LANES) {
-        to_lanes((const float *)(b + row * stride), stride / 4, rows - row, depth / codes, (float *)words, LANES);
+        to_lanes((const float *)(b + row * stride), stride / 4, rows - row, depth / codes,
+                 (float *)words, LANES);
         for (i64 w = 0; w < depth / codes; w++)
             UNROLL for (int i = 0; i < codes; i++) {
                 ivec top = (ivec)(words[w] << 8 * kind * (codes - 1 - i));
@@ -30,19 +32,21 @@ INLINE void pack_panel(enum Storage kind, const char *b, i64 stride, i64 rows, i
 }
 
 /* a @ b.T, a panel at a time. While the rows of a pass along one, the next is fetched. */
-INLINE void multiply_by_rows(enum Storage kind, Product c, Matrix a, const char *b, i64 depth, i64 block, float *panel) {
+INLINE void multiply_by_rows(enum Storage kind, Product c, Matrix a, const char *b, i64 depth,
+                             i64 block, float *panel) {
     enum { ROWS = 4 * TILE_ROWS };
     const i64 stride = depth * kind, share = ceil_div(TILE_COLUMNS, ceil_div(c.m, ROWS));
     for (i64 j = 0; j < c.n; j += TILE_COLUMNS, b += TILE_COLUMNS * stride)
         for (i64 k = 0; k < depth; k += block) {
             const i64 count = MIN(block, depth - k), columns = MIN(TILE_COLUMNS, c.n - j);
-            const char *next = k + count < depth ? b + (k + count) * kind : b + TILE_COLUMNS * stride;
+            const char *next = b + (k + count < depth ? (k + count) * kind : TILE_COLUMNS * stride);
             pack_panel(kind, b + k * kind, stride, columns, count, panel);
             for (i64 i = 0; i < c.m; i += ROWS) {
                 for (i64 row = 0; row < share; row++, next += stride)
                     prefetch((const float *)next, block * kind / 4);
                 Product part = {c.at + i * c.row + j, c.row, MIN(ROWS, c.m - i), columns, k > 0};
-                multiply_panels(&part, &(Matrix){a.at + i * a.row + k, a.row, 1}, &(Panels){panel, TILE_COLUMNS}, count);
+                multiply_panels(&part, &(Matrix){a.at + i * a.row + k, a.row, 1},
+                                &(Panels){panel, TILE_COLUMNS}, count);
             }
         }
 }
@@ -87,7 +91,8 @@ KERNEL(matmul_narrow) {
     const Sizes *s = (const Sizes *)params;
     Job job = {s, (float *)operands[0], operands[1], (float *)operands[2], (float *)operands[3]};
     i64 blocks = ceil_div(s->m, s->block_m) * ceil_div(s->n, s->block_n);
-    parallel_items(blocks, (s->block_m + 8) * s->block_n * s->depth / TILE_COLUMNS, block_task, &job);
+    i64 cycles = (s->block_m + 8) * s->block_n * s->depth / TILE_COLUMNS;
+    parallel_items(blocks, cycles, block_task, &job);
     return DONE;
 }
 

@@ -5,16 +5,14 @@ typedef struct { i64 m, n, depth; } Sizes;
 typedef struct { const Sizes *sizes; float *a, *b, *c; } Job;
 
 enum { WIDTH = 32 }; /* of a panel, at every level: `_core/ops/panels.py` repeats it */
-enum { DEPTH = 256 }; /* a piece this deep stays in the first-level cache for all the rows */
 
 static void panel_task(const void *untyped, i64 panel, int worker) {
     const Job *job = untyped;
     const Sizes *s = job->sizes;
     Product c = {job->c + panel * WIDTH, s->n, s->m, WIDTH, 0};
-    for (i64 k = 0; k < s->depth; k += DEPTH, c.add = 1) {
+    for (i64 k = 0; k < s->depth; k += BLOCK_DEPTH, c.add = 1) {
         Panels b = {job->b + (panel * s->depth + k) * WIDTH, WIDTH, TILE_COLUMNS};
-        i64 depth = MIN(DEPTH, s->depth - k);
-        multiply_panels(&c, &(Matrix){job->a + k, s->depth, 1}, &b, depth);
+        multiply_panels(&c, &(Matrix){job->a + k, s->depth, 1}, &b, MIN(BLOCK_DEPTH, s->depth - k));
     }
 }
 

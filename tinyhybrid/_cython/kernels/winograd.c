@@ -223,14 +223,16 @@ static void on_the_fly_task(const void *untyped, i64 index, int worker) {
     for (i64 o = panel; o < MIN(panel + TILE_COLUMNS, job->out.channels); o += LANES)
         for (i64 c = 0; c < job->in.channels; c += FLY_CHANNELS) {
             i64 count = MIN(FLY_CHANNELS, job->in.channels - c);
-            to_lanes(weights_at(job, o, c), stride, job->out.channels - o, 9 * count, (float *)taps, LANES);
+            to_lanes(weights_at(job, o, c), stride, job->out.channels - o, 9 * count,
+                     (float *)taps, LANES);
             for (i64 i = 0; i < 9 * count; i += 9)
                 UNROLL for (int tap = 0; tap < 9; tap++)
                     peaks[tap] = at_least(peaks[tap], vec_abs(taps[i + tap]));
             const float *next = c + count < job->in.channels ? weights_at(job, o, c + count)
                                                              : weights_at(job, o + LANES, 0);
-            multiply_on_the_fly(&(Fly){taps, channel_of(inputs, c), sums.at + o - panel, inputs.plane,
-                                       sums.plane, job->tiles, count, c > 0, next, stride});
+            multiply_on_the_fly(&(Fly){taps, channel_of(inputs, c), sums.at + o - panel,
+                                       inputs.plane, sums.plane, job->tiles, count, c > 0,
+                                       next, stride});
         }
     if (one_tap_dwarfs_another(peaks)) *job->unfit = 1;
     store_outputs(job, job->block, panel, sums);

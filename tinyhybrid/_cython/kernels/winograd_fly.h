@@ -2,7 +2,8 @@
 #pragma once
 #include "gemm.h"
 
-enum { FLY_CHANNELS = 32, FLY_TILES = LEVEL == 2 ? 4 : 2 }; /* 6 x FLY_TILES sums fill the registers */
+enum { FLY_CHANNELS = 32 };              /* `_cpu/conv_algorithms.py` repeats it */
+enum { FLY_TILES = LEVEL == 2 ? 4 : 2 }; /* six times as many sums fill the registers */
 
 typedef struct {
     const vec *taps;     /* [channel][3][3], with a filter in each lane */
@@ -18,7 +19,8 @@ static const float G_FACTORS[6] = {1 / 4.f, -1 / 6.f, -1 / 6.f, 1 / 24.f, 1 / 24
 
 INLINE vec times_row_of_g(int row, vec a, vec b, vec c) {
     if (row == 0 || row == 5) return row ? c : a;
-    return row == 1 ? a + c + b : row == 2 ? a + c - b : row == 3 ? a + 4 * c + 2 * b : a + 4 * c - 2 * b;
+    if (row <= 2) return row == 1 ? a + c + b : a + c - b;
+    return row == 3 ? a + 4 * c + 2 * b : a + 4 * c - 2 * b;
 }
 
 INLINE void first_half(int row, const Fly *f, vec (*to)[3]) {
@@ -38,7 +40,8 @@ static void multiply_row_of_points(const Fly *f, int row, i64 tile, const vec (*
     for (i64 c = 0; c < f->channels; c++)
         UNROLL for (int j = 0; j < 6; j++) {
             vec weight = times_row_of_g(j, half[c][0], half[c][1], half[c][2]);
-            UNROLL for (int t = 0; t < FLY_TILES; t++) sum[j][t] += x[j][t * FLY_CHANNELS + c] * weight;
+            UNROLL for (int t = 0; t < FLY_TILES; t++)
+                sum[j][t] += x[j][t * FLY_CHANNELS + c] * weight;
         }
     UNROLL for (int j = 0; j < 6; j++) {
         float *to = f->sums + (6 * row + j) * f->sum_plane + tile * TILE_COLUMNS;
