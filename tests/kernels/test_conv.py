@@ -86,6 +86,21 @@ def test_winograd_differs_only_by_rounding(draw, use_algorithm):
             np.testing.assert_allclose(*native(op, *arrays, **attrs), wanted, 0, 2e-5 * scale)
 
 
+@pytest.mark.parametrize("draw", [random_array, spoiled])
+@pytest.mark.parametrize(
+    "shape, filters", [((1, 70, 7, 7), 40), ((2, 33, 9, 3), 19), ((1, 64, 14, 13), 65)]
+)
+def test_winograd_with_few_tiles_and_many_weights(shape, filters, draw, use_algorithm):
+    use_algorithm(conv_algorithms.winograd)
+    window = square(3)._replace(before=(1, 1), after=(1, 1))
+    op, arrays, attrs = next(
+        iter(passes(np.random.default_rng(0), shape, filters, window, draw=draw))
+    )
+    (wanted,) = reference(op, *(array.astype("float64") for array in arrays), **attrs)
+    scale = np.abs(wanted[np.isfinite(wanted)]).max(initial=1)
+    np.testing.assert_allclose(*native(op, *arrays, **attrs), wanted, 0, 2e-5 * scale)
+
+
 @pytest.mark.parametrize(
     "shape, filters, window",
     [

@@ -57,6 +57,7 @@ def test_products_with_packed_panels():
     rng = np.random.default_rng(3)
     for _ in range(40):
         m, strips, depth = (int(2**power) for power in rng.uniform(0, [6, 4, 10]))
-        a, panels = whole_numbers(rng, (m, depth)), whole_numbers(rng, (strips, depth, 32))
+        a = whole_numbers(rng, (m, depth))
+        panels = whole_numbers(rng, (strips, depth, int(rng.choice([16, 32]))))
         check(ops.matmul_panels, a, panels)
         check(ops.matmul_panels, with_non_finite(rng, a), with_non_finite(rng, panels))

@@ -19,7 +19,7 @@ from .patches import cut_into_patches, lanes
 _PATCH_FLOATS = 1 << 13  # of one plane in each lane, for the first-level cache
 _TASK_FLOATS = 1 << 16  # of all the channels, for the second-level cache
 _MOST_FLOATS = 1 << 22
-_FEW_TILES = 16  # up to here, Winograd's method transforms its weights on the fly
+_FEW_TILES = 16  # up to here, weights too many for the cache are transformed on the fly
 
 
 def winograd_tiles(name: str, c: Conv) -> int:
@@ -40,7 +40,7 @@ def winograd(name: str, c: Conv) -> Call | None:
         return None
     tiles, panel = winograd_tiles(name, c), 2 * lanes()
     inputs, outputs = (c.filters, c.channels) if name == DATA_GRAD else (c.channels, c.filters)
-    on_the_fly = name == FORWARD and tiles <= _FEW_TILES and tiles <= outputs
+    on_the_fly = name == FORWARD and tiles <= _FEW_TILES and tiles <= outputs and inputs > 32
     chunk = 32 if on_the_fly else even_block(inputs, 64, lanes())
     chunks, panels = ceil_div(inputs, chunk), ceil_div(outputs, panel)
 

@@ -6,7 +6,7 @@ import math
 from typing import NamedTuple
 
 from .._core import ops
-from .._core.ops.panels import PANEL_WIDTH
+from .._core.ops.panels import NARROW_PANEL, WIDE_PANEL
 from .._core.spec import Shape, Spec
 from . import machine
 from .launch import Call, all_float32
@@ -138,6 +138,6 @@ def _(a: Spec, b: Spec, *, transpose_a: bool, transpose_b: bool) -> Call | None:
 @kernel(ops.matmul_panels)
 def _(a: Spec, panels: Spec) -> Call | None:
     strips, depth, width = panels.shape
-    if not all_float32(a, panels) or width != PANEL_WIDTH:
+    if not all_float32(a, panels) or width not in (NARROW_PANEL, WIDE_PANEL):
         return None
-    return Call("matmul_panels", [a.shape[0], strips * width, depth])
+    return Call("matmul_panels", [a.shape[0], strips * width, depth, width])

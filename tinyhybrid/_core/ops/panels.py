@@ -14,7 +14,8 @@ from .rearrange import transpose
 from .shape import reshape
 from .source import Array
 
-PANEL_WIDTH = 32  # as in `gemm_panels.c`
+#: The widths of a panel that `gemm_panels.c` takes. The wide one fills a tile of AVX-512.
+NARROW_PANEL, WIDE_PANEL = 16, 32
 
 
 @primitive

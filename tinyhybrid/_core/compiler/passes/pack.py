@@ -10,7 +10,7 @@ from ...control.loop import loop
 from ...graph import Graph, Tensors, reapply
 from ...node import GraphNode
 from ...op import Op
-from ...ops.panels import PANEL_WIDTH
+from ...ops.panels import NARROW_PANEL, WIDE_PANEL
 from ...spec import FLOAT32, Shape
 from ...state import state
 from ...tensor import Tensor
@@ -55,7 +55,7 @@ def _products(node: GraphNode) -> list[GraphNode]:
         for each in body.nodes
         if each.op is ops.matmul and each.inputs[1] in constants and not each.attrs["transpose_a"]
         if each.specs[0].dtype == FLOAT32 and each.specs[0].ndim == 2 and each.inputs[1].size
-        if each.specs[0].shape[1] % PANEL_WIDTH == 0 or each.specs[0].shape[1] > 4 * PANEL_WIDTH
+        if each.specs[0].shape[1] % NARROW_PANEL == 0 or each.specs[0].shape[1] > 4 * NARROW_PANEL
     ]
 
 
@@ -66,14 +66,16 @@ def _corner(op: Op, x: Tensor, shape: Shape) -> Tensor:
 def _in_panels(b: Tensor, transposed: bool) -> Tensor:
     """Zeros fill the last panel."""
     rows, columns = b.shape
+    length = rows if transposed else columns
+    width = WIDE_PANEL if -length % WIDE_PANEL < max(NARROW_PANEL, length // 16) else NARROW_PANEL
     if transposed:
-        rows += -rows % PANEL_WIDTH
+        rows += -rows % width
     else:
-        columns += -columns % PANEL_WIDTH
+        columns += -columns % width
     if b.shape != (rows, columns):
         b = _corner(ops.unslice, b, (rows, columns))
     if transposed:
-        cut = ops.reshape(b, shape=(rows // PANEL_WIDTH, PANEL_WIDTH, columns))
+        cut = ops.reshape(b, shape=(rows // width, width, columns))
         return ops.transpose(cut, axes=(0, 2, 1))
-    cut = ops.reshape(b, shape=(rows, columns // PANEL_WIDTH, PANEL_WIDTH))
+    cut = ops.reshape(b, shape=(rows, columns // width, width))
     return ops.transpose(cut, axes=(1, 0, 2))
