@@ -5,9 +5,9 @@ from __future__ import annotations
 import importlib.util
 from typing import Any
 
-from .gluon import HybridBlock
+from .gluon import Block, HybridBlock
 
-__all__ = ["load"]
+__all__ = ["export", "load"]
 __dir__ = __all__.copy
 
 
@@ -21,6 +21,18 @@ def load(model: Any, ctx: Any = None, device: Any = None) -> HybridBlock:
     from ._foreign.onnx import block
 
     return block.load(model, device if ctx is None else ctx)
+
+
+def export(net: Block, x: Any, path: Any) -> None:
+    """Write what `net(x)` computes when it predicts. For several arguments, `x` is a list.
+
+    The batch size stays free, as does the length of a sequence, unless the block's code is tied
+    to them. If an operator cannot be written, it is named, and no file is touched.
+    """
+    _require_onnx()
+    from ._foreign.onnx import writing
+
+    writing.export(net, x, path)
 
 
 def _require_onnx() -> None:

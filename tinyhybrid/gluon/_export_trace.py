@@ -53,6 +53,21 @@ def trace_for_export(block: HybridBlock) -> tuple[Graph, Tensors]:
     return traced.graph, traced.captured
 
 
+def refuse_effects(survey: Survey, trace: Trace) -> None:
+    """A file cannot keep state in Python, or draw Python's random numbers."""
+    carried = [
+        place.guard.source
+        for place, _, name, _ in survey.undone
+        for array in flatten(place.entries.get(name, place.contents), Handle)[0]
+        if array._tensor in trace.captured
+    ]
+    if carried:
+        raise TraceError("it replaces an array that it also reads")
+    for stop in survey.stops:
+        if stop.is_chance:
+            raise TraceError(stop.reason, hint="Use mx.nd.random or mx.np.random.")
+
+
 class _Traced:
     def __init__(self, block: Any, kinds: Any, specs: Sequence[Spec], fixed: Any = ()) -> None:
         self.block, self.kinds, self.specs, self.fixed = block, kinds, specs, fixed
@@ -61,17 +76,7 @@ class _Traced:
         devices = [d for *_, p in _naming.named_parameters(block) for d in p._copies]
         trace = Trace(device=devices[0] if devices else state.device)
         self.graph, self.captured = trace.run(self._call, specs), tuple(trace.captured)
-        carried = [
-            place.guard.source
-            for place, _, name, _ in self._survey.undone
-            for array in flatten(place.entries.get(name, place.contents), Handle)[0]
-            if array._tensor in trace.captured
-        ]
-        if carried:
-            raise TraceError("it replaces an array that it also reads")
-        for stop in self._survey.stops:
-            if stop.is_chance:
-                raise TraceError(stop.reason, hint="Use mx.nd.random or mx.np.random.")
+        refuse_effects(self._survey, trace)
 
     def _call(self, *inputs: Tensor) -> list[Tensor]:
         block, pairs = self.block, enumerate(zip(self.kinds, inputs, strict=True))

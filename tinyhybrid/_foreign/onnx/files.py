@@ -59,7 +59,7 @@ class Arrays:
     def __init__(self, folder: str | None) -> None:
         self.folder = folder
         self._file_sizes: dict[tuple[int, int], int] = {}
-        self._bytes_read = 0
+        self._bytes_read = self._bytes_copied = 0
 
     def read(self, tensor: onnx.TensorProto) -> NDArray[Any]:
         dtype, shape = dtype_of(tensor.data_type), tuple(tensor.dims)
@@ -73,6 +73,11 @@ class Arrays:
         except ValueError:
             name = quoted(tensor.name)
             raise FormatError(f"the data of {name} is not an array of {shape} {dtype}") from None
+
+    def copy(self, array: NDArray[Any]) -> NDArray[Any]:
+        self._bytes_copied += array.nbytes
+        check_expansion(array.nbytes, self._bytes_copied)
+        return array.copy()
 
     def _read_external(self, tensor: onnx.TensorProto, dtype: DType, count: int) -> NDArray[Any]:
         entries = {entry.key: entry.value for entry in tensor.external_data}

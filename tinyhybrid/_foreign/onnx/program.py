@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
 import onnx
 import onnx.inliner
 from numpy.typing import NDArray
@@ -100,6 +101,7 @@ class Program:
                 hint="Export it with a lower opset_version, or upgrade onnx and tinyhybrid.",
             )
         graph = _without_functions(model).graph
+        self._is_pytorchs = model.producer_name == "pytorch"
         self._lacking: dict[str, None] = {}
         self.stored: dict[Value, NDArray[Any]] = {}
         self.constants: set[Value] = set()  # those of them that come from Constant nodes
@@ -140,9 +142,17 @@ class Program:
             if node is not None and node.op_type == "Constant":
                 self.stored[outputs[0]] = RULES["Constant"].rule(**node.attrs)
                 self.constants.add(outputs[0])
+            elif node is not None and self._is_repeated_vector(node):
+                self.stored[outputs[0]] = self._arrays.copy(self.stored[scope[proto.input[0]]])
             elif node is not None:
                 nodes.append(node._replace(outputs=outputs))
         return Body(inputs, nodes, [_find(each.name, scope) for each in graph.output])
+
+    def _is_repeated_vector(self, node: Node) -> bool:
+        """PyTorch's older exporter stores equal vectors once, though they are separate weights."""
+        if node.op_type != "Identity" or not self._is_pytorchs or node.inputs[0] in self.constants:
+            return False
+        return np.ndim(self.stored.get(node.inputs[0])) == 1  # type: ignore[arg-type]
 
     def _node(self, proto: onnx.NodeProto, scope: ChainMap[str, Value]) -> Node:
         op_type = proto.op_type
