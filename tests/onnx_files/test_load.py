@@ -84,67 +84,42 @@ def test_a_block_is_saved_copied_and_exported_again(tmp_path):
     runtime.assert_same(runtime.run(session, x.asnumpy()), expected)
 
 
-X, STEPS = "(float[2, 3, 7, 6] x)", "(float[5, 3, 4] x)"
+ON_IMAGES = """
+9 y = Softmax <axis = 2> (x);
+9 y = Slice <starts = [1, -4], ends = [9, -1], axes = [3, 2]> (x);
+9 y = Pad <pads = [0, 1, 2, 0, 0, 0, -1, 3], value = 1.5> (x);
+9 y = Clip <min = -0.5> (x);
+9 y = Upsample (x, up);
+9 y = Upsample <mode = "linear"> (x, up);
+10 y = Resize (x, down);
+11 a, y = Split <axis = 2, split = [3, 4]> (x);
+11 a = ReduceSum <axes = [1]> (x) y = Squeeze <axes = [1]> (a);
+19 y = Resize <mode = "cubic", antialias = 1> (x, , down);
+19 y = Resize <mode = "linear", coordinate_transformation_mode = "align_corners"> (x, , down);
+19 y = Resize <nearest_mode = "floor", coordinate_transformation_mode = "asymmetric"> (x, , down);
+19 y = AveragePool <kernel_shape = [3, 2], strides = [3, 4], pads = [1, 0, 1, 1], ceil_mode = 1,
+    count_include_pad = 1> (x);
+19 y = AveragePool <kernel_shape = [2, 2], strides = [3, 3], dilations = [2, 2], ceil_mode = 1,
+    count_include_pad = 1> (x);
+19 a, i = MaxPool <kernel_shape = [2, 3], storage_order = 1> (x) y = Cast <to = 1> (i);
+19 y = ConvTranspose <group = 3, strides = [2, 3], auto_pad = "SAME_LOWER"> (x, kernel);
+19 y = ConvTranspose <strides = [2, 2], output_shape = [14, 13]> (x, kernel);
+19 y = LRN <size = 3, alpha = 0.5> (x)
+"""
+BOTH_WAYS = 'hidden_size = 3, direction = "bidirectional"'
+ON_SEQUENCES = f"""
+19 y = LSTM <{BOTH_WAYS}> (x, w4, r4, b4, lengths, h, h, p);
+19 a, b, y = LSTM <{BOTH_WAYS}, clip = 0.4> (x, w4, r4, b4, lengths, h, h);
+19 y = LSTM <{BOTH_WAYS}, clip = 0.4, input_forget = 1> (x, w4, r4, b4, , h, h, p);
+19 a, y = GRU <{BOTH_WAYS}> (x, w3, r3, b3, lengths, h);
+19 y = GRU <{BOTH_WAYS}, linear_before_reset = 1, activation_alpha = [0.3, 0.1, 0.7],
+    activation_beta = [0.4], activations = ["HardSigmoid", "LeakyRelu", "Sigmoid", "Elu"]>
+    (x, w3, r3, b3)
+"""
 AS_ONNX_RUNTIME = [
-    (9, X, "y = Softmax <axis = 2> (x)"),
-    (9, X, "y = Slice <starts = [1, -4], ends = [9, -1], axes = [3, 2]> (x)"),
-    (9, X, "y = Pad <pads = [0, 1, 2, 0, 0, 0, -1, 3], value = 1.5> (x)"),
-    (9, X, "y = Clip <min = -0.5> (x)"),
-    (9, X, "y = Upsample (x, up)"),
-    (9, X, 'y = Upsample <mode = "linear"> (x, up)'),
-    (10, X, "y = Resize (x, down)"),
-    (11, X, "a, y = Split <axis = 2, split = [3, 4]> (x)"),
-    (11, X, "a = ReduceSum <axes = [1]> (x) y = Squeeze <axes = [1]> (a)"),
-    (19, X, 'y = Resize <mode = "cubic", antialias = 1> (x, , down)'),
-    (
-        19,
-        X,
-        'y = Resize <mode = "linear", coordinate_transformation_mode = "align_corners"> (x, , down)',
-    ),
-    (
-        19,
-        X,
-        'y = Resize <nearest_mode = "floor", coordinate_transformation_mode = "asymmetric"> (x, , down)',
-    ),
-    (
-        19,
-        X,
-        "y = AveragePool <kernel_shape = [3, 2], strides = [3, 4], pads = [1, 0, 1, 1], ceil_mode = 1, count_include_pad = 1> (x)",
-    ),
-    (
-        19,
-        X,
-        "y = AveragePool <kernel_shape = [2, 2], strides = [3, 3], dilations = [2, 2], ceil_mode = 1, count_include_pad = 1> (x)",
-    ),
-    (19, X, "a, i = MaxPool <kernel_shape = [2, 3], storage_order = 1> (x) y = Cast <to = 1> (i)"),
-    (19, X, 'y = ConvTranspose <group = 3, strides = [2, 3], auto_pad = "SAME_LOWER"> (x, kernel)'),
-    (19, X, "y = ConvTranspose <strides = [2, 2], output_shape = [14, 13]> (x, kernel)"),
-    (19, X, "y = LRN <size = 3, alpha = 0.5> (x)"),
-    (
-        19,
-        STEPS,
-        'y = LSTM <hidden_size = 3, direction = "bidirectional"> (x, w4, r4, b4, lengths, h, h, p)',
-    ),
-    (
-        19,
-        STEPS,
-        'a, b, y = LSTM <hidden_size = 3, direction = "bidirectional", clip = 0.4> (x, w4, r4, b4, lengths, h, h)',
-    ),
-    (
-        19,
-        STEPS,
-        'y = LSTM <hidden_size = 3, direction = "bidirectional", clip = 0.4, input_forget = 1> (x, w4, r4, b4, , h, h, p)',
-    ),
-    (
-        19,
-        STEPS,
-        'a, y = GRU <hidden_size = 3, direction = "bidirectional"> (x, w3, r3, b3, lengths, h)',
-    ),
-    (
-        19,
-        STEPS,
-        'y = GRU <hidden_size = 3, direction = "bidirectional", linear_before_reset = 1, activations = ["HardSigmoid", "LeakyRelu", "Sigmoid", "Elu"], activation_alpha = [0.3, 0.1, 0.7], activation_beta = [0.4]> (x, w3, r3, b3)',
-    ),
+    (shape, *case.split(maxsplit=1))
+    for shape, cases in [([2, 3, 7, 6], ON_IMAGES), ([5, 3, 4], ON_SEQUENCES)]
+    for case in cases.split(";")
 ]
 WEIGHTS = {
     "up": np.array([1, 1, 2, 1.5], "float32"),
@@ -159,10 +134,10 @@ WEIGHTS = {
 }
 
 
-@pytest.mark.parametrize("opset, given, nodes", AS_ONNX_RUNTIME)
-def test_what_the_standard_cases_leave_out_is_as_in_onnx_runtime(opset, given, nodes):
-    model = model_of(f"{given} => (float[] y) {{ {nodes} }}", opset, **WEIGHTS)
-    x = normal(*[size.dim_value for size in model.graph.input[0].type.tensor_type.shape.dim])
+@pytest.mark.parametrize("shape, opset, nodes", AS_ONNX_RUNTIME)
+def test_what_the_standard_cases_leave_out_is_as_in_onnx_runtime(shape, opset, nodes):
+    model = model_of(f"(float{shape} x) => (float[] y) {{ {nodes} }}", opset, **WEIGHTS)
+    x = normal(*shape)
     got = runtime.numbers(mx.onnx.load(model)(*runtime.ours(x)))
     runtime.assert_same(got, runtime.run(runtime.session_of(model), x))
 
@@ -252,6 +227,7 @@ def test_what_pytorch_exports_has_its_outputs_and_gradients(tmp_path, dynamo):
     for name in "first.weight", "second.weight", "second.bias", "dense.bias":
         grad = net.get_parameter(name).grad.numpy()
         runtime.assert_same([parameters[name].grad().asnumpy()], [grad])
+    assert "first/LayerNormalization" in w.graph(block, mx.np.array(x)).nodes
     sizes = [parameters[name].data().size for name in learning(block) if dynamo or name != "offset"]
     assert sum(sizes) == 20 + 8 + 8 + 20  # the batch norm has become the convolution's bias
 
@@ -297,7 +273,7 @@ def test_a_failure_names_the_node():
 def test_the_views_take_a_loaded_model_and_its_names_stay_text(tmp_path):
     model, name = classifier(), '<img src=x onerror="alert(1)">'
     model.graph.initializer[0].name = model.graph.node[0].input[1] = name
-    model.graph.node[0].name = name
+    model.graph.node[0].name = f"/{name}/Conv"
     block, x = mx.onnx.load(model), mx.np.array(normal(2, 2, 6, 6))
     assert name in block.collect_params()
     for view in w.graph, w.shapes, w.gradients, w.backward, w.memory:
@@ -305,3 +281,25 @@ def test_the_views_take_a_loaded_model_and_its_names_stay_text(tmp_path):
             view(block, x).save(tmp_path / f"view.{suffix}")
             assert "<img src=x" not in (tmp_path / f"view.{suffix}").read_text()
     assert "Conv" in str(w.graph(block, x))
+
+
+def test_the_views_look_inside_loops_and_branches():
+    model = model_of(
+        """(float[4, 2] x) => (float[2] y) {
+            y = Scan <num_scan_inputs = 1, body = step (float[2] s, float[2] r) => (float[2] n) {
+                total = ReduceSum <keepdims = 0> (r)
+                above = Greater (total, zero)
+                n = If <then_branch = a () => (float[2] p) { p = Mul (s, r) },
+                        else_branch = b () => (float[2] q) { q = Add (s, weight) }> (above)
+            }> (first, x)
+        }""",
+        zero=np.array(0, "float32"),
+        first=np.float32([1, 2]),
+        weight=np.float32([3, 4]),
+    )
+    block, x = mx.onnx.load(model), mx.np.array([[1, 2], [-1, -2], [2, 2], [-1, 0]])
+    for hybridize in False, True:
+        block.hybridize(hybridize)
+        assert block(x).tolist() == [11, 20]
+    assert learning(block) == {"first", "weight"}
+    assert "agree with hybridized and finite differences" in w.gradients(block, x).verdict

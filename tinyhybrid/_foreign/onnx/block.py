@@ -9,13 +9,14 @@ import numpy as np
 import onnx
 
 from ..._core import ops
-from ..._core.errors import ArgumentError, DTypeError, ShapeError
+from ..._core.errors import ArgumentError, DTypeError, ShapeError, UnsupportedError
 from ..._core.tensor import Tensor, from_numpy
 from ..._core.tree import flatten
 from ..._files.atomic import expand
 from ..._files.reader import naming
 from ..._mxnet.frontend.handle import Handle
 from ..._mxnet.frontend.numpy_array import default_kind
+from ..._mxnet.operators.attrs import to_dtype
 from ...gluon import HybridBlock, Parameter
 from ...gluon._parameter_values import devices_of
 from .files import quoted, read_model
@@ -53,7 +54,7 @@ class ONNXBlock(HybridBlock):
             while key in self._reg_params:
                 key += "_"
             request, is_float = "write" if learns else "null", array.dtype.kind == "f"
-            parameter = Parameter(key, request, dtype=array.dtype, differentiable=is_float)
+            parameter = Parameter(key, request, array.shape, array.dtype, differentiable=is_float)
             parameter._place(from_numpy(array), devices)
             self._keys[value] = key
             self._naming.params[key] = self._reg_params[key] = parameter
@@ -94,6 +95,17 @@ class ONNXBlock(HybridBlock):
                 hint = "Convert it with mx.np.array(...)."
                 raise ArgumentError(f"the input {quoted(name)} is a {kind}", hint)
         return arrays
+
+    def cast(self, dtype: Any) -> None:
+        """The graph's constants and casts would keep their types, so this is refused."""
+        floats = {each._dtype for each in self._reg_params.values() if each._dtype.kind == "f"}
+        if floats - {to_dtype(dtype)}:
+            raise UnsupportedError("an ONNX model keeps the dtypes that its file gives it")
+
+    def export(self, *args: Any, **kwargs: Any) -> Any:
+        """MXNet's files cannot hold ONNX's operators."""
+        hint = "Use mx.onnx.export(net, x, path)."
+        raise UnsupportedError("an ONNX model cannot be saved in MXNet's format", hint)
 
     def _alias(self) -> str:
         return "onnx"

@@ -7,12 +7,14 @@ or, if it follows from constants and shapes alone, a NumPy array, which a trace 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from ..._core.device import CPU
 from ..._core.errors import ArgumentError, Error
 from ..._core.jit import unwatched
+from ..._core.origin import current_origin
 from ..._core.state import using
 from ..._core.tensor import Tensor
 from .files import quoted
@@ -36,12 +38,14 @@ _NOT_FOLDED = (
 class Interpreter:
     def __init__(self, values: dict[Value, Operand], needed_early: set[Value]) -> None:
         self.values, self.needed_early = values, needed_early
+        self._caller = current_origin()
 
     def run(self, body: Body, *inputs: Operand) -> list[Operand]:
         self.values.update(zip(body.inputs, inputs, strict=True))
         for node, spent in zip(body.nodes, body.spent, strict=True):
             try:
-                self.values.update(zip(node.outputs, self._apply(node), strict=True))
+                with using(origin=replace(self._caller, blocks=self._caller.blocks + node.layers)):
+                    self.values.update(zip(node.outputs, self._apply(node), strict=True))
             except (Error, ArithmeticError, LookupError, TypeError, ValueError) as error:
                 raise _placed(error, node) from None
             for value in spent:

@@ -15,13 +15,14 @@ import onnx.inliner
 from numpy.typing import NDArray
 
 from ..._core.errors import UnsupportedError
+from ..._core.origin import BlockFrame
 from ..._core.spec import DType
 from ..._files.reader import FormatError, check_count
 from .files import Arrays, dtype_of, quoted
 from .rules import RULES
 
 OLDEST_OPSET, NEWEST_OPSET = 7, 29
-MOST_NODES = 200_000
+MOST_NODES, _DEEPEST = 200_000, 20
 _STANDARD = ("", "ai.onnx")
 _ATTRIBUTE = onnx.AttributeProto
 
@@ -36,6 +37,7 @@ class Value:
 class Node(NamedTuple):
     op_type: str
     name: str
+    layers: tuple[BlockFrame, ...]  # those of the original network that it came from
     inputs: list[Value | None]  # None where an optional one is left out
     #: What the rule takes by keyword: attributes, and the inputs whose numbers it has to know.
     attrs: dict[str, Any]
@@ -172,7 +174,7 @@ class Program:
         attrs = rule.accept({key.lower(): value for key, value in attrs.items()})
         if "version" in rule.keywords:
             attrs["version"] = schema.since_version
-        return Node(op_type, str(proto.name), inputs, attrs, settings, [])
+        return Node(op_type, str(proto.name), _layers_of(proto), inputs, attrs, settings, [])
 
     def _schema(self, proto: onnx.NodeProto) -> Any:
         """The operator's definition in this model's opset, once the node is seen to follow it."""
@@ -211,6 +213,20 @@ def _plain(value: Any) -> Any:
     if isinstance(value, list):
         return tuple(map(_plain, value))
     return value.decode(errors="replace") if isinstance(value, bytes) else value
+
+
+def _layers_of(proto: onnx.NodeProto) -> tuple[BlockFrame, ...]:
+    """From the notes of PyTorch's exporter, or else from a name such as "/features/0/Conv"."""
+    notes = {each.key: str(each.value).split("'")[3:-2:2] for each in proto.metadata_props}
+    paths = notes.get("pkg.torch.onnx.name_scopes", str(proto.name).split("/")[:-1])
+    kinds = [name.rpartition(".")[2] for name in notes.get("pkg.torch.onnx.class_hierarchy", ())]
+    paths = [path for path in paths if path][:_DEEPEST]
+    return tuple(
+        BlockFrame(path.removeprefix(f"{parent}."), kind, path)
+        for path, parent, kind in zip(
+            paths, ["", *paths], kinds + ["Layer"] * len(paths), strict=False
+        )
+    )
 
 
 def _described(proto: onnx.NodeProto) -> str:

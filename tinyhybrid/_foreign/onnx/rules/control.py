@@ -9,10 +9,14 @@ from typing import Any
 import numpy as np
 
 from ...._core import control, ops
+from ...._core.apply import apply_all
 from ...._core.errors import UnsupportedError
 from ...._core.ops.checks import normalize_axis
 from ...._core.spec import INT64, Shape
+from ...._core.state import state
 from ...._core.tensor import Tensor
+from ...._mxnet.frontend.control import _subgraphs
+from ...._mxnet.operators.control import cond, foreach
 from .table import Operand, as_array, as_tensor, rule
 
 Body = Callable[..., Sequence[Operand]]
@@ -22,10 +26,22 @@ def _on_tensors(body: Body) -> Callable[..., list[Tensor]]:
     return lambda *inputs: list(map(as_tensor, body(*inputs)))
 
 
+def _foreach(step: Any, sequences: list[Tensor], states: list[Tensor]) -> Sequence[Tensor]:
+    """In a trace it is MXNet's operator, which the views can look into."""
+    if state.trace is None:
+        return control.foreach(step, sequences, states)
+    specs = [x.spec.with_shape(*x.shape[1:]) for x in sequences] + [x.spec for x in states]
+    (body,), captured = _subgraphs({"scan": step}, specs)
+    attrs = {"body": body, "num_data": len(sequences), "num_states": len(states)}
+    return apply_all(foreach, (*sequences, *states, *captured), attrs)
+
+
 @rule("If", raw=True)
 def _if(condition: Operand, *, then_branch: Body, else_branch: Body) -> Sequence[Operand]:
     if isinstance(condition, Tensor) and condition.data is None:
-        return control.cond(condition, _on_tensors(then_branch), _on_tensors(else_branch))
+        arms = {"then_graph": _on_tensors(then_branch), "else_graph": _on_tensors(else_branch)}
+        graphs, captured = _subgraphs(arms, [])
+        return apply_all(cond, (condition, *captured), dict(zip(arms, graphs, strict=True)))
     return then_branch() if as_array(condition).item() else else_branch()
 
 
@@ -72,7 +88,7 @@ def _scan(
         results = _on_tensors(body)(*given[num_scan_inputs:], *given[:num_scan_inputs])
         return results[count:] + results[:count]
 
-    results = list(control.foreach(step, sequences, states))
+    results = list(_foreach(step, sequences, states))
     stacks, states = results[: len(results) - count], results[len(results) - count :]
     for i in np.flatnonzero(scan_output_directions):
         stacks[i] = ops.flip(stacks[i], 0)
@@ -91,4 +107,4 @@ def _scan_each_example(lengths: Any, *inputs: Any, body: Body, count: int, ways:
             *example, body=body, num_scan_inputs=count, version=9, scan_input_directions=ways
         )
 
-    return control.foreach(scan, list(map(as_tensor, inputs)), [])
+    return _foreach(scan, list(map(as_tensor, inputs)), [])

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ...._core import ops
 from ...._core.apply import apply_all
-from ...._core.errors import UnsupportedError
+from ...._core.errors import TraceError, UnsupportedError
 from ...._core.op import Attrs, Composite, as_tuple
 from ...._core.tensor import Tensor
 from ..files import dtype_of, quoted
@@ -27,6 +27,8 @@ def as_tensor(value: Operand) -> Tensor:
 
 def as_array(value: Operand) -> NDArray[Any]:
     """A compiled graph cannot read a Tensor. A model that has to do so runs eagerly."""
+    if isinstance(value, Tensor) and value.data is None:
+        raise TraceError("a size, an axis or the length of a loop depends on an input's numbers")
     return value.numpy() if isinstance(value, Tensor) else value
 
 
