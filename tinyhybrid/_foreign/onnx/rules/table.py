@@ -45,7 +45,7 @@ class Rule(Composite):
     """
 
     def __init__(self, op_type: str, rule: Callable[..., Any], known: str = "", raw: bool = False):
-        super().__init__(f"onnx.{op_type}", self._compute)
+        super().__init__(f"onnx::{op_type}", self._compute)
         self.title, self.rule, self.known, self.is_raw = op_type, rule, known.split(), raw
         self.__doc__, code = rule.__doc__, getattr(rule, "__code__", None)
         self.keywords = (
