@@ -26,6 +26,8 @@ def test_the_examples_run(page, tmp_path):
     script = PROVIDED * ("get_config()" in EXAMPLES[page]) + EXAMPLES[page]
     if "import torch" in script and not importlib.util.find_spec("torch"):
         pytest.skip("PyTorch is not installed")
+    if "import onnxruntime" in script and not importlib.util.find_spec("onnxruntime"):
+        pytest.skip("ONNX Runtime is not installed")
     if "use_simulator" in script and not (sys.platform == "linux" and shutil.which("g++")):
         pytest.skip("the simulator needs Linux and a C++ compiler")
     (tmp_path / "example.py").write_text(script, "utf-8")

@@ -56,7 +56,7 @@ def _attention(
     value: Tensor,
     mask: Tensor | None = None,
     past_key: Tensor | None = None,
-    past_value: Tensor | None = None,
+    past_value: Any = None,
     lengths: Tensor | None = None,
     *,
     is_causal: int = 0,

@@ -22,7 +22,7 @@ from .table import Operand, as_array, as_tensor, rule
 Body = Callable[..., Sequence[Operand]]
 
 
-def _on_tensors(body: Body) -> Callable[..., list[Tensor]]:
+def _on_tensors(body: Body) -> Callable[..., Sequence[Tensor]]:
     return lambda *inputs: list(map(as_tensor, body(*inputs)))
 
 
@@ -59,8 +59,8 @@ def _loop(going: Any = None, *states: Operand, body: Body, m: Operand | None = N
     if made:
         return *states, *map(ops.stack, zip(*made, strict=True))
     # Only a step can tell what its rows would have been.
-    rows = body(np.array(0, INT64), going, *states)[1 + count :]
-    return *states, *[np.zeros((0, *row.shape), row.dtype) for row in rows]
+    shown = body(np.array(0, INT64), going, *states)[1 + count :]
+    return *states, *[np.zeros((0, *row.shape), row.dtype) for row in shown]
 
 
 @rule("Scan", raw=True)
@@ -81,16 +81,16 @@ def _scan(
     states, sequences = list(map(as_tensor, inputs[:count])), list(map(as_tensor, inputs[count:]))
     for i, axis in enumerate(scan_input_axes):
         sequences[i] = ops.move_axis(sequences[i], normalize_axis(axis, sequences[i].ndim), 0)
-    for i in np.flatnonzero(scan_input_directions):
+    for i in np.flatnonzero(scan_input_directions).tolist():
         sequences[i] = ops.flip(sequences[i], 0)
 
     def step(*given: Tensor) -> list[Tensor]:
         results = _on_tensors(body)(*given[num_scan_inputs:], *given[:num_scan_inputs])
-        return results[count:] + results[:count]
+        return [*results[count:], *results[:count]]
 
     results = list(_foreach(step, sequences, states))
     stacks, states = results[: len(results) - count], results[len(results) - count :]
-    for i in np.flatnonzero(scan_output_directions):
+    for i in np.flatnonzero(scan_output_directions).tolist():
         stacks[i] = ops.flip(stacks[i], 0)
     for i, axis in enumerate(scan_output_axes):
         stacks[i] = ops.move_axis(stacks[i], 0, normalize_axis(axis, stacks[i].ndim))

@@ -25,6 +25,10 @@ def _parts(x: Tensor, count: int, axis: int = -1) -> list[Tensor]:
     return [ops.narrow(x, axis % x.ndim, part * size, size) for part in range(count)]
 
 
+def _row(x: Tensor, index: int) -> Tensor:
+    return ops.reshaped(ops.narrow(x, 0, index, 1), x.shape[1:])
+
+
 def _dense(x: Tensor, weight: Tensor) -> Tensor:
     return ops.matmul(x, weight, transpose_b=True)
 
@@ -104,20 +108,22 @@ def _define(op_type: str, step: Any, defaults: tuple[str, ...]) -> None:
         direction: Literal["forward", "reverse", "bidirectional"] = "forward",
         hidden_size: int = 0,
         input_forget: int = 0,
-        layout: int = 0,
+        layout: Literal[0, 1] = 0,
         linear_before_reset: int = 0,
     ) -> Any:
         """One layer. Gives every step's output, and then the last states."""
         has_axes("the input", x, *("batch", "time") if layout else ("time", "batch"), "features")
-        x, h, c = (ops.move_axis(a, 0, 1) if layout and a is not None else a for a in (x, h, c))
+        x = ops.move_axis(x, 0, layout)
         (steps, batch, features), size = x.shape, hidden_size or r.shape[2]
         ways = [False, True] if direction == "bidirectional" else [direction == "reverse"]
         if (w.shape[0], r.shape[0], r.shape[2]) != (len(ways), len(ways), size):
             raise ShapeError(f"the weights do not suit {len(ways)} direction(s) of {size} units")
         zeros = partial(ops.full, value=0, dtype=x.dtype)
         bias = zeros(shape=(len(ways), 2 * w.shape[1])) if bias is None else bias
-        firsts = [h, c] if op_type == "LSTM" else [h]
-        firsts = [zeros(shape=(len(ways), batch, size)) if s is None else s for s in firsts]
+        firsts = [
+            zeros(shape=(len(ways), batch, size)) if s is None else ops.move_axis(s, 0, layout)
+            for s in ([h, c] if op_type == "LSTM" else [h])
+        ]
         valid = None
         if lengths is not None:
             valid = positions(steps, 0, 3) < ops.reshaped(as_index(lengths), (1, batch, 1))
@@ -126,10 +132,8 @@ def _define(op_type: str, step: Any, defaults: tuple[str, ...]) -> None:
 
         results = []
         for way, reverse in enumerate(ways):
-            own_w, own_r, own_bias, own_peepholes, *states = (
-                a if a is None else ops.reshaped(ops.narrow(a, 0, way, 1), a.shape[1:])
-                for a in (w, r, bias, peepholes, *firsts)
-            )
+            own_w, own_r, own_bias, *states = (_row(a, way) for a in (w, r, bias, *firsts))
+            own_peepholes = None if peepholes is None else _row(peepholes, way)
             own: list[Any] = list(itertools.islice(acts, len(defaults)))
             if clip is not None:  # but not before the LSTM's output function
                 own[:2] = [partial(_clipped, each, clip) for each in own[:2]]

@@ -27,7 +27,7 @@ class Example:
 
     def __init__(self, block: Block, args: Sequence[Any]) -> None:
         arrays, self.structure = flatten(args, Handle)
-        self.block, self.kinds = block, list(map(type, arrays))
+        self.block, self.kinds = block, list[Any](map(type, arrays))
         self.specs, self.device = [x._tensor.spec for x in arrays], arrays[0]._tensor.device
         #: The name and the parameter that each of the parameters' tensors belongs to.
         self.owners = {

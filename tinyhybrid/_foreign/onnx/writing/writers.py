@@ -256,8 +256,8 @@ def _loop(b: Builder, y: Spec, *inputs: Named, body: Outline, layout: Layout) ->
         return following + made
 
     if not layout.stops:
-        ways = {"scan_input_directions": slices, "scan_output_directions": rows}
-        ways = {key: [1] * len(each) for key, each in ways.items() if each and layout.reverse}
+        counts = {"scan_input_directions": len(slices), "scan_output_directions": len(rows)}
+        ways = {key: [1] * count for key, count in counts.items() if count and layout.reverse}
         attrs = {"body": b.body(states + slices, step), "num_scan_inputs": len(slices), **ways}
         results = b.add("Scan", *firsts, *sequences, count=len(body.outputs), **attrs)
         return results[len(states) :] + results[: len(states)]
