@@ -148,7 +148,19 @@ RULES = {
     private_dropout: ["missing term"],
     noisy: ["missing term"],
 }
+LEARNING = (linear, biased, convolved)
 STYLES = ("keeps its dtype", "returns float32", "makes a float32 array", "CustomOp")
+
+
+def slipped(rule: Any, slip: str | None = None, scale: float = 1, operand: int = 0) -> Any:
+    """The rule with its slip, and with the gradient of one operand scaled."""
+
+    def scaled(*inputs: Any) -> Any:
+        y, backward = rule(slip, *inputs)
+        wrong = operand % len(inputs)
+        return y, lambda dy: [g * (scale if i == wrong else 1) for i, g in enumerate(backward(dy))]
+
+    return scaled
 
 
 class InNumpy(autograd.Function):
@@ -205,17 +217,9 @@ class Handwritten(gluon.HybridBlock):
     ) -> None:
         super().__init__()
         self.style, self.key = style, repr((rule.__name__, slip, scale, operand))
-        learns = rule in (linear, biased, convolved)
+        learns = rule in LEARNING
         self.weight = gluon.Parameter("weight", shape=(SIDE, SIDE)) if learns else None
-
-        def scaled(*inputs: Any) -> Any:
-            y, backward = rule(slip, *inputs)
-            wrong = operand % len(inputs)
-            return y, lambda dy: [
-                g * (scale if i == wrong else 1) for i, g in enumerate(backward(dy))
-            ]
-
-        CustomProp.rules[self.key] = scaled
+        CustomProp.rules[self.key] = slipped(rule, slip, scale, operand)
 
     def forward(self, x: Any) -> Any:
         inputs = [x] if self.weight is None else [x, self.weight.data()]
@@ -339,7 +343,7 @@ def real_gradients(seed: int, place: str | None = None, **slip: Any) -> list[Arr
     return [x.grad.asnumpy(), *[each.grad().asnumpy() for each in learning]]
 
 
-def case(seed: int) -> tuple[Any, ...]:
+def case(seed: int, built: Any = built, real_gradients: Any = real_gradients) -> tuple[Any, ...]:
     """(unharmed, harmed, the kind of slip, its place). Each is a network, an input and keywords.
 
     A slip counts if it changes some gradient of an ordinary backward pass by a part in 200. One

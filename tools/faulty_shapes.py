@@ -315,7 +315,9 @@ def raises(net: Any, x: Any, y: Any) -> bool:
     return False
 
 
-def case(seed: int) -> tuple[Any, ...]:
+def case(
+    seed: int, slips_of: Any = lambda plan: plan.slips, built: Any = built, raises: Any = raises
+) -> tuple[Any, ...]:
     """(unharmed, harmed, the kind of slip, its place). Each network comes with its input and label.
 
     A slip after which the network still runs makes another network, and no error. It is drawn
@@ -324,7 +326,7 @@ def case(seed: int) -> tuple[Any, ...]:
     rng, kind = random.Random(seed), KINDS[seed % len(KINDS)]
     while True:
         plan = planned(rng)
-        slips = [slip for slip in plan.slips if slip[0] == kind]
+        slips = [slip for slip in slips_of(plan) if slip[0] == kind]
         for _, place, wrong in rng.sample(slips, min(len(slips), 4)):
             if raises(*built(plan, place, wrong)):
                 return built(plan), built(plan, place, wrong), kind, place

@@ -1,8 +1,9 @@
 """Measure `w.shapes` and `w.gradients` as classifiers, on generated networks.
 
-    python tools/measure_verdicts.py [shapes] [gradients] [--count 1000] [--first 0] [--verbose]
+    python tools/measure_verdicts.py [shapes] [gradients] [--torch] [--count 1000] [--first 0] [-v]
 
 Each network is judged twice: as it is, and with one slip planted at a random place.
+With --torch, the networks are PyTorch modules.
 
 false alarm     the unharmed network is not `ok`
 false tick      the harmed network is `ok`
@@ -18,6 +19,7 @@ or if under 90% are named.
 from __future__ import annotations
 
 import argparse
+import importlib
 import sys
 import warnings
 from collections import Counter, defaultdict
@@ -50,17 +52,17 @@ def scores(unharmed: Any, harmed: Any, suspects: list[str], place: str) -> dict[
     }
 
 
-def judge_shapes(seed: int) -> tuple[Any, ...]:
-    *networks, kind, place = faulty_shapes.case(seed)
-    loss = gluon.loss.SoftmaxCrossEntropyLoss()
+def judge_shapes(seed: int, torch: Any = None) -> tuple[Any, ...]:
+    *networks, kind, place = torch.shapes_case(seed) if torch else faulty_shapes.case(seed)
+    loss = torch.nn.CrossEntropyLoss() if torch else gluon.loss.SoftmaxCrossEntropyLoss()
     unharmed, harmed = (w.shapes(net, x, y, loss=loss) for net, x, y in networks)
     suspects = harmed.error.candidates if harmed.error else []
     ticked = {"ticked": unharmed.verdict.startswith("All shapes fit")}
     return kind, place, scores(unharmed, harmed, suspects, place) | ticked, (unharmed, harmed)
 
 
-def judge_gradients(seed: int) -> tuple[Any, ...]:
-    *networks, kind, place = faulty_gradients.case(seed)
+def judge_gradients(seed: int, torch: Any = None) -> tuple[Any, ...]:
+    *networks, kind, place = torch.gradients_case(seed) if torch else faulty_gradients.case(seed)
     faulty_gradients.reseed()  # the views then draw what the ordinary backward pass drew
     unharmed, harmed = (w.gradients(net, x, **options) for net, x, options in networks)
     suspects = [each.node for each in (harmed.first_divergence, harmed.error) if each]
@@ -71,13 +73,16 @@ def judge_gradients(seed: int) -> tuple[Any, ...]:
 JUDGES = {"shapes": judge_shapes, "gradients": judge_gradients}
 
 
-def measure(view: str, seeds: range, verbose: bool = False) -> dict[str, Counter[str]]:
+def measure(
+    view: str, seeds: range, verbose: bool = False, in_torch: bool = False
+) -> dict[str, Counter[str]]:
     """The counts for each kind of slip, and under "all" their sums."""
     counts: dict[str, Counter[str]] = defaultdict(Counter)
+    torch = importlib.import_module("faulty_torch") if in_torch else None
     for seed in seeds:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # such as that a block which reads a value stays eager
-            kind, place, found, reports = JUDGES[view](seed)
+            kind, place, found, reports = JUDGES[view](seed, torch)
         for key in (kind, "all"):
             counts[key].update(networks=1, **{name: int(value) for name, value in found.items()})
         faults = [name for name in SCORES[:3] if found[name]] + ["unnamed"] * (not found["named"])
@@ -99,13 +104,17 @@ def main() -> int:
     parser.add_argument("views", nargs="*", metavar="view", help="shapes or gradients")
     parser.add_argument("--count", type=int, default=1000, help="the number of networks")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
-    parser.add_argument("--verbose", action="store_true", help="print each verdict that misses")
+    parser.add_argument("--torch", action="store_true", help="judge PyTorch modules")
+    parser.add_argument(
+        "-v", "--verbose", action="store_true", help="print each verdict that misses"
+    )
     arguments, passed = parser.parse_args(), True
     if arguments.count < 1 or not JUDGES.keys() >= set(arguments.views):
         parser.error("the views are shapes and gradients, and the count is at least 1")
     for view in arguments.views or JUDGES:
         seeds = range(arguments.first, arguments.first + arguments.count)
-        counts, columns = measure(view, seeds, arguments.verbose), ["networks", *SCORES]
+        counts = measure(view, seeds, arguments.verbose, arguments.torch)
+        columns = ["networks", *SCORES]
         print(f"{view:14}" + "".join(f"{column:>15}" for column in columns))
         for kind in (*faulty_shapes.KINDS, "all"):
             print(f"{kind:14}" + "".join(f"{counts[kind][column]:15}" for column in columns))

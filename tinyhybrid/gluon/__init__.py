@@ -1,6 +1,7 @@
 """Gluon: networks as trees of blocks, with their parameters, losses, data and training."""
 
 from . import block, contrib, data, loss, metric, model_zoo, nn, parameter, rnn, utils
+from ._from_torch import from_torch
 from .block import Block, HybridBlock, SymbolBlock
 from .parameter import Constant, DeferredInitializationError, Parameter, ParameterDict, tensor_types
 from .trainer import Trainer
@@ -17,6 +18,7 @@ __all__ = [
     "block",
     "contrib",
     "data",
+    "from_torch",
     "loss",
     "metric",
     "model_zoo",

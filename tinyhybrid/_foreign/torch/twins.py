@@ -9,7 +9,7 @@ from collections import OrderedDict, defaultdict, deque
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
-from types import MethodType, SimpleNamespace
+from types import CellType, FunctionType, MethodType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -73,12 +73,27 @@ class Twins:
             return tuple(map(self.of, value))
         if kind is MethodType:
             return MethodType(value.__func__, self.of(value.__self__))
+        if kind is FunctionType and any(map(_holds_a_module, value.__closure__ or ())):
+            return self._function(value)
         if kind is partial:
             return partial(self.of(value.func), *self.of(value.args), **self.of(value.keywords))
         return self._object(value) if kind is SimpleNamespace or _is_plain(kind) else value
 
+    def _function(self, function: FunctionType) -> FunctionType:
+        """Such as `lambda x: self.inner(x)`, which must close over the twin."""
+        cells = tuple(
+            CellType(self.of(cell.cell_contents)) if _holds_a_module(cell) else cell
+            for cell in function.__closure__ or ()
+        )
+        code, defaults = function.__code__, function.__defaults__
+        new = FunctionType(code, function.__globals__, function.__name__, defaults, cells)
+        new.__kwdefaults__ = function.__kwdefaults__
+        vars(new).update(vars(function))
+        return new
+
     def _object(self, value: Any) -> Any:
-        new = self._pair(value, type(value).__new__(type(value)))
+        kind: Any = type(value)
+        new = self._pair(value, kind.__new__(kind))
         vars(new).update({name: self.of(each) for name, each in vars(value).items()})
         return new
 
@@ -109,6 +124,13 @@ class Twins:
         for hook in (tensor._backward_hooks or {}).values() if new.requires_grad else ():
             new.register_hook(hook)
         return new
+
+
+def _holds_a_module(cell: CellType) -> bool:
+    try:
+        return isinstance(cell.cell_contents, (nn.Module, nn.Parameter))
+    except ValueError:  # the variable is not set yet
+        return False
 
 
 def _is_plain(kind: type) -> bool:

@@ -31,19 +31,19 @@ class Names:
 
     def give(self, tensor: Tensor, name: str, node: str = "") -> str:
         """A value keeps the first name that it is given."""
-        if _key(tensor) not in self._names:
+        if key_of(tensor) not in self._names:
             unique = name
             while unique in self.nodes:
                 self._counts[name] += 1
                 unique = f"{name}#{self._counts[name] + 1}"
-            self._names[_key(tensor)], self.nodes[unique] = unique, node or unique
-        return self._names[_key(tensor)]
+            self._names[key_of(tensor)], self.nodes[unique] = unique, node or unique
+        return self._names[key_of(tensor)]
 
     def __call__(self, tensor: Tensor) -> str:
-        return self._names.get(_key(tensor), "")
+        return self._names.get(key_of(tensor), "")
 
 
-def _key(tensor: Tensor) -> Any:
+def key_of(tensor: Tensor) -> Any:
     return tensor if tensor.node is None else place_of(tensor)
 
 
@@ -53,8 +53,8 @@ class Tape:
     def __init__(self, head: Tensor, variables: Mapping[str, Any]) -> None:
         self.tape, self.names, self.nodes = recorded_history([head]), Names(), Nodes()
         self.values: dict[str, Tensor] = {}  # by node id
-        self._known, self._parameters = _known_names(variables)
-        self._known.setdefault(_key(head), "L")
+        self._known, self._parameters = self._name_variables(variables)
+        self._known.setdefault(key_of(head), "L")
         self._variables, self._counts = set(self._known.values()), Counter[str]()
         self._unnamed, groups = count(1), {}
         if not head.node.inputs:  # type: ignore[union-attr]
@@ -65,15 +65,19 @@ class Tape:
         self.walk = Walk(groups, self.names, self.names(head))
         self.heads = (head,)
 
+    def _name_variables(self, variables: Mapping[str, Any]) -> tuple[dict[Any, str], set[Any]]:
+        """The names of values, and which of those are parameters."""
+        return _known_names(variables)
+
     def go_back(self) -> None:
         self.walk.run(self.tape, self.heads, seeds_for(self.heads, False))
 
     def _entry(self, tensor: Tensor) -> None:
-        known = self._known.get(_key(tensor))
+        known = self._known.get(key_of(tensor))
         if self.names(tensor) or not (known or tensor.on_tape or tensor.size > 1):
             return  # a plain number needs no name
         name = self.names.give(tensor, known or ("x" if tensor.on_tape else "data"))
-        kind = "parameter" if _key(tensor) in self._parameters else "input"
+        kind = "parameter" if key_of(tensor) in self._parameters else "input"
         self.nodes[name], self.values[name] = Node(name, kind)._describe([tensor.spec]), tensor
 
     def _operator(self, node: Any) -> Group:
@@ -84,7 +88,9 @@ class Tape:
         key = title if self._counts[title] == 1 else f"{title}#{self._counts[title]}"
         key += "()" * (key in self._variables)
         for tensor in node.outputs:
-            self.names.give(tensor, self._known.get(_key(tensor)) or f"v{next(self._unnamed)}", key)
+            self.names.give(
+                tensor, self._known.get(key_of(tensor)) or f"v{next(self._unnamed)}", key
+            )
         inputs = [self.names.nodes[found] for found in map(self.names, node.inputs) if found]
         first = node.outputs[0]
         shown = Node(key, title, inputs=inputs, source=source_of(node.origin))
@@ -100,12 +106,12 @@ def _known_names(variables: Mapping[str, Any]) -> tuple[dict[Any, str], set[Any]
         if name.startswith("_"):  # such as a notebook's record of its outputs
             continue
         if issubclass(type(value), Handle):
-            names.setdefault(_key(value._tensor), name)
+            names.setdefault(key_of(value._tensor), name)
         elif issubclass(type(value), Block):
             parameters += [(f"{name}.{path}", p) for path, _, p in _naming.named_parameters(value)]
         elif issubclass(type(value), Parameter):
             parameters.append((name, value))
-    owned = {_key(t): name for name, each in parameters[::-1] for t in each._copies.values()}
+    owned = {key_of(t): name for name, each in parameters[::-1] for t in each._copies.values()}
     return owned | names, set(owned)
 
 
@@ -138,7 +144,7 @@ class NetworkTape(Run):
             )
         for step in self.steps:
             node = self.nodes[step.id]
-            group = Group(step.id, op_title(node.op), step.iteration)
+            group = Group(step.id, node.attrs.get("op_type", op_title(node.op)), step.iteration)
             name = self._value_name(node) + "".join(f"[{each}]" for each in step.iteration)
             for position, tensor in enumerate(step.outputs):
                 self.names.give(tensor, f"{name}[{position}]" if position else name, step.id)

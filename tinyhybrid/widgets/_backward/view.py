@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import os
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from types import FrameType
@@ -22,6 +23,7 @@ from .._drawing.text import counted, number_text, op_title, shape_text, shortene
 from .._network.arguments import require_flags, with_numbers
 from .._network.capture import capture
 from .._network.failure import failure_of
+from .._network.foreign import is_onnx, is_torch_tensor, module_behind, pytorch
 from .._network.look import aside
 from .._network.model import Model
 from .._network.nodes import Nodes, failure_at, title_of
@@ -69,7 +71,8 @@ class BackwardTrace(Report):
         self.steps, self._nodes, self._shown_by = tape.walk.steps, tape.nodes, tape.names.nodes
         self._head, totals = tape.walk.head, tape.walk.totals
         for name, tensor in tape.values.items():
-            if tensor.size == 1 and not any(f.role == "body" for f in tape.nodes[name]._frames):
+            is_number = tensor.size == 1 and tensor.data is not None
+            if is_number and not any(f.role == "body" for f in tape.nodes[name]._frames):
                 self._scalars[name] = scalar_text(tensor.numpy().item())
             if tape.nodes[name].op in ("input", "parameter") and place_of(tensor) in totals:
                 self.grads[name] = totals[place_of(tensor)].numpy()
@@ -260,28 +263,31 @@ def backward(
     Parameters
     ----------
     subject
-        An array that was computed inside `autograd.record()`, or a network as for `graph`.
+        An array that was computed inside `autograd.record()`, a PyTorch tensor with a history, or
+        a network as for `graph`.
     inputs, y, loss
         For a network: it goes back from `loss(subject(x), y)`, or from the output's sum.
     quiz
         Hide each result until it has been guessed.
     training
-        For a network, the mode of Dropout and BatchNorm. By default, True.
+        For a network, the mode of Dropout and BatchNorm. By default True, or a module's own.
     keywords
         The network's own keyword arguments.
     """
     require_flags(quiz=quiz)
     trace = BackwardTrace(quiz=bool(quiz))
     trace._selection = Selection.of(subject)
-    if isinstance(subject, Handle) and subject._tensor.data is not None:
+    if is_torch_tensor(subject) or (
+        isinstance(subject, Handle) and subject._tensor.data is not None
+    ):
         if inputs or keywords or any(each is not None for each in (y, loss, training)):
             raise ArgumentError(
                 "a recorded array has been computed already, so it takes no input, loss or mode",
                 hint="Write w.backward(loss), or w.backward(net, x, y, loss=...).",
             )
-        _from_tape(trace, subject._tensor)
-    elif callable(subject) or isinstance(subject, (Handle, str)) or hasattr(subject, "__fspath__"):
-        mode = True if training is None else training
+        _from_tape(trace, subject)
+    elif callable(subject) or isinstance(subject, (Handle, str, os.PathLike)) or is_onnx(subject):
+        mode = True if training is None and module_behind(subject) is None else training
         _from_network(
             trace, capture(subject, inputs, y=y, loss=loss, training=mode, keywords=keywords)
         )
@@ -290,16 +296,17 @@ def backward(
     return trace
 
 
-def _from_tape(trace: BackwardTrace, head: Any) -> None:
-    frame, tape = _user_frame(), None
+def _from_tape(trace: BackwardTrace, subject: Any) -> None:
+    frame, tape, is_torch = _user_frame(), None, is_torch_tensor(subject)
+    head = subject if is_torch else subject._tensor
     try:
         with aside():
-            tape = Tape(head, _variables_of(frame))
+            tape = (pytorch().TorchTape if is_torch else Tape)(head, _variables_of(frame))
             tape.go_back()
     except Exception as error:
         trace.error = failure_of(error, tape.walk.current if tape else "")
         error.__traceback__ = None  # its frames hold the tape
-        if tape is None and head.node is not None:
+        if tape is None and ("a second time" in str(error) if is_torch else head.node is not None):
             hint = "Call w.backward(loss) before loss.backward(), or pass it retain_graph=True."
             trace.error.hint = hint
     if tape is not None:
@@ -308,7 +315,7 @@ def _from_tape(trace: BackwardTrace, head: Any) -> None:
         trace._written = [(each.written, each.written[0]) for each in leaves]
     if trace.error is not None:
         place = f"Backward stops at {trace.error.node}" if tape else "There is no tape to walk"
-        trace.verdict = f"{place}: {trace.error.message}."
+        trace.verdict = f"{place}: {trace.error.message.rstrip('.')}."
         trace.notes += trace.error._notes()
 
 
@@ -325,6 +332,8 @@ def _from_network(trace: BackwardTrace, model: Model) -> None:
     trace._model = model
     if model.error is None and (not model.graph.inputs or None in model.arguments):
         trace.verdict = "No input seen yet: w.backward(net, x)."
+    elif model.error is None and (failure := model.backward_failure()):
+        trace.error = failure
     elif model.error is None:
         if model.no_values:
             numbers = [array._tensor for array in with_numbers(model.arrays(), model.labels)]

@@ -103,6 +103,14 @@ class Walk:
             gradients(nodes, heads, seeds, sources, step=step)
             self._leave()
 
+    def add_step(self, result: Tensor, dy: Tensor, leaving: Any, scribe: Scribe) -> None:
+        """For a walk that another engine has made. `leaving` has each operand and its gradient."""
+        node: Any = result.node
+        self._write(self.groups[node], self.name(result), dy, leaving, scribe)
+        self.steps[-1]._operands = shortened(
+            ", ".join(filter(None, map(self.name, node.inputs))), 120
+        )
+
     def slope(self, name: str) -> str:
         return f"∂{self.head}/∂{name}"
 

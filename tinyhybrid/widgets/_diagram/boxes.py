@@ -53,7 +53,8 @@ class Diagram:
     def _chips(self, box: Box) -> list[str]:
         found = self.parameters(box)
         if len(found) > 2 or (found and box.role not in ("node", "layer")):
-            return [counted(sum(math.prod(node.shape or [0]) for node in found), "parameter")]
+            count = sum(node._parameter_count for node in found)
+            return [counted(count, "parameter")] * bool(count)
         names = [shortened(node.id.rpartition(".")[2].rpartition("_")[2], 14) for node in found]
         shapes = ["" if node.shape is None else shape_text(node.shape) for node in found]
         return [f"{name} {shape}".strip() for name, shape in zip(names, shapes, strict=True)]
@@ -85,6 +86,8 @@ def _heading(box: Box) -> list[Span]:
     kind = box.kind
     if box.role == "layer" and box.nodes[-1].op == "Activation":
         kind += f" + {box.nodes[-1].attrs.get('act_type')}"
+    elif box.role == "layer" and any("runs_in" in node.attrs for node in box.nodes):
+        kind += ", partly in PyTorch"
     elif box.node and (setting := _main_setting(box.node)):
         kind = f"{kind} {setting}".strip()
     spans = [
@@ -99,6 +102,8 @@ def _heading(box: Box) -> list[Span]:
 def _main_setting(node: Node) -> str:
     if node.op == "fused":
         return " ".join(node.attrs["members"])
+    if "runs_in" in node.attrs:
+        return f"{node.attrs.get('op_type', '')}, runs in {node.attrs['runs_in']}".lstrip(", ")
     if "op_type" in node.attrs:
         return f"{node.attrs['op_type']}, runs in Python"
     if node.op == "Pooling" and node._frames and "Pool" in node._frames[-1].kind:

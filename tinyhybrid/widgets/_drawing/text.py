@@ -40,7 +40,7 @@ def shortened(text: str, limit: int) -> str:
 
 def op_title(name: str) -> str:
     """An operator's name without the prefix of its namespace."""
-    for prefix in ("onnx::", "_npi_", "_npx_", "_np_", "_contrib_", "_"):
+    for prefix in ("aten::", "onnx::", "_npi_", "_npx_", "_np_", "_contrib_", "_"):
         name = name.removeprefix(prefix)
     return name
 

@@ -10,6 +10,8 @@ import numpy as np
 from ..._core.errors import ArgumentError, Error
 from ..._mxnet.frontend.context import Context, device_of
 from ..._mxnet.frontend.handle import Handle
+from .._network.arguments import as_numpy
+from .._network.foreign import is_torch_tensor
 from .checks import Check, Supplied
 from .comparison import Comparison
 from .engines import Against
@@ -17,19 +19,22 @@ from .finite import Numeric
 from .reference import Reference
 from .tracing import differs_when_traced, varies_by_call
 
+USUAL = ("hybrid", "numeric")
 
-def columns_of(against: Any) -> dict[str, Any]:
+
+def columns_of(against: Any, is_pytorch: bool) -> dict[str, Any]:
     """What to compare with, by the name of its column."""
-    columns = {}
+    columns, words = {}, USUAL + ("pytorch",) * is_pytorch
+    if against is USUAL and is_pytorch:
+        against = "pytorch", "numeric"
     for each in against if isinstance(against, (list, tuple)) else [against]:
         if isinstance(each, Mapping):
             name = "supplied"
-        elif isinstance(each, Context) or (isinstance(each, str) and each in ("hybrid", "numeric")):
+        elif isinstance(each, Context) or (isinstance(each, str) and each in words):
             name = str(each)
         else:
-            raise ArgumentError(
-                f'against takes "hybrid", "numeric", a device or a dict, not {each!r:.60}'
-            )
+            listed = ", ".join(f'"{word}"' for word in words)
+            raise ArgumentError(f"against takes {listed}, a device or a dict, not {each!r:.60}")
         if name in columns:
             raise ArgumentError(f"against names {name} twice")
         columns[name] = each
@@ -42,6 +47,8 @@ def run_check(name: str, given: Any, run: Reference) -> Check:
         check: Any = Supplied(name, run, _named_arrays(given, run))
     elif name == "numeric":
         check = Numeric(name, run)
+    elif name == "pytorch":
+        check = Against(name, run, run.model.device, run.model.in_its_framework)
     else:
         check = Against(name, run, None if name == "hybrid" else _device(given))
     try:
@@ -72,7 +79,8 @@ def _named_arrays(given: Mapping[Any, Any], run: Reference) -> dict[str, Any]:
     aliases |= {p: name for name, p in model.parameters.items()}
     for key, value in given.items():
         name = key if key in model.nodes else model.nodes[aliases.get(key, key)].id
-        array = value._tensor.numpy() if isinstance(value, Handle) else np.asarray(value)
+        is_array = isinstance(value, Handle) or is_torch_tensor(value)
+        array = as_numpy(value, name) if is_array else np.asarray(value)
         if array.dtype.kind not in "fiu":
             raise ArgumentError(f"the gradient of {name} must be an array, not {value!r:.60}")
         if name not in ran:

@@ -1,4 +1,4 @@
-"""The columns of the compiler and of another device."""
+"""The columns of the compiler, of another device and of PyTorch."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ import numpy as np
 
 from ..._core.compiler import pipeline
 from ..._core.device import Device
-from ..._core.graph import Graph, Tensors, reapply
+from ..._core.graph import Graph, NodeRule, Tensors, reapply
 from ..._core.jit import jit_graph
 from ..._core.ops import stop_gradient
 from ..._files.progress import tracked
@@ -55,10 +55,13 @@ def _by_reader(graph: Graph, wanted: list[bool], device: Device) -> Iterator[Gra
 
 
 class Against(Check):
-    """Another engine that runs graphs: the compiler, or another device."""
+    """Another engine that runs graphs: the compiler, another device, or a `rule` for each node."""
 
-    def __init__(self, name: str, run: Reference, device: Device | None = None) -> None:
+    def __init__(
+        self, name: str, run: Reference, device: Device | None = None, rule: NodeRule = reapply
+    ) -> None:
         super().__init__(name, run)
+        self._rule = rule
         self.device, self.compiled = device or self.model.device, device is None
 
     def check(self) -> None:
@@ -93,7 +96,7 @@ class Against(Check):
     def _engine(self, graph: Graph) -> Runner:
         if self.compiled:
             return jit_graph(graph, patience=0)
-        return graph.evaluate
+        return partial(graph.evaluate, rule=self._rule)
 
     def _moved(self, tensors: MaybeTensors) -> list[Any]:
         return [

@@ -130,7 +130,14 @@ class Numeric(Check):
         if bodies_of(step.node) or probe.random:
             return None
         native = StepOperand(self.run, step, step.inputs, position, wide=False)
-        ours, exact = (each.record()[1](probe.weights) for each in (native, probe.operand))
+        (narrow, pull), (wide, pull_wide) = native.record(), probe.operand.record()
+        if is_users(step.node) and any(
+            compare(a, b, 1e-2).status == "fail" for a, b in zip(narrow, wide, strict=True)
+        ):
+            return (
+                None  # it is another function there, as when it draws numbers of its input's type
+            )
+        ours, exact = pull(probe.weights), pull_wide(probe.weights)
         floor = 1e-2 * largest([exact, *[each for each in probe.weights if each is not None]])
         return (
             compare(ours, exact, 1e-2) if norm(ours - exact) > 0.05 * norm(exact) + floor else None

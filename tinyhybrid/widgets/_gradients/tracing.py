@@ -22,7 +22,7 @@ from .reference import Reference, is_users
 def reads_values(model: Model) -> bool:
     """What the code reads out of an array is a constant in the graph."""
     if model.why_eager is None:
-        return False
+        return model.reads_values
     with replaying(model, model.device, model.draws, model.training):
         return engine.reads_values(*model.given())
 

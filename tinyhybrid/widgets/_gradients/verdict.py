@@ -10,6 +10,7 @@ from .comparison import Comparison
 Rows = dict[str, dict[str, Comparison]]
 
 TITLES = {"hybrid": "hybridized", "numeric": "finite differences", "supplied": "your gradients"}
+TITLES["pytorch"] = "PyTorch"
 _AGREES = ("ok", "rounding")
 _COMPARED = (*_AGREES, "fail", "inherited")
 _LEFT = {
@@ -62,7 +63,7 @@ def notes_on(rows: Rows, columns: list[str]) -> list[str]:
         ][:3]
         if count := sum(cell.status == "rounding" for cell in cells.values()):
             notes.append(
-                f"{title.capitalize()}: {count} of {len(cells)} rows differ by accumulated "
-                "rounding, though every operator agrees on its own."
+                f"{title[0].upper()}{title[1:]}: {count} of {len(cells)} rows differ by "
+                "accumulated rounding, though every operator agrees on its own."
             )
     return notes

@@ -11,13 +11,13 @@ from ..._core.errors import ArgumentError, Error
 from .._drawing import svg
 from .._drawing.text import aligned, counted, number_text, op_title, shortened
 from .._network.arguments import with_numbers
-from .._network.capture import examine
+from .._network.capture import examine, is_pytorch_code
 from .._network.look import aside, borrowed, quietly
-from .._network.model import Model, named_parameters
+from .._network.model import Model
 from .._network.nodes import failure_at, title_of
 from .._reports.report import NetworkReport
 from .checks import backward_order
-from .columns import columns_of, first_not_finite, run_check
+from .columns import USUAL, columns_of, first_not_finite, run_check
 from .comparison import Comparison, Divergence
 from .flow import Flow, flow_of
 from .flow_chart import flow_chart
@@ -34,7 +34,7 @@ def gradients(
     *inputs: Any,
     y: Any = None,
     loss: Any = None,
-    against: Any = ("hybrid", "numeric"),
+    against: Any = USUAL,
     training: bool = True,
     **keywords: Any,
 ) -> GradientReport:
@@ -50,18 +50,19 @@ def gradients(
     against
         Any of: "hybrid"; "numeric", for finite differences in float64; a device; and a dict of
         gradients that you worked out, by the name of a parameter, an input or a node.
+        For a PyTorch module, "pytorch" is its own operators. By default it replaces "hybrid".
     training
         The mode of Dropout and BatchNorm. All runs draw the same random numbers.
     keywords
         The network's own keyword arguments.
     """
-    columns = columns_of(against)
     if isinstance(net, Mapping):
         if not net:
             raise ArgumentError("the dict of networks is empty")
         options = {"y": y, "loss": loss, "against": against, "training": training, **keywords}
         return _overlaid({str(k): gradients(each, *inputs, **options) for k, each in net.items()})
     report = GradientReport()
+    columns = columns_of(against, is_pytorch_code(net, (inputs, keywords)))
     with borrowed(net, loss), quietly():
         model = examine(net, inputs, y=y, loss=loss, training=training, keywords=keywords)
         report._load(model, columns)
@@ -117,6 +118,9 @@ class GradientReport(NetworkReport):
         self.ok = False
         if model.error is not None or not model.graph.inputs or None in model.arguments:
             return
+        if failure := model.backward_failure():
+            self.error = failure
+            return
         if model.no_values:
             numbers = [array._tensor for array in with_numbers(model.arrays(), model.labels)]
             model.arguments[: len(numbers)] = numbers
@@ -142,11 +146,7 @@ class GradientReport(NetworkReport):
         self.ok = self._flows and not (found or self._not_finite or "inconclusive" in statuses)
         self.unchecked = unchecked_rows(self.rows)
         self.complete = self.ok and not (self.unchecked or model.reads_values)
-        used = set(map(id, model.parameters.values()))
-        unused = [
-            n for n, p in named_parameters(model) if id(p) not in used and p.grad_req != "null"
-        ]
-        self.flow = flow_of(run, unused)
+        self.flow = flow_of(run, model.unused_parameters())
 
     def _verdict(self) -> str:
         model, first = self._model, self.first_divergence

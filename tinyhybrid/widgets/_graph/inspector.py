@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -177,7 +176,7 @@ def _details(box: Box, diagram: Diagram) -> dict[str, Any]:
         "shapes": list(map(shape_text, last.shapes))[:32],
         "dtype": last.dtype,
         "parameters": [[node.id, shape_text(node.shape)] for node in parameters[:8]],
-        "parameter_count": sum(math.prod(node.shape or [0]) for node in parameters),
+        "parameter_count": sum(node._parameter_count for node in parameters),
         "source": main.source and [main.source.place, main.source.code],
         "ops": sum(node.is_op for node in box.nodes),
     }

@@ -40,7 +40,8 @@ def graph(
     Parameters
     ----------
     net
-        A block, a function of arrays, a Symbol, or the path of a `-symbol.json` file.
+        A block, a PyTorch module, a function of arrays or tensors, a Symbol, an ONNX model, or the
+        path of a `-symbol.json` or `.onnx` file.
     inputs, keywords
         The network's arguments: arrays or shapes. Without any, a block is shown as it was last
         called. A Symbol takes them in the order of its inputs, or as one dict by name.
@@ -48,6 +49,7 @@ def graph(
         Add `loss(output, y)` to the graph. Gradients are then those of a training step on it.
     training
         The mode of Dropout and BatchNorm. By default training with a loss, else the present one.
+        A PyTorch module is by default in its own mode.
     live
         Follow later calls of the block and their gradients, until `.close()` or another view does.
     """
@@ -264,7 +266,9 @@ class GraphReport(Inspector):
         stored = model.stored_gradient(model.nodes[id].id) if model.loss is None else None
         # After `zero_grad()`, a live view can still work out what the step had.
         if stored is not None and not model.no_values and (not step or stored.numpy().any()):
-            return stored.numpy(), "as your latest backward pass left it in .grad()"
+            return stored.numpy(), "as your latest backward pass left it in .grad" + "()" * (
+                not model.framework
+            )
         return self._gradients().array(id, True, iteration, output), self._about_gradients()
 
     def _about_values(self) -> str:

@@ -16,6 +16,7 @@ def batch_axis(model: Model) -> int:
     """The first axis, unless a recurrent layer or a loop steps along that one."""
     for node in model.nodes.ops():
         steps = "stack" in node.attrs or node.op == "RNN" or node.attrs.get("num_data")
+        steps = steps or node.attrs.get("batch_first") is False
         if steps and node.inputs and _is_first_axis_of_input(model, model.nodes[node.inputs[0]]):
             return int(model.arrays()[0].ndim > 1)
     return 0
@@ -27,11 +28,11 @@ def _is_first_axis_of_input(model: Model, node: Node) -> bool:
     while node.is_op and node.inputs and node.shape:
         before, name, attrs = model.nodes[node.inputs[0]], node.op.lower(), node.attrs
         order = list(range(len(node.shape)))
-        if "swapax" in name:
+        if "swapax" in name or "dim0" in attrs:
             first, second = [each for each in attrs.values() if isinstance(each, int)][:2]
             order[first], order[second] = order[second], order[first]
-        elif "transpose" in name:
-            order = list(attrs.get("axes") or order[::-1])
+        elif "transpose" in name or "permute" in name:
+            order = list(attrs.get("axes") or attrs.get("dims") or order[::-1])
         elif (before.shape or ())[: axis + 1] != node.shape[: axis + 1]:
             return False
         node, axis = before, order[axis] % len(order)

@@ -93,6 +93,7 @@ class MemoryPlan(NetworkReport):
         alive = self._alive()
         self.peak_step = alive.index(max(alive))
         self.verdict = (
+            f"{'Compiled by tinyhybrid, ' * bool(model.framework)}"
             f"{model.name} needs {bytes_text(self.peak)} to "
             f"{'train' if model.training else 'predict'}{' in its first stage' * bool(self.notes)}"
             f", against {bytes_text(self.unshared)} without reuse."
@@ -108,6 +109,8 @@ class MemoryPlan(NetworkReport):
         self.notes += [
             f"{bytes_text(self.peak)} = {' + '.join(parts)}.",
             f"The input and the parameters take another {bytes_text(given)}.",
+            *[f"{model.framework} itself allocates as it goes, so its peak differs."]
+            * bool(model.framework),
             *model.notes,
         ]
 

@@ -20,7 +20,7 @@ from ..._mxnet.frontend.handle import Handle
 from ..._mxnet.frontend.legacy import NDArray
 from ..._mxnet.frontend.numpy_array import default_kind
 from ...gluon import Block, HybridBlock, Parameter, _naming
-from .foreign import is_torch_tensor, pytorch
+from .foreign import is_torch_module, is_torch_tensor, pytorch
 from .model import block_behind
 from .nests import arrays_in, map_arrays
 from .twins import copied, made_up_numbers
@@ -111,7 +111,8 @@ def as_arrays(
     for each in given:
         if is_shape(each) and not (handles and len(given) > 1):
             each = made_up(Spec(tuple(map(int, each)), dtype), kind, device)
-        elif isinstance(each, np.ndarray):
+        elif isinstance(each, np.ndarray) or is_torch_tensor(each):
+            each = as_numpy(each, what)
             each = kind._wrap(
                 from_numpy(np.array(each, dtype if each.dtype.kind == "f" else None), device)
             )
@@ -134,15 +135,19 @@ def last_call(block: Any) -> tuple[list[Any], dict[str, Any]]:
     return list(args), keywords
 
 
-def _signature(function: Callable[..., Any]) -> list[inspect.Parameter] | None:
+def _is_network(value: Any) -> bool:
+    return isinstance(value, Block) or is_torch_module(value)
+
+
+def _signature(function: Any) -> list[inspect.Parameter] | None:
     """The parameters through which a block or a function takes its inputs, if it tells."""
     skip, own = 0, getattr(function, "_reg_params", {})
-    if isinstance(function, partial) and isinstance(function.func, Block):
+    if isinstance(function, partial) and _is_network(function.func):
         listed, given = _signature(function.func), function.keywords
         return listed and [each for each in listed[len(function.args) :] if each.name not in given]
     if isinstance(function, HybridBlock) and type(function).forward is HybridBlock.forward:
         function, skip = function.hybrid_forward, 1
-    elif isinstance(function, Block):
+    elif _is_network(function):
         function = function.forward
     try:
         listed = list(inspect.signature(function).parameters.values())[skip:]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -30,6 +31,7 @@ from .arguments import (
     split_label,
     with_numbers,
 )
+from .foreign import is_onnx, load_onnx, module_behind, pytorch
 from .look import borrowed, rewind
 from .model import ONLY_SHAPES, Model, block_behind, built_in_layers, named_parameters, weakly
 from .nests import arrays_in, map_arrays
@@ -47,7 +49,7 @@ def capture(
     training: bool | None = None,
     keywords: Mapping[str, Any] | None = None,
 ) -> Model:
-    """Run a block or a function, or read a Symbol or a symbol file, and leave it as it was."""
+    """Run a block, a module or a function, or read a Symbol or a file, and leave it as it was."""
     with borrowed(subject, loss):
         return examine(subject, inputs, y=y, loss=loss, training=training, keywords=keywords)
 
@@ -62,6 +64,14 @@ def examine(
     keywords: Mapping[str, Any] | None = None,
 ) -> Model:
     """`capture`, for code that has `borrowed` the network already."""
+    if is_pytorch_code(subject, (inputs, keywords)):
+        require_flags(training=training is None or training)
+        return pytorch().examine(subject, inputs, y, loss, training, keywords or {})
+    if is_onnx(subject):
+        block, name = load_onnx(subject)
+        model = examine(block, inputs, y=y, loss=loss, training=training, keywords=keywords)
+        model.name = name
+        return model
     if training is None:  # a loss is what a training step computes
         training = state.training or loss is not None
     require_flags(training=training)
@@ -74,7 +84,8 @@ def examine(
         return model
     if not callable(subject) or isinstance(subject, type):
         raise ArgumentError(
-            f"expected a block, a function, a Symbol or a -symbol.json file, not {subject!r:.60}",
+            "expected a block, a PyTorch module, a function, a Symbol, or a -symbol.json or .onnx "
+            f"file, not {subject!r:.60}",
             hint="Make an instance of it first." if isinstance(subject, type) else "",
         )
     model = _new_model(subject, loss, bool(training))
@@ -105,6 +116,16 @@ def examine(
     return found
 
 
+def is_pytorch_code(subject: Any, arguments: Any) -> bool:
+    """A module, or a function that is given PyTorch's tensors."""
+    if module_behind(subject) is not None:
+        return True
+    is_function = callable(subject) and not isinstance(subject, (type, Symbol))
+    if "torch" not in sys.modules or not is_function or block_behind(subject) is not None:
+        return False
+    return bool(arrays_in(arguments, sys.modules["torch"].Tensor))
+
+
 def _new_model(subject: Any, loss: Any, training: bool) -> Model:
     twins, named = modes.look, subject.func if isinstance(subject, partial) else subject
     name = getattr(named, "__name__", type(named).__name__).replace("<lambda>", "function")
@@ -119,7 +140,7 @@ def _new_model(subject: Any, loss: Any, training: bool) -> Model:
 def _again(model: Model, weights: Any = None, draws: int | None = None, **changes: Any) -> Model:
     with borrowed(model.subject, model.loss, weights=weights):
         new = _new_model(model.subject, model.loss, model.training)
-        kept = "inputs", "keywords", "labels", "no_values", "original", "_was_kept"
+        kept = "name", "inputs", "keywords", "labels", "no_values", "original", "_was_kept"
         new = replace(new, **{name: getattr(model, name) for name in kept} | changes)
         if new.home != model.home and "inputs" not in changes:
             new.inputs, new.keywords, new.labels = _moved(model, new)

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import importlib
+import os
 import sys
+from functools import partial
+from types import MethodType
 from typing import Any
 
 _PACKAGE = __name__.partition(".")[0]
@@ -15,6 +18,27 @@ def is_torch_tensor(value: Any) -> bool:
 
 def is_torch_module(value: Any) -> bool:
     return isinstance(value, getattr(sys.modules.get("torch.nn"), "Module", ()))
+
+
+def module_behind(subject: Any) -> Any:
+    """A PyTorch module itself, or that of a method or a `partial`. Otherwise None."""
+    while isinstance(subject, partial):
+        subject = subject.func
+    subject = subject.__self__ if isinstance(subject, MethodType) else subject
+    return subject if is_torch_module(subject) else None
+
+
+def is_onnx(subject: Any) -> bool:
+    if isinstance(subject, (str, os.PathLike)):
+        return os.fspath(subject).lower().endswith(".onnx")
+    return isinstance(subject, getattr(sys.modules.get("onnx"), "ModelProto", ()))
+
+
+def load_onnx(subject: Any) -> tuple[Any, str]:
+    """The block, and what to call it."""
+    is_file = isinstance(subject, (str, os.PathLike))
+    name = os.path.basename(subject) if is_file else subject.graph.name or "ModelProto"
+    return importlib.import_module(f"{_PACKAGE}.onnx").load(subject), name
 
 
 def pytorch() -> Any:

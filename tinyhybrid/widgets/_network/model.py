@@ -4,21 +4,22 @@ from __future__ import annotations
 
 import math
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from types import MethodType
-from typing import Any
+from typing import Any, ClassVar
 
 from ..._core.device import Device
-from ..._core.errors import Error
-from ..._core.graph import Graph
+from ..._core.errors import BoundsError, Error, ShapeError
+from ..._core.graph import Graph, Tensors, reapply
 from ..._core.origin import BlockFrame
 from ..._core.state import using
 from ..._core.tensor import Tensor
 from ..._mxnet.frontend.handle import Handle
 from ...gluon import Block, Parameter, _naming
 from .failure import Failure
+from .foreign import is_torch_module
 from .nests import arrays_in, with_arrays
 from .nodes import Node, Nodes
 from .twins import Twins
@@ -31,6 +32,8 @@ ONLY_SHAPES = "Only shapes are known. Pass an array to see numbers: w.graph(net,
 class Model:
     """If the network raised, the graph holds all that ran before, and then the failed node."""
 
+    #: Whose code it is, unless it is ours.
+    framework: ClassVar[str] = ""
     twin: Any  # what ran: the twin of a block; or a function, a Symbol or a file name
     name: str
     training: bool
@@ -88,6 +91,32 @@ class Model:
             if node.op == "parameter" and node.shape is not None and node.id not in self.parameters
         ]
         return sum(unnamed) + sum(math.prod(p._shape or ()) for p in ours if p._shape_is_known)
+
+    @property
+    def is_mismatch(self) -> bool:
+        """Did it fail because sizes do not fit?"""
+        return self.error is not None and isinstance(
+            self.error.exception, (ShapeError, BoundsError)
+        )
+
+    def blocks(self) -> Iterator[tuple[str, str]]:
+        """The path and the class of each block of the network. A path ends in a dot."""
+        root = block_behind(self.twin)
+        for path, block in () if root is None else _naming.walk(root):
+            yield path, type(block).__name__
+
+    def unused_parameters(self) -> list[str]:
+        """Those that could learn, but are never read."""
+        used = set(map(id, self.parameters.values()))
+        return [n for n, p in named_parameters(self) if id(p) not in used and p.grad_req != "null"]
+
+    def backward_failure(self) -> Failure | None:
+        """What would stop a backward pass in its own `framework`, though the graph has one."""
+        return None
+
+    def in_its_framework(self, node: Any, inputs: Tensors) -> Tensors:
+        """Apply one node, as its own `framework` does."""
+        return reapply(node, inputs)
 
     def arrays(self) -> list[Any]:
         """Those of the call, in the order of the graph's inputs."""
@@ -158,9 +187,10 @@ class Model:
 
 def weakly(subject: Any) -> Callable[[], Any]:
     """A function that gives `subject` until its block is gone. Plain functions are kept."""
-    if isinstance(subject, Block):
+    if isinstance(subject, Block) or is_torch_module(subject):
         return weakref.ref(subject)
-    if isinstance(subject, MethodType) and isinstance(subject.__self__, Block):
+    owner = subject.__self__ if isinstance(subject, MethodType) else None
+    if isinstance(owner, Block) or is_torch_module(owner):
         return weakref.WeakMethod(subject)
     if isinstance(subject, partial):
         function, args, keywords = weakly(subject.func), subject.args, subject.keywords

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import bisect
 import difflib
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -58,11 +59,16 @@ class Node:
     _remarks: dict[int, str] = field(default_factory=dict, repr=False)  # on sizes that it keeps
     _mark: str = field(default="", repr=False)  # "failed", or what a compiler pass did to it
     _title: str = field(default="", repr=False)
+    _is_buffer: bool = field(default=False, repr=False)  # PyTorch does not count it as a parameter
 
     @property
     def is_op(self) -> bool:
         """Does it compute? If not, it is a place where a value enters."""
         return self.op not in ENTRIES
+
+    @property
+    def _parameter_count(self) -> int:
+        return 0 if self._is_buffer or self.shape is None else math.prod(self.shape)
 
     @property
     def _drawn_inputs(self) -> list[str]:
@@ -149,6 +155,8 @@ class Lister:
             if each.op.name == "_Function":  # its attributes are code, so name its class
                 title = repr(attrs["forward"])
                 attrs = {"op_type": title}
+            elif "runs_in" in attrs:
+                title = attrs.get("op_type", title)
             node = Node(
                 self.unique(name or (f"{path}/{title}" if path else title)),
                 each.op.name,

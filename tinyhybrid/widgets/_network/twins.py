@@ -90,9 +90,14 @@ class Twins:
             return value
         known = len(self.versions.code)
         twin = self._copy(value, {})
-        if self._outside is not None and len(self.versions.code) != known:
-            self._outside.cover(self.versions.code)
+        if len(self.versions.code) != known:
+            self.cover_new_code()
         return twin
+
+    def cover_new_code(self) -> None:
+        """While it is active, so that what that code writes is undone too."""
+        if self._outside is not None:
+            self._outside.cover(self.versions.code)
 
     def original_of(self, twin: Any) -> Any:
         return self._own[id(twin)]() if id(twin) in self._own else None

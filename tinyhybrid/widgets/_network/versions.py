@@ -17,6 +17,7 @@ from ..._core.tracebacks import _is_library
 from ..._mxnet.frontend.handle import Handle
 from ...gluon import Block, Parameter
 from . import engine
+from .foreign import is_torch_tensor, pytorch
 
 #: What calling a block, or watching it, leaves in it.
 _BOOKKEEPING = {*engine.CACHES, "_kind", "_last_call", "_naming"}
@@ -44,8 +45,9 @@ class Versions:
         self._seen: list[tuple[weakref.ref[Any], Callable[[Any, list[Any]], Any], Any, Any]] = []
         self.code: weakref.WeakSet[Any] = weakref.WeakSet()  # the user's classes and functions
 
-    def note(self, thing: Block | Parameter) -> None:
-        self._add(thing, _of_parameter if isinstance(thing, Parameter) else _of_block)
+    def note(self, thing: Any, marks: Callable[[Any, list[Any]], Any] | None = None) -> None:
+        """A block or a parameter; or anything else, with a function like `_of_block`."""
+        self._add(thing, marks or (_of_parameter if isinstance(thing, Parameter) else _of_block))
         for kind in filter(is_users, type(thing).__mro__):
             if kind not in self.code:
                 self.code.add(kind)
@@ -94,15 +96,15 @@ def _of_parameter(parameter: Parameter, numbers: list[Any]) -> Any:
 def _of_block(block: Block, numbers: list[Any]) -> Any:
     own = {name: value for name, value in list(vars(block).items()) if name not in _BOOKKEEPING}
     children = [(key, weakref.ref(child)) for key, child in list(own.pop("_children").items())]
-    return children, {name: _mark(value, numbers) for name, value in own.items()}
+    return children, {name: mark(value, numbers) for name, value in own.items()}
 
 
 def _of_class(kind: type, numbers: list[Any]) -> Any:
-    return {name: _mark(each, numbers) for name, each in list(vars(kind).items()) if name[0] != "_"}
+    return {name: mark(each, numbers) for name, each in list(vars(kind).items()) if name[0] != "_"}
 
 
 def _of_function(function: FunctionType, numbers: list[Any]) -> Any:
-    return [_mark(value, numbers) for value in _outer_values(function)]
+    return [mark(value, numbers) for value in _outer_values(function)]
 
 
 def _outer_values(function: FunctionType) -> list[Any]:
@@ -122,7 +124,7 @@ def _global_names(code: CodeType) -> tuple[str, ...]:
     return (*names, *[name for each in inner for name in _global_names(each)])
 
 
-def _mark(value: Any, numbers: list[Any], depth: int = _DEPTH) -> Any:
+def mark(value: Any, numbers: list[Any], depth: int = _DEPTH) -> Any:
     """Something that is equal for as long as `value` is unchanged. Arrays go to `numbers`."""
     if value is None or type(value) in (int, str, bool):
         return value
@@ -130,6 +132,9 @@ def _mark(value: Any, numbers: list[Any], depth: int = _DEPTH) -> Any:
         return repr(value)  # NaN is not equal to itself
     if isinstance(value, Handle):
         numbers += [weakref.ref(value._tensor), value._tensor.written[0]]
+        return None
+    if is_torch_tensor(value):
+        numbers.append(pytorch().version_of(value))
         return None
     if isinstance(value, np.ndarray):
         numbers.append(value.tobytes() if value.nbytes <= _MOST_BYTES else id(value))
@@ -140,5 +145,5 @@ def _mark(value: Any, numbers: list[Any], depth: int = _DEPTH) -> Any:
         value = vars(value)
     if isinstance(value, (dict, list, tuple)) and depth:
         items = list(value.values()) if isinstance(value, dict) else value
-        return len(items), [_mark(each, numbers, depth - 1) for each in items[:_MOST_ITEMS]]
+        return len(items), [mark(each, numbers, depth - 1) for each in items[:_MOST_ITEMS]]
     return None

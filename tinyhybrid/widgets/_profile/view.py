@@ -15,8 +15,9 @@ from .._drawing.charts import chart, hatched, label, legend, line, rectangle, se
 from .._drawing.text import TIMES, aligned, counted, op_title, shortened
 from .._network import programs
 from .._network.arguments import require_count
-from .._network.capture import examine
+from .._network.capture import examine, is_pytorch_code
 from .._network.failure import failure_of
+from .._network.foreign import is_onnx
 from .._network.look import borrowed, quietly
 from .._network.nodes import layer_of
 from .._reports.report import NetworkReport
@@ -196,7 +197,10 @@ def profile(
     """
     if repeats is not None:
         require_count("repeats", repeats)
-    if not callable(net) or hasattr(net, "_tensor"):
+    if is_pytorch_code(net, (inputs, keywords)):
+        hint = "To time it here, use w.profile(gluon.from_torch(module, x), x)."
+        raise ArgumentError("w.profile times our kernels, and not PyTorch's", hint)
+    if not (callable(net) or is_onnx(net)) or hasattr(net, "_tensor"):
         raise ArgumentError(f"expected a block or a function to time, not {net!r:.60}")
     with borrowed(net, loss), quietly():
         model = examine(net, inputs, y=y, loss=loss, training=training, keywords=keywords)

@@ -10,7 +10,7 @@ from .._network.nodes import Node, title_of
 from .history import behind, history_of, through_regrouping
 from .rehearsal import Rehearsal
 from .repairs import Repair, guesses, repairs_of
-from .sizes import RESHAPES, Provenance, Size, Sizes, family, settings_of, window_of
+from .sizes import RESHAPES, Provenance, Size, Sizes, family, settings_of, vocabulary_of, window_of
 
 _UNLIKELY = 1 / 30  # of the likeliest candidate's weight. Below that, one is not listed.
 _MORE_THAN_AN_AXIS = "slice", "split", "repeat", "topk", "take"
@@ -119,6 +119,10 @@ class Candidates:
             options.append((0.1, (shape[0], *shape[2:], shape[1])))
         if first:  # the batch axis may be missing
             options.append((0.5, (1, *shape)))
+        if (
+            first and shape and vocabulary_of(self.failed)
+        ):  # to PyTorch, a batch looks like channels
+            options.append((2, (shape[0], 1, *shape[1:])))
         for weight, new in options:
             fix = f"Make {title_of(node)} {shape_text(new)}."
             if new != shape:

@@ -23,11 +23,13 @@ from .sizes import (
     inner_axes,
     joined_axis,
     settings_of,
+    target_of,
+    vocabulary_of,
     window_of,
+    worded,
 )
 
 _VERBS = {"add": "add", "plus": "add", "sub": "subtract", "mul": "multiply", "div": "divide"}
-_CHANNELS_LAST = "The channels come last (NHWC). Put them second: x.transpose((0, 3, 1, 2))."
 PROJECT = "Give the shortcut a"
 _TELLING = 100  # the weight of a pattern that chance would hardly make
 
@@ -59,6 +61,9 @@ class Detective:
         self.inputs, self.kind = sizes.inputs(self.node), family(self.node)
         self.found = Mismatch(**vars(failure))
         self._settled = False  # there is no need to search further
+        self._vocabulary = own = vocabulary_of(self.node)
+        move = own.channels_first if own else "x.transpose((0, 3, 1, 2))"
+        self._channels_last = f"The channels come last (NHWC). Put them second: {move}."
 
     def explain(self) -> Mismatch:
         found, checks = self.found, (self._rank, self._weight, self._window, self._product)
@@ -97,7 +102,7 @@ class Detective:
         layer = self._layer()
         kernel = settings_of(self.node).get("kernel") or getattr(layer, "_kwargs", {}).get("kernel")
         data = self.inputs[0]
-        if not kernel or len(data) == len(kernel) + 2:
+        if not kernel or len(data) == len(kernel) + 2 or channel_axis(self.node, len(data)) == 0:
             return False
         self._side("input", data, range(len(data)))
         cause, hint = self._changed_rank(0), ""
@@ -128,7 +133,9 @@ class Detective:
             at, factor, noun, setting = 1, 1, "features", "in_units"
         elif self.kind in ("convolution", "deconvolution"):
             axes = [channel_axis(self.node, len(data))]
-            at, factor = (axes[0], settings["num_group"]) if self.kind == "convolution" else (0, 1)
+            at, factor = (
+                (axes[0] or 1, settings["num_group"]) if self.kind == "convolution" else (0, 1)
+            )
             noun, setting = "channels", "in_channels"
         elif self.kind in NORMS:
             axes = [settings.get("axis", 1) % len(data)]
@@ -145,8 +152,11 @@ class Detective:
         name, declared = title_of(self.node), self.model.declared.get(self.node.inputs[1], ())
         inputs = [each for each in roots_of(sizes) if self.nodes[each].op == "input"]
         if declared is not None and (not declared or declared[at] >= 0):
-            fix = f"Give {name} {setting}={given}, or leave that out to have it inferred."
-            is_setting = declared and self.found._sides[1][0] in ("weight", "gamma")
+            fix = f"Give {name} {worded(self.node, setting)}={given}"
+            fix += "." if self._vocabulary else ", or leave that out to have it inferred."
+            is_setting = declared and (
+                self._vocabulary or self.found._sides[1][0] in ("weight", "gamma")
+            )
             self.suspects.add(self.node.id, 1.5, fix if is_setting else "")
         elif self.node._frames and "@" in self.node._frames[-1].id:
             fix = f"{name} took its size from its first call. Make another layer for this one."
@@ -157,7 +167,10 @@ class Detective:
             self._settled = bool(inputs)
         shape, source = [size.value for size in data], self.nodes[data[-1].origin]
         if self.kind == "convolution" and shape[-1] == wanted and self._is_image_input(data):
-            self.suspects.add(source.id, _TELLING, _CHANNELS_LAST)
+            self.suspects.add(source.id, _TELLING, self._channels_last)
+        elif self.kind == "fullyconnected" and self._vocabulary:  # which never flattens by itself
+            if len(shape) > 2 and math.prod(shape[1:]) == wanted:
+                self.suspects.add(self.node.id, _TELLING, "Flatten its input first: x.flatten(1).")
         elif self.kind == "fullyconnected" and source.op == "input" and math.prod(shape) == wanted:
             self.suspects.add(
                 source.id, _TELLING, f"Add the missing batch axis, to make {(1, *shape)}."
@@ -193,7 +206,7 @@ class Detective:
                     and data[3].value <= 4 < data[1].value
                 )
                 self.suspects.add(
-                    name, *(_TELLING, _CHANNELS_LAST) if last else (0.3, "Use a larger input.")
+                    name, *(_TELLING, self._channels_last) if last else (0.3, "Use a larger input.")
                 )
         return self._say(
             f"The {shape_text(reach)} window of {title_of(self.node)} does not fit in "
@@ -222,7 +235,7 @@ class Detective:
         )
 
     def _count(self) -> bool:
-        target = self.node.attrs.get("shape", self.node.attrs.get("newshape"))
+        target = target_of(self.node)
         if self.kind != "reshape" or not isinstance(target, tuple):
             return False
         data = self.inputs[0]
@@ -322,9 +335,13 @@ class Detective:
                 fits = len(a) <= 5 and [math.ceil(n / stride) for n in before[2:]] == after[2:]
                 strides = f", strides={stride}" if stride > 1 else ""
                 layer = f"Conv{len(a) - 2}D({width}, kernel_size=1{strides})"
+            is_dense = layer[0] == "D"
+            if own := self._vocabulary:
+                spatial = 0 if is_dense else len(a) - 2
+                layer = own.projection(before[-1 if is_dense else 1], width, spatial, stride)
             # A new width is likelier meant if two layers have it, or if it comes with a stride.
             votes = sum(width in (e.get("num_filter"), e.get("num_hidden")) for e in layers)
-            wider = width not in before[1:2] + before[-1:] * (layer[0] == "D")
+            wider = width not in before[1:2] + before[-1:] * is_dense
             if fits:
                 weight = 2 if wider and (votes > 1 or stride > 1) else 0.3
                 self.suspects.add(self.node.id, weight, f"{PROJECT} {layer}.")

@@ -10,7 +10,7 @@ from ..._core.op import Composite, Primitive
 from ..._core.spec import Shape, Spec
 from .._network.nodes import Node
 from .repairs import Repair
-from .sizes import NORMS, Provenance, Size, channel_axis, family, settings_of
+from .sizes import NORMS, Provenance, Size, channel_axis, family, settings_of, vocabulary_of
 
 _FOLLOWS = 0.5  # the weight that is left if another number has to follow the repair
 
@@ -47,14 +47,14 @@ class Rehearsal:
             if node not in calls and changed.keys().isdisjoint(node.inputs):
                 continue
             old = self._given(node, {})
-            specs, attrs = self._given(node, changed), dict(node._node.attrs)
-            if node in calls:
-                attrs |= repair.attrs
-                if repair.turned:
-                    position, order = repair.turned
-                    shape = specs[position].shape
-                    specs[position] = specs[position].with_shape(*[shape[i] for i in order])
+            specs, attrs = self._given(node, changed), repair.attrs if node in calls else {}
+            if node in calls and repair.turned:
+                position, order = repair.turned
+                shape = specs[position].shape
+                specs[position] = specs[position].with_shape(*[shape[i] for i in order])
             weight *= self._refit(node, attrs, specs, changed)
+            own = vocabulary_of(node)
+            attrs = own.attrs(node._node, attrs, specs) if own else {**node._node.attrs, **attrs}
             found = self._infer(node, specs, attrs) if weight else None
             if found is None and weight and node is not self.failed:
                 found, weight = self._adapted(node, old, specs), weight * _FOLLOWS

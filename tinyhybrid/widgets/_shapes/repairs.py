@@ -12,7 +12,17 @@ from typing import Any
 
 from ..._core.spec import Shape
 from .._network.nodes import Node, title_of
-from .sizes import JOINS, NORMS, PRODUCTS, TRANSPOSES, family, settings_of, window_of
+from .sizes import (
+    JOINS,
+    NORMS,
+    PRODUCTS,
+    TRANSPOSES,
+    family,
+    settings_of,
+    vocabulary_of,
+    window_of,
+    worded,
+)
 
 Clashes = Sequence[tuple[int, int]]  # pairs of sizes that should have been equal
 _WIDTHS = {"num_hidden": "units", "num_filter": "channels", "output_dim": "output_dim"}
@@ -43,33 +53,46 @@ def guesses(value: int, clashes: Clashes) -> list[int]:
 
 def repairs_of(node: Node, shapes: Sequence[Shape], clashes: Clashes) -> Iterator[Repair]:
     """`shapes` are those of the node's inputs."""
-    settings, kind, name = settings_of(node), family(node), title_of(node)
+    own = vocabulary_of(node)
+    for repair in _repairs(node, shapes, clashes):
+        if not own or all(own.can_change(node._node, key) for key in repair.attrs):
+            yield repair
+    if own and family(node) == "transpose" and not node.attrs:  # as in `x.T`
+        yield Repair(
+            1, f"It would fit without {title_of(node)}.", turned=(0, settings_of(node)["axes"])
+        )
+
+
+def _give(node: Node, setting: str, value: Any) -> str:
+    return f"Give {title_of(node)} {worded(node, setting)}={value}."
+
+
+def _repairs(node: Node, shapes: Sequence[Shape], clashes: Clashes) -> Iterator[Repair]:
+    settings, kind = settings_of(node), family(node)
     rank = len(shapes[0]) if shapes else 0
     for key, word in _WIDTHS.items():
         for value in guesses(settings[key], clashes) if settings.get(key) else ():
-            yield Repair(1, f"Give {name} {word}={value}.", {key: value})
+            yield Repair(1, _give(node, word, value), {key: value})
     if kind in ("convolution", "deconvolution", "pooling") and not settings.get("global_pool"):
-        yield from _windows(node, name)
+        yield from _windows(node)
     elif kind == "fullyconnected" and rank > 2:
         flatten = not settings["flatten"]
-        yield Repair(0.3 if flatten else 2, f"Give {name} flatten={flatten}.", {"flatten": flatten})
+        yield Repair(0.3 if flatten else 2, _give(node, "flatten", flatten), {"flatten": flatten})
     elif kind in TRANSPOSES:
-        yield from _orders(settings, name, rank)
+        yield from _orders(node, rank)
     elif kind in PRODUCTS and "transpose_a" in settings:
         for key, weight in (("transpose_a", 0.5), ("transpose_b", 1)):
-            yield Repair(
-                weight, f"Give {name} {key}={not settings[key]}.", {key: not settings[key]}
-            )
+            yield Repair(weight, _give(node, key, not settings[key]), {key: not settings[key]})
     elif named := [key for key in _AXES if key in settings]:
-        yield from _axes(node, name, named[0], rank)
+        yield from _axes(node, named[0], rank)
 
 
-def _axes(node: Node, name: str, key: str, rank: int) -> Iterator[Repair]:
+def _axes(node: Node, key: str, rank: int) -> Iterator[Repair]:
     settings, kind = settings_of(node), family(node)
     if "keepdims" in settings:
         keep = not settings["keepdims"]
         attrs = {"keepdims": keep}
-        yield Repair(2 if keep else 0.7, f"Give {name} keepdims={keep}.", attrs, stretches=True)
+        yield Repair(2 if keep else 0.7, _give(node, "keepdims", keep), attrs, stretches=True)
     given = settings[key]
     listed = given if isinstance(given, tuple) else (given,)
     count = rank + (kind in ("expanddims", "stack"))
@@ -83,10 +106,11 @@ def _axes(node: Node, name: str, key: str, rank: int) -> Iterator[Repair]:
             value = axes if isinstance(given, tuple) else axes[0]
             weight = 1 if not batchwise else 0.2 if 0 in axes else 4 if 0 in now else 1
             shown = axes if len(axes) > 1 else axes[0]
-            yield Repair(weight, f"Give {name} {key}={shown}.", {key: value}, stretches=True)
+            yield Repair(weight, _give(node, key, shown), {key: value}, stretches=True)
 
 
-def _orders(settings: dict[str, Any], name: str, rank: int) -> Iterator[Repair]:
+def _orders(node: Node, rank: int) -> Iterator[Repair]:
+    settings, name = settings_of(node), title_of(node)
     keys: list[str] = [key for key in ("dim1", "dim2", "axis1", "axis2") if key in settings]
     if keys:
         yield Repair(1, f"It would fit without {name}.", dict.fromkeys(keys, 0))
@@ -96,11 +120,11 @@ def _orders(settings: dict[str, Any], name: str, rank: int) -> Iterator[Repair]:
     elif rank <= 5:
         for order in itertools.permutations(range(rank)):
             same = order == tuple(range(rank))
-            fix = f"It would fit without {name}." if same else f"Give {name} axes={order}."
+            fix = f"It would fit without {name}." if same else _give(node, "axes", order)
             yield Repair(1 if same or order[0] == 0 else 0.3, fix, {"axes": order})
 
 
-def _windows(node: Node, name: str) -> Iterator[Repair]:
+def _windows(node: Node) -> Iterator[Repair]:
     settings, kind = settings_of(node), family(node)
     count, old = len(settings.get("kernel") or ()), window_of(node, 0)
     kernel, stride, pad, dilate = old
@@ -120,12 +144,12 @@ def _windows(node: Node, name: str) -> Iterator[Repair]:
             weight = 0.5 * _usual(kind, *new) / _usual(kind, *old)
             if word == size and value == 1 < kernel:  # that would be another kind of layer
                 weight /= 5
-            yield Repair(min(max(weight, 0.04), 8), f"Give {name} {word}={value}.", attrs)
+            yield Repair(min(max(weight, 0.04), 8), _give(node, word, value), attrs)
     if kind == "pooling" and settings.get("pooling_convention") == "valid":
-        yield Repair(0.1, f"Give {name} ceil_mode=True.", {"pooling_convention": "full"})
+        yield Repair(0.1, _give(node, "ceil_mode", True), {"pooling_convention": "full"})
     if kind == "deconvolution" and stride > 1:
         for extra in range(stride):
-            yield Repair(0.5, f"Give {name} output_padding={extra}.", {"adj": (extra,) * count})
+            yield Repair(0.5, _give(node, "output_padding", extra), {"adj": (extra,) * count})
 
 
 def _usual(kind: str, kernel: int, stride: int, pad: int, dilate: int) -> float:

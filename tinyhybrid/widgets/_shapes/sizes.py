@@ -36,12 +36,33 @@ class Size:
 Sizes = list[Size]
 
 
+def vocabulary_of(node: Node) -> Any:
+    """For another framework's operator: what turns its settings into Gluon's, and back."""
+    return getattr(node._node and node._node.op, "vocabulary", None)
+
+
+def worded(node: Node, setting: str) -> str:
+    """What the node's own framework calls one of Gluon's settings."""
+    return own.word(node._node, setting) if (own := vocabulary_of(node)) else setting
+
+
+def target_of(node: Node) -> Any:
+    """The shape that a reshape asks for."""
+    return next(
+        (node.attrs[key] for key in ("shape", "newshape", "size") if key in node.attrs), None
+    )
+
+
 def settings_of(node: Node) -> dict[str, Any]:
+    if own := vocabulary_of(node):
+        return own.settings(node._node)
     return {**getattr(node._node and node._node.op, "defaults", {}), **node.attrs}
 
 
 def family(node: Node) -> str:
     """One name for an operator in both dialects: `_npx_fully_connected` is `fullyconnected`."""
+    if own := vocabulary_of(node):
+        return own.family(node._node)
     return op_title(node.op).replace("_", "").lower()
 
 
@@ -119,7 +140,10 @@ def _matched(node: Node, inputs: list[Sizes], shape: Sequence[int]) -> Sizes:
 
 
 def channel_axis(node: Node, ndim: int) -> int:
-    return ndim - 1 if str(settings_of(node).get("layout")).endswith("C") else 1
+    settings = settings_of(node)
+    if ndim - 1 == settings.get("spatial_axes"):  # PyTorch lets the batch axis be left out
+        return 0
+    return ndim - 1 if str(settings.get("layout")).endswith("C") else 1
 
 
 def window_of(node: Node, axis: int) -> tuple[int, int, int, int]:
@@ -137,13 +161,15 @@ def _windowed(node: Node, inputs: list[Sizes], shape: Sequence[int]) -> Sizes:
     settings, data = settings_of(node), inputs[0]
     channels, found = channel_axis(node, len(data)), list(data)
     if "num_filter" in settings:
-        found[channels] = Size(shape[channels], node.id, f"channels={shape[channels]}")
+        found[channels] = Size(
+            shape[channels], node.id, f"{worded(node, 'channels')}={shape[channels]}"
+        )
     spatial = [axis for axis in range(1, len(data)) if axis != channels]
     for number, axis in enumerate(spatial):
         size, (kernel, stride, pad, dilate) = data[axis], window_of(node, number)
         reach = f"{kernel}" if dilate == 1 else f"({dilate}·({kernel} {MINUS} 1) + 1)"
         if settings.get("global_pool"):
-            why = "global pooling"
+            why = f"output_size={shape[axis]}" if "output_size" in settings else "global pooling"
         elif family(node) == "deconvolution":
             extra = shape[axis] - ((size.value - 1) * stride - 2 * pad + dilate * (kernel - 1) + 1)
             why = f"({size} {MINUS} 1)·{stride} {MINUS} 2·{pad} + {reach}"
@@ -162,7 +188,16 @@ def _windowed(node: Node, inputs: list[Sizes], shape: Sequence[int]) -> Sizes:
 
 
 def _dense(node: Node, inputs: list[Sizes], shape: Sequence[int]) -> Sizes:
-    return [*inputs[0][: len(shape) - 1], Size(shape[-1], node.id, f"units={shape[-1]}")]
+    return [
+        *inputs[0][: len(shape) - 1],
+        Size(shape[-1], node.id, f"{worded(node, 'units')}={shape[-1]}"),
+    ]
+
+
+def _recurrent(node: Node, inputs: list[Sizes], shape: Sequence[int]) -> Sizes:
+    directions = 1 + bool(node.attrs.get("bidirectional"))
+    why = f"hidden_size={shape[-1] // directions}" + ", in two directions" * (directions > 1)
+    return [*inputs[0][:-1], Size(shape[-1], node.id, why)]
 
 
 def product(node: Node, factors: Sizes) -> Size:
@@ -177,7 +212,7 @@ def product(node: Node, factors: Sizes) -> Size:
 def _reshaped(node: Node, inputs: list[Sizes], shape: Sequence[int]) -> Sizes:
     """Pair off runs of axes that hold the same number of elements."""
     rest, found = list(inputs[0]), list[Size]()
-    target = node.attrs.get("shape", node.attrs.get("newshape"))
+    target = target_of(node)
     while len(found) < len(shape):
         wanted = list(shape[len(found) :])
         runs = (
@@ -252,13 +287,15 @@ def _reduced(node: Node, inputs: list[Sizes], shape: Sequence[int]) -> Sizes | N
         axes = set(range(len(data))) - axes
     if len(shape) != len(data):
         return [size for axis, size in enumerate(data) if axis not in axes]
-    kept = ", with keepdims" if settings.get("keepdims") else ""  # `nd` has no scalars
+    kept = (
+        f", with {worded(node, 'keepdims')}" if settings.get("keepdims") else ""
+    )  # `nd` has no scalars
     one = Size(1, node.id, f"{op_title(node.op)} over this axis{kept}")
     return [one if axis in axes else size for axis, size in enumerate(data)]
 
 
 def _embedded(node: Node, inputs: list[Sizes], shape: Sequence[int]) -> Sizes:
-    return [*inputs[0], Size(shape[-1], node.id, f"output_dim={shape[-1]}")]
+    return [*inputs[0], Size(shape[-1], node.id, f"{worded(node, 'output_dim')}={shape[-1]}")]
 
 
 PRODUCTS, JOINS = ("dot", "batchdot", "matmul"), ("concat", "concatenate")
@@ -273,4 +310,5 @@ _RULES: dict[str, Callable[[Node, list[Sizes], Sequence[int]], Sizes | None]] = 
     **dict.fromkeys(("sum", "mean", "max", "min", "prod", "argmax", "argmin"), _reduced),
     "fullyconnected": _dense,
     "embedding": _embedded,
+    "recurrent": _recurrent,
 }

@@ -7,15 +7,14 @@ import math
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-from ..._core.errors import ArgumentError, BoundsError, ShapeError
+from ..._core.errors import ArgumentError
 from ..._core.spec import Shape
-from ...gluon import _naming
 from .._drawing import svg
 from .._drawing.text import TIMES, aligned, counted, op_title, shape_text, shortened
 from .._network.arguments import is_shape, made_up
 from .._network.capture import capture
 from .._network.failure import Source
-from .._network.model import Model, block_behind
+from .._network.model import Model
 from .._network.nests import with_arrays
 from .._network.nodes import Node, title_of
 from .._reports.report import NetworkReport
@@ -85,7 +84,7 @@ class ShapeTrace(NetworkReport):
         self.rows = [self._row(node) for node in listed]
         self.error, self.ok = None, model.error is None
         if model.error is not None:
-            if isinstance(model.error.exception, (ShapeError, BoundsError)):
+            if model.is_mismatch:
                 self.error = Detective(self._sizes, model.error).explain()
             else:
                 self.error = Mismatch(**vars(model.error))
@@ -162,7 +161,9 @@ class ShapeTrace(NetworkReport):
         node = self._model.nodes[name]
         if self.error and self.error.fixes[name].startswith(PROJECT):
             return "the shortcut"
-        return f"the input {title_of(node)}" if node.op == "input" else title_of(node)
+        if node.op == "input":
+            return "the input" if node.id == "input" else f"the input {title_of(node)}"
+        return title_of(node)
 
     def _status(self) -> str:
         if not self.ok:
@@ -277,7 +278,7 @@ class ShapeTrace(NetworkReport):
                     "more": list(map(shape_text, row.outputs[1:9])),
                     "scalar": row.outputs[:1] == [()],
                     "remark": _remark(row),
-                    "count": sum(math.prod(shape or [0]) for shape in row.params.values()),
+                    "count": sum(nodes[name]._parameter_count for name in row.params),
                     "status": "warn" if row.warning else row.status,
                 }
             )
@@ -329,7 +330,14 @@ class ShapeTrace(NetworkReport):
 
 
 _MARKS = {"failed": "✗", "cause": "→", "candidate": "?"}
-_BROADCASTING = ("broadcast_", "_npi_add", "_npi_subtract", "_npi_multiply", "_npi_true_divide")
+_BROADCASTING: tuple[str, ...] = (
+    "broadcast_",
+    "_npi_add",
+    "_npi_subtract",
+    "_npi_multiply",
+    "_npi_true_divide",
+)
+_BROADCASTING += tuple(f"aten::{name}" for name in ("add", "sub", "mul", "div", "broadcast_"))
 
 
 def _marked(sizes: Sizes, axes: list[int]) -> str:
@@ -357,8 +365,6 @@ def _parse_shapes(text: str) -> list[Shape]:
 
 def _not_reached(model: Model) -> list[ShapeRow]:
     """The outermost blocks in which nothing ran."""
-    if (root := block_behind(model.twin)) is None:
-        return []
     assert model.error is not None
     frames = model.nodes[model.error.node]._frames
     inside = tuple(f"{frame.title}." for frame in frames if frame.role == "layer")
@@ -366,8 +372,8 @@ def _not_reached(model: Model) -> list[ShapeRow]:
     paths = [path.split(".") for path in entered]
     ran = {".".join(keys[:depth]) for keys in paths for depth in range(len(keys) + 1)} | {""}
     return [
-        ShapeRow(path[:-1], type(block).__name__, status="not reached")
-        for path, block in _naming.walk(root)
+        ShapeRow(path[:-1], kind, status="not reached")
+        for path, kind in model.blocks()
         if path[:-1] not in ran and path[:-1].rpartition(".")[0] in ran
         if not path.startswith(inside)
     ]

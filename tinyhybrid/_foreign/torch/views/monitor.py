@@ -39,7 +39,7 @@ class TorchLayers(Layers):
         if any(found.values()):
             return found
         if self._stop_listening is None:
-            ref = weakref.ref(self)
+            ref: Any = weakref.ref(self)
             handle = register_optimizer_step_pre_hook(lambda *_: (own := ref()) and own._note())
             self._stop_listening = weakref.finalize(self, handle.remove)
             return dict.fromkeys(found)
