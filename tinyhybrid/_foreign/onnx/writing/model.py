@@ -14,6 +14,7 @@ from ...._core.jit import tracing_lock
 from ...._core.state import using
 from ...._core.tree import flatten
 from ...._files.atomic import expand
+from ...._files.reader import no_collections
 from ...._mxnet.frontend.array import Array
 from ....gluon import Block
 from ..files import write_model
@@ -39,7 +40,7 @@ def export(net: Block, x: Any, path: Any) -> None:
             net(*args)  # so that the block keeps the first values that go into the file
     net._follow(type(arrays[0]))
     try:
-        with tracing_lock():
+        with tracing_lock(), no_collections():
             search = Search(Example(net, args))
     except TraceError as error:
         error.message = f"{type(net).__name__} cannot be written as a graph: {error.message}"
