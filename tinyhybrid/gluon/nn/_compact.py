@@ -86,6 +86,9 @@ class CompactEmbedding(_Compact):
         return _embedding(x, codes, scales)
 
 
+COMPACT_FORMS: dict[type, type] = {Dense: CompactDense, Embedding: CompactEmbedding}
+
+
 class _OnlyLoaded(initializer.Initializer):
     def _init_weight(self, name: Any, array: Any) -> None:
         raise Error("compact weights are never learned", "Load them, or initialize before compact.")
@@ -100,7 +103,7 @@ def compact(net: Block, storage: str) -> None:
     """
     one_of("storage", storage, *CODE_TYPES)
     adopt_held(net)
-    forms = {Dense: CompactDense, Embedding: CompactEmbedding}
+    forms = COMPACT_FORMS
     layers: dict[Any, str] = {b: path for path, b in _naming.walk(net) if type(b) in forms}
     stored: dict[Parameter, dict[str, Parameter]] = {}  # so that tied weights stay tied
     for layer, path in layers.items():
