@@ -48,5 +48,7 @@ def pytest_runtest_setup(item):
         settings["TINYHYBRID_CUDA"] = "simulator"  # even beside a card, as in tests/cuda
     if not _SIMULATED and "simulator-output" in item.cell.metadata.get("tags", ()):
         item.options["check"] = False  # it still runs, and says what it ran on instead
+    if "varying-output" in item.cell.metadata.get("tags", ()):  # by the model at hand, or rounding
+        item.options["check"] = False  # it still runs, and its asserts check what the text claims
     with mock.patch.dict(os.environ, settings):
         return (yield)

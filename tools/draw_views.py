@@ -1,6 +1,7 @@
 """Retake the pictures of the docs in real JupyterLab: `python tools/draw_views.py`.
 
 With a folder as its argument, it writes every picture there in both themes instead.
+The picture of attention downloads SmolLM2, once.
 """
 
 from __future__ import annotations
@@ -55,6 +56,12 @@ SCENES = {
     "gradients": ("w.gradients(faulty, x, y, loss=gluon.loss.SoftmaxCELoss())", [], "Light"),
     "flow": ("w.gradients({a: deep(a) for a in ['relu', 'sigmoid']}, x, against=[])", [], "Dark"),
     "yolo": ("w.graph(yolo, photo)", [".box >> nth=1 >> css=text"], "Light"),
+    "attention": (
+        "smol = gluon.model_zoo.language.from_pretrained('HuggingFaceTB/SmolLM2-135M-Instruct')\n"
+        "w.attention(smol, ' k d w p f z m q r b k d w p f z m')",
+        ["[data-head='18 6']"],
+        "Light",
+    ),
     "yolo-shapes": ("w.shapes(yolo, (1, 3, 416, 416))", [], None),
     "yolo-gradients": ("w.gradients(yolo, photo[:, :, 16:80, 16:80])", [], None),
 }

@@ -1,6 +1,21 @@
 // The graph inspector's side panel: a box's settings, source line, value and gradient.
 import { valuePanel } from "./value.js";
-import { Refusal, facts, fill, h, sourceLine, tabs } from "./view.js";
+import { Refusal, facts, fill, h, scrollTo, sourceLine, tabs } from "./view.js";
+
+function kernel({ primitive, reference, name, file, line, code }) {
+  const lines = code.split("\n");
+  const start = h("mark", lines[line - 1]);
+  const parts = [lines.slice(0, line - 1), lines.slice(line)].map((each) => each.join("\n"));
+  const text = h("pre.th-code", parts[0], "\n", start, "\n", parts[1]);
+  const ontoggle = () => scrollTo(text, start, 90);
+  return h(
+    "",
+    h("b", primitive),
+    name ? ` runs the kernel ${name}` : " runs in NumPy",
+    h("details", h("summary", "Its definition in NumPy"), h("pre.th-code", reference)),
+    code && h("details", { ontoggle }, h("summary", `${file}, line ${line}`), text),
+  );
+}
 
 export class Details {
   /** `iterationOf(box)` gives the chosen iteration of each loop around a box. */
@@ -44,7 +59,19 @@ export class Details {
           h("pre.th-code", box.generated),
         ),
       source && h("details", h("summary", `How ${box.op} is defined`), h("pre.th-code", source)),
+      source && this.kernels(box, scene),
     );
+  }
+
+  /** The primitives of an operator and their kernels, which are fetched when it is unfolded. */
+  kernels(box, scene) {
+    const list = h(".th-kernels");
+    const ontoggle = this.view.guarded(async () => {
+      if (list.hasChildNodes()) return;
+      const found = await this.view.request("kernels", { id: box.node, stage: scene.stage });
+      fill(list, found.length ? found.map(kernel) : h(".th-muted", "It launches none itself."));
+    });
+    return h("details", { ontoggle }, h("summary", "Its kernels"), list);
   }
 
   values(box) {

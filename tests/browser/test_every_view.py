@@ -40,6 +40,7 @@ CELLS = {
     "backward": "w.backward(net, x, y, loss=loss)",
     "memory": "w.memory(net, x)",
     "profile": "w.profile(net, x, repeats=2)",
+    "attention": "w.attention(ready(gluon.model_zoo.language.GPT2(9, 30, 8, 2, 2)), [1, 2] * 14)",
 }
 #: The parts that stick out of the view where no scroll bar leads to them.
 CLIPPED = """view => [...view.querySelectorAll("*")].filter((part) => {

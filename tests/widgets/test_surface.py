@@ -42,6 +42,8 @@ def reports():
     )
     yield from (w.gradients({"a": net}, X, against=wrong), w.backward(net, X), w.tensor(X, X))
     yield from (w.memory(net, X), w.profile(net, X, repeats=1))
+    look = w.attention(ready(nn.MultiHeadAttention(4, 2)), data(1, 2, 4))
+    yield from (look, look.graph().kernels(look.layers[0]))
 
 
 def public_members(thing, seen):

@@ -4,6 +4,7 @@ Each call returns a report. In a notebook it is drawn; anywhere else, print it o
 Looking changes nothing: parameters, gradients, running statistics and random state are kept.
 """
 
+from ._attention.view import AttentionReport, attention
 from ._backward.view import BackwardTrace, backward
 from ._gradients.view import GradientReport, gradients
 from ._graph.view import GraphReport, graph
@@ -17,10 +18,11 @@ from ._training.steering import train
 from ._turns import in_turn as _in_turn
 
 backward, gradients, graph = _in_turn(backward), _in_turn(gradients), _in_turn(graph)
-memory, profile = _in_turn(memory), _in_turn(profile)
+attention, memory, profile = _in_turn(attention), _in_turn(memory), _in_turn(profile)
 shapes, tensor = _in_turn(shapes), _in_turn(tensor)
 
 __all__ = [
+    "AttentionReport",
     "BackwardTrace",
     "GradientReport",
     "GraphReport",
@@ -30,6 +32,7 @@ __all__ = [
     "ShapeTrace",
     "TensorReport",
     "TrainingLog",
+    "attention",
     "backward",
     "gradients",
     "graph",

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ..._core.observe import Observer
 from ..._core.op import Primitive
+from ..._core.ops import matmul, widen
 from ..._core.tensor import Tensor
 from .._drawing.text import MINUS, number_text
 
@@ -36,6 +37,7 @@ class Term:
     is_saved: bool = False  # a value of the forward pass, which had to be kept
     is_number: bool = False
     size: int = 1
+    which: str = ""  # such as "[1]", for one of an operator's several results
 
     def saved(self) -> Iterator[Term]:
         pending, seen = [self], {self}
@@ -67,7 +69,8 @@ class Term:
         elif self.text == "ᵀ":
             words, binding = first.written(numbers, 3) + "ᵀ", 3
         else:
-            return f"{self.text}({', '.join(each.written(numbers) for each in self.operands)})"
+            listed = ", ".join(each.written(numbers) for each in self.operands)
+            return f"{self.text}({listed}){self.which}"
         return f"({words})" if binding < within else words
 
     def _choice(self, numbers: bool) -> str:
@@ -96,6 +99,8 @@ def applied(op: Any, operands: Sequence[Term], attrs: Any) -> Term:
         return operands[2 if operands[0].text == "0" else 1]
     if op.name == "power" and operands[1].is_number and operands[1].text == "1":
         return operands[0]
+    if op.name == "matmul_narrow":
+        return applied(matmul, [operands[0], applied(widen, operands[1:], {})], attrs)
     if op.name == "matmul":
         turned = attrs.get("transpose_a"), attrs.get("transpose_b")
         pairs = zip(operands, turned, strict=True)
@@ -125,4 +130,7 @@ class Scribe(Observer):
             term = applied(op, list(map(self.term, inputs)), attrs)
             plain = term.operands and all(each.is_number for each in term.operands)
             if not (plain and all(each.size == 1 for each in outputs)):  # else show the result
-                self._terms.update(dict.fromkeys(outputs, term))
+                for number, output in enumerate(outputs):
+                    self._terms[output] = (
+                        replace(term, which=f"[{number}]") if outputs[1:] else term
+                    )

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import inspect
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, ClassVar
 
 from ..._core.errors import DeviceError
@@ -21,6 +19,7 @@ from .._network.nodes import Node, Nodes
 from .._network.run import Run
 from .._network.values import Values
 from .._reports.report import NetworkReport
+from .kernels import Kernel, kernels_of, source_of
 from .passes import Compilation, generated_source
 
 
@@ -114,8 +113,13 @@ class Inspector(NetworkReport):
             "alone": alone,
             "above": [[box.id, box.title] for box in (*root.above(), root)],
             "boxes": {box.id: _details(box, diagram) for box in boxes},
-            "sources": {op.name: _source_of(op) for op in ops},
+            "sources": {op.name: source_of(op) for op in ops},
         }
+
+    def _on_kernels(self, id: str, stage: str = "traced") -> list[Kernel]:
+        node, model = self._tree_of(stage).nodes[id], self._model
+        runs = node.is_op and node._node is not None and node._mark != "failed"
+        return kernels_of(node._node, model.device, model.training) if runs else []
 
     def _box_for(self, tree: Tree, name: str) -> str:
         """A parameter is drawn on the operator that reads it."""
@@ -202,12 +206,3 @@ def _most_steps(nodes: Nodes, loop: Node) -> int:
         return int(loop.attrs["max_iterations"])
     first = _shape_read(nodes, loop, 0) if loop.attrs.get("num_data") else None
     return first[0] if first else 0
-
-
-@cache
-def _source_of(op: Any) -> str:
-    """The definition of an operator. A row in a table has none of its own."""
-    try:
-        return inspect.getsource(op.function)
-    except (OSError, TypeError):
-        return f"{op.__doc__ or op.name}\n\nIn C: {op.c}" if hasattr(op, "c") else op.__doc__ or ""

@@ -21,6 +21,7 @@ from .._network.nodes import Nodes
 from .._network.values import Values, position
 from .._turns import in_turn
 from .inspector import Inspector
+from .kernels import Kernel
 from .live import Follower
 from .passes import Pass
 from .search import FirstNan, first_nan, matching, not_finite
@@ -129,6 +130,12 @@ class GraphReport(Inspector):
         """
         found = self._gradient(id, iteration, output)[0]
         return None if found is None else found.copy()
+
+    @in_turn
+    def kernels(self, id: str) -> list[Kernel]:
+        """The primitives of a node, each with the kernel that runs it when it is not fused."""
+        self._catch_up()
+        return self._on_kernels(id)
 
     @in_turn
     def find(self, query: str) -> list[str]:

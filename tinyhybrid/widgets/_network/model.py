@@ -46,6 +46,7 @@ class Model:
     declared: dict[str, Any] = field(default_factory=dict)  # their shapes before any input came
     dynamic: set[Any] = field(default_factory=set)  # GraphNodes whose size depends on the data
     called: set[str] = field(default_factory=set)  # the paths of the blocks that returned
+    results: list[tuple[str, Tensor]] = field(default_factory=list)  # each one's path and symbol
     inputs: list[Any] = field(default_factory=list)  # as the network takes them
     keywords: dict[str, Any] = field(default_factory=dict)
     labels: list[Any] = field(default_factory=list)

@@ -73,7 +73,7 @@ class Tracer(Observer):
     ) -> None:
         self.model, self.trace = model, Recorder(model.device, shapes_only, model.twins.tensors)
         self.returns: dict[str, list[int]] = defaultdict(list)
-        self._opaque = opaque
+        self._opaque, self._results = opaque, list[tuple[str, Tensor]]()
         self._failures: dict[int, tuple[Any, ...]] = {}
         self._open: list[tuple[Block, Any, Origin]] = []
         self._known = {id(b) for _, root in model.roots for _, b in _naming.walk(root)}
@@ -136,7 +136,11 @@ class Tracer(Observer):
             self._replaced.append(block)
 
     def block(self, block: Any, inputs: Sequence[Any], outputs: Any) -> None:
-        self.returns[current_origin().path].append(tick())
+        path = current_origin().path
+        self.returns[path].append(tick())
+        for array in arrays_in(outputs)[:1]:
+            if self.trace.knows(array._tensor):
+                self._results.append((path, self.trace.lift(array._tensor)))
         if self._open and self._open[-1][0] is block:
             self._open.pop()
 
@@ -172,6 +176,7 @@ class Tracer(Observer):
         model.graph = trace.finish(self.outputs)
         model.arguments = [array._tensor for array in model.arrays()] + list(trace.captured)
         model.called, model.dynamic, model.saw_nan = set(self.returns), trace.dynamic, trace.saw_nan
+        model.results = self._results
         lister = Lister(self.returns, built_in_layers(model))
         names = input_names(model.twin, model.inputs, model.keywords)
         names += ["label"] * len(arrays_in(model.labels))

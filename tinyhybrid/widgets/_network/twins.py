@@ -11,6 +11,7 @@ from __future__ import annotations
 import copy
 import inspect
 import math
+import mmap
 import threading
 import weakref
 from collections import OrderedDict, defaultdict, deque
@@ -170,7 +171,7 @@ class Twins:
             else:
                 own = tensor.detached()
             twin._copies[device] = own
-            twin._attach(own)
+            twin._attach(own, _spare_gradient(twin, own))
             self.tensors.add(own)
         twin._on_first_values = None  # it would talk to the other ranks
         twin.set_data = partial(_set_data, weakref.ref(twin))
@@ -232,6 +233,15 @@ class Twins:
         new.__kwdefaults__ = function.__kwdefaults__
         vars(new).update(vars(function))
         return new
+
+
+def _spare_gradient(twin: Parameter, value: Tensor) -> Tensor | None:
+    """A large one is seldom written. NumPy's zeros would reuse memory, and so have to clear it."""
+    is_plain = twin._grad_req != "null" and twin._grad_stype == value.spec.stype == "default"
+    if not is_plain or value.device.kind != "cpu" or value.spec.nbytes < 1 << 18:
+        return None
+    pages = mmap.mmap(-1, value.spec.nbytes, access=mmap.ACCESS_COPY)
+    return from_numpy(np.ndarray(value.shape, value.dtype, pages), value.device)
 
 
 def _set_data(parameter: weakref.ref[Any], data: Any) -> None:

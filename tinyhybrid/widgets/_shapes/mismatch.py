@@ -13,6 +13,7 @@ from .._network.nodes import title_of
 from .candidates import Candidates
 from .history import behind, roots_of, through_regrouping
 from .sizes import (
+    ATTENTION,
     JOINS,
     NORMS,
     PRODUCTS,
@@ -67,7 +68,8 @@ class Detective:
 
     def explain(self) -> Mismatch:
         found, checks = self.found, (self._rank, self._weight, self._window, self._product)
-        if self.inputs and not any(check() for check in (*checks, self._count, self._operands)):
+        others = self._count, self._attention, self._operands
+        if self.inputs and not any(check() for check in (*checks, *others)):
             self._anything_else()
         found.operands = [tuple(size.value for size in sizes) for _, sizes, _ in found._sides]
         found.axes = found._sides[0][2] if found._sides else []
@@ -128,7 +130,7 @@ class Detective:
         data, settings = self.inputs[0], settings_of(self.node)
         if len(self.inputs) < 2 or not data or not self.inputs[1]:
             return False
-        if self.kind == "fullyconnected":
+        if self.kind in ("fullyconnected", "compactdense"):
             axes = list(range(1, len(data))) if settings["flatten"] else [len(data) - 1]
             at, factor, noun, setting = 1, 1, "features", "in_units"
         elif self.kind in ("convolution", "deconvolution"):
@@ -137,8 +139,8 @@ class Detective:
                 (axes[0] or 1, settings["num_group"]) if self.kind == "convolution" else (0, 1)
             )
             noun, setting = "channels", "in_channels"
-        elif self.kind in NORMS:
-            axes = [settings.get("axis", 1) % len(data)]
+        elif self.kind in (*NORMS, "rmsnorm"):
+            axes = [settings.get("axis", -1 if self.kind == "rmsnorm" else 1) % len(data)]
             at, factor, noun, setting = 0, 1, "channels", "in_channels"
         else:
             return False
@@ -261,6 +263,27 @@ class Detective:
             f"Cannot reshape {shape_text(data)} ({math.prod(values):,} elements) to {target}",
             "Reshaping keeps the number of elements.",
         )
+
+    def _attention(self) -> bool:
+        """Its own message names the clash. This marks the axes, so that they are followed back."""
+        if self.kind != ATTENTION or len({len(each) for each in self.inputs[:3]}) > 1:
+            return False
+        q, k, v, *mask = self.inputs
+        if not 2 <= (rank := len(q)) <= 4:
+            return False
+        pairs = [(q, k, -1), (k, v, -2), *[(q, k, 0), (k, v, 0), (k, v, -3)] * (rank > 2)]
+        for each in mask:
+            axes = range(-min(len(each), rank), 0)
+            pairs += [(k if a == -1 else q, each, a) for a in axes if each[a].value != 1]
+        for left, right, axis in pairs:
+            own = -2 if axis == -1 and right is not k else axis  # a mask's columns are the keys
+            if left[own].value != right[axis].value:
+                self._side("left", left, [own % rank])
+                self._side("right", right, [axis % len(right)])
+                self.suspects.clashes.append((left[own].value, right[axis].value))
+                rule = "Queries match keys in size, keys match values in number, and a mask both."
+                return self._say(self.found.message, rule)
+        return False
 
     def _operands(self) -> bool:
         """Arrays that are combined element by element, joined or stacked."""

@@ -298,6 +298,18 @@ def _embedded(node: Node, inputs: list[Sizes], shape: Sequence[int]) -> Sizes:
     return [*inputs[0], Size(shape[-1], node.id, f"{worded(node, 'output_dim')}={shape[-1]}")]
 
 
+def _split_heads(node: Node, inputs: list[Sizes], shape: Sequence[int]) -> Sizes:
+    batch, tokens, features = inputs[0]
+    size = Size(shape[3], node.id, f"{features} / {shape[1]} = {shape[3]}", _parents=(features,))
+    return [batch, Size(shape[1], node.id, f"heads={shape[1]}"), tokens, size]
+
+
+def _merge_heads(node: Node, inputs: list[Sizes], shape: Sequence[int]) -> Sizes:
+    batch, heads, tokens, size = inputs[0]
+    return [batch, tokens, product(node, [heads, size])]
+
+
+ATTENTION = "scaleddotproductattention"
 PRODUCTS, JOINS = ("dot", "batchdot", "matmul"), ("concat", "concatenate")
 NORMS = "batchnorm", "syncbatchnorm", "instancenorm", "layernorm", "groupnorm"
 RESHAPES, TRANSPOSES = ("reshape", "flatten", "batchflatten"), ("transpose", "swapaxis", "swapaxes")
@@ -308,7 +320,10 @@ _RULES: dict[str, Callable[[Node, list[Sizes], Sequence[int]], Sizes | None]] = 
     **dict.fromkeys(TRANSPOSES, _transposed),
     **dict.fromkeys(PRODUCTS, _multiplied),
     **dict.fromkeys(("sum", "mean", "max", "min", "prod", "argmax", "argmin"), _reduced),
-    "fullyconnected": _dense,
-    "embedding": _embedded,
     "recurrent": _recurrent,
+    **dict.fromkeys(("fullyconnected", "compactdense"), _dense),
+    **dict.fromkeys(("embedding", "compactembedding"), _embedded),
+    "splitheads": _split_heads,
+    "mergeheads": _merge_heads,
+    ATTENTION: lambda node, inputs, shape: [*inputs[0][:-1], inputs[2][-1]],
 }
