@@ -73,6 +73,7 @@ def test_the_weights_are_those_that_the_layers_use(model):
         own = values[:, head * attention.num_kv_heads // 4]
         close(weights @ own, seen["mixed"].reshape(5, 4, -1)[:, head])
     close(report.probabilities(), expected)
+    close(w.attention(model, [IDS]).probabilities(), expected)
     close(report.probabilities(2), after(model, IDS[:3]))
     assert report.heads == [4, 4] and report.tokens == [f"#{i}" for i in IDS]
     assert report.prediction[0][0] == f"#{expected.argmax()}"
@@ -304,7 +305,7 @@ def test_what_cannot_be_shown_is_said(gpt):
         (w.attention(gpt, "a" * 41), "the model takes 40"),
         (w.attention(gpt, (1, 4)), "needs numbers"),
         (w.attention(nn.MultiHeadAttention(4, 2)), "needs numbers"),
-        (w.attention(nn.Dense(2), data(2, 3)), "did not call attention"),
+        (w.attention(nn.Dense(2), data(2, 3)), "no attention operator"),
         (w.attention(gpt, "ab"), "NaN"),
     ]:
         assert words in report.verdict and report._status() and used_fully(report)
@@ -323,6 +324,8 @@ def test_what_cannot_be_shown_is_said(gpt):
         (lambda net, _: w.attention(net, "ab", tokens=["a"] * 3), "3 names"),
         (lambda net, _: w.attention(net, "ab", haed=1), "an argument 'haed'"),
         (lambda net, _: w.attention(net.layers[0], "ab"), "has a .tokenizer"),
+        (lambda *_: w.attention(mx.sym.relu(mx.sym.var("x")), data(2)), "not a Symbol"),
+        (lambda _, look: look.strongest(1, 0, count=-1), "count must be"),
         (lambda _, look: look.weights(2, 0), "layer must be a number from 0 to 1, not 2"),
         (lambda _, look: look.switch_off(0, 1.0), "head must be"),
         (lambda _, look: look.lens(40), "position must be"),

@@ -12,11 +12,11 @@ import numpy as np
 from ..._core.device import CPU
 from ..._core.graph import Tensors
 from ..._core.node import GraphNode
-from ..._core.ops.attention import attention_weights, visible_keys
+from ..._core.ops.attention import attention, attention_weights, visible_keys
 from ..._core.state import using
 from ..._core.tensor import Tensor, from_numpy
+from ..._mxnet.operators.transformer import scaled_dot_product_attention
 from .._drawing.arrays import Array
-from .._drawing.text import op_title
 from .._network.look import aside
 from .._network.model import Model, block_behind
 from .._network.nodes import Node
@@ -29,7 +29,7 @@ Change = Callable[[Array], None]
 
 
 def is_attention(node: Node) -> bool:
-    return op_title(node.op) in ("scaled_dot_product_attention", "attention")
+    return getattr(node._node, "op", None) in (attention, scaled_dot_product_attention)
 
 
 def with_heads(array: Array, ndim: int | None = None) -> Array:
@@ -92,16 +92,16 @@ class Reading:
     output: Array | None  # the first
     thumbnails: list[Array] = field(default_factory=list)  # once they have been drawn
 
-    def result_around(self, attention: Attention) -> Place:
+    def result_around(self, call: Attention) -> Place:
         """The result of the layer that it is part of. Outside any layer, its own."""
-        batch, _, tokens, _ = attention.shape
+        batch, _, tokens, _ = call.shape
         order = list(self.values)
         for path, place in self.layers:
-            inside = f"{attention.node.block}.".startswith(f"{path}.")
-            if inside and order.index(place) >= order.index(attention.place):
+            inside = f"{call.node.block}.".startswith(f"{path}.")
+            if inside and order.index(place) >= order.index(call.place):
                 fits = self.values[place].shape[:-1] == (batch, tokens)
-                return place if fits else attention.place
-        return attention.place
+                return place if fits else call.place
+        return call.place
 
 
 def read(model: Model, changes: Mapping[Place, Sequence[Change]] | None = None) -> Reading:

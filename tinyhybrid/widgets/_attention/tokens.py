@@ -40,6 +40,8 @@ def as_inputs(subject: Any, inputs: Sequence[Any]) -> list[Any]:
     if not inputs:
         return []
     block, prompt = block_behind(subject), inputs[0]
+    if isinstance(prompt, list) and len(prompt) == 1 and is_ids(prompt[0]):
+        prompt = prompt[0]
     kind = getattr(block, "_kind", None) or our_numpy.ndarray
     if isinstance(block, LanguageModel):
         if isinstance(prompt, list) and prompt and isinstance(prompt[0], (str, list)):

@@ -12,6 +12,7 @@ from .._drawing import svg
 from .._drawing.arrays import Array, norm
 from .._drawing.text import aligned, counted, shortened
 from .._graph.view import GraphReport
+from .._network.arguments import require_count
 from .._network.capture import capture
 from .._network.model import DELETED, Model
 from .._reports.report import NetworkReport
@@ -49,6 +50,11 @@ def attention(
     """
     report = AttentionReport()
     model = capture(net, as_inputs(net, inputs), training=False, keywords=keywords)
+    if model.framework or not (model.arrays() or model.no_values):
+        raise ArgumentError(
+            "w.attention takes a tinyhybrid block or function, not a Symbol or a PyTorch module",
+            "A Symbol becomes a block with gluon.SymbolBlock.",
+        )
     report._load(model, lambda: Experiment(model, example, tokens))
     report._start = example, tokens
     return report.show(layer, head) if report.layers else report
@@ -85,6 +91,7 @@ class AttentionReport(NetworkReport):
     @in_turn
     def strongest(self, query: int, key: int, count: int = 5) -> list[tuple[int, int, float]]:
         """The (layer, head, weight) of the heads that look most from one token to another."""
+        require_count("count", count)
         return panels.strongest(self._now(), query, key)[:count]
 
     @property
@@ -252,7 +259,7 @@ class AttentionReport(NetworkReport):
         elif now is None:
             self.verdict = f"{model.name}: attention needs numbers. Try w.attention(net, x)."
         elif not calls:
-            self.verdict = f"{model.name} did not call attention."
+            self.verdict = f"{model.name} has no attention operator in its graph."
             self.notes += ["It shows nn.MultiHeadAttention and npx.scaled_dot_product_attention."]
         else:
             self._describe(now)

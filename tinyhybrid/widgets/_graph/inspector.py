@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from ..._core.errors import DeviceError
+from ..._core.errors import DeviceError, Error
 from ..._core.graph import Tensors
 from ..._core.node import GraphNode
 from ...cuda import is_simulated
@@ -118,6 +118,8 @@ class Inspector(NetworkReport):
 
     def _on_kernels(self, id: str, stage: str = "traced") -> list[Kernel]:
         node, model = self._tree_of(stage).nodes[id], self._model
+        if model.framework:
+            raise Error(f"{model.framework} runs this with kernels of its own")
         runs = node.is_op and node._node is not None and node._mark != "failed"
         return kernels_of(node._node, model.device, model.training) if runs else []
 
