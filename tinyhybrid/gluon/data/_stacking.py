@@ -81,5 +81,15 @@ def columns_of(samples: Sequence[Any], count: int) -> list[list[Any]]:
 
 
 def takes_batches(transform: Any) -> bool:
-    """Does it give a whole batch of images just what it would give each of them?"""
+    """Can `on_batch` give a whole batch of images just what it would give each of them?"""
     return hasattr(transform, "_takes_batches") and transform._takes_batches()
+
+
+def draws_of(transform: Any) -> tuple[str, ...]:
+    """Of a transform that takes batches: whose generator each of its random steps draws from."""
+    return getattr(transform, "_draws_from", ())
+
+
+def on_batch(transform: Any, images: NDArray) -> NDArray:
+    """A plain call would make one random choice for all the images. This makes one for each."""
+    return transform._on_each(images) if draws_of(transform) else transform(images)

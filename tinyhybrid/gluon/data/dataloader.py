@@ -123,11 +123,13 @@ class DataLoader:
         return (_as_in_context(batch, self._pinned) for batch in self._batches())
 
     def _batches(self) -> Iterator[Any]:
-        load = functools.partial(_load_samples, self._dataset, self._batchify_fn)
+        load: Any = functools.partial(_load_samples, self._dataset, self._batchify_fn)
         stacks = self._batchify_fn is default_batchify_fn or type(self._batchify_fn) is Stack
         gather = _gatherer_of(self._dataset) if stacks and not state.recording else None
         if gather is not None:
             return (_load_whole(gather, load, indices) for indices in self._batch_sampler)
+        if stacks:
+            load = _Augmented(self._dataset, load)
         if self._num_workers == 0:
             return (load(indices) for indices in self._batch_sampler)
         from ._workers import load_in_parallel, load_in_place
@@ -136,6 +138,22 @@ class DataLoader:
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_idle_workers": []}
+
+
+class _Augmented:
+    """Loads whole batches with random transforms, if it can. Workers do it with their own seeds."""
+
+    def __init__(self, dataset: Any, load: Callable[..., Any]) -> None:
+        self._dataset, self._load = dataset, load
+
+    @functools.cached_property
+    def _gather(self) -> Any:  # found late, so that it is never pickled
+        return _gatherer_of(self._dataset, may_draw=True)
+
+    def __call__(self, indices: Any) -> Any:
+        if state.recording or self._gather is None:
+            return self._load(indices)
+        return _load_whole(self._gather, self._load, indices)
 
 
 def _as_in_context(batch: Any, ctx: Context) -> Any:

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._core.device import CPU
 from ..._core.errors import ArgumentError, Error
 from ..._core.spec import Spec
 from ..._core.tensor import Tensor
@@ -22,7 +23,7 @@ from ..._mxnet.frontend.frames import by_position, check_same_order
 from ..._mxnet.frontend.legacy import NDArray
 from ..._mxnet.frontend.modes import modes
 from ...recordio import MXIndexedRecordIO
-from ._stacking import as_batch, takes_batches
+from ._stacking import as_batch, draws_of, on_batch, takes_batches
 from .sampler import FilterSampler, Sampler
 
 __all__ = ["ArrayDataset", "Dataset", "RecordFileDataset", "SimpleDataset"]
@@ -77,17 +78,20 @@ class Dataset:
         start = size * index + min(index, longer)
         return _Subset(self, range(start, start + size + (index < longer)))
 
-    def _gatherer(self) -> _Gather | None:
+    def _gatherer(self, may_draw: bool) -> _Gather | None:
         """A way to get a whole batch at once, if there is one."""
         return None
 
 
-def _gatherer_of(data: Any) -> _Gather | None:
-    """A way to get a whole batch from an array or a dataset, if there is one."""
+def _gatherer_of(data: Any, may_draw: bool = False) -> _Gather | None:
+    """A way to get a whole batch from an array or a dataset, if there is one.
+
+    Only one part of a pipeline `may_draw` random numbers: two would take turns at each sample.
+    """
     if isinstance(data, Dataset):
         owner: Any = next(each for each in type(data).__mro__ if "_gatherer" in vars(each))
         overridden = type(data).__getitem__ is not owner.__getitem__
-        return None if overridden else data._gatherer()
+        return None if overridden else data._gatherer(may_draw)
     if type(data) in (np.ndarray, np.memmap) and data.dtype.kind in "fiub":
         return lambda indices: as_batch(np.asarray(data[indices]))
     if isinstance(data, NDArray) and data.stype == "default" and data.context.device_type == "cpu":
@@ -125,7 +129,7 @@ class SimpleDataset(Dataset):
     def __len__(self) -> int:
         return len(self._data)
 
-    def _gatherer(self) -> _Gather | None:
+    def _gatherer(self, may_draw: bool) -> _Gather | None:
         return _gatherer_of(self._data)
 
 
@@ -155,7 +159,7 @@ class ArrayDataset(Dataset):
     def __len__(self) -> int:
         return _common_length(self._data)  # lists may have grown
 
-    def _gatherer(self) -> _Gather | None:
+    def _gatherer(self, may_draw: bool) -> _Gather | None:
         return _side_by_side(self._data)
 
 
@@ -208,8 +212,8 @@ class _Subset(_Derived):
     def __len__(self) -> int:
         return len(self._indices)
 
-    def _gatherer(self) -> _Gather | None:
-        gather, indices = _gatherer_of(self._data), np.asarray(self._indices)
+    def _gatherer(self, may_draw: bool) -> _Gather | None:
+        gather, indices = _gatherer_of(self._data, may_draw), np.asarray(self._indices)
         if gather is None or indices.dtype.kind not in "iu" or indices.ndim != 1:
             return None
         return lambda positions: gather(indices[positions])
@@ -240,7 +244,7 @@ class _Transformed(_Derived):
     def __len__(self) -> int:
         return len(self._data)
 
-    def _gatherer(self) -> _Gather | None:
+    def _gatherer(self, may_draw: bool) -> _Gather | None:
         fn, gather = self._fn, _gatherer_of(self._data)
         if gather is None or not len(self) or not takes_batches(fn):
             return None
@@ -249,9 +253,11 @@ class _Transformed(_Derived):
         image = sample[0] if has_label else sample
         if not isinstance(image, NDArray) or image.ndim != 3:
             return None
+        if draws_of(fn) and not (may_draw and image._tensor.device is CPU):
+            return None
 
         def transformed(indices: Any) -> Any:
             batch = gather(indices)
-            return [fn(batch[0]), *batch[1:]] if has_label else fn(batch)
+            return [on_batch(fn, batch[0]), *batch[1:]] if has_label else on_batch(fn, batch)
 
         return transformed

@@ -42,7 +42,7 @@ class _InMemory(Dataset):
     def __len__(self) -> int:
         return len(self._label)
 
-    def _gatherer(self) -> _Gather | None:
+    def _gatherer(self, may_draw: bool) -> _Gather | None:
         return _side_by_side([self._data, self._label]) if self._transform is None else None
 
     def _folder(self, root: PathLike | None) -> str:

@@ -13,7 +13,7 @@ from ....._mxnet.operators import OPERATORS
 from ...._block import Block
 from ...._hybrid import HybridBlock
 from ....nn import HybridSequential, Sequential
-from ..._stacking import takes_batches
+from ..._stacking import draws_of, on_batch, takes_batches
 
 #: Where a transform belongs, in relation to `ToTensor`.
 BEFORE, AFTER, ANYWHERE = "before", "after", "anywhere"
@@ -151,7 +151,19 @@ class _Chain(Block):
         super().register_child(block, *args, **kwargs)
 
     def _takes_batches(self) -> bool:
-        return is_as_shipped(self) and all(map(takes_batches, self._children.values()))
+        if not (is_as_shipped(self) and all(map(takes_batches, self._children.values()))):
+            return False
+        # Two steps on one generator take turns at each image, and in a batch they would not.
+        return len(set(self._draws_from)) == len(self._draws_from)
+
+    @property
+    def _draws_from(self) -> tuple[str, ...]:
+        return sum(map(draws_of, self._children.values()), ())
+
+    def _on_each(self, images: Any) -> Any:
+        for step in self._children.values():
+            images = on_batch(step, images)
+        return images
 
 
 class Compose(_Chain, Sequential):
