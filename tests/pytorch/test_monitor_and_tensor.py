@@ -29,7 +29,7 @@ def test_the_monitor_follows_a_plain_loop_and_changes_nothing(clears):
                 optimizer.zero_grad(set_to_none=clears == "after")
             losses.append(loss.item())
             if log:
-                log._measure_at = log._earned_at = 0  # so that each step is measured
+                log._allowance.spend = lambda *_: None  # so that each step is measured
                 log.log(loss=loss, accuracy=(net(x).argmax(1) == y))
                 log._boundary.update()
             else:

@@ -1,6 +1,7 @@
 """A training chart shows what happened, and nothing else."""
 
 import re
+import types
 import xml.etree.ElementTree as ElementTree
 
 import numpy as np
@@ -11,6 +12,7 @@ import tinyhybrid as mx
 from tinyhybrid import autograd, gluon, nd
 from tinyhybrid import widgets as w
 from tinyhybrid.gluon import nn
+from tinyhybrid.widgets._training import allowance
 from tinyhybrid.widgets._training.curves import between_samples, curve
 
 NAN = float("nan")
@@ -65,6 +67,40 @@ def test_the_charted_rate_is_the_one_that_moved_the_weights(way):
 def test_other_values_join_the_step_of_their_loss(calls, history):
     log = logged(*({name: float(value)} for name, value in re.findall(r"(\w+)=(\d)", calls)))
     assert log.history == {"step": list(range(1, len(history["loss"]) + 1)), **history}
+
+
+@pytest.mark.parametrize("array", [nd.array, mx.np.array, np.array])
+def test_steps_between_two_measurements_are_logged_like_any_other(array):
+    log = logged({"loss": 9}, {"acc": 1})
+    log._allowance.next_at = log._draw_at = np.inf
+    for values in [1, 2], [3, 4], [5, 6], [NAN, 1], [7, 8], [1, 1]:
+        log.log(loss=array(values))
+    log.log(acc=0.5)
+    log.log(loss=2)
+    log.log(loss=3)
+    np.testing.assert_equal(log.history["loss"], [9, 1.5, 3.5, 5.5, NAN, 7.5, 1, 2, 3])
+    assert log.history["acc"] == [1, *[None] * 5, 0.5, None, None]
+    assert log.history["step"] == list(range(1, 10))
+    assert log.verdict == "9 steps logged: loss 9 → 3." and log.events[0].step == 5
+    log.stop()
+    with pytest.raises(mx.MXNetError, match="has been stopped"):
+        log.log(loss=1)
+
+
+@pytest.mark.parametrize(
+    ("threads", "step_time", "share"), [(1, 1e-3, 0.01), (8, 1e-3, 0.01), (1, 2e-5, 0.002)]
+)
+def test_measuring_keeps_to_its_share_of_the_clock(threads, step_time, share, monkeypatch):
+    clock = types.SimpleNamespace(now=0, perf_counter=lambda: clock.now)
+    clock.process_time = lambda: threads * clock.now
+    monkeypatch.setattr(allowance, "time", clock)
+    own, spent = allowance.Allowance(), 0
+    for step in range(1, 100_001):
+        clock.now += step_time
+        if clock.now >= own.next_at and own.has_credit(step):
+            own.spend(1e-4, step)
+            spent += 1e-4
+    assert spent == pytest.approx(share * (clock.now + 0.5), rel=0.02)
 
 
 def test_a_value_that_joins_a_step_is_not_taken_for_an_update_of_zero():

@@ -15,6 +15,8 @@ from ..._core.errors import ArgumentError, Error
 from ..._files.progress import notebook
 from ..._host import thread_time
 from ..._mxnet.frontend.handle import Handle
+from ..._mxnet.frontend.legacy import NDArray
+from ..._mxnet.frontend.numpy_array import ndarray
 from ...gluon import Block
 from .._drawing import svg
 from .._drawing.text import counted, number_text, shape_text
@@ -24,11 +26,14 @@ from .._reports.cells import Cell, check_views, this_cell
 from .._reports.report import Report, Selection
 from .._turns import is_taken
 from . import curves
+from .allowance import Allowance
 from .probes import Boundary, Layers
 
-_SHARE, _MOST_SAMPLES = 0.01, 1000  # of the time, for measuring layers and again for drawing
-_CREDIT = 0.03  # seconds of measuring in advance, so that a short run is measured at every step
+_MOST_SAMPLES = 1000
 _SAVE_EVERY = 5  # seconds, so that the saved picture is recent if the kernel dies
+_FEW = 256  # for so few numbers, Python's `sum` is quicker than NumPy's
+_ARRAYS = NDArray, ndarray
+_LOSS_ALONE = {"loss": 1}  # the `_counts` of a step that has nothing else
 
 
 @dataclass(frozen=True)
@@ -75,8 +80,9 @@ class TrainingLog(Report):
         self._notices: list[str] = []
         self._leading: set[str] = set()  # names that were logged first, and in every step since
         self._counts: dict[str, int] = {}  # of the values that each name got in the latest step
-        self._measure_at = self._draw_at = self._save_at = 0.0  # on the clock
-        self._earned_at = 0.0  # the processor time at which the last measuring is paid for
+        self._allowance = Allowance()
+        self._draw_at = self._save_at = 0.0  # on the clock
+        self._quiet_until = 0.0  # before then, a loss alone needs only to be listed
         self._stride = 1  # layers are measured only at steps that are a multiple of this
         self._shown_in: Cell | None = None
         self._shell, self._has_news = notebook(), False
@@ -88,6 +94,17 @@ class TrainingLog(Report):
 
         Each loss is a step. Other values, such as `m.log(val_acc=a)`, join the latest step.
         """
+        # The usual call takes no detour: a small network's whole step is some 30 microseconds.
+        is_usual = not others and loss is not None and time.perf_counter() < self._quiet_until
+        if is_usual and math.isfinite(number := as_number(loss, "loss")):
+            history = self.history
+            history["loss"].append(number)
+            if len(history) > 2:
+                self._leave_blank(_LOSS_ALONE)
+            steps = history["step"]
+            steps.append(len(steps) + 1)
+            self._has_news = True
+            return
         if self.state != "running":
             raise Error("this monitor has been stopped", hint="Make another: w.monitor(net).")
         if (loss is None and not others) or "step" in others:
@@ -107,6 +124,8 @@ class TrainingLog(Report):
             self._judge_loss(values["loss"], "")
         self._has_news = True
         self._draw_if_due()
+        is_plain = self._counts == _LOSS_ALONE and self._layers.before is None and not self._trouble
+        self._quiet_until = min(self._allowance.next_at, self._draw_at) if is_plain else 0
 
     def _cell_ended(self) -> None:
         if self._has_news:
@@ -145,7 +164,7 @@ class TrainingLog(Report):
     def _order(self, kind: str, value: Any = None) -> None:
         if kind != "stop":
             raise _cannot_steer()
-        self.state = "stopped"
+        self.state, self._quiet_until = "stopped", 0
         self._layers.close()
         self._publish(at_rest=True)
 
@@ -168,21 +187,23 @@ class TrainingLog(Report):
                 history[name] = [None] * count
             history[name].append(values[name])
         if len(history) > len(values) + 1:
-            for name in history.keys() - values.keys() - {"step"}:
-                history[name].append(None)
+            self._leave_blank(values)
         history["step"].append(count + 1)  # last, since another thread may be drawing
-        now = time.perf_counter()
-        if now >= self._measure_at:  # on a busy machine, less work was done than the clock says
-            self._measure_at = now + self._earned_at - time.process_time()
-        due = now >= self._measure_at and count % self._stride == 0
-        if self._layers.before is not None or due or count + 2 == self._steps:
+        allowance = self._allowance
+        due = time.perf_counter() >= allowance.next_at and allowance.has_credit(count + 1)
+        due = (due and count % self._stride == 0) or count + 2 == self._steps
+        if due or self._layers.before is not None:
             start = thread_time()  # which, unlike the clock, leaves out other programs
             if self._layers.before is not None:
                 self._measure(count + 1)
-            if due or count + 2 == self._steps:
+            if due:
                 self._layers.remember()
-            pause = (thread_time() - start) / _SHARE
-            self._earned_at = max(self._earned_at, time.process_time() - _CREDIT / _SHARE) + pause
+            allowance.spend(thread_time() - start, count + 1)
+
+    def _leave_blank(self, logged: Mapping[str, Any]) -> None:
+        for name, values in self.history.items():
+            if name not in logged and name != "step":
+                values.append(None)
 
     def _draw_if_due(self) -> None:
         if time.perf_counter() >= self._draw_at:
@@ -294,8 +315,9 @@ class TrainingLog(Report):
                 if at_rest or now >= self._save_at:
                     self._save_at = now + _SAVE_EVERY
                     self._refresh_picture()
-        held_up = min((time.perf_counter() - now) / _SHARE, 2)  # longer on a busy machine
-        self._draw_at = now + max(0.1, held_up, (thread_time() - start) / _SHARE)
+        share = self._allowance.share
+        held_up = min((time.perf_counter() - now) / share, 2)  # longer on a busy machine
+        self._draw_at = now + max(0.1, held_up, (thread_time() - start) / share)
 
     def _changes(self) -> bool:
         return True
@@ -319,6 +341,9 @@ def as_number(value: Any, name: str, title: str = "") -> float:
     """The mean of a value for each example. Only a loss may have more axes than that."""
     if type(value) is float:
         return value
+    array = value._tensor.data if type(value) in _ARRAYS else None
+    if type(array) is np.ndarray and array.ndim == 1 and 0 < (count := len(array)) <= _FEW:
+        return sum(array.tolist()) / count  # as nearly always
     title = title or name
     array = value._tensor.numpy() if isinstance(value, Handle) else as_numpy(value, title)
     if array.ndim > 1 and array.size > max(array.shape) and "loss" not in name.lower():
@@ -330,7 +355,7 @@ def as_number(value: Any, name: str, title: str = "") -> float:
         return float(array.item())
     if not array.size:
         raise ArgumentError(f"{title} is an empty array, so it has no mean")
-    if array.size <= 256:  # for so few, Python is quicker
+    if array.size <= _FEW:
         return sum(array.ravel().tolist()) / array.size
     with np.errstate(all="ignore"):
         return float(np.add.reduce(array, None, float)) / array.size

@@ -64,9 +64,11 @@ class Layers:
         for name, weights in self._weights().items():
             old, new, update = before.get(name, []), list(map(self._numbers, weights)), None
             if [each.shape for each in old] == [each.shape for each in new]:
+                size = math.hypot(*map(norm, old))
                 with np.errstate(all="ignore"):
-                    changes = [norm(now - was) for now, was in zip(new, old, strict=True)]
-                change, size = math.hypot(*changes), math.hypot(*map(norm, old))
+                    for was, now in zip(old, new, strict=True):
+                        was -= now  # in place, since fresh memory costs more than the arithmetic
+                change = math.hypot(*map(norm, old))
                 update = change / size if size else None
             found[name] = gradients.get(name), update
         return found
