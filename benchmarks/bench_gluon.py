@@ -4,7 +4,6 @@ import importlib
 import sys
 
 import common
-from common import FFN, HEADS, SEQ, WIDTH
 
 mx = importlib.import_module(sys.argv[1])
 gluon, nn = mx.gluon, mx.gluon.nn
@@ -20,13 +19,13 @@ def mlp(*units):
     return sequence(*[nn.Dense(n, activation="relu") for n in units[:-1]], nn.Dense(units[-1]))
 
 
-def lenet():
+def lenet(channels, units):
     return sequence(
-        nn.Conv2D(6, 5, padding=2, activation="relu"),
+        nn.Conv2D(channels[1], 5, padding=2, activation="relu"),
         nn.MaxPool2D(2),
-        nn.Conv2D(16, 5, activation="relu"),
+        nn.Conv2D(channels[2], 5, activation="relu"),
         nn.MaxPool2D(2),
-        mlp(120, 84, 10),
+        mlp(*units[1:]),
     )
 
 
@@ -46,12 +45,12 @@ class Residual(nn.HybridBlock):
         return F.Activation(y + (x if self.skip is None else self.skip(x)), act_type="relu")
 
 
-def resnet(thumbnail):
-    stem = [conv_bn(64, 3, 1) if thumbnail else conv_bn(64, 7, 2), nn.Activation("relu")]
+def resnet(width, classes, thumbnail):
+    stem = [conv_bn(width, 3, 1) if thumbnail else conv_bn(width, 7, 2), nn.Activation("relu")]
     if not thumbnail:
         stem.append(nn.MaxPool2D(3, 2, 1))
-    body = [Residual(*block) for block in common.RESNET_BLOCKS]
-    return sequence(*stem, *body, nn.GlobalAvgPool2D(), nn.Dense(10 if thumbnail else 1000))
+    body = [Residual(times * width, stride) for times, stride in common.RESNET_BLOCKS]
+    return sequence(*stem, *body, nn.GlobalAvgPool2D(), nn.Dense(classes))
 
 
 def mobilenet(classes):
@@ -120,9 +119,9 @@ def odd_sizes():
     )
 
 
-def lstm_layer():
-    rows = nn.HybridLambda(lambda F, x: x.reshape((-1, 256)))
-    return sequence(gluon.rnn.LSTM(256, input_size=64), rows, nn.Dense(10))
+def lstm_layer(features, units, batch):
+    rows = nn.HybridLambda(lambda F, x: x.reshape((-1, units)))
+    return sequence(gluon.rnn.LSTM(units, input_size=features), rows, nn.Dense(10))
 
 
 def mean_over_tokens():
@@ -134,41 +133,46 @@ def embedding():
 
 
 class LSTM(nn.HybridBlock):
-    def __init__(self):
+    def __init__(self, features, units, batch):
         super().__init__()
-        self.cell = gluon.rnn.LSTMCell(256, input_size=64)
-        self.head = nn.Dense(10, in_units=256)
+        self.units, self.batch = units, batch
+        self.cell = gluon.rnn.LSTMCell(units, input_size=features)
+        self.head = nn.Dense(10, in_units=units)
 
     def hybrid_forward(self, F, x):
-        states = [F.zeros((32, 256)), F.zeros((32, 256))]
+        states = [F.zeros((self.batch, self.units)), F.zeros((self.batch, self.units))]
         outputs, _ = F.contrib.foreach(self.cell, x, states)
-        return self.head(outputs.reshape((-1, 256)))
+        return self.head(outputs.reshape((-1, self.units)))
 
 
 class EncoderLayer(nn.HybridBlock):
     """Post-norm, ReLU, no dropout."""
 
-    def __init__(self):
+    def __init__(self, width, heads, tokens, hidden):
         super().__init__()
-        self.qkv, self.out = nn.Dense(3 * WIDTH, flatten=False), nn.Dense(WIDTH, flatten=False)
-        self.up = nn.Dense(FFN, activation="relu", flatten=False)
-        self.down = nn.Dense(WIDTH, flatten=False)
+        self.sizes = width, heads, tokens
+        self.qkv, self.out = nn.Dense(3 * width, flatten=False), nn.Dense(width, flatten=False)
+        self.up = nn.Dense(hidden, activation="relu", flatten=False)
+        self.down = nn.Dense(width, flatten=False)
         self.norm1, self.norm2 = nn.LayerNorm(), nn.LayerNorm()
 
     def hybrid_forward(self, F, x):
-        size = WIDTH // HEADS
+        width, heads, tokens = self.sizes
+        size = width // heads
         q, k, v = [
-            part.reshape((-1, SEQ, HEADS, size)).transpose((0, 2, 1, 3)).reshape((-1, SEQ, size))
+            part.reshape((-1, tokens, heads, size))
+            .transpose((0, 2, 1, 3))
+            .reshape((-1, tokens, size))
             for part in F.split(self.qkv(x), num_outputs=3, axis=2)
         ]
         y = F.batch_dot(F.softmax(F.batch_dot(q, k, transpose_b=True) * size**-0.5), v)
-        y = y.reshape((-1, HEADS, SEQ, size)).transpose((0, 2, 1, 3)).reshape((-1, SEQ, WIDTH))
-        x = self.norm1(x + self.out(y))
+        y = y.reshape((-1, heads, tokens, size)).transpose((0, 2, 1, 3))
+        x = self.norm1(x + self.out(y.reshape((-1, tokens, width))))
         return self.norm2(x + self.down(self.up(x)))
 
 
-def transformer():
-    return sequence(EncoderLayer(), EncoderLayer(), mean_over_tokens(), nn.Dense(10))
+def transformer(**sizes):
+    return sequence(EncoderLayer(**sizes), EncoderLayer(**sizes), mean_over_tokens(), nn.Dense(10))
 
 
 class Chain(nn.HybridBlock):
@@ -182,13 +186,13 @@ class SharedWeights(mx.init.Initializer):
 
 
 MODELS = {
-    "tiny_mlp": lambda: mlp(32, 32, 2),
-    "mlp": lambda: mlp(256, 10),
+    "tiny_mlp": lambda units: mlp(*units[1:]),
+    "mlp": lambda units: mlp(*units[1:]),
     "lenet": lenet,
-    "resnet_train": lambda: resnet(thumbnail=True),
+    "resnet_train": resnet,
     "lstm": LSTM,
     "transformer": transformer,
-    "resnet_infer": lambda: resnet(thumbnail=False),
+    "resnet_infer": resnet,
     "chain": Chain,
     "mobilenet_train": lambda: mobilenet(10),
     "mobilenet_infer": lambda: mobilenet(1000),
@@ -210,9 +214,9 @@ def build(name, hybrid):
     args = [mx.nd.array(a.astype("float32")) for a in common.inputs(name)]
     if name == "op":
         return lambda: add_many(*args)
-    net, loss_fn = MODELS[name](), gluon.loss.SoftmaxCrossEntropyLoss()
+    net, loss_fn = common.model(name, MODELS), gluon.loss.SoftmaxCrossEntropyLoss()
     net.initialize(SharedWeights())
-    if name != "chain":
+    if "chain" not in name:
         net(args[0][:1] if "lstm" not in name else args[0])  # finish deferred initialisation
     if hybrid:
         net.hybridize(static_alloc=True, static_shape=True)
@@ -233,16 +237,7 @@ def build(name, hybrid):
     return train
 
 
-def epoch(hybrid):
-    images = gluon.data.vision.FashionMNIST(root=str(common.FASHION_MNIST))
-    tensors = images.transform_first(gluon.data.vision.transforms.ToTensor())
-    batches = gluon.data.DataLoader(tensors, common.EPOCH_BATCH)
-    common.measure_epoch(batches, build("lenet", hybrid), lambda loss: loss.asnumpy())
-
-
 def main(mode, name, seconds):
-    if name == "lenet_epoch":
-        return epoch(hybrid=mode == "hybrid")
     run = build(name, hybrid=mode == "hybrid")
     mx.nd.waitall()
 

@@ -11,7 +11,6 @@ import common
 import jax
 import jax.numpy as jnp
 import numpy as np
-from common import FFN, HEADS, SEQ, WIDTH
 from jax import lax
 from jax.nn import relu, sigmoid
 
@@ -48,28 +47,31 @@ def mlp(p, x, units):
     return dense(p, x, units[-1])
 
 
-def lenet(p, x):
+def lenet(p, x, channels, units):
     x = x.transpose(0, 2, 3, 1)
-    x = max_pool(relu(conv(p, x, 6, 5, 1, 2) + p(lambda: zeros(6))), 2, 0)
-    x = max_pool(relu(conv(p, x, 16, 5, 1, 0) + p(lambda: zeros(16))), 2, 0)
-    return mlp(p, x.transpose(0, 3, 1, 2).reshape(len(x), -1), (120, 84, 10))
+    x = max_pool(relu(conv(p, x, channels[1], 5, 1, 2) + p(lambda: zeros(channels[1]))), 2, 0)
+    x = max_pool(relu(conv(p, x, channels[2], 5, 1, 0) + p(lambda: zeros(channels[2]))), 2, 0)
+    return mlp(p, x.transpose(0, 3, 1, 2).reshape(len(x), -1), units[1:])
 
 
-def resnet(p, x, training):
+def resnet(p, x, width, classes, thumbnail):
+    training = thumbnail
+
     def conv_bn(x, channels, kernel, stride):
         x = conv(p, x, channels, kernel, stride, kernel // 2)
         return norm(p, x, (0, 1, 2) if training else None)
 
     x = x.transpose(0, 2, 3, 1)
-    x = relu(conv_bn(x, 64, 3, 1)) if training else max_pool(relu(conv_bn(x, 64, 7, 2)), 3, 1)
-    for channels, stride in common.RESNET_BLOCKS:
+    x = relu(conv_bn(x, width, 3, 1)) if training else max_pool(relu(conv_bn(x, width, 7, 2)), 3, 1)
+    for times, stride in common.RESNET_BLOCKS:
+        channels = times * width
         y = conv_bn(relu(conv_bn(x, channels, 3, stride)), channels, 3, 1)
         x = relu(y + (conv_bn(x, channels, 1, stride) if stride > 1 else x))
-    return dense(p, x.mean((1, 2)), 10 if training else 1000)
+    return dense(p, x.mean((1, 2)), classes)
 
 
-def lstm(p, x):
-    w, bias = p(lambda: common.weight(1024, 256).T), p(lambda: zeros(1024))
+def lstm(p, x, features, units, batch):
+    w, bias = p(lambda: common.weight(4 * units, units).T), p(lambda: zeros(4 * units))
 
     def cell(state, projected):
         h, c = state
@@ -78,28 +80,29 @@ def lstm(p, x):
         h = sigmoid(o) * jnp.tanh(c)
         return (h, c), h
 
-    _, outputs = lax.scan(cell, (jnp.zeros((32, 256)),) * 2, dense(p, x, 1024))
-    return dense(p, outputs.reshape(-1, 256), 10)
+    _, outputs = lax.scan(cell, (jnp.zeros((batch, units)),) * 2, dense(p, x, 4 * units))
+    return dense(p, outputs.reshape(-1, units), 10)
 
 
-def transformer(p, x):
-    size = WIDTH // HEADS
+def transformer(p, x, width, heads, tokens, hidden):
+    size = width // heads
     for _ in range(2):
-        q, k, v = dense(p, x, 3 * WIDTH).reshape(-1, SEQ, 3, HEADS, size).transpose(2, 0, 3, 1, 4)
+        projected = dense(p, x, 3 * width).reshape(-1, tokens, 3, heads, size)
+        q, k, v = projected.transpose(2, 0, 3, 1, 4)
         y = jax.nn.softmax(q @ k.swapaxes(2, 3) * size**-0.5) @ v
-        x = norm(p, x + dense(p, y.swapaxes(1, 2).reshape(x.shape), WIDTH), (2,))
-        x = norm(p, x + mlp(p, x, (FFN, WIDTH)), (2,))
+        x = norm(p, x + dense(p, y.swapaxes(1, 2).reshape(x.shape), width), (2,))
+        x = norm(p, x + mlp(p, x, (hidden, width)), (2,))
     return dense(p, x.mean(1), 10)
 
 
 MODELS = {
-    "tiny_mlp": functools.partial(mlp, units=(32, 32, 2)),
-    "mlp": functools.partial(mlp, units=(256, 10)),
+    "tiny_mlp": lambda p, x, units: mlp(p, x, units[1:]),
+    "mlp": lambda p, x, units: mlp(p, x, units[1:]),
     "lenet": lenet,
-    "resnet_train": functools.partial(resnet, training=True),
+    "resnet_train": resnet,
     "lstm": lstm,
     "transformer": transformer,
-    "resnet_infer": functools.partial(resnet, training=False),
+    "resnet_infer": resnet,
     "chain": lambda p, x, y: sigmoid(jnp.exp(relu(jnp.tanh(x * y + 1) * x - y) * -0.5) + x),
 }
 
@@ -126,12 +129,14 @@ def build(name):
     if name == "op":
         return lambda: add_many(*args).block_until_ready()
 
+    model = functools.partial(MODELS[name.removesuffix("_other")], **common.SETTINGS.get(name, {}))
+
     def forward(params, *args):
         remaining = iter(params)
-        return MODELS[name](lambda make: next(remaining), *args)
+        return model(lambda make: next(remaining), *args)
 
     if name in common.FORWARD:
-        params, jitted = initialise(MODELS[name], *args), jax.jit(forward)
+        params, jitted = initialise(model, *args), jax.jit(forward)
         return lambda: jitted(params, *args).block_until_ready()
 
     def loss_fn(params, x, y):
@@ -145,7 +150,7 @@ def build(name):
         ]
         return loss, [w + v for w, v in zip(params, velocity, strict=True)], velocity
 
-    params = initialise(MODELS[name], args[0])
+    params = initialise(model, args[0])
     state = [params, [jnp.zeros_like(w) for w in params]]
 
     def train():

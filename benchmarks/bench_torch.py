@@ -15,11 +15,11 @@ def mlp(*units):
     return nn.Sequential(*layers[:-1])
 
 
-def lenet():
+def lenet(channels, units):
     return nn.Sequential(
-        *[nn.Conv2d(1, 6, 5, padding=2), nn.ReLU(), nn.MaxPool2d(2)],
-        *[nn.Conv2d(6, 16, 5), nn.ReLU(), nn.MaxPool2d(2)],
-        *[nn.Flatten(), mlp(400, 120, 84, 10)],
+        *[nn.Conv2d(*channels[:2], 5, padding=2), nn.ReLU(), nn.MaxPool2d(2)],
+        *[nn.Conv2d(*channels[1:], 5), nn.ReLU(), nn.MaxPool2d(2)],
+        *[nn.Flatten(), mlp(*units)],
     )
 
 
@@ -41,12 +41,13 @@ class Residual(nn.Module):
         return (self.second(self.first(x).relu_()) + self.skip(x)).relu_()
 
 
-def resnet(thumbnail):
-    stem = [conv_bn(3, 64, 3, 1) if thumbnail else conv_bn(3, 64, 7, 2), nn.ReLU(inplace=True)]
+def resnet(width, classes, thumbnail):
+    first = conv_bn(3, width, 3, 1) if thumbnail else conv_bn(3, width, 7, 2)
+    stem = [first, nn.ReLU(inplace=True)]
     if not thumbnail:
         stem.append(nn.MaxPool2d(3, 2, 1))
-    body = [Residual(*block) for block in common.RESNET_BLOCKS]
-    head = [nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(512, 10 if thumbnail else 1000)]
+    body = [Residual(times * width, stride) for times, stride in common.RESNET_BLOCKS]
+    head = [nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(8 * width, classes)]
     return nn.Sequential(*stem, *body, *head)
 
 
@@ -122,35 +123,21 @@ class Embedding(nn.Module):
         return self.head(self.words(x).mean(1))
 
 
-class FashionMNIST(torch.utils.data.Dataset):
-    """Does the work of torchvision's `ToTensor`, without its detour through Pillow."""
-
-    def __init__(self):
-        self.images, self.labels = common.fashion_mnist()
-
-    def __len__(self):
-        return len(self.images)
-
-    def __getitem__(self, index):
-        image = torch.from_numpy(self.images[index]).permute(2, 0, 1).contiguous()
-        return image.float().div(255), int(self.labels[index])
-
-
 class LSTM(nn.Module):
-    def __init__(self):
+    def __init__(self, features, units, batch):
         super().__init__()
-        self.lstm, self.head = nn.LSTM(64, 256), nn.Linear(256, 10)
+        self.lstm, self.head = nn.LSTM(features, units), nn.Linear(units, 10)
 
     def forward(self, x):
-        return self.head(self.lstm(x)[0].reshape(-1, 256))
+        return self.head(self.lstm(x)[0].reshape(-1, self.lstm.hidden_size))
 
 
 class Transformer(nn.Module):
-    def __init__(self):
+    def __init__(self, width, heads, tokens, hidden):
         super().__init__()
-        sizes = common.WIDTH, common.HEADS, common.FFN
+        sizes = width, heads, hidden
         layers = [nn.TransformerEncoderLayer(*sizes, dropout=0, batch_first=True) for _ in range(2)]
-        self.body, self.head = nn.Sequential(*layers), nn.Linear(common.WIDTH, 10)
+        self.body, self.head = nn.Sequential(*layers), nn.Linear(width, 10)
 
     def forward(self, x):
         return self.head(self.body(x).mean(1))
@@ -162,13 +149,13 @@ class Chain(nn.Module):
 
 
 MODELS = {
-    "tiny_mlp": lambda: mlp(2, 32, 32, 2),
-    "mlp": lambda: mlp(784, 256, 10),
+    "tiny_mlp": lambda units: mlp(*units),
+    "mlp": lambda units: mlp(*units),
     "lenet": lenet,
-    "resnet_train": lambda: resnet(thumbnail=True),
+    "resnet_train": resnet,
     "lstm": LSTM,
     "transformer": Transformer,
-    "resnet_infer": lambda: resnet(thumbnail=False),
+    "resnet_infer": resnet,
     "chain": Chain,
     "mobilenet_train": lambda: mobilenet(10),
     "mobilenet_infer": lambda: mobilenet(1000),
@@ -185,16 +172,24 @@ def add_many(x, y):
     return x
 
 
-def build(name, compiled):
-    args = [torch.from_numpy(a) for a in common.inputs(name)]
-    if name == "op":
-        return lambda: add_many(*args)
-    net = MODELS[name]()
+def with_shared_weights(net):
     for key, param in net.named_parameters():
         if param.ndim > 1:
             param.data.copy_(torch.from_numpy(common.weight(*param.shape)))
         elif "bias" in key:
             param.data.zero_()
+    return net
+
+
+def make(name):
+    return with_shared_weights(common.model(name, MODELS))
+
+
+def build(name, compiled):
+    args = [torch.from_numpy(a) for a in common.inputs(name)]
+    if name == "op":
+        return lambda: add_many(*args)
+    net = make(name)
     if compiled:
         net = torch.compile(net)
     if name in common.FORWARD:
@@ -216,16 +211,9 @@ def build(name, compiled):
     return train
 
 
-def to_numpy(out):
-    return out.detach().numpy()
-
-
 def main(mode, name, seconds):
-    if name == "lenet_epoch":
-        batches = torch.utils.data.DataLoader(FashionMNIST(), common.EPOCH_BATCH)
-        return common.measure_epoch(batches, build("lenet", compiled=False), to_numpy)
     step = build(name, compiled=mode == "compile")
-    common.measure(name, step, to_numpy, float(seconds))
+    common.measure(name, step, lambda out: out.detach().numpy(), float(seconds))
 
 
 if __name__ == "__main__":

@@ -1,8 +1,6 @@
 """Inputs, initial weights and the timing loop that every framework shares."""
 
-import gzip
 import json
-import os
 import resource
 import statistics
 import sys
@@ -16,16 +14,33 @@ LR, MOMENTUM = 0.01, 0.9
 #: until no two runs can be compared.
 SMALLER_LR = {"mobilenet_train": 1e-5}
 OP_REPEATS = 1000  # the "op" workload chains this many additions, then waits once
-RESNET_BLOCKS = [(64, 1), (64, 1), (128, 2), (128, 1), (256, 2), (256, 1), (512, 2), (512, 1)]
-WIDTH, HEADS, SEQ, FFN = 128, 4, 64, 512  # transformer
+#: The channels, in multiples of the stem's, and the stride of each block.
+RESNET_BLOCKS = [(1, 1), (1, 1), (2, 2), (2, 1), (4, 2), (4, 1), (8, 2), (8, 1)]
 WORDS, EMBEDDED = 20_000, 64  # embedding
 #: The channels and stride of each unit.
 MOBILENET_UNITS = [(64, 1), (128, 2), (128, 1), (256, 2), (256, 1), (512, 2), *[(512, 1)] * 5]
 MOBILENET_UNITS += [(1024, 2), (1024, 1)]
 DARKNET_STAGES = [(64, 1), (128, 2), (256, 8), (512, 8), (1024, 4)]  # channels and units
-EPOCH_BATCH = 128
-FASHION_MNIST = Path(os.environ.get("FASHION_MNIST", "/usr/share/datasets/fashion-mnist"))
 
+#: What each framework's function for a model is called with.
+SETTINGS = {
+    "tiny_mlp": {"units": (2, 32, 32, 2)},
+    "mlp": {"units": (784, 256, 10)},
+    "lenet": {"channels": (1, 6, 16), "units": (400, 120, 84, 10)},
+    "resnet_train": {"width": 64, "classes": 10, "thumbnail": True},
+    "lstm": {"features": 64, "units": 256, "batch": 32},
+    "transformer": {"width": 128, "heads": 4, "tokens": 64, "hidden": 512},
+    "resnet_infer": {"width": 64, "classes": 1000, "thumbnail": False},
+    # The same models at sizes that no kernel was tuned for. Keep it that way.
+    "tiny_mlp_other": {"units": (3, 27, 45, 3)},
+    "mlp_other": {"units": (617, 333, 13)},
+    "lenet_other": {"channels": (3, 7, 19), "units": (570, 110, 77, 11)},
+    "resnet_train_other": {"width": 44, "classes": 17, "thumbnail": True},
+    "lstm_other": {"features": 50, "units": 203, "batch": 19},
+    "transformer_other": {"width": 156, "heads": 6, "tokens": 83, "hidden": 420},
+    "resnet_infer_other": {"width": 52, "classes": 365, "thumbnail": False},
+}
+SETTINGS["lstm_layer"] = SETTINGS["lstm"]
 # name: (input shape, label shape, number of classes)
 TRAINING = {
     "tiny_mlp": ((32, 2), (32,), 2),
@@ -33,12 +48,18 @@ TRAINING = {
     "lenet": ((128, 1, 28, 28), (128,), 10),
     "resnet_train": ((32, 3, 32, 32), (32,), 10),
     "lstm": ((35, 32, 64), (35 * 32,), 10),
-    "transformer": ((32, SEQ, WIDTH), (32,), 10),
+    "transformer": ((32, 64, 128), (32,), 10),
     "mobilenet_train": ((16, 3, 96, 96), (16,), 10),
     "lstm_layer": ((35, 32, 64), (35 * 32,), 10),
     "embedding": ((256, 50), (256,), 10),
     "odd_sizes": ((13, 3, 45, 37), (13,), 7),
     "memory": ((64, 784), (64,), 10),
+    "tiny_mlp_other": ((21, 3), (21,), 3),
+    "mlp_other": ((177, 617), (177,), 13),
+    "lenet_other": ((75, 3, 31, 35), (75,), 11),
+    "resnet_train_other": ((11, 3, 37, 37), (11,), 17),
+    "lstm_other": ((27, 19, 50), (27 * 19,), 10),
+    "transformer_other": ((13, 83, 156), (13,), 10),
 }
 FORWARD = {
     "mobilenet_infer": [(1, 3, 224, 224)],
@@ -46,7 +67,14 @@ FORWARD = {
     "resnet_infer": [(1, 3, 224, 224)],
     "chain": [(1 << 22,)] * 2,
     "op": [(4,)] * 2,
+    "resnet_infer_other": [(3, 3, 139, 187)],
+    "chain_other": [(1237, 2203)] * 2,
 }
+
+
+def model(name, models):
+    """A workload's model, from one framework's table of functions."""
+    return models[name.removesuffix("_other")](**SETTINGS.get(name, {}))
 
 
 def inputs(name):
@@ -58,16 +86,6 @@ def inputs(name):
     if name == "embedding":
         return [rng.integers(WORDS, size=shape), rng.integers(classes, size=label_shape)]
     return [rng.standard_normal(shape, dtype="float32"), rng.integers(classes, size=label_shape)]
-
-
-def fashion_mnist():
-    """The 60,000 training images, as bytes of shape (28, 28, 1), and their labels."""
-
-    def read(name, header):
-        data = gzip.decompress((FASHION_MNIST / f"train-{name}-ubyte.gz").read_bytes())
-        return np.frombuffer(data, "uint8", offset=header).copy()
-
-    return read("images-idx3", 16).reshape(-1, 28, 28, 1), read("labels-idx1", 8).astype("int64")
 
 
 def weight(*shape):
@@ -103,13 +121,6 @@ def measure_memory(step):
             step()
         sizes.append(present_rss_mb())
     print(json.dumps({"sizes": sizes}))
-
-
-def measure_epoch(batches, train, to_numpy):
-    """Time one pass over `batches`. The check is the mean loss of the first ten."""
-    ms, losses = timed(lambda: [to_numpy(train(x, y)).mean() for x, y in batches])
-    check = [float(np.mean(losses[:10]))]
-    print(json.dumps({"median": ms, "min": ms, "rss": peak_rss_mb(), "check": check}))
 
 
 def measure(name, step, to_numpy, seconds):

@@ -6,15 +6,27 @@ from pathlib import Path
 
 from matplotlib import rc_context
 from matplotlib.figure import Figure
-from results import ADDED, CORE, MODELS, faults, figure, is_ours, mean_ratio, ratio
+from results import (
+    ADDED,
+    CORE,
+    INSTRUCTION_SETS,
+    LEVELS,
+    MODELS,
+    OTHER_SIZES,
+    PROGRAMS,
+    faults,
+    figure,
+    floor,
+    is_ours,
+    mean_ratio,
+    ratio,
+)
 
 START, END = "<!-- results -->", "<!-- end of results -->"
 TITLES = {"mx-hybrid": "MXNet hybridized", "mx-eager": "MXNet eager", "torch": "PyTorch"}
 TITLES |= {"torch-comp": "`torch.compile`", "jax": "JAX"}
+TITLES |= {"onnxruntime": "ONNX Runtime", "openvino": "OpenVINO"}
 TITLES |= {"th-hybrid": "tinyhybrid hybridized", "th-eager": "tinyhybrid eager"}
-#: The arithmetic of one step by the textbook method, in GFLOP.
-WORK = {"mlp": 0.21, "lenet": 0.29, "resnet_train": 106.5, "lstm": 2.07, "transformer": 5.03}
-WORK |= {"resnet_infer": 3.63}
 
 
 def table(header, lines):
@@ -32,7 +44,8 @@ def times(rows, stat):
     for name, row in rows.items():
         cells = [value(row, column, stat) for column in columns]
         ratios = f"**{figure(ratio(row, stat))}**", figure(ratio(row, stat, eager=True))
-        lines.append([f"`{name}`" + " (µs)" * (name == "op"), *map(figure, cells), *ratios])
+        title = f"`{name.removesuffix('_other')}`" + " (µs)" * (name == "op")
+        lines.append([title, *map(figure, cells), *ratios])
     return table(["ms", *map(TITLES.get, columns), "Ratio", "Eager ratio"], lines)
 
 
@@ -46,13 +59,35 @@ def costs(rows):
     return table(["", "First call, ms", "JAX's", "Peak memory, MB", "Best peer's"], lines)
 
 
-def floors(rows, stat, peak):
+def floors(rows, stat, limits):
     lines = []
-    for name, work in WORK.items():
+    for name, limit in limits.items():
         if ms := value(rows.get(name, {}), "th-hybrid", stat):
-            floor = 1e3 * work / peak
-            lines.append([f"`{name}`", *map(figure, (work, floor, ms / floor))])
-    return table(["", "GFLOP", "Floor, ms", "Hybridized step over floor"], lines)
+            least, cause = floor(limit)
+            arithmetic = limit["operations"] / 1e9, limit["operations_per_second"] / 1e9
+            memory = limit["bytes"] / 1e6, limit["bytes_per_second"] / 1e9
+            cells = *map(figure, (*arithmetic, *memory, least)), cause, f"**{figure(ms / least)}**"
+            lines.append([f"`{name}`", *cells])
+    header = ["", "GFLOP", "Peak GFLOP/s", "MB", "Peak GB/s", "Floor, ms", "Set by"]
+    return table([*header, "Hybridized step over floor"], lines)
+
+
+def instruction_sets(rows, stat):
+    columns = [each for each in INSTRUCTION_SETS if any(each in row for row in rows.values())]
+    lines = [
+        [f"`{name.removesuffix('_levels')}`", *[figure(value(row, c, stat)) for c in columns]]
+        for name, row in rows.items()
+    ]
+    return table(["Hybridized, ms", *map(INSTRUCTION_SETS.get, columns)], lines)
+
+
+def means(rows, stat, names):
+    if mean := mean_ratio(rows, stat, names=names):
+        eager = mean_ratio(rows, stat, eager=True, names=names)
+        yield (
+            f"Over the {len(set(names) & set(rows))} models, the geometric mean of the ratio is "
+            f"**{figure(mean)}**, and of the eager ratio {figure(eager)}."
+        )
 
 
 def draw(rows, stat, path):
@@ -78,46 +113,59 @@ def draw(rows, stat, path):
         chart.savefig(path, metadata={"Date": None})
 
 
-def paragraphs(setting, rows, chart, peak):
+def paragraphs(results, chart):
+    setting, rows = results["setting"], results["rows"]
     stat = setting["stat"]
-    timed = {name: rows[name] for name in CORE + ADDED if name in rows}
+
+    def among(names):
+        return {name: rows[name] for name in names if name in rows}
+
     versions = ", ".join(f"{name} {version}" for name, version in setting["versions"].items())
     yield (
-        f"Measured on {setting['threads']} core(s) of an {setting['processor']} processor under "
-        f"{setting['system']}, with {versions}. "
+        f"Measured on {setting['threads']} core(s) of an {setting['processor']} under "
+        f"{setting['system']}, with {versions}. tinyhybrid used its "
+        f"{INSTRUCTION_SETS[setting['kernels']]} kernels. "
         f"Times are the {'least' if stat == 'min' else stat} of each cell's calls."
     )
-    draw(timed, stat, chart)
-    yield f"![The ratios of the table below, as bars]({chart.name})"
-    yield times(timed, stat)
-    if mean := mean_ratio(rows, stat):
-        yield (
-            f"Over the {len(set(MODELS) & set(rows))} models timed in every framework, the "
-            f"geometric mean of the ratio is **{figure(mean)}**, and of the eager ratio "
-            f"{figure(mean_ratio(rows, stat, eager=True))}."
-        )
+    draw(among(CORE + ADDED + PROGRAMS), stat, chart)
+    yield f"![The ratios of the tables below, as bars]({chart.name})"
+    yield times(among(CORE), stat)
+    yield from means(rows, stat, MODELS)
     for name, row in rows.items():
         for column, reason in faults(row):
-            yield f"On `{name}`, {TITLES[column]} {reason}."
+            yield f"On `{name}`, {(TITLES | INSTRUCTION_SETS)[column]} {reason}."
+    if others := among(OTHER_SIZES):
+        yield "### At other sizes"
+        yield "The models at [untuned sizes](#method), in one round and without `torch.compile`."
+        yield times(others, stat)
+        yield from means(rows, stat, OTHER_SIZES)
+    for title, names in ("More models", ADDED), ("Ordinary programs", PROGRAMS):
+        if among(names):
+            yield f"### {title}"
+            yield times(among(names), stat)
     yield "### First call and memory"
-    yield costs({name: row for name, row in timed.items() if "th-hybrid" in row})
+    yield costs(among(MODELS + ADDED))
     for column, cell in rows.get("memory", {}).items():
         if cell:
             first, *_, last = cell["sizes"]
             yield f"{TITLES[column]} held {first:.1f} MB at step 1,000 and {last:.1f} at 10,000."
-    if peak:
+    if results["limits"]:
         yield "### Distance to the floor"
         yield (
-            f"The floor is a step's textbook arithmetic at these cores' peak of {peak:g} GFLOP/s. "
+            "The floor is the longer of two times: a step's textbook arithmetic, and the bytes "
+            "it must move, each at the peak that a small loop reached in the same run. "
             "Winograd's method multiplies less than the textbook, so a ResNet can go below it."
         )
-        yield floors(rows, stat, peak)
+        yield floors(rows, stat, results["limits"])
+    if levels := among(LEVELS):
+        yield "### Instruction sets"
+        yield "The same processor, held to each set by `TINYHYBRID_KERNELS`, in one round."
+        yield instruction_sets(levels, stat)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("json", type=Path, help="written by compare.py --json")
-    parser.add_argument("--peak", type=float, metavar="GFLOPS", help="of all the cores; for floors")
     default = Path(__file__).parents[1] / "docs" / "performance.md"
     parser.add_argument("--page", type=Path, default=default)
     options = parser.parse_args()
@@ -125,7 +173,7 @@ def main():
     if START not in page or END not in page:
         parser.error(f"{options.page} needs the lines {START} and {END}")
     chart = options.page.with_suffix(".svg")
-    middle = paragraphs(results["setting"], results["rows"], chart, options.peak)
+    middle = paragraphs(results, chart)
     parts = page.partition(START)[0] + START, *middle, END + page.partition(END)[2]
     options.page.write_text("\n\n".join(parts), "utf-8")
 

@@ -15,9 +15,13 @@ MODELS = [
     "chain",
 ]
 CORE = [*MODELS, "op", "import"]
-#: Timed against PyTorch alone.
-ADDED = ["mobilenet_train", "mobilenet_infer", "yolo_infer", "lstm_layer", "embedding"]
-ADDED += ["odd_sizes", "lenet_epoch"]
+OTHER_SIZES = [f"{name}_other" for name in MODELS]
+#: Timed against PyTorch, and the runtimes if there is no training.
+ADDED = ["mobilenet_train", "mobilenet_infer", "yolo_infer", "lstm_layer", "embedding", "odd_sizes"]
+#: Timed against PyTorch, once and as a whole.
+PROGRAMS = ["tour", "lenet_epoch", "lenet_augmented", "adam_changing"]
+#: Timed in tinyhybrid alone, at each instruction set.
+LEVELS = [f"{name}_levels" for name in MODELS]
 #: column: (package, script, mode)
 COLUMNS = {
     "mx-hybrid": ("mxnet", "bench_gluon.py", "hybrid"),
@@ -25,9 +29,14 @@ COLUMNS = {
     "torch": ("torch", "bench_torch.py", "eager"),
     "torch-comp": ("torch", "bench_torch.py", "compile"),
     "jax": ("jax", "bench_jax.py", "jit"),
+    "onnxruntime": ("onnxruntime", "bench_onnx.py", "runtime"),
+    "openvino": ("openvino", "bench_onnx.py", "runtime"),
     "th-hybrid": ("tinyhybrid", "bench_gluon.py", "hybrid"),
     "th-eager": ("tinyhybrid", "bench_gluon.py", "eager"),
 }
+#: The columns of `LEVELS`, which are values of TINYHYBRID_KERNELS.
+INSTRUCTION_SETS = {"baseline": "Baseline (SSE2 or NEON)", "avx2": "AVX2", "avx512": "AVX-512"}
+COLUMNS |= dict.fromkeys(INSTRUCTION_SETS, COLUMNS["th-hybrid"])
 TOLERANCES = (1e-3, 3e-2)  # for the two numbers of "check"; see common.measure
 
 
@@ -36,8 +45,8 @@ def is_ours(column):
 
 
 def faults(row):
-    """Yield (column, reason) for cells that failed or disagree with the first peer."""
-    checks = [cell.get("check") for column, cell in row.items() if cell and not is_ours(column)]
+    """Yield (column, reason) for cells that failed or disagree with the first, a peer's if any."""
+    checks = [row[column].get("check") for column in sorted(row, key=is_ours) if row[column]]
     expected = checks[0] if checks else None
     for column, cell in row.items():
         if cell is None:
@@ -57,12 +66,19 @@ def ratio(row, key, eager=False):
     return ours / min(peers) if ours and peers else None
 
 
-def mean_ratio(rows, key, eager=False):
-    """Over the core models that were run. None if tinyhybrid got one of them wrong."""
-    models = [rows[name] for name in MODELS if name in rows]
+def mean_ratio(rows, key, eager=False, names=MODELS):
+    """Over those of the models that were run. None if tinyhybrid got one of them wrong."""
+    models = [rows[name] for name in names if name in rows]
     ratios = [ratio(row, key, eager) for row in models]
     wrong = any(is_ours(column) for row in models for column, _ in faults(row))
     return statistics.geometric_mean(ratios) if ratios and all(ratios) and not wrong else None
+
+
+def floor(limit):
+    """The least time of a step in ms, and what sets it, from one result of limits.py."""
+    arithmetic = 1e3 * limit["operations"] / limit["operations_per_second"]
+    memory = 1e3 * limit["bytes"] / limit["bytes_per_second"]
+    return max((arithmetic, "arithmetic"), (memory, "bandwidth"))
 
 
 def figure(value):

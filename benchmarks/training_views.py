@@ -1,5 +1,9 @@
-"""What the training monitor costs a step, and the size of large views. Times are CPU times."""
+"""What the training monitor costs a step, and the size of large views. Times are CPU times.
 
+Usage: training_views.py [monitor]    # with that word, only the cost of watching
+"""
+
+import sys
 import time
 
 import numpy as np
@@ -10,7 +14,7 @@ from tinyhybrid import autograd, gluon
 from tinyhybrid import widgets as w
 
 
-def monitor_cost(width, batch, steps, rounds=7):
+def monitor_cost(width, batch, steps, rounds=5):
     """Whole runs, watched and not, by turns. The quickest of each kind counts."""
     net, x = gluon.nn.HybridSequential(), mx.nd.random.uniform(shape=(batch, width))
     net.add(*[gluon.nn.Dense(width, activation="tanh") for _ in range(3)])
@@ -64,6 +68,8 @@ if __name__ == "__main__":
     monitor_cost(16, 32, 20_000)
     monitor_cost(96, 64, 5000)
     monitor_cost(256, 128, 1000)
+    if sys.argv[1:] == ["monitor"]:
+        sys.exit()
     huge = np.random.default_rng(0).random((10_000, 10_000), "float32")
     measure("tensor, 100 M elements", lambda: w.tensor(huge))
     yolo, photo = built("YOLOv3")
