@@ -71,6 +71,8 @@ def alias_mxnet(force: bool = False) -> None:
         sys.path.insert(0, os.path.join(os.path.dirname(__file__), "_stand_in"))
     sys.modules[_THEIRS] = package
     vars(package)["__version__"] = _THEIR_VERSION
+    if context := sys.modules.get(f"{_OURS}.context"):  # or else it does this when it is imported
+        context._follow_alias()
 
 
 def load_ipython_extension(shell: Any) -> None:

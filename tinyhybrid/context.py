@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 from ._core.state import state
@@ -20,6 +21,15 @@ __all__ = [
 ]
 
 Device = Context
+
+
+def _follow_alias() -> None:
+    """GluonTS saves a device under its class's name, and loads only MXNet's name for that."""
+    if sys.modules.get("mxnet") is sys.modules[__package__]:
+        sys.modules["mxnet.context"], Context.__module__ = sys.modules[__name__], "mxnet.context"
+
+
+_follow_alias()
 
 
 def cpu(device_id: int = 0) -> Context:

@@ -216,6 +216,19 @@ def test_a_traced_state_with_batch_size_0_takes_that_of_the_input(make, layout, 
     np.testing.assert_allclose(copy(inputs[1]).asnumpy(), eager[1], atol=1e-5)
 
 
+def test_a_traced_array_with_size_0_takes_the_size_that_an_operator_needs_but_only_then():
+    def function(F, x):
+        unsized = F.full((0, 2), 7)
+        return F.where(x, x, unsized), F.concat(unsized, x, dim=0)
+
+    block = nn.HybridLambda(function)
+    block.hybridize()
+    chosen, joined = block(nd.array([[1, 0], [0, 2]]))
+    assert (chosen.tolist(), joined.shape) == ([[1, 7], [7, 2]], (2, 2))
+    with pytest.raises(ValueError, match="where"):
+        block(nd.ones((2, 3)))
+
+
 @both_ways
 @pytest.mark.parametrize("name", ["DeformableConvolution", "ModulatedDeformableConvolution"])
 def test_a_deformable_layer_starts_as_a_convolution_and_learns_to_move(name, hybridize):

@@ -18,14 +18,21 @@ from tinyhybrid import gluon, nd
 from tinyhybrid.gluon.model_zoo import model_store
 
 
-def test_under_the_alias_the_libraries_imports_work_and_only_they_load_the_modules():
-    code = """
+@pytest.mark.parametrize("before", ["", "tinyhybrid.cpu()"])
+def test_under_the_alias_the_libraries_imports_work_and_only_they_load_the_modules(before):
+    code = f"""
 import sys, tinyhybrid
+{before}
 own = tinyhybrid.__version__
 tinyhybrid.alias_mxnet()
 import mxnet as mx
 assert mx.__version__ == "1.9.1" != own == tinyhybrid._VERSION
 assert isinstance(mx.nd.ones(1), mx.gluon.tensor_types)
+assert mx.Context.__module__ == "mxnet.context"  # which GluonTS writes in its files
+block = mx.gluon.nn.HybridLambda(lambda F, x: x.as_in_context(block.place))
+block.hybridize()
+for block.place in mx.cpu(1), mx.cpu(2):
+    assert block(mx.nd.ones(1)).context == block.place
 rare = "contrib registry gluon.contrib.cnn gluon.model_zoo.model_store".split()
 assert not [name for name in rare if "tinyhybrid." + name in sys.modules]
 from mxnet import registry

@@ -32,6 +32,8 @@ class Context:
         Which one. Every `cpu(i)` is the same processor, but has its own copy of a parameter.
     """
 
+    _unguarded = frozenset[str]()  # tells `jit` that it is ours, also while it has MXNet's name
+
     def __init__(self, device_type: str | Context, device_id: int = 0) -> None:
         if isinstance(device_type, Context):
             device_id, device_type = device_type.device_id, device_type.device_type

@@ -11,8 +11,7 @@ from ..._core.state import state
 from ..._core.tree import flatten, unflatten
 from ..._mxnet.frontend.handle import Handle
 from ..._mxnet.symbol import Symbol
-
-_FILLINGS = {"_zeros": 0, "_ones": 1, "_full": None}  # operators, and their values
+from ..._mxnet.symbol.traced import unsized_filling
 
 
 def functions_for(x: Any) -> Any:
@@ -45,19 +44,13 @@ def zeros_maker(x: Any, batch_axis: int) -> Callable[..., Any]:
 
 
 def with_batch_of(x: Any, batch_axis: int, states: Any) -> Any:
-    """The states, with the batch size of `x` in those that were traced with 0 for it.
-
-    MXNet's symbols have no shapes, so its programs call `begin_state(batch_size=0)`, which asks
-    for the size to be inferred. Here it makes empty arrays.
-    """
+    """The states, with the batch size of `x` in those that were traced with 0 for it."""
     if not isinstance(x, Handle) or x._is_symbol:
         return states
     arrays, nesting = flatten(states, Handle)
     for position, old in enumerate(each._tensor for each in arrays):
-        maker = getattr(old.node, "op", None)
-        if maker is not None and maker.name in _FILLINGS and old.shape.count(0) == 1:
+        if (value := unsized_filling(old)) is not None:
             zeros = zeros_maker(x, batch_axis)(old.shape).astype(old.dtype, copy=False)
-            value = old.node.attrs.get("value", _FILLINGS[maker.name])
             arrays[position] = zeros + value if value else zeros
     return unflatten(nesting, arrays)
 
