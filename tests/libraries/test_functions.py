@@ -6,6 +6,7 @@ import os
 import pickle
 import subprocess
 import sys
+import types
 import zipfile
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
@@ -203,6 +204,50 @@ def test_an_array_like_another_may_have_its_own_dtype_also_when_exported(name, v
     assert '"op": "Cast"' in graph.tojson()  # since MXNet ignores the argument
     for y in [*results, *graph.eval(data=x)]:
         assert (y.dtype, y.tolist()) == (np.int64, [value] * 2)
+
+
+def written_in(module, expression):
+    return eval(f"lambda F, x, i: {expression}", {"__name__": module})
+
+
+@pytest.mark.parametrize("hybridize", [False, True])
+@pytest.mark.parametrize("expression", ["F.pick(x, i, axis=1)", "x.pick(i, -1)"])
+@pytest.mark.parametrize(
+    "module, expected",
+    [
+        ("gluoncv.loss", {-1: 5, 1: 6, -2: None, 2: None}),
+        ("gluonts.mx.distribution", {-1: 5, 2: 6}),
+        ("gluoncv_course", {-1: None, 1: 6, 2: None}),
+    ],
+)
+def test_pick_clips_only_what_a_library_relies_on(module, expected, expression, hybridize):
+    block = gluon.nn.HybridLambda(written_in(module, expression))
+    block.hybridize(hybridize)
+    for index, value in expected.items():
+        if value is None:
+            with pytest.raises(IndexError, match="out of range"):
+                block(nd.array([[5, 6]]), nd.array([index]))
+        else:
+            assert block(nd.array([[5, 6]]), nd.array([index])) == value
+
+
+def test_gluoncvs_pick_is_exported_as_one_that_clips():
+    block = gluon.nn.HybridLambda(written_in("gluoncv.nn", "F.pick(x, i)"))
+    block(nd.array([[5, 6]]), nd.array([-1]))
+    assert '"mode": "clip"' in block.export(None)[0].tojson()
+
+
+def test_pooling_takes_a_padding_for_each_side_if_they_are_equal():
+    x = nd.arange(4).reshape(1, 1, 2, 2)
+    assert nd.Pooling(x, kernel=(3, 3), pad=(1, 1, 1, 1))[0, 0].tolist() == [[3, 3], [3, 3]]
+    with pytest.raises(ValueError, match="pad needs 2 numbers"):
+        nd.Pooling(x, kernel=(3, 3), pad=(1, 1, 2, 2))
+
+
+def test_workers_start_while_pytorch_is_hidden_from_gluoncv(monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", types.SimpleNamespace(__version__="1.13"))
+    loader = gluon.data.DataLoader([1, 2, 3], 2, batchify_fn=sum, num_workers=1, pin_memory=True)
+    assert (list(loader), loader._pin_memory) == ([3, 3], True)
 
 
 def test_a_product_may_say_that_it_broadcasts_from_the_last_axis_but_from_no_other():

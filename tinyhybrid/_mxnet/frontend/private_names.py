@@ -120,6 +120,12 @@ class ParameterDictNames:
     _params = _Fallback(lambda parameters: parameters)  # for GluonNLP, the dict within
 
 
+class DataLoaderNames:
+    """A part of `DataLoader`, for GluonCV's subclass."""
+
+    _pin_memory = _Fallback(lambda loader: loader._pinned is not None)
+
+
 class _MultiWorkerIter:
     """`gluon.data.dataloader`: batches from a `multiprocessing.Pool`, in order.
 

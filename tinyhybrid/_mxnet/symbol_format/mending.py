@@ -104,6 +104,11 @@ def _filled_like(add: Add, node: GraphNode, x: Value, *, dtype: Any) -> Value:
     return None if dtype is None else add("Cast", add(node.op.name, x), dtype=dtype)
 
 
+@_mends("pick")
+def _pick(add: Add, node: GraphNode, *inputs: Value, mode: str, **attrs: Any) -> Value:
+    return add("pick", *inputs, mode="clip", **attrs) if mode == "minus_one" else None
+
+
 @_mends("Activation")
 def _activation(add: Add, node: GraphNode, x: Value, *, act_type: str) -> Value:
     if act_type == "log_sigmoid":

@@ -21,6 +21,12 @@ from ..._core.assign import overwrite
 from ..._core.device import CPU
 
 
+def _torch() -> Any:
+    """PyTorch, if it is in use. GluonCV refuses its version 2, so users hide it behind a dummy."""
+    module = sys.modules.get("torch")
+    return module if hasattr(module, "Generator") else None
+
+
 class Generators:
     """The global generators, and those that a dataset, a transform or a module keeps."""
 
@@ -30,7 +36,7 @@ class Generators:
     def find_new(self) -> bool:
         """Look among all objects that are not frozen. Was there a new generator?"""
         objects, kinds = gc.get_objects(), [np.random.BitGenerator, np.random.RandomState]
-        if torch := sys.modules.get("torch"):  # the collector lists only what holds its generators
+        if torch := _torch():  # the collector lists only what holds its generators
             objects += gc.get_referents(*objects)
             kinds += [torch.Generator]
         bases, count = (random.Random, *kinds), len(self._kept)
@@ -50,7 +56,7 @@ class Generators:
         ops.random.seed(ours, CPU)
         np.random.seed(numpys)
         random.seed(pythons)
-        if torch := sys.modules.get("torch"):
+        if torch := _torch():
             torch.default_generator.manual_seed(torchs)
 
     @contextlib.contextmanager

@@ -15,7 +15,7 @@ from ..._mxnet.frontend.checks import count
 from ..._mxnet.frontend.context import Context
 from ..._mxnet.frontend.frames import by_position
 from ..._mxnet.frontend.legacy import NDArray
-from ..._mxnet.frontend.private_names import _MultiWorkerIter  # noqa: F401
+from ..._mxnet.frontend.private_names import DataLoaderNames, _MultiWorkerIter  # noqa: F401
 from ._stacking import default_batchify_fn
 from .batchify import Stack
 from .dataset import _gatherer_of
@@ -35,7 +35,7 @@ def __getattr__(name: str) -> Any:
     return ForkingPickler
 
 
-class DataLoader:
+class DataLoader(DataLoaderNames):
     """Go through a dataset in batches: `for x, y in DataLoader(dataset, 32, shuffle=True)`.
 
     Parameters

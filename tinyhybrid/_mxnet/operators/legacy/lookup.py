@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Sequence
-from typing import Literal
+from functools import partial
+from types import MappingProxyType
+from typing import Any, Literal
 
 from ...._core import ops
 from ...._core.errors import ArgumentError, ShapeError
+from ...._core.op import Attrs
+from ...._core.origin import user_stack_level
 from ...._core.spec import FLOAT32
 from ...._core.tensor import Tensor
 from ..attrs import DType, Number, Shape
 from ..indexing import unravel
-from ..registry import operator
-from ..rules import as_index, at_least_1d, clamp, flat, is_nonzero, positions
+from ..registry import Operator, operator
+from ..rules import as_index, at_least_1d, clamp, flat, is_equal, is_nonzero, positions
 
 
 def _in_range(indices: Tensor, size: int, mode: str) -> Tensor:
@@ -37,25 +42,43 @@ def take(
     return ops.take(a, _in_range(indices, a.shape[axis], mode), axis=axis)
 
 
-@operator("pick", "choose_element_0index", "_npx_pick")
+class _Pick(Operator):
+    """In MXNet `pick` clips by default, and the code of two of its libraries relies on that.
+
+    GluonCV picks at -1 for unmatched anchors and ignored pixels, and masks the result. GluonTS
+    counts bins up to a quantile, and may get one past the last.
+    """
+
+    _MODES = MappingProxyType({"gluoncv": "minus_one", "gluonts": "clip"})
+
+    def convert(self, given: Attrs) -> dict[str, Any]:
+        caller = sys._getframe(user_stack_level() - 1).f_globals.get("__name__")
+        mode = self._MODES.get(str(caller).partition(".")[0])
+        return super().convert(given if mode is None else {"mode": mode, **given})
+
+
+@partial(_Pick, "pick", aliases=("choose_element_0index", "_npx_pick"))
 def pick(
     data: Tensor,
     index: Tensor,
     *,
     axis: int = -1,
     keepdims: bool = False,
-    mode: Literal["raise", "clip", "wrap"] = "raise",
+    mode: Literal["raise", "clip", "wrap", "minus_one"] = "raise",
 ) -> Tensor:
     """One element from each line along `axis`, such as the score of each sample's label.
 
     An index that is negative or too large is an error, unless `mode` says to clip or wrap it.
+    "minus_one" clips only -1.
     """
     axis = ops.checks.normalize_axis(axis, data.ndim)
     kept, dropped = (ops.reduced_shape(data.shape, (axis,), keep) for keep in (True, False))
     if index.size != math.prod(kept):
         raise ShapeError(f"{data.shape} needs indices of shape {dropped}, not {index.shape}")
     index, size = ops.reshaped(index, kept), data.shape[axis]
-    if mode == "raise":
+    if mode == "minus_one":
+        index = ops.keep(ops.logical_not(is_equal(as_index(index), -1)), index)
+    if mode in ("raise", "minus_one"):
         chosen = ops.checked_indices(index, size, "the index")
     else:
         chosen = _in_range(index, size, mode)

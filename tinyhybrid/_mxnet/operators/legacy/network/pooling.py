@@ -21,6 +21,8 @@ from .layout import channels_back, channels_first, check_axes, per_axis
 def _window(size: Shape, kernel: Shape, stride: Shape, pad: Shape, convention: str) -> ops.Window:
     """A convention is a rule for extra padding behind, which makes room for more windows."""
     rank = len(kernel)
+    if len(pad) == 2 * rank and len(set(pad)) == 1:  # one for each side, as GluonCV gives it
+        pad = pad[:rank]
     stride, pad = per_axis("stride", stride, rank, 1), per_axis("pad", pad, rank, 0)
     if min(kernel + stride) < 1:
         raise ArgumentError(f"the kernel {kernel} and the stride {stride} must be positive")
