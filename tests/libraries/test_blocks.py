@@ -60,6 +60,18 @@ def test_a_symbol_block_loads_its_names_with_or_without_their_prefix(is_child, i
     assert net(nd.ones((1, 4))).tolist() == [[15, 15]]
 
 
+def test_blocks_with_an_empty_prefix_number_their_symbols_together():
+    class Unit(gluon.HybridBlock):
+        def hybrid_forward(self, F, x):
+            return F.Activation(x, act_type="relu")
+
+    stage = nn.HybridSequential(prefix="stage_")
+    with stage.name_scope():
+        stage.add(Unit(prefix=""), Unit(prefix=""))
+    names = stage(mx.sym.var("x")).get_internals().list_outputs()
+    assert names == ["x", "stage_activation0_output", "stage_activation1_output"]
+
+
 def test_an_initialiser_is_the_one_attribute_that_need_not_be_text():
     init = mx.init.Normal(0.5)
     y = mx.sym.relu(mx.sym.var("x", attr={"__init__": init}), name="y", attr={"__init__": init})

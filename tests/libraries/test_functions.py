@@ -34,6 +34,8 @@ block = mx.gluon.nn.HybridLambda(lambda F, x: x.as_in_context(block.place))
 block.hybridize()
 for block.place in mx.cpu(1), mx.cpu(2):
     assert block(mx.nd.ones(1)).context == block.place
+for F in mx.nd, mx.sym:
+    assert "box_encode" in vars(F.contrib) and "box_decode" in vars(F.contrib)
 rare = "contrib registry gluon.contrib.cnn gluon.model_zoo.model_store".split()
 assert not [name for name in rare if "tinyhybrid." + name in sys.modules]
 from mxnet import registry
@@ -248,6 +250,12 @@ def test_workers_start_while_pytorch_is_hidden_from_gluoncv(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", types.SimpleNamespace(__version__="1.13"))
     loader = gluon.data.DataLoader([1, 2, 3], 2, batchify_fn=sum, num_workers=1, pin_memory=True)
     assert (list(loader), loader._pin_memory) == ([3, 3], True)
+
+
+def test_a_region_of_no_image_is_zeros():
+    regions = nd.array([[0, 0, 0, 2, 2], [-1] * 5])
+    pooled = nd.contrib.ROIAlign(nd.ones((1, 1, 4, 4)), regions, (2, 2), 1)
+    assert pooled.reshape(2, 4).tolist() == [[1] * 4, [0] * 4]
 
 
 def test_a_product_may_say_that_it_broadcasts_from_the_last_axis_but_from_no_other():

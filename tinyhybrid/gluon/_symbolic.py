@@ -63,7 +63,7 @@ def call_on_symbols(block: HybridBlock, args: Any, kwargs: Any, run: Any) -> Any
             scopes.enter_context(modes.using(on_symbols=True, stand_in=variable_of))
         if state.trace is None:
             scopes.enter_context(using(trace=OpenTrace()))
-        if block.prefix:
+        if not block._naming._transparent:  # with prefix="", its parent's count goes on
             scopes.enter_context(Prefix(block.prefix))
         inputs = given
         is_users = not type(block).forward.__module__.startswith(__name__.partition(".")[0] + ".")

@@ -14,3 +14,5 @@ __all__ = [
     "while_loop",
 ]
 __getattr__ = namespace(globals(), prefixed("_contrib_"), kind_of_first)
+# GluonCV looks for these two in the module's `__dict__`, so they cannot wait for their first use.
+box_encode, box_decode = map(__getattr__, ("box_encode", "box_decode"))

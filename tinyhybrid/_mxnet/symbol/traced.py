@@ -68,7 +68,7 @@ def unsized_filling(tensor: Tensor) -> float | None:
     """The value of an array that was traced as `zeros((0, 8))` or the like, and else None.
 
     MXNet's symbols have no shapes, so its programs write 0 for a size that is to be inferred, as in
-    `begin_state(batch_size=0)`. Here that makes an empty array, which gets its size when it is used.
+    `begin_state(batch_size=0)`. Here that makes an empty array, which gets its size when used.
     """
     node: Any = tensor.node
     if tensor.data is not None or node is None or node.op.name not in _FILLINGS:
