@@ -4,6 +4,8 @@
 
 Both Pythons need GluonCV. MXNet builds each network, gives it seeded weights, and saves those and
 its outputs for a small input. tinyhybrid loads the weights. Nothing is downloaded.
+
+MXNet runs SiamRPN only with MXNET_MKLDNN_ENABLED=0.
 """
 
 from __future__ import annotations

@@ -148,8 +148,10 @@ def test_a_parameters_own_data_method_decides_what_a_layer_gets(hybridize, has_v
 
 def test_a_users_own_attributes_may_have_mxnets_private_names():
     block = nn.Dense(1)
-    block._prefix, block._params, block._active = "a", "b", "c"
-    assert (block._prefix, block._params, block._active) == ("a", "b", "c")
+    assert not hasattr(block, "_in_format") and not hasattr(block, "_out_format")
+    for name in "_prefix", "_params", "_active", "_in_format", "_out_format":
+        setattr(block, name, "mine")
+        assert getattr(block, name) == "mine"
 
 
 def test_a_block_tells_whether_it_is_hybridized_also_after_forgetting_its_graph():

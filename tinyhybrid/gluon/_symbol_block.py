@@ -12,6 +12,7 @@ from .._core.spec import FLOAT32, UNKNOWN
 from .._core.tensor import Tensor
 from .._core.tree import flatten, unflatten
 from .._mxnet.frontend.handle import Handle
+from .._mxnet.frontend.private_names import SymbolBlockNames
 from .._mxnet.symbol import Symbol, is_free
 from .._mxnet.symbol.graph import briefly, names_of
 from .._mxnet.symbol.run import Runner
@@ -26,7 +27,7 @@ from ._parameter import Parameter
 _INITIALIZERS = {"bias": "zeros", "beta": "zeros", "mean": "zeros", "gamma": "ones", "var": "ones"}
 
 
-class SymbolBlock(HybridBlock):
+class SymbolBlock(SymbolBlockNames, HybridBlock):
     """Runs a symbol. Every variable that is not an input becomes a parameter of that name.
 
     Parameters

@@ -93,8 +93,8 @@ def multi_adamw_update(
     """`adamw_update` for lists of `size` weights."""
     rows = _rows(size, out, weights, grads, mean, var, lrs, wds, etas)
     return [
-        adamw_update(*arrays, rescale_grad, lr, eta, wd=wd, out=target, **kwargs)
-        for *arrays, lr, wd, eta, target in rows
+        adamw_update(w, g, m, v, rescale_grad, lr, eta, wd=wd, out=target, **kwargs)
+        for w, g, m, v, lr, wd, eta, target in rows
     ]
 
 
@@ -117,8 +117,8 @@ def multi_mp_adamw_update(
     """`mp_adamw_update` for lists of `size` weights."""
     rows = _rows(size, out, weights, grads, mean, var, weights32, lrs, wds, etas)
     return [
-        mp_adamw_update(*arrays, rescale_grad, lr, eta, wd=wd, out=target, **kwargs)
-        for *arrays, lr, wd, eta, target in rows
+        mp_adamw_update(w, g, m, v, w32, rescale_grad, lr, eta, wd=wd, out=target, **kwargs)
+        for w, g, m, v, w32, lr, wd, eta, target in rows
     ]
 
 

@@ -5,6 +5,8 @@ The libraries also rely on these names of our own, which must therefore keep MXN
 
     Block              _children  _reg_params  _alias  _collect_params_with_prefix
     Conv2D, BatchNorm  _kwargs  _channels
+    Dropout            _rate
+    Activation         _act_type
     RecurrentCell      _counter  _get_activation
     Parameter          _shape  _deferred_init  _allow_deferred_init  _differentiable
     ParameterDict      _shared
@@ -53,22 +55,29 @@ class BlockNames:
         if self._jit is not None:
             vars(self)["_jit"] = self._new_jit()
 
-    # GluonTS saves these two beside an exported graph, and gives them to the `SymbolBlock`.
+    # GluonTS saves these two beside a graph that it has just exported.
 
     @_Fallback
     def _in_format(self: Any) -> Any:
+        if self._last_call is None:
+            raise AttributeError("_in_format")
         structure, arrays = self._last_call
         if structure is None:
             return [0] * len(arrays)
         return _format_of(unflatten(structure, itertools.repeat(0))[0])
 
-    @property
+    @_Fallback
     def _out_format(self: Any) -> Any:
         return _format_of(unflatten(self._exported_nesting, itertools.repeat(0)))
 
-    @_out_format.setter
-    def _out_format(self: Any, format: Any) -> None:
+
+class SymbolBlockNames:
+    """A part of `SymbolBlock`. GluonTS gives it the formats back; any nest of inputs will do."""
+
+    def _nest_outputs(self: Any, format: Any) -> None:
         self._nesting = flatten(_nest_of(format), int)[1]
+
+    _out_format: Any = property(vars(BlockNames)["_out_format"].__get__, _nest_outputs)
 
 
 def _format_of(nest: Any) -> Any:
