@@ -1,5 +1,6 @@
 """What can run on this machine, and how notebooks are compared: by their text, not pictures."""
 
+import importlib.util
 import os
 import shutil
 import sys
@@ -11,6 +12,11 @@ from tinyhybrid._cpu import machine
 
 _PICTURES = ("text/html", "image/svg+xml", "application/vnd.jupyter.widget-view+json")
 _SIMULATED = sys.platform == "linux" and os.environ.get("TINYHYBRID_TEST_CARD") != "1"
+
+
+def pytest_ignore_collect(collection_path):
+    if collection_path.name == "pytorch-bugs.ipynb":
+        return not all(map(importlib.util.find_spec, ("torch", "onnx", "onnxruntime"))) or None
 
 
 def pytest_configure():

@@ -155,6 +155,17 @@ def test_it_can_be_copied_saved_viewed_and_called_in_parts(tmp_path):
         block.export(tmp_path / "net")
 
 
+def test_it_exports_to_onnx_with_a_free_batch_size(tmp_path, monkeypatch):
+    monkeypatch.setenv("ORT_DISABLE_TELEMETRY", "1")
+    runtime = pytest.importorskip("onnxruntime")
+    layers = nn.Conv2d(3, 4, 3), nn.BatchNorm2d(4), nn.AdaptiveAvgPool2d(1)
+    module = Code(lambda m, x: m.net(x).view(x.size(0), -1), net=nn.Sequential(*layers)).eval()
+    x = torch.randn(3, 3, 300, 300)  # at the exporter's largest batch, it would fit in no memory
+    mx.onnx.export(gluon.from_torch(module, x[:1]), ours(x[:1]), path := str(tmp_path / "net.onnx"))
+    (y,) = runtime.InferenceSession(path).run(None, {"data": x.numpy()})
+    np.testing.assert_allclose(y, module(x).detach(), atol=1e-5)
+
+
 def test_tied_weights_stay_tied_and_indices_may_be_floats():
     module = nn.Sequential(nn.Embedding(5, 3), nn.Linear(3, 5, bias=False))
     module[1].weight = module[0].weight

@@ -90,7 +90,8 @@ def test_looking_changes_nothing(view, wrapped, batch):
         x *= 2
         return module.lazy(module.net(x + 0 * torch.rand(1, generator=module.generator)))
 
-    parts = {"calls": 0, "seen": [], "generator": torch.Generator(), "lazy": nn.LazyLinear(2)}
+    lazy = sequence(nn.LazyLinear(2), nn.LazyBatchNorm1d())
+    parts = {"calls": 0, "seen": [], "generator": torch.Generator(), "lazy": lazy}
     module, x = Code(forward, net=Net(dropout=0.5), **parts), batch[0]
     module.net.hidden.eval()
     module.net.hidden.register_forward_hook(lambda *_: LOG.append("hook"))
@@ -216,6 +217,17 @@ def test_shapes_alone_will_do_even_for_tokens_and_classes():
     assert w.shapes(module, (5, 3))._on_infer("5, 4")["status"] == "fail"
     plan = w.memory(sequence(nn.Linear(8, 1000), nn.ReLU()), (100_000, 8), training=False)
     assert plan.totals["output"] == 4 * 100_000 * 1000 and "Compiled by tinyhybrid" in plan.verdict
+
+
+def test_shapes_far_too_large_for_memory_are_traced():
+    wide = sequence(
+        nn.Linear(1, 1000), Code(lambda _, x: (x[:, None] * x[..., None]).relu_().mT.flatten(1))
+    )
+    assert w.shapes(wide, (1_000_000, 1)).rows[-1].outputs == [(1_000_000, 1_000_000)]
+    assert (
+        "in_features=1000" in w.shapes(wide[:1].append(nn.Linear(3, 1)), (1_000_000, 1)).error.hint
+    )
+    assert w.shapes(Code(lambda _, x: x[x > 2]), (2_000_000,)).rows[-1].outputs == [(0,)]
 
 
 def test_a_column_against_a_row_in_a_loss_gets_a_warning():

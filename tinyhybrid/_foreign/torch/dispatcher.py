@@ -11,7 +11,6 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 from torch import nn
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
@@ -19,9 +18,9 @@ from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_mod
 from ..._core.errors import Error
 from ..._core.op import Attrs, Op, as_tuple
 from ..._core.origin import Origin
-from ..._core.spec import Spec
 from ..._core.tensor import Tensor
 from . import rules  # noqa: F401  (fills in the table)
+from .blanks import instead_of
 from .calls import Calls, is_validating
 from .ledger import Held, Ledger, Lost, View, specs_of
 from .opaque import Code, Opaque, seed_from_ours, tensors_in, with_other_tensors
@@ -33,7 +32,6 @@ _READS = {"item", "_local_scalar_dense", "is_nonzero", "equal", "allclose"}
 _READ_ARGUMENTS = ("lengths", "batch_sizes", "tensor_indices_or_sections")  # PyTorch's C++ does
 _BEYOND_US = {"as_strided", "_make_dual", "resize", "resize_as", "set"}
 _ALWAYS_SHOWN = {"dropout", "feature_dropout", "flatten"}  # even when they return their input
-_MOST_FOR_SHAPES = 1 << 20  # elements in a result that is computed when only shapes are wanted
 _OPEN = object()  # in place of a result: the operator is to be taken as those that it is made of
 
 
@@ -58,7 +56,7 @@ class Step(NamedTuple):
 
 
 class Dispatcher(TorchDispatchMode):
-    """With `shapes_only`, large results are left as zeros."""
+    """With `shapes_only`, large results are left blank."""
 
     def __init__(self, twins: Twins, shapes_only: bool) -> None:
         super().__init__()
@@ -209,10 +207,13 @@ class Dispatcher(TorchDispatchMode):
         except (ArithmeticError, LookupError, ValueError):  # PyTorch will say what is wrong
             pass
         target, number = self._target(func, named), torch.autograd._get_sequence_nr()
-        skips = specs is not None and self._skips(func, specs)
-        drawn = as_tuple(op(*map(as_ours, tensors), **attrs)) if draws and not skips else ()
+        result = instead_of(call, specs) if self._shapes_only and specs is not None else None
+        self.has_skipped |= result is not None
+        drawn = as_tuple(op(*map(as_ours, tensors), **attrs)) if draws and result is None else ()
         try:
-            result = _blank(func, specs, target) if skips else run()
+            if refusal is not None and any(each.is_meta for each in tensors):
+                raise refusal  # PyTorch would only say that they have no numbers
+            result = run() if result is None else result
         except Exception as error:
             self.failed = Failed(error, op, inputs, attrs, self.calls.origin(), refusal)
             raise
@@ -230,15 +231,6 @@ class Dispatcher(TorchDispatchMode):
             )
         self._bind(op, attrs, tensors, inputs, results, target, number, draws)
         return result
-
-    def _skips(self, func: Any, specs: Sequence[Spec]) -> bool:
-        """Large results are not computed for their shapes alone. Views cost nothing."""
-        is_view = func._schema.returns[0].alias_info is not None and not writes_in_place(func)
-        if not self._shapes_only or is_view or torch.Tag.inplace_view in func.tags:
-            return False
-        large = any(spec.size > _MOST_FOR_SHAPES for spec in specs)
-        self.has_skipped |= large
-        return large
 
     def _bind(
         self,
@@ -305,7 +297,8 @@ class Dispatcher(TorchDispatchMode):
         for tensor, version in zip(tensors, versions, strict=True):  # as after `mark_dirty`
             if tensor._version != version and any(tensor is each for each in results):
                 target = self.held(tensor)
-        if not seeded and not target and self.ledger.varying.isdisjoint(inputs):
+        is_constant = self.ledger.varying.isdisjoint(inputs) and not any(y.is_meta for y in results)
+        if is_constant and not seeded and not target:
             for tensor in results:
                 self.ledger.enter(tensor, varies=False, flows=False)
             return result
@@ -338,13 +331,3 @@ class Dispatcher(TorchDispatchMode):
                 grads = torch.autograd.grad(heads, [copies[i] for i in asked], allow_unused=True)
                 lacking = {i for i, grad in zip(asked, grads, strict=True) if grad is None}
         return lacking
-
-
-def _blank(func: Any, specs: Any, target: Held | None) -> Any:
-    """Zeros in place of a result. They take no memory until they are read."""
-    if target is not None:
-        return target.tensor
-    blanks = [torch.from_numpy(np.zeros(spec.shape, spec.dtype)) for spec in specs]
-    if len(func._schema.returns) > 1:
-        return tuple(blanks)
-    return blanks if "List" in str(func._schema.returns[0].type) else blanks[0]

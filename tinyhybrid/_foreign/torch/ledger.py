@@ -67,7 +67,7 @@ class Held:
 
 @dataclass(eq=False)
 class Entry:
-    """An input of the graph: its `value` before the code ran, and the `tensor` that held that."""
+    """An input of the graph that the call does not give: its `value` at first, and its `tensor`."""
 
     symbol: Tensor
     tensor: torch.Tensor
@@ -135,16 +135,17 @@ class Ledger:
                 self.flowing.update(each for each in outputs if each.dtype.kind == "f")
         return outputs
 
-    def enter(self, tensor: torch.Tensor, varies: bool, flows: bool) -> Held:
+    def enter(
+        self, tensor: torch.Tensor, varies: bool, flows: bool, is_given: bool = False
+    ) -> Held:
         """Make an input of the graph. A weight's numbers are not copied, unless it is written."""
         if not is_plain(tensor):
             raise Lost(f"it uses a {_kind_of(tensor)} tensor")
-        symbol, is_weight = (
-            self.trace.input(spec_of(tensor)),
-            isinstance(tensor, torch.nn.Parameter),
-        )
-        value = from_numpy(numbers_of(tensor)) if is_weight else as_ours(tensor)
-        self.entries[symbol] = Entry(symbol, tensor, value)
+        symbol = self.trace.input(spec_of(tensor))
+        if not is_given:
+            is_weight = isinstance(tensor, torch.nn.Parameter)
+            value = from_numpy(numbers_of(tensor)) if is_weight else as_ours(tensor)
+            self.entries[symbol] = Entry(symbol, tensor, value)
         self.varying.update([symbol] * varies)
         self.flowing.update([symbol] * (flows and tensor.is_floating_point()))
         return self.made(tensor, symbol)

@@ -15,6 +15,7 @@ import torch
 from torch import nn
 
 from ..._core import ops
+from ..._core.device import CPU
 from ..._core.errors import ArgumentError, TraceError, UnsupportedError, warn
 from ..._core.graph import Graph, Tensors, reapply
 from ..._core.node import GraphNode
@@ -111,20 +112,22 @@ class Recipe:
         if key in self._programs:
             return self._programs[key]
         is_traced = state.trace is not None or any(each.data is None for each in inputs)
-        if is_traced:  # ones are valid as scales and as probabilities, and zeros as indices
-            inputs = [from_numpy(np.full(x.shape, x.dtype.kind == "f", x.dtype)) for x in inputs]
+        if is_traced:
+            inputs = [Tensor(each.spec, CPU) for each in inputs]
         recording = self._record(structure, inputs, values, training)
         pairs = list(zip(_places(structure), inputs, strict=True))
         if recording.failed and any(self._dtypes.get(p, x.dtype) != x.dtype for p, x in pairs):
             # Gluon's arrays are float32 unless told otherwise, even where they hold indices.
-            inputs = [from_numpy(x.numpy().astype(self._dtypes.get(p, x.dtype))) for p, x in pairs]
+            inputs = [_cast(x, self._dtypes.get(place, x.dtype)) for place, x in pairs]
             recording = self._record(structure, inputs, values, training)
         read_at, failed = recording.recorder.read_at, recording.failed
-        if is_traced and (read_at or (failed and not failed.refusal)):
+        if is_traced and read_at is not None:
             with using(origin=read_at):
                 raise TraceError(
                     "it reads the values of an array, which may differ at the next call"
                 )
+        if is_traced and failed is not None and failed.refusal is None:
+            raise TraceError(f"it fails without its real input: {failed.error}")
         if failed is not None and failed.refusal is None:
             raise failed.error
         program = self._finish(recording)  # if it failed, running it gives our own error
@@ -150,7 +153,7 @@ class Recipe:
             args, kwargs = unflatten(structure, tensors)
             return lambda: twin(*args, **kwargs)
 
-        return record(setup, inputs, given=given)
+        return record(setup, inputs, given=given, shapes_only=any(x.data is None for x in inputs))
 
     def _finish(self, recording: Recording) -> Program:
         recorder, count = recording.recorder, recording.count
@@ -227,6 +230,12 @@ class Recipe:
                     warn(
                         f"{type(after).__name__}.{name} changes at each call, but not in the block"
                     )
+
+
+def _cast(x: Tensor, dtype: Any) -> Tensor:
+    if x.data is None:
+        return Tensor(x.spec.with_dtype(dtype), CPU)
+    return from_numpy(x.numpy().astype(dtype))
 
 
 def _holder(like: torch.Tensor, value: torch.Tensor, learns: bool) -> torch.Tensor:

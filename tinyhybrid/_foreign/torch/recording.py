@@ -12,7 +12,7 @@ import torch
 
 from ..._core.assign import overwrite
 from ..._core.device import CPU
-from ..._core.errors import ShapeError, UnsupportedError
+from ..._core.errors import BoundsError, ShapeError, UnsupportedError
 from ..._core.graph import Graph
 from ..._core.node import GraphNode, ancestors
 from ..._core.op import Op
@@ -22,6 +22,7 @@ from ..._core.spec import UNKNOWN
 from ..._core.state import using
 from ..._core.tensor import Tensor, from_numpy
 from ..._core.tracebacks import _is_library
+from .blanks import as_input
 from .calls import Scope, place_of
 from .dispatcher import Failed
 from .ledger import Entry, Lost
@@ -31,7 +32,6 @@ from .recorder import Recorder
 from .requirements import requirement_of
 from .tape import nodes_behind
 from .twins import Twins, torch_aside
-from .values import as_torch
 
 #: Is given the recorder and the inputs. It names its modules, and returns the call to record.
 Setup = Callable[[Recorder, list[torch.Tensor]], Callable[[], Any]]
@@ -86,6 +86,15 @@ class Recording:
                 return Failed(error, op, inputs, attrs, origin, refusal)
         inputs = [recorder.ledger.present(recorder.held(each)) for each in given]
         return Failed(error, Op(type(error).__name__, type(error)), inputs, {}, origin)
+
+    @property
+    def needs_numbers(self) -> bool:
+        """Might the code have gone another way, had nothing been left blank?"""
+        recorder, failed = self.recorder, self.failed
+        unexplained = failed is not None and not isinstance(
+            failed.refusal, (ShapeError, BoundsError)
+        )
+        return recorder.has_skipped and bool(recorder.read_at or recorder.dynamic or unexplained)
 
     def graph(self, outputs: Sequence[Tensor]) -> Graph:
         """Without side work that neither reads an input nor leads to these, such as counting."""
@@ -150,11 +159,13 @@ def record(
     def attempt(shapes_only: bool) -> Recording:
         with _same_draws(), torch_aside():
             recorder = Recorder(Twins(given()), whole, shapes_only)
-            recording, tensors = Recording(recorder, len(inputs)), list(map(as_torch, inputs))
+            recording = Recording(recorder, len(inputs))
+            tensors = [as_input(each, shapes_only) for each in inputs]
+            recorder.has_skipped = any(each.is_meta for each in tensors)
             for tensor, requires in zip(tensors, requires_grad, strict=False):
                 tensor.requires_grad_(requires and tensor.is_floating_point())
             for tensor in tensors:
-                recorder.ledger.enter(tensor, varies=True, flows=True)
+                recorder.ledger.enter(tensor, varies=True, flows=True, is_given=True)
             recording.whole, call = whole, setup(recorder, tensors)
             try:
                 recording.run(call)
@@ -168,11 +179,6 @@ def record(
         return attempt(shapes_only)
 
     recording = attempt(shapes_only)
-    recorder, failed = recording.recorder, recording.failed
-    if recorder.has_skipped and (
-        recorder.read_at or recorder.dynamic or (failed and not failed.refusal)
-    ):
-        recording, shapes_only = attempt(False), False
     if (read_at := recording.recorder.read_at) is not None and _is_library(read_at.file):
         with _as_when_compiling():
             other = attempt(shapes_only)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import random
 import sys
+import weakref
 from collections import OrderedDict, defaultdict, deque
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -15,6 +16,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import nn
+from torch.utils.hooks import RemovableHandle
 
 from ..._core.origin import is_ours
 from ..._core.tracebacks import _is_library
@@ -56,6 +58,11 @@ class Twins:
             return self._tensor(value)
         if isinstance(value, nn.Module):
             return self._module(value)
+        if kind is RemovableHandle:  # as a lazy layer has, to take its own hook away
+            handle, tables = copy.copy(value), (value.hooks_dict_ref, *value.extra_dict_ref)
+            own = [each if each() is None else weakref.ref(self.of(each())) for each in tables]
+            handle.hooks_dict_ref, handle.extra_dict_ref = own[0], tuple(own[1:])
+            return handle
         if kind is torch.Generator:
             return value.clone_state()
         if kind in _GENERATORS:
@@ -100,8 +107,7 @@ class Twins:
     def _module(self, module: nn.Module) -> nn.Module:
         if type(module).__name__ == "OptimizedModule":  # what `torch.compile` returns
             return self.of(module._orig_mod)
-        if isinstance(module, torch.jit.ScriptModule) or hasattr(module, "_initialize_hook"):
-            # The state of a scripted module lies in C++, and a lazy one holds a handle to itself.
+        if isinstance(module, torch.jit.ScriptModule):  # whose state lies in C++
             twin = copy.deepcopy(module, self._twins)
             for pair in zip(module.modules(), twin.modules(), strict=True):
                 self._pair(*pair)
@@ -116,6 +122,8 @@ class Twins:
         return twin
 
     def _tensor(self, tensor: torch.Tensor) -> torch.Tensor:
+        if nn.parameter.is_lazy(tensor):
+            return type(tensor)(tensor.requires_grad, "cpu", tensor.dtype)
         new = on_cpu(tensor).clone().requires_grad_(tensor.requires_grad)
         if isinstance(tensor, nn.Parameter):
             new = nn.Parameter(new, tensor.requires_grad)

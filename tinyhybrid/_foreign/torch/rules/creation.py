@@ -10,6 +10,7 @@ import numpy as np
 from ...._core import ops
 from ...._core.spec import FLOAT64, DType, Shape
 from ...._core.tensor import Tensor
+from ...._mxnet.operators.rules import positions
 from ..table import rule
 from .common import Operand, as_tensor, common_dtype, default_float
 
@@ -43,6 +44,12 @@ def arange(end: float, start: float = 0, step: float = 1, dtype: Any = None) -> 
     if (start, step) != (0, 1):
         counts = ops.astype(counts, FLOAT64) * step + start
     return ops.astype(counts, dtype)
+
+
+@rule()
+def eye(n: int, dtype: Any, m: int | None = None) -> Tensor:
+    is_diagonal = ops.equal(positions(n, 0, 2), positions(n if m is None else m, 1, 2))
+    return ops.astype(is_diagonal, default_float() if dtype is None else dtype)
 
 
 @rule("fill", "copy")

@@ -130,6 +130,8 @@ def _captured(old: TorchModel, subject: Any, goes_back: bool = False, **changes:
         tensors = [array._tensor for array in model.arrays()]
         setup = partial(_setup, model, subject)
         recording = record(setup, tensors, model.requires_grad, shapes_only=bool(model.no_values))
+        if recording.needs_numbers:
+            recording = record(setup, tensors, model.requires_grad)
         twins = recording.recorder.twins
         model.twin = twins.of(subject)
         model.training = twins.of(module).training if module is not None else bool(model.mode)

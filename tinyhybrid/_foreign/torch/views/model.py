@@ -102,7 +102,8 @@ class TorchModel(Model):
             self.error = failure_at(self.of[self.graph.nodes[-1]], failed.error)
             self.error.source = self.nodes[self.error.node].source  # and never a line of PyTorch's
             if isinstance(failed.refusal, (ShapeError, BoundsError)):
-                self.notes.append(f"In PyTorch's words: {str(failed.error).splitlines()[0]}")
+                words = f"In PyTorch's words: {str(failed.error).partition(chr(10))[0]}"
+                self.notes += [words] * (failed.error is not failed.refusal)
                 self.error.message, self.misfit = failed.refusal.message, True
 
     def _enter(self, recording: Recording, lister: Lister, symbol: Tensor) -> None:
