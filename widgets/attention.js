@@ -247,7 +247,7 @@ class Heads {
       { style: `--cell:${cell}px;--rows:${queries.length};--columns:${keys.length}` },
       h(".th-corner"),
       h(
-        ".th-keys",
+        keys.every((name) => name.length === 1) ? ".th-keys.th-upright" : ".th-keys",
         keys.map((name, i) => h("", { title: `token ${i}` }, name || String(i))),
       ),
       h(".th-queries", queries.map(row)),

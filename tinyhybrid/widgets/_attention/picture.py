@@ -14,7 +14,7 @@ from .._drawing.text import number_text
 from . import panels
 from .experiment import Experiment
 
-_CELL, _MOST_NAMED, _WIDTH = 13, 48, 780
+_CELL, _MOST_NAMED, _WIDTH, _LENS_ROWS = 13, 48, 780, 16
 
 
 def picture(now: Experiment, layer: int, head: int, position: int) -> Drawing:
@@ -54,6 +54,9 @@ def _head(now: Experiment, layer: int, head: int) -> Drawing:
     for i in range(0, len(rows), every):
         markup += label(left - 4, top + (i + 0.5) * cell + 4, rows[i], "end")
     for i in range(0, len(columns), every):
+        if max(map(len, columns)) == 1:
+            markup += label(left + (i + 0.5) * cell, top - 4, columns[i], "middle")
+            continue
         turned = f"translate({left + (i + 0.5) * cell + 4:.1f} {top - 4:.1f}) rotate(-90)"
         markup += svg.element("g", label(0, 0, columns[i]), transform=turned)
     y = top + height + 8
@@ -75,12 +78,12 @@ def _next_tokens(title: str, rows: list[Any]) -> Drawing:
 
 def _lens(rows: list[Any]) -> Drawing:
     markup = label(0, 12, "After each layer", style="name")
-    right = max(text_width(row[0], 11) for row in rows) + 72
+    width = max(text_width(row[0], 11) for row in rows) + 72
     for layer, (name, words, *_) in enumerate(rows):
-        y = 32 + _CELL * layer
-        markup += label(16, y, str(layer), "end") + label(24, y, name, style="small token")
-        markup += label(right, y, words, "end")
-    return Drawing(markup, max(right, 112), 24 + _CELL * len(rows))
+        x, y = layer // _LENS_ROWS * (width + 14), 32 + _CELL * (layer % _LENS_ROWS)
+        markup += label(x + 16, y, str(layer), "end") + label(x + 24, y, name, style="small token")
+        markup += label(x + width, y, words, "end")
+    return Drawing(markup, max(x + width, 112), 24 + _CELL * min(len(rows), _LENS_ROWS))
 
 
 def _all_heads(now: Experiment, shown_layer: int, shown_head: int) -> Drawing:
