@@ -87,7 +87,8 @@ def forecast(now: Experiment, layer: int, position: int) -> dict[str, Any] | Non
         return legible(now.tokens.text(token))
 
     ids = dict.fromkeys([*likeliest(after), int(before.argmax())])
-    lens, best = now.lens(position) if now.has_lens else np.zeros(0), after.argmax()
+    lens: list[Array] = list(now.lens(position)) if now.has_lens else []
+    best = after.argmax()
     return {
         "next": [
             [i, name(i), after[i], percent(after[i]), percent(before[i]) if now.edits else ""]
