@@ -50,7 +50,7 @@ def openvino(path, args):
 def main(package, mode, name, seconds):
     with tempfile.TemporaryDirectory() as own:
         path = Path(os.environ.get("EXPORTED_MODELS", own), f"{name}.onnx")
-        exporter = [sys.executable, "-B", __file__, "export", name, path]
+        exporter = [sys.executable, __file__, "export", name, path]
         if not path.exists() and subprocess.call(exporter):
             sys.exit(1)  # with the exporter's message as the last line
         load = {"onnxruntime": onnxruntime, "openvino": openvino}[package]

@@ -125,7 +125,7 @@ def run_cell(workload, column, options):
         script = script.replace("bench", "programs")
     seconds = options.seconds if workload in CORE else options.seconds / 2
     variables = {"TINYHYBRID_KERNELS": column} if column in INSTRUCTION_SETS else {}
-    command = [getattr(options, package), "-B", Path(__file__).with_name(script), package, mode]
+    command = [getattr(options, package), Path(__file__).with_name(script), package, mode]
     command += [workload.removesuffix("_levels"), str(seconds)]
     return run(f"{workload}, {column}", *command, **variables)
 
@@ -182,7 +182,7 @@ def processor():
 
 def measure_limits(threads, options):
     models = [name for name in options.only if name in MODELS]
-    command = [options.tinyhybrid, "-B", Path(__file__).with_name("limits.py"), str(threads)]
+    command = [options.tinyhybrid, Path(__file__).with_name("limits.py"), str(threads)]
     return (run("the machine's limits", *command, *models) if models else None) or {}
 
 
@@ -256,6 +256,7 @@ def run_all(columns, setting, options):
 def main():
     options = parse_options()
     threads = share_cores(options.threads)
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each import may be timed compiling
     versions = find_versions(options)
     levels = run("tinyhybrid's kernels", options.tinyhybrid, "-c", LEVEL_FINDER)
     if "tinyhybrid" not in versions or not levels:
