@@ -1,6 +1,6 @@
 """What the training monitor costs a step, and the size of large views. Times are CPU times.
 
-Usage: training_views.py [monitor]    # with that word, only the cost of watching
+Usage: training_views.py [monitor]    # with that word, only the cost of w.monitor
 """
 
 import sys
@@ -13,8 +13,10 @@ import tinyhybrid as mx
 from tinyhybrid import autograd, gluon
 from tinyhybrid import widgets as w
 
+ONLY_MONITOR = sys.argv[1:] == ["monitor"]
 
-def monitor_cost(width, batch, steps, rounds=5):
+
+def monitor_cost(width, batch, steps, rounds=7):
     """Whole runs, watched and not, by turns. The quickest of each kind counts."""
     net, x = gluon.nn.HybridSequential(), mx.nd.random.uniform(shape=(batch, width))
     net.add(*[gluon.nn.Dense(width, activation="tanh") for _ in range(3)])
@@ -46,14 +48,14 @@ def monitor_cost(width, batch, steps, rounds=5):
         run.wait()
 
     step()
-    times = {unwatched: [], monitored: [], steered: []}
+    times = {loop: [] for loop in [unwatched, monitored] + [steered] * (not ONLY_MONITOR)}
     for _ in range(rounds):
         for loop, seconds in times.items():
             start = time.process_time()
             loop()
             seconds.append((time.process_time() - start) / steps)
     plain, *watched = map(min, times.values())
-    for name, seconds in zip(["w.monitor", "w.train"], watched, strict=True):
+    for name, seconds in zip(["w.monitor", "w.train"], watched, strict=False):
         extra = f"{(seconds - plain) * 1e6:.1f} us, or {seconds / plain - 1:.1%}"
         print(f"{name}: {extra} of a step of {plain * 1e3:.3f} ms")
 
@@ -68,7 +70,7 @@ if __name__ == "__main__":
     monitor_cost(16, 32, 20_000)
     monitor_cost(96, 64, 5000)
     monitor_cost(256, 128, 1000)
-    if sys.argv[1:] == ["monitor"]:
+    if ONLY_MONITOR:
         sys.exit()
     huge = np.random.default_rng(0).random((10_000, 10_000), "float32")
     measure("tensor, 100 M elements", lambda: w.tensor(huge))

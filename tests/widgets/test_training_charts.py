@@ -88,13 +88,13 @@ def test_steps_between_two_measurements_are_logged_like_any_other(array):
 
 
 @pytest.mark.parametrize(
-    ("threads", "step_time", "share"), [(1, 1e-3, 0.01), (8, 1e-3, 0.01), (1, 2e-5, 0.002)]
+    ("threads", "step_time", "share"), [(1, 1e-3, 0.01), (8, 1e-3, 0.01), (1, 2e-5, 0.004)]
 )
 def test_measuring_keeps_to_its_share_of_the_clock(threads, step_time, share, monkeypatch):
     clock = types.SimpleNamespace(now=0, perf_counter=lambda: clock.now)
     clock.process_time = lambda: threads * clock.now
     monkeypatch.setattr(allowance, "time", clock)
-    own, spent = allowance.Allowance(), 0
+    own, spent = allowance.Allowance(0.01), 0
     for step in range(1, 100_001):
         clock.now += step_time
         if clock.now >= own.next_at and own.has_credit(step):

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import time
 
-#: The share of the time for measuring layers, and again for drawing. Steps that are quicker than
-#: `_QUICK_STEP` leave less for both, since merely listing their losses takes a share.
-_SHARE, _LEAST_SHARE, _QUICK_STEP = 0.01, 0.002, 300e-6
+#: Steps that are quicker than this many seconds get a smaller share, down to a part of the most,
+#: since merely listing their losses takes a share.
+_QUICK_STEP, _LEAST_PART = 300e-6, 0.4
 _ADVANCE = 0.5  # seconds of the run, so that a short one is measured at every step
 
 
 class Allowance:
-    """Training earns credit, and measuring spends it."""
+    """Training earns credit, and measuring spends it, at a `share` of the time."""
 
-    def __init__(self) -> None:
-        self.share = _SHARE
+    def __init__(self, most: float) -> None:
+        self.share = self._most = most
         self.next_at = 0.0  # on the clock. There is no credit before then
         self._credit = _ADVANCE
         self._restart(0)
@@ -27,7 +27,7 @@ class Allowance:
         self._restart(step)
         _, now, worked = self._since
         step_time = (now - then) / (step - earlier_step)
-        self.share = max(_SHARE * min(step_time / _QUICK_STEP, 1), _LEAST_SHARE)
+        self.share = self._most * min(max(step_time / _QUICK_STEP, _LEAST_PART), 1)
         # A busy machine does less work than the clock says, and many threads do more.
         self._credit = min(self._credit + min(now - then, worked - had_worked), _ADVANCE)
         self.next_at = now - self._credit

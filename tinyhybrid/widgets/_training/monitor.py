@@ -12,6 +12,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..._core.errors import ArgumentError, Error
+from ..._core.spec import FLOAT32
 from ..._files.progress import notebook
 from ..._host import thread_time
 from ..._mxnet.frontend.handle import Handle
@@ -62,6 +63,7 @@ class TrainingLog(Report):
     _script: ClassVar[str] = "monitor"
     _reads_network: ClassVar[bool] = False
     _last_room: ClassVar[float] = math.inf
+    _most_share: ClassVar[float] = 0.005  # of the time, for measuring and again for drawing
 
     def __init__(self, net: Any, *, boundary: Any = None) -> None:
         is_torch = is_torch_module(net)
@@ -80,7 +82,7 @@ class TrainingLog(Report):
         self._notices: list[str] = []
         self._leading: set[str] = set()  # names that were logged first, and in every step since
         self._counts: dict[str, int] = {}  # of the values that each name got in the latest step
-        self._allowance = Allowance()
+        self._allowance = Allowance(self._most_share)
         self._draw_at = self._save_at = 0.0  # on the clock
         self._quiet_until = 0.0  # before then, a loss alone needs only to be listed
         self._stride = 1  # layers are measured only at steps that are a multiple of this
@@ -341,9 +343,10 @@ def as_number(value: Any, name: str, title: str = "") -> float:
     """The mean of a value for each example. Only a loss may have more axes than that."""
     if type(value) is float:
         return value
-    array = value._tensor.data if type(value) in _ARRAYS else None
-    if type(array) is np.ndarray and array.ndim == 1 and 0 < (count := len(array)) <= _FEW:
-        return sum(array.tolist()) / count  # as nearly always
+    array: Any = value._tensor.data if type(value) in _ARRAYS else None
+    is_vector = type(array) is np.ndarray and array.dtype is FLOAT32 and array.ndim == 1
+    if is_vector and 0 < (count := len(array)) <= _FEW:  # as nearly always
+        return sum(array.data) / count
     title = title or name
     array = value._tensor.numpy() if isinstance(value, Handle) else as_numpy(value, title)
     if array.ndim > 1 and array.size > max(array.shape) and "loss" not in name.lower():

@@ -36,6 +36,8 @@ _ENDED = ("stopped", "finished", "failed")
 class Training(TrainingLog):
     """The log of a run that can be steered. A control takes effect between two steps."""
 
+    _most_share = 0.01  # whoever steers wants to see the effect soon
+
     def _start(self, step: Callable[[], Any], net: Any, trainer: Any, pace: float | None) -> None:
         self._function, self._net, self._trainer, self._pace = step, net, trainer, pace
         self._bindings = Bindings(step, [trainer, *(block for _, block in _naming.walk(net))])
