@@ -41,6 +41,7 @@ x[:1].expand(3, 2, -1, -1, -1), x[0].expand_as(y), x.repeat(2, 1, 2, 1, 1)
 x.repeat_interleave(2, 1)
 t.cat([x, y, i[:, None]], 1), t.cat([t.zeros(0), x], -2), t.stack([x, y], -1), t.hstack([x, y])
 x[1, 1:, ::2, -4:-1], x.narrow(2, -3, 2), *x.split(4, 3), *x.split([1, 3], 1), *x.chunk(2, 2)
+x[0, :9, ..., :6], x[..., :7, 0], x[:2, :4], x[:5]
 *x.unbind(0), x.flip(1, 3), x.roll((1, -2), (2, 3)), x.roll(7), x.tril(), x.triu(1), x.tile(2)
 *[F.pad(x, (1, 2, 0, 3), mode) for mode in ("reflect", "replicate", "circular")]
 F.pad(x, (2, -1, -2, 1), value=3), F.pad(i, (1, 1)), F.unfold(x, (2, 3), (2, 1), (1, 0), (1, 2))

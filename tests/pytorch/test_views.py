@@ -193,6 +193,20 @@ def test_a_shape_bug_is_explained_in_pytorchs_words(module, shape, failed, fix):
     assert repr(report.error.exception) == repr(real.value)
 
 
+@pytest.mark.parametrize(
+    ("forward", "suspect"),
+    [
+        (lambda m, x: x[0, :, :8] * x[0, :, 2:], "slice"),
+        (lambda m, x: m.conv(x).reshape(len(x), 32), "x"),
+        (lambda m, x: x.mean((1, -2)), "mean"),
+    ],
+    ids=["a slice that takes all", "no batch axis", "one axis twice"],
+)
+def test_a_slip_that_pytorch_lets_pass_is_a_candidate(forward, suspect):
+    error = w.shapes(Code(forward, conv=nn.Conv2d(3, 2, 1)), torch.ones(3, 4, 4)).error
+    assert suspect in error.candidates[:2]
+
+
 def test_the_part_before_a_failure_has_its_values(batch):
     net = Net(features=32)
     report = w.graph(net, batch[0])

@@ -98,6 +98,8 @@ class _Methods(TorchFunctionMode):
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         recorder, kwargs = self._recorder, kwargs or {}
+        if kwargs.get("device") is not None:  # `torch.tensor` goes there before any operator runs
+            kwargs = {**kwargs, "device": "cpu"}
         if func in _BACKWARD:
             raise Lost("it runs a backward pass")
         if func in _READ_METHODS:
@@ -111,4 +113,20 @@ class _Methods(TorchFunctionMode):
                 raise Lost("it gives a tensor .data of another shape or dtype")
             old.data.copy_(new.detach())
             return None
-        return func(*args, **kwargs)
+        result = func(*args, **kwargs)
+        return _with_idle_slices(result, *args) if func is torch.Tensor.__getitem__ else result
+
+
+def _with_idle_slices(result: torch.Tensor, x: torch.Tensor, index: Any) -> torch.Tensor:
+    """PyTorch leaves out a `:n` that takes everything. But `n` may be the slip in a shape bug."""
+    parts = index if type(index) is tuple else (index,)
+    if type(index) is slice or not all(each is ... or type(each) in (int, slice) for each in parts):
+        return result
+    old = new = 0  # the axis of `x`, and that of the result
+    for part in parts:
+        is_whole = type(part) is slice and part.start in (None, 0) and part.step in (None, 1)
+        if is_whole and type(part.stop) is int and part.stop >= x.shape[old]:
+            result = torch.ops.aten.slice.Tensor(result, new, 0, part.stop)
+        count = x.ndim - len(parts) + 1 if part is ... else 1
+        old, new = old + count, new + count * (type(part) is not int)
+    return result

@@ -6,11 +6,21 @@ import itertools
 from collections.abc import Iterator
 
 from .._drawing.text import shape_text
-from .._network.nodes import Node, title_of
+from .._network.nodes import Node, layer_of, title_of
 from .history import behind, history_of, through_regrouping
 from .rehearsal import Rehearsal
 from .repairs import Repair, guesses, repairs_of
-from .sizes import RESHAPES, Provenance, Size, Sizes, family, settings_of, vocabulary_of, window_of
+from .sizes import (
+    RESHAPES,
+    Provenance,
+    Size,
+    Sizes,
+    channel_axis,
+    family,
+    settings_of,
+    vocabulary_of,
+    window_of,
+)
 
 _UNLIKELY = 1 / 30  # of the likeliest candidate's weight. Below that, one is not listed.
 _MORE_THAN_AN_AXIS = "slice", "split", "repeat", "topk", "take"
@@ -35,7 +45,11 @@ class Candidates:
         order = {name: number for number, name in enumerate(self.nodes)}
         names = sorted(self._found, key=lambda name: (-self._found[name][0], -order[name]))
         least = self._found[names[0]][0] * _UNLIKELY
-        return {name: self._found[name][1] for name in names if self._found[name][0] >= least}
+        places: dict[str, str] = {}  # a layer of PyTorch's may be many operators, and counts once
+        for name in names:
+            node = self.nodes[name]
+            places.setdefault(layer_of(node) if vocabulary_of(node) else name, name)
+        return {n: self._found[n][1] for n in places.values() if self._found[n][0] >= least}
 
     def search(self, sides: list[Sizes]) -> None:
         """`sides` has the clashing sizes of each operand."""
@@ -95,9 +109,21 @@ class Candidates:
             for order in itertools.permutations(range(rank)) if rank <= 4 else ():
                 how = "" if rank == 2 else f" to the axes {order}"
                 fix = f"It would fit with the {side} side transposed{how}."
-                yield Repair(
-                    0.5 if rank < 3 or not order[0] else 0.1, fix, turned=(position, order)
-                )
+                weight = 0.5 if rank < 3 or not order[0] else 0.1
+                is_usual = position and order == (*range(rank - 2), rank - 1, rank - 2)
+                if is_usual and vocabulary_of(self.failed) and family(self.failed) == "matmul":
+                    weight = 2  # as in attention. Gluon has a setting for it
+                yield Repair(weight, fix, turned=(position, order))
+
+    def _ran_without_a_batch(self, rank: int) -> bool:
+        """Did a layer take data with the input's number of axes for a single example?"""
+        for node in self.nodes.ops():
+            data = self.sizes.inputs(node)[:1]
+            if data and len(data[0]) == rank and node is not self.failed and vocabulary_of(node):
+                is_vector = rank == 1 and family(node) == "fullyconnected"
+                if is_vector or channel_axis(node, rank) == 0:
+                    return True
+        return False
 
     def _try_input(self, node: Node, suspect: set[Size], direct: set[Size]) -> None:
         """The data is taken as meant, unless it clashes itself or an image's size is awkward."""
@@ -123,6 +149,12 @@ class Candidates:
             first and shape and vocabulary_of(self.failed)
         ):  # to PyTorch, a batch looks like channels
             options.append((2, (shape[0], 1, *shape[1:])))
+            if self._ran_without_a_batch(len(shape)):  # and code may have read a size as the batch
+                self.add(
+                    node.id,
+                    0.4,
+                    f"If its batch axis is missing, make it {shape_text((1, *shape))}.",
+                )
         for weight, new in options:
             fix = f"Make {title_of(node)} {shape_text(new)}."
             if new != shape:

@@ -57,6 +57,12 @@ def repairs_of(node: Node, shapes: Sequence[Shape], clashes: Clashes) -> Iterato
     for repair in _repairs(node, shapes, clashes):
         if not own or all(own.can_change(node._node, key) for key in repair.attrs):
             yield repair
+    if (
+        family(node) == "slice" and own and node.shape and node.attrs.get("end", 0) > 0
+    ):  # a slice, which may stop anywhere
+        for size in guesses(node.shape[node.attrs["dim"]], clashes):
+            end = node.attrs.get("start", 0) + size
+            yield Repair(0.7, _give(node, "end", end), {"end": end})
     if own and family(node) == "transpose" and not node.attrs:  # as in `x.T`
         yield Repair(
             1, f"It would fit without {title_of(node)}.", turned=(0, settings_of(node)["axes"])

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from ...._core import ops
-from ...._core.errors import BoundsError
+from ...._core.errors import BoundsError, ShapeError
 from ...._core.spec import BOOL, INT64, DType, Shape
 from ...._core.state import state
 from ...._core.tensor import Tensor
@@ -59,7 +59,10 @@ def axis_of(dim: int, ndim: int) -> int:
 def axes_of(dim: Any, ndim: int) -> Shape:
     """None, or an empty list, means all."""
     listed = [dim] if isinstance(dim, int) else dim or range(ndim)
-    return tuple(sorted({axis_of(each, ndim) for each in listed}))[:ndim]
+    axes = sorted({axis_of(each, ndim) for each in listed})
+    if len(axes) != len(listed):
+        raise ShapeError(f"dim={dim} names one dimension twice")
+    return tuple(axes[:ndim])
 
 
 def per_axis(values: Sequence[int], rank: int) -> Shape:
