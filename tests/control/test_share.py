@@ -51,8 +51,9 @@ def results(change, hybrid=True):
 
 
 @pytest.mark.parametrize("name", STEPS)
+@pytest.mark.parametrize("threads", [3, 5])  # which leaves the last share smaller
 @pytest.mark.native
-def test_a_shared_loop_gives_the_same_bits(name, monkeypatch):
+def test_a_shared_loop_gives_the_same_bits(name, threads, monkeypatch):
     change, apart = STEPS[name]
     shares, call = [], control._loop
 
@@ -67,9 +68,9 @@ def test_a_shared_loop_gives_the_same_bits(name, monkeypatch):
     monkeypatch.setattr(control, "machine", setting)
     whole = results(change)
     assert shares == [1, 1]
-    setting.threads = 3
+    setting.threads = threads
     shared = results(change)
-    assert shares[2:] == [3 if apart else 1] * 2
+    assert shares[2:] == [threads if apart else 1] * 2
     for got, same, eager in zip(shared, whole, results(change, hybrid=False), strict=True):
         np.testing.assert_array_equal(got, same)
         np.testing.assert_allclose(got, eager, rtol=1e-4, atol=1e-4)

@@ -22,21 +22,29 @@ class _RowsMixError(Exception):
     """Some operator lets one row of the batch affect another, or may do."""
 
 
-def body_for_a_share(body: Graph, changing: int, shares: int) -> Graph | None:
-    """`body` for one of `shares` equal parts of the batch, or None if that cannot be, or pay.
+def bodies_for_shares(body: Graph, changing: int, threads: int) -> list[Graph] | None:
+    """`body` for each thread's part of the batch, or None if that cannot be, or pay.
 
     Its first `changing` inputs are cut along their first axis, and so are all its outputs.
-    Every row rounds exactly as it does in the whole batch.
+    Every row rounds exactly as it does in the whole batch. Only the last part may be smaller.
     """
     sizes = {tensor.shape[:1] for tensor in body.inputs[:changing] + body.outputs}
-    if shares < 2 or len(sizes) != 1 or () in sizes:
+    if threads < 2 or len(sizes) != 1 or () in sizes:
         return None
     ((batch,),) = sizes
-    rows, left_over = divmod(batch, shares)
+    rows = -(-batch // threads)
     work = sum(batch * n.inputs[1].size for n in body.nodes if n.op is ops.matmul_panels)
-    if left_over or rows < _FEWEST_ROWS or work < _LEAST_WORK:
+    if rows < _FEWEST_ROWS or work < _LEAST_WORK:
         return None
+    parts = [min(rows, batch - first) for first in range(0, batch, rows)]
+    try:
+        bodies = {part: _for_rows(body, changing, batch, part) for part in set(parts)}
+    except _RowsMixError:
+        return None
+    return [bodies[part] for part in parts]
 
+
+def _for_rows(body: Graph, changing: int, batch: int, rows: int) -> Graph:
     def cut(tensor: Tensor) -> Tensor:
         """One number in every place is the same in every share."""
         if tensor.shape[0] == rows:
@@ -60,10 +68,7 @@ def body_for_a_share(body: Graph, changing: int, shares: int) -> Graph | None:
 
     specs = [tensor.spec for tensor in body.inputs]
     specs[:changing] = [spec.with_shape(rows, *spec.shape[1:]) for spec in specs[:changing]]
-    try:
-        return trace_function(lambda *x: [*map(cut, body.evaluate(x, rule))], specs, True)[0]
-    except _RowsMixError:
-        return None
+    return trace_function(lambda *x: [*map(cut, body.evaluate(x, rule))], specs, True)[0]
 
 
 def _read_by_row(node: Any, batch: int) -> list[bool]:

@@ -22,6 +22,7 @@ kernels = files(
   'kernels/index.c',
   'kernels/layer_norm.c',
   'kernels/patches.c',
+  'kernels/per_channel.c',
   'kernels/pool.c',
   'kernels/pool_2x2.c',
   'kernels/random.c',

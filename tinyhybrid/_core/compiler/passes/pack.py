@@ -67,7 +67,7 @@ def _in_panels(b: Tensor, transposed: bool) -> Tensor:
     """Zeros fill the last panel."""
     rows, columns = b.shape
     length = rows if transposed else columns
-    width = WIDE_PANEL if -length % WIDE_PANEL < max(NARROW_PANEL, length // 16) else NARROW_PANEL
+    width = WIDE_PANEL if -length % WIDE_PANEL < max(NARROW_PANEL, length // 8) else NARROW_PANEL
     if transposed:
         rows += -rows % width
     else:
