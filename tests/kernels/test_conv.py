@@ -33,6 +33,7 @@ def use_algorithm(monkeypatch):
         (None, "", [4, 3, 13, 13]),
         (conv_algorithms.batch_in_lanes, "lanes_", [20, 2, 3, 11]),
         (conv_algorithms.channels_in_lanes, "channels_", [4, 2, 20, 11]),
+        (conv_algorithms.filters_in_lanes, "filters_", [3, 2, 6, 40]),
         (conv_algorithms.depthwise, "depthwise_", [5, 20, 1, 1]),
     ],
 )
@@ -47,7 +48,7 @@ def test_random_windows(algorithm, prefix, most, draw, use_algorithm, monkeypatc
         batch, groups, channels, filters = rng.integers(1, most, endpoint=True).tolist()
         shape = (batch, groups * channels, *size)
         for op, arrays, attrs in passes(rng, shape, groups * filters, window, groups, draw):
-            declines = prefix == "channels_" and op.name == "conv"
+            declines = prefix + op.name in ("channels_conv", "filters_conv_data_grad")
             assert kernel_is(op.name if declines else prefix + op.name, op, arrays, attrs)
             check(op, *arrays, **attrs)
 

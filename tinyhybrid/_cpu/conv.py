@@ -12,6 +12,7 @@ from .conv_algorithms import (
     batch_in_lanes,
     channels_in_lanes,
     depthwise,
+    filters_in_lanes,
     flipped,
     flipped_pass,
     winograd,
@@ -20,7 +21,7 @@ from .conv_algorithms import (
 )
 from .conv_im2col import DATA_GRAD, FORWARD, WEIGHT_GRAD, Conv, im2col
 from .launch import Call, all_float32
-from .linalg import TILE_ROWS, Strides, batch_reduce_gemm, cycling, gemm, round_up
+from .linalg import TILE_ROWS, Strides, batch_reduce_gemm, ceil_div, cycling, gemm, round_up
 from .patches import in_three_axes, lanes
 from .registry import kernel
 
@@ -70,6 +71,8 @@ def _best_algorithm(name: str, c: Conv) -> Callable[[str, Conv], Call | None] | 
     costs = {None: _im2col_cost(name, c), batch_in_lanes: _batch_in_lanes_cost(name, c)}
     if name != FORWARD and c.filters <= 48:
         costs[channels_in_lanes] = _channels_in_lanes_cost(name, c)
+    if name != DATA_GRAD:
+        costs[filters_in_lanes] = _filters_in_lanes_cost(name, c)
     if c.taps > 1 and (opposite := flipped_pass(name, c)):
         costs[flipped] = 1.1 * _im2col_cost(*opposite) + 40 * c.depth * c.filters
     return min(costs, key=costs.__getitem__)
@@ -106,6 +109,16 @@ def _channels_in_lanes_cost(name: str, c: Conv) -> float:
     )
     moved = 8 * math.prod(c.size) + 2 * c.pixels * round_up(c.filters, lanes())
     return round_up(c.channels, lanes()) * (c.batch * (products + moved) + 15 * c.filters * c.taps)
+
+
+def _filters_in_lanes_cost(name: str, c: Conv) -> float:
+    filters, inputs = round_up(c.filters, lanes()), c.channels * math.prod(c.size)
+    products = (c.pixels + 3) * c.depth * filters
+    if name == FORWARD:
+        image = 1.25 * products + 20 * inputs + 45 * c.pixels * filters
+        return c.batch * image + 10 * c.depth * filters
+    image = 1.35 * products + 40 * inputs * ceil_div(filters, 2 * lanes()) + 10 * c.pixels * filters
+    return c.batch * image + 30 * c.depth * filters
 
 
 def _winograd_pays(name: str, c: Conv) -> bool:

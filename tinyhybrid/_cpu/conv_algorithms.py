@@ -101,6 +101,28 @@ def channels_in_lanes(name: str, c: Conv) -> Call | None:
     return Call(f"channels_{name}", params, scratch_bytes(shared, worker))
 
 
+def filters_in_lanes(name: str, c: Conv) -> Call | None:
+    """For windows that im2col would take long to copy out: see `conv_filters.c`."""
+    panel, stride = 2 * lanes(), math.prod(c.window.stride)
+    pixels = min(_TASK_FLOATS // c.channels, _PATCH_FLOATS // panel * 2 * stride)
+    patches = cut_into_patches(c.size, c.window, pixels)
+    if name == DATA_GRAD or patches is None:
+        return None
+    pieces, panels = c.batch * patches.total, ceil_div(c.filters, panel)
+    task_filters = panel * ceil_div(panels, ceil_div(ENOUGH_TASKS, pieces * c.groups))
+    task_pieces = ceil_div(pieces, ceil_div(ENOUGH_TASKS, panels * c.groups))
+    worker = round_up(c.channels * patches.in_pixels, 16) + panel * patches.out_pixels
+    shared = c.groups * panels * panel * c.depth
+    if name == WEIGHT_GRAD:
+        parts = ceil_div(pieces, task_pieces)
+        shared, worker = parts * c.weights * (parts > 1), worker + panel * c.depth
+    if max(worker, shared) > _MOST_FLOATS:
+        return None
+    rows = np.arange(c.channels, dtype=np.int64)[:, None] * patches.in_pixels + patches.taps
+    params = [*patches.params, rows, task_pieces, task_filters, round_up(shared, 16), worker]
+    return Call(f"filters_{name}", params, scratch_bytes(shared, worker))
+
+
 def depthwise(name: str, c: Conv) -> Call | None:
     """For one channel and one filter in each group: see `conv_depthwise.c`."""
     if c.channels > 1 or c.filters > 1:

@@ -11,6 +11,7 @@ kernels = files(
   'kernels/conv.c',
   'kernels/conv_channels.c',
   'kernels/conv_depthwise.c',
+  'kernels/conv_filters.c',
   'kernels/conv_flipped.c',
   'kernels/conv_lanes.c',
   'kernels/control.c',

@@ -22,7 +22,7 @@ INLINE void clear_tile(Tile sum) {
 
 /* sum[i][j] += a[i][at] * b[j]. `rows` and `vectors` must be constants, so that the loops vanish.
  * Do not unroll the loop around this: GCC would then keep the sums in memory. */
-INLINE void add_to_tile(Tile sum, int rows, int vectors, const float *const *a, i64 at,
+INLINE void add_to_tile(vec (*sum)[2], int rows, int vectors, const float *const *a, i64 at,
                         const float *b) {
     vec left = AT(b), right = vectors > 1 ? AT(b + LANES) : left;
     UNROLL for (int i = 0; i < rows; i++) {

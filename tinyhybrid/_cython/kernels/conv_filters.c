@@ -1,0 +1,158 @@
+/* Convolution with a different filter in each lane, and no im2col. Each input number is read from a
+ * padded patch (see patches.h) and spread over the lanes, so any stride and window cost the same. */
+#include "conv.h"
+#include "patches.h"
+
+/* Row k of the weights meets `rows[k]` floats after a window's corner. A piece is one patch of one
+ * image, and a panel is TILE_COLUMNS filters. */
+typedef struct {
+    Conv conv;
+    Patches patches;
+    ADDRESS const i64 *rows;
+    i64 task_pieces, task_filters, shared_scratch, worker_scratch;
+} Plan;
+typedef struct { const Plan *plan; float *x, *w, *y, *scratch; } Job;
+
+/* The product of b with a matrix whose element (i, j) is x[outer[i] + inner[j]]. */
+typedef struct { const float *x; const i64 *outer, *inner; i64 count, depth; } Gathered;
+
+INLINE void multiply_vectors(int vectors, Gathered a, const float *b, float *to, int add) {
+    enum { MOST = 2 * LOOP_ROWS - 2 };
+    const int rows = vectors == 2 ? LOOP_ROWS : MOST;
+    for (i64 i = 0; i < a.count; i += rows) {
+        const float *left[MOST], *right = b;
+        vec sum[MOST][2] = {0};
+        UNROLL for (int r = 0; r < rows; r++) left[r] = a.x + a.outer[MIN(i + r, a.count - 1)];
+        for (const i64 *at = a.inner; at < a.inner + a.depth; at++, right += vectors * LANES)
+            add_to_tile(sum, rows, vectors, left, *at, right);
+        UNROLL for (int r = 0; r < rows; r++)
+            UNROLL for (int v = 0; v < vectors; v++, to += LANES)
+                if (i + r < a.count) {
+                    if (add) sum[r][v] += AT(to);
+                    AT(to) = sum[r][v];
+                }
+    }
+}
+
+__attribute__((noinline)) static void multiply(i64 width, const Gathered *a, const float *b,
+                                               float *to, int add) {
+    if (width == LANES) multiply_vectors(1, *a, b, to, add);
+    else multiply_vectors(2, *a, b, to, add);
+}
+
+INLINE i64 depth_of(const Plan *plan) { return plan->conv.channels * plan->patches.tap_count; }
+INLINE i64 width_of(i64 filters) { return filters > LANES ? TILE_COLUMNS : LANES; }
+
+/* One group's channels of a piece, each as a plain box with its padding written out. */
+static void load_inputs(const Job *job, i64 group, i64 piece, float *to) {
+    const Conv *c = &job->plan->conv;
+    const Patches *p = &job->plan->patches;
+    const Side *in = &p->in;
+    i64 count[3], origin[3], in_plane = 0, in_box = 0;
+    for (int axis = 2; axis >= 0; axis--)
+        origin[axis] = in->start[axis] + next_digit(&piece, p->grid[axis]) * in->step[axis];
+    for (int axis = 0; axis < 3; axis++) {
+        i64 first = MAX(origin[axis], 0);
+        count[axis] = MAX(MIN(origin[axis] + in->box[axis], in->size[axis]) - first, 0);
+        in_plane = in_plane * in->size[axis] + first;
+        in_box = in_box * in->box[axis] + first - origin[axis];
+    }
+    memset(to, 0, c->channels * in->pixels * sizeof(float));
+    const float *from = job->x + (piece * c->groups + group) * c->channels * in->plane + in_plane;
+    for (i64 channel = 0; channel < c->channels; channel++, from += in->plane, to += in->pixels)
+        for (i64 z = 0; z < count[0]; z++)
+            for (i64 y = 0; y < count[1]; y++) {
+                const float *row = from + (z * in->size[1] + y) * in->size[2];
+                float *box = to + in_box + (z * in->box[1] + y) * in->box[2];
+                EACH_VECTOR(count[2], store_some(box + i, n, load_some(row + i, n, 0)));
+            }
+}
+
+INLINE Planes y_planes(const Job *job, i64 group, i64 piece, i64 filter) {
+    const Conv *c = &job->plan->conv;
+    const Patches *p = &job->plan->patches;
+    i64 first = (piece / p->count * c->groups + group) * c->filters + filter;
+    return (Planes){job->y + first * p->out.plane, p->out.plane, c->filters - filter};
+}
+
+INLINE float *packed_weights(const Job *job, i64 group, i64 filter) {
+    i64 filters = round_up(job->plan->conv.filters, TILE_COLUMNS);
+    return job->scratch + (group * filters + filter) * depth_of(job->plan);
+}
+
+static void pack_task(const void *untyped, i64 index, int worker) {
+    const Job *job = untyped;
+    const i64 filters = job->plan->conv.filters, depth = depth_of(job->plan);
+    const Span panel = next_span(&index, filters, TILE_COLUMNS);
+    for (i64 f = 0; f < panel.count; f += LANES)
+        to_lanes(job->w + (index * filters + panel.start + f) * depth, depth, panel.count - f,
+                 depth, packed_weights(job, index, panel.start) + f, width_of(panel.count));
+}
+
+static void forward_task(const void *untyped, i64 index, int worker) {
+    const Job *job = untyped;
+    const Plan *plan = job->plan;
+    const Patches *p = &plan->patches;
+    const Span filters = next_span(&index, plan->conv.filters, plan->task_filters);
+    const i64 group = next_digit(&index, plan->conv.groups), piece = index;
+    float *y = job->scratch + plan->shared_scratch + worker * plan->worker_scratch;
+    float *x = y + p->out.pixels * TILE_COLUMNS;
+    load_inputs(job, group, piece, x);
+    const Gathered windows = {x, p->corners, plan->rows, p->out.pixels, depth_of(plan)};
+    for (i64 f = filters.start; f < filters.start + filters.count; f += TILE_COLUMNS) {
+        i64 width = width_of(plan->conv.filters - f);
+        multiply(width, &windows, packed_weights(job, group, f), y, 0);
+        store_patch(p, &p->out, piece % p->count, y_planes(job, group, piece, f), y, width);
+    }
+}
+
+/* The same product with the two tables swapped. Each part has its own sum for dw. */
+static void weight_grad_task(const void *untyped, i64 index, int worker) {
+    const Job *job = untyped;
+    const Plan *plan = job->plan;
+    const Conv *c = &plan->conv;
+    const Patches *p = &plan->patches;
+    const Span panel = next_span(&index, c->filters, TILE_COLUMNS);
+    const i64 group = next_digit(&index, c->groups), part = index;
+    const Span pieces = next_span(&index, c->batch * p->count, plan->task_pieces);
+    const i64 depth = depth_of(plan), width = width_of(panel.count);
+    float *dy = job->scratch + plan->shared_scratch + worker * plan->worker_scratch;
+    float *sums = dy + p->out.pixels * TILE_COLUMNS, *x = sums + depth * TILE_COLUMNS;
+    const Gathered taps = {x, plan->rows, p->corners, depth, p->out.pixels};
+    for (i64 piece = pieces.start; piece < pieces.start + pieces.count; piece++) {
+        load_inputs(job, group, piece, x);
+        Planes planes = y_planes(job, group, piece, panel.start);
+        load_patch(p, &p->out, piece % p->count, planes, 0, dy, width);
+        multiply(width, &taps, dy, sums, piece > pieces.start);
+    }
+    float *dw = job->w + part * weight_count(c) + (group * c->filters + panel.start) * depth;
+    for (i64 f = 0; f < panel.count; f += LANES)
+        from_lanes(sums + f, width, depth, dw + f * depth, depth, panel.count - f);
+}
+
+KERNEL(filters_conv) {
+    const Plan *plan = (const Plan *)params;
+    const Conv *c = &plan->conv;
+    float *const *at = (float *const *)operands;
+    const Job job = {plan, at[0], at[1], at[2], at[3]};
+    i64 panels = c->groups * ceil_div(c->filters, TILE_COLUMNS);
+    parallel_items(panels, 16 * depth_of(plan), pack_task, &job);
+    i64 tasks = c->batch * plan->patches.count * c->groups;
+    i64 cycles = plan->patches.out.pixels * depth_of(plan) * plan->task_filters / TILE_COLUMNS;
+    parallel_items(tasks * ceil_div(c->filters, plan->task_filters), cycles, forward_task, &job);
+    return DONE;
+}
+
+/* A window beyond the edge has zero for dy, which only finite numbers ignore. */
+KERNEL(filters_conv_weight_grad) {
+    const Plan *plan = (const Plan *)params;
+    const Conv *c = &plan->conv;
+    float *const *at = (float *const *)operands;
+    i64 parts = ceil_div(c->batch * plan->patches.count, plan->task_pieces), size = weight_count(c);
+    const Job job = {plan, at[0], at[parts > 1 ? 3 : 2], at[1], at[3]};
+    i64 cycles = plan->task_pieces * plan->patches.out.pixels * depth_of(plan);
+    parallel_items(parts * c->groups * ceil_div(c->filters, TILE_COLUMNS), cycles,
+                   weight_grad_task, &job);
+    if (parts > 1) add_parts(at[3], parts, size, at[2]);
+    return all_finite(at[2], size) ? DONE : im2col_weight_grad(operands, params);
+}
