@@ -145,6 +145,8 @@ def _as_gemm(name: str, c: Conv) -> Call | None:
         return gemm(1, c.filters, c.depth, c.batch, dy.transposed(), rows, swapped=True)
     if c.taps > 1 or c.out != c.size:
         return None
+    if c.channels == c.filters == 1 and c.groups > 2 and c.pixels < 256:
+        return None  # the depthwise kernel does better than so many tiny products
     # im2col joins small images together, which fills the vectors better.
     few_filters, single = c.filters <= TILE_ROWS, c.batch == c.groups == 1
     if c.pixels < (32 if few_filters else 128) and not single:
