@@ -15,6 +15,7 @@ from .runtime cimport (
 
 cnp.import_array()
 
+include "freeing.pxi"
 include "memory.pxi"
 include "replay.pxi"
 

@@ -97,7 +97,7 @@ LIBM(arcsin, asinf(a))
 LIBM(arccos, acosf(a))
 LIBM(arctan, atanf(a))
 LIBM(arcsinh, asinhf(a))
-LIBM(arccosh, acoshf(a))
+LIBM(arccosh, a < 1 ? NAN : acoshf(a)) /* musl, as in a browser, misses some negative numbers */
 LIBM(arctanh, atanhf(a))
 LIBM(arctan2, atan2f(a, b))
 

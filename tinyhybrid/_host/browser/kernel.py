@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import asyncio
 import collections
+import sys
 from typing import Any
 
 import js
@@ -17,9 +18,12 @@ from IPython.display import display
 from pyodide.ffi import create_proxy, jsnull
 from pyodide.http import pyfetch
 
+from ..._core.tensor import Tensor
+from ..._cpu import machine
 from . import libraries
 
-_CHANNEL = "tinyhybrid-clicks"  # the page's `site.js` has the other end
+_CHANNEL = "tinyhybrid-clicks"  # the page's `page.js` has the other end
+_MOST_FRAMES = 400  # 1,000 calls through C are too many for a stack of 1 MB
 
 
 def start() -> None:
@@ -27,6 +31,7 @@ def start() -> None:
     shell.get_parent = shell.kernel.get_parent
     shell.register_magic_function(_cython, "cell", "cython")
     libraries.teach_pillow_jpeg()
+    _guard_the_stack()
     _run_cells(shell)
     _send_none_as_null()
     _hear_clicks_at_once(shell.kernel)
@@ -34,6 +39,13 @@ def start() -> None:
 
 def _cython(line: str, cell: str) -> None:
     raise UsageError("%%cython needs a C compiler, which a browser does not have.")
+
+
+def _guard_the_stack() -> None:
+    """The browser's stack is small, and running over it ends Python with no exception."""
+    sys.setrecursionlimit(_MOST_FRAMES)
+    if machine.native:
+        machine.native.free_chains_in_pieces(Tensor)
 
 
 def _run_cells(shell: Any) -> None:
@@ -44,6 +56,7 @@ def _run_cells(shell: Any) -> None:
         await loading
         tags = shell.get_parent().get("metadata", {}).get("tags") or ()
         if any(str(tag).startswith("needs-") for tag in tags) and await _stands_aside(code):
+            shell.execution_count += 1  # as the page's does, so that errors name the right cell
             return {"status": "ok", "payload": []}
         ended.clear()
         reply = await run(code)
