@@ -9,8 +9,7 @@ import sys
 IN_BROWSER = sys.platform == "emscripten"
 
 if sys.platform == "emscripten":
-    from time import perf_counter as thread_time
-
+    from .browser.clock import SHORTEST_TIMING, thread_time
     from .browser.threads import Background, Condition, Thread
 else:
     from threading import Condition, Thread
@@ -18,4 +17,6 @@ else:
 
     from .background import Background
 
-__all__ = ["IN_BROWSER", "Background", "Condition", "Thread", "thread_time"]
+    SHORTEST_TIMING = 0.0  # seconds that the clock can measure well
+
+__all__ = ["IN_BROWSER", "SHORTEST_TIMING", "Background", "Condition", "Thread", "thread_time"]

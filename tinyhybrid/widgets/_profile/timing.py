@@ -23,6 +23,7 @@ from ..._core.op import Primitive
 from ..._core.ops import full, fused
 from ..._core.state import state, using
 from ..._files.progress import progress, tracked
+from ..._host import SHORTEST_TIMING
 from ...gluon import HybridBlock
 from .._network import engine, programs
 from .._network.look import copied
@@ -30,7 +31,7 @@ from .._network.model import Model, block_behind
 from .._network.run import leaf, statistics_kept
 
 _BUDGET, _FEWEST, _MOST = 0.6, 3, 200  # seconds for all the timed calls; calls in each mode
-_SHORT = 3e-4  # seconds
+_SHORT = max(3e-4, SHORTEST_TIMING)  # seconds
 
 
 @dataclass
@@ -59,11 +60,15 @@ class _Wrapped(HybridBlock):
         return self._function(*inputs, **keywords)
 
 
-def _timed(model: Model, function: Callable[[], Any]) -> float:
-    start = time.perf_counter()
-    function()
-    model.device.backend.synchronize()
-    return time.perf_counter() - start
+def _timed(model: Model, function: Callable[[], Any], least: float = SHORTEST_TIMING) -> float:
+    """Seconds for one call. It is repeated until `least` seconds have passed."""
+    start, calls = time.perf_counter(), 0
+    while True:
+        function()
+        model.device.backend.synchronize()
+        elapsed, calls = time.perf_counter() - start, calls + 1
+        if elapsed >= least:
+            return elapsed / calls
 
 
 def _ones(tensors: Tensors) -> list[Any]:
@@ -99,12 +104,12 @@ def time_calls(model: Model, repeats: int | None) -> tuple[dict[str, list[float]
         if model.training:
             _go_back(tuple(each._tensor for each in outputs))
 
-    def once(mode: str) -> float:
+    def once(mode: str, least: float = SHORTEST_TIMING) -> float:
         switch(mode == "hybrid")
-        return _timed(model, call)
+        return _timed(model, call, least)
 
     with statistics_kept(model), using(recording=model.training, training=model.training):
-        slowest, first = map(once, tracked(modes, "the first calls"))
+        slowest, first = (once(mode, least=0) for mode in tracked(modes, "the first calls"))
         for _ in range(2 if slowest < _BUDGET / 4 else 0):  # eager code learns its shortcuts
             slowest = once("eager") + once("hybrid")
         count = repeats or min(max(int(_BUDGET / slowest), _FEWEST), _MOST)
