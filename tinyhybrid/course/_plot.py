@@ -96,7 +96,7 @@ def plot(
     """
     require_choice("log", log, ("", "x", "y", "xy"))
     named = series if isinstance(series, Mapping) else {"": series}
-    styles = list(style) if isinstance(style, (list, tuple)) else [style] * len(named)
+    styles: list[Any] = list(style) if isinstance(style, (list, tuple)) else [style] * len(named)
     if not named or len(styles) != len(named):
         raise ArgumentError(f"there are {len(named)} series, and {counted(len(styles), 'style')}")
     if marks is not None and not isinstance(marks, Mapping):
@@ -145,7 +145,9 @@ def plot(
             markup += charts.label(right + 30, at + 4, each.name)
     for words, place in places.items():
         inside += charts.line(across(place), 0, 0, _HEIGHT, "mark")
-        inside += charts.label(across(place) + 4, 12, words, style="halo")
+        fits = across(place) + 4 + svg.text_width(words, 11) < _WIDTH
+        side, anchor = (4, "start") if fits else (-4, "end")
+        inside += charts.label(across(place) + side, 12, words, anchor, "halo")
     markup += svg.element("svg", inside, x=left, width=_WIDTH, height=_HEIGHT)  # which clips it
     longest = max(svg.text_width(each.name, 11) for each in drawn)
     height = max(_HEIGHT + 38, 18 * len(drawn))
@@ -159,11 +161,11 @@ def _series(name: str, given: Any, style: str) -> _Series:
     require_choice("style", style, ("line", "dots", "both", "bars"))
     title = f"the series {name!r}" if name else "the series"
     xs, given = given if isinstance(given, tuple) and len(given) == 2 else (None, given)
-    ys, categories = numbers(given, title), []
+    ys, categories = numbers(given, title), list[str]()
     if xs is None and not ys.ndim:
         return _Series(name, "level", np.empty(0), ys.ravel(), [])
     if isinstance(xs, (list, tuple)) and xs and all(isinstance(each, str) for each in xs):
-        xs, categories = range(len(xs)), list(xs)
+        xs, categories = range(len(xs)), list(map(str, xs))
     xs = np.arange(ys.size, dtype=float) if xs is None else numbers(xs, f"the xs of {title}")
     if xs.size != ys.size or max(xs.squeeze().ndim, ys.squeeze().ndim) > 1:
         raise ArgumentError(f"{title} needs one y for each x, but has the shape {ys.shape}")
