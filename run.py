@@ -1,19 +1,21 @@
 """Set tinyhybrid up in .venv, then open the tour or run the tests.
 
     python run.py tour      open the first lesson in JupyterLab
+    python run.py site      build the course as a web site, in dist/site; see docs/browser.md
     python run.py test      run the tests as CI does; further arguments go to pytest
     python run.py setup     only install, with the tools for development
     python run.py doctor    check the installation
     python run.py rebuild   install again, as after getting a compiler
 
-It needs only Python, and installs again only when something has changed. Without a C compiler,
-tinyhybrid runs on NumPy, more slowly.
+It installs again only when something has changed. Only `site` needs more than Python: micromamba,
+mamba or conda. Without a C compiler, tinyhybrid runs on NumPy, more slowly.
 """
 
 from __future__ import annotations
 
 import hashlib
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -68,6 +70,25 @@ def call(*arguments: str) -> int:
                 continue  # the child got it too, and JupyterLab asks before it stops
 
 
+def build_site(*packages: str) -> int:
+    """Its tools, Emscripten above all, come from conda-forge into an environment of their own."""
+    listed, tools = ROOT / "tools/site/environment.yml", ROOT / "build/site/tools"
+    stamp = tools / listed.name
+    environment = {**os.environ, "PYTHONPATH": "", "PYTHONNOUSERSITE": "1"}
+    if not (stamp.exists() and stamp.read_bytes() == listed.read_bytes()):
+        conda = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
+        if conda is None:
+            sys.exit("Building the site needs micromamba, mamba or conda: see docs/browser.md.")
+        print("Setting the site's tools up in build/site. They take 2 GB.", flush=True)
+        shutil.rmtree(tools.parent, ignore_errors=True)  # with all that the last ones built
+        create = [conda, "env", "create", "-q", "-y", "-p", str(tools), "-f", str(listed)]
+        if subprocess.call(create, env={**environment, "PIP_QUIET": "2"}):
+            sys.exit("The site's tools could not be installed; the messages are above.")
+        shutil.copy(listed, stamp)
+    command = [str(tools / "bin/python"), str(listed.with_name("assemble.py")), *packages]
+    return subprocess.call(command, env=environment)
+
+
 def main(command: str = "", *rest: str) -> int:
     if command == "tour":
         install("[course]")
@@ -78,6 +99,8 @@ def main(command: str = "", *rest: str) -> int:
     if command == "test":
         install("[dev]")
         return call("-m", "pytest", "--nbval", "--nbval-current-env", *IN_PARALLEL, *rest)
+    if command == "site":
+        return build_site(*rest)
     if rest:
         sys.exit(__doc__)
     if command == "setup":

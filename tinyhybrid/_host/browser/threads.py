@@ -29,7 +29,7 @@ class _Settings:
 
     def swap(self) -> None:
         """Exchange them with those in force."""
-        for each in _instances(tuple(PerThread.__subclasses__())):
+        for each in _instances(len(PerThread.__subclasses__())):
             aside, self._aside[id(each)] = self._aside.get(id(each)), dict(vars(each))
             vars(each).clear()
             PerThread.__init__(each)
@@ -37,8 +37,10 @@ class _Settings:
 
 
 @functools.cache
-def _instances(kinds: Any) -> list[PerThread]:
-    return [each for each in gc.get_referrers(*kinds) if isinstance(each, PerThread)]
+def _instances(kinds: int) -> list[PerThread]:
+    """The search is slow, so it is repeated only when there are more `kinds` of them."""
+    found = gc.get_referrers(*PerThread.__subclasses__())
+    return [each for each in found if isinstance(each, PerThread)]
 
 
 class Background:
