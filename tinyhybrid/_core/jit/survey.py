@@ -161,7 +161,7 @@ class Survey:
         self._count += 1
         if self._count > MOST_VALUES or depth > DEEPEST:
             return self.stop(f"it can reach too much to keep watch on, by way of {source[:60]}")
-        kind = type(value)
+        kind: Any = type(value)
         if issubclass(kind, PLAIN) and not hasattr(value, "__dict__"):
             return Equal(source, value)
         if id(value) in self.places and not isinstance(value, (type, types.ModuleType)):

@@ -18,7 +18,7 @@ from ..._files.reader import FormatError, check_expansion, check_shape, impostor
 
 MOST_BYTES = 2**31 - 1  # in one protocol buffer
 _PLAIN = "bool int8 uint8 int16 uint16 int32 uint32 int64 uint64 float16 float32 float64"
-DTYPES = {
+DTYPES: dict[int, DType] = {
     onnx.helper.np_dtype_to_tensor_dtype(dtype): dtype for dtype in map(np.dtype, _PLAIN.split())
 }
 

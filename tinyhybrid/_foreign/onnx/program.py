@@ -190,7 +190,8 @@ class Program:
             raise FormatError(f"{place} cannot have {inputs} input(s)")
         if not schema.min_output <= outputs <= schema.max_output:
             raise FormatError(f"{place} cannot have {outputs} output(s)")
-        given, formal = {each.name: each.type for each in proto.attribute}, schema.attributes
+        given = {each.name: each.type for each in proto.attribute}
+        formal: Any = schema.attributes
         for name, kind in given.items():
             if name not in formal or int(formal[name].type) != kind:
                 raise FormatError(f"{place} cannot have such an attribute as its {quoted(name)}")
