@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterator
 
 from .._drawing.text import shape_text
@@ -18,6 +19,7 @@ from .sizes import (
     channel_axis,
     family,
     settings_of,
+    target_of,
     vocabulary_of,
     window_of,
 )
@@ -119,10 +121,14 @@ class Candidates:
         """Did a layer take data with the input's number of axes for a single example?"""
         for node in self.nodes.ops():
             data = self.sizes.inputs(node)[:1]
-            if data and len(data[0]) == rank and node is not self.failed and vocabulary_of(node):
-                is_vector = rank == 1 and family(node) == "fullyconnected"
-                if is_vector or channel_axis(node, rank) == 0:
-                    return True
+            if not (data and len(data[0]) == rank and vocabulary_of(node)):
+                continue
+            if node is self.failed:  # a reshape that gives all the elements to each example
+                return math.prod((target_of(node) or ())[1:]) == node._node.inputs[0].size > 1
+            is_vector = rank == 1 and family(node) == "fullyconnected"
+            adds_one = family(node) == "expanddims" and layer_of(node) != node.id  # as an LSTM does
+            if is_vector or adds_one or channel_axis(node, rank) == 0:
+                return True
         return False
 
     def _try_input(self, node: Node, suspect: set[Size], direct: set[Size]) -> None:
