@@ -65,6 +65,15 @@ def test_a_function_that_runs_only_in_float32_is_judged_at_its_kinks_too(factor,
     )
 
 
+@pytest.mark.parametrize(("limit", "factor"), [(0.5, 1), (0.9, None)])
+def test_a_gradient_that_is_wrong_only_beside_a_kink_gets_no_tick(limit, factor):
+    clipped = with_backward(
+        lambda x: nd.minimum(x, nd.full(x.shape, 0.5)), lambda dy, x, y: dy * (x < limit)
+    )
+    x = nd.array([[0.5001, -4, -5, -6, -7, -8, -9, 3, 4]])
+    assert_judged(w.gradients(clipped, x), factor)
+
+
 @dataclass
 class Output:
     scores: object

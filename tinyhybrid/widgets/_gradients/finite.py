@@ -105,6 +105,10 @@ class Numeric(Check):
         x = inputs[position].numpy()
         probe, operand = probe_at(nudged(x, position) if random else None)
         found = probe.judge(max(typical(probe.x), 0 if random else 1e-2))
+        if found.status == "ok" and is_users(step.node) and not all(t.whole for t in found.trials):
+            beside = probe_at(nudged(x, position))[0]  # the elements left out may be the wrong ones
+            if (there := beside.judge(typical(beside.x))).status == "fail":
+                return _failure(there, beside)
         if found.status == "ok":
             return (self._kernel_fault(step, position, probe) if wide else None) or _cell(found)
         if operand.overridden:
