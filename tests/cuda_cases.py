@@ -60,6 +60,9 @@ for shape, axis, across in [((40, 3, 500), 1, True), ((900, 40), 1, False), ((2,
     statistics = [s.astype("float32") for s in ops.normalize.function(x, gamma, gamma, **settings)]
     case(ops.normalize_grad, values(*shape, salt=1), x, gamma, *statistics[1:], **settings)
 
+case(ops.widen, integers(700, low=-128, high=128, dtype="int8"))
+case(ops.widen, (values(700).view("uint32") >> 16).astype("uint16"))
+
 for first in (False, True):
     for second in (False, True):
         a, b = values(2, *(70, 33)[:: 1 - 2 * first]), values(2, *(33, 130)[:: 1 - 2 * second])

@@ -3,6 +3,8 @@ import re
 
 import nbformat
 import pytest
+
+from tinyhybrid.widgets._drawing.text import number_text
 from jupyter_lab import ROOT, settled
 
 pytestmark = pytest.mark.browser
@@ -47,7 +49,9 @@ def test_the_graph_from_before_training_shows_the_trained_weights_and_their_grad
 
     def truth(array):
         found = tour.printed(f"[float(f({array}.asnumpy())) for f in (numpy.mean, numpy.std)]")
-        return pytest.approx(json.loads(found), rel=0.05 if "grad" in array else 0.006)
+        if "grad" in array:
+            return pytest.approx(json.loads(found), rel=0.05)
+        return [float(number_text(each)) for each in json.loads(found)]  # to the last digit shown
 
     with lab.open(TOUR) as tour:
         for index, cell in enumerate(nbformat.read(TOUR, as_version=4).cells):

@@ -156,7 +156,7 @@ class Jit:
         self._sightings.pop(sighting, None)
         was_collecting = gc.isenabled()
         try:
-            gc.disable()  # or any object's `__del__` might seem to be part of the function
+            gc.disable()  # so many new objects would set off searches of the whole heap
             version = Version(self.function, args, kwargs, self.watched)
         except Exception:  # eager code will raise the same, after the same effects
             return None, None

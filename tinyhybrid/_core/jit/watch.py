@@ -5,6 +5,7 @@ Python tells a profiler of each function as it starts. That is all that this nee
 
 from __future__ import annotations
 
+import gc
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -43,20 +44,24 @@ class Watch:
 
     def run(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         outer, self._outer = state.watch, sys.getprofile()
+        collects = gc.isenabled()
         try:
             try:
+                gc.disable()  # or any object's `__del__` might seem to be part of the function
                 state.watch = self
                 sys.setprofile(self._see)
                 return function(*args, **kwargs)
             finally:
-                self._end(outer)
+                self._end(outer, collects)
         finally:
-            self._end(outer)  # once more, in case Ctrl-C cut that short
+            self._end(outer, collects)  # once more, in case Ctrl-C cut that short
 
-    def _end(self, outer: Watch | None) -> None:
+    def _end(self, outer: Watch | None, collects: bool) -> None:
         self._set_outer_profiler()
         state.watch = outer
         self._roles.clear()
+        if collects:
+            gc.enable()
 
     def unwatched(self, function: Callable[..., Any], *args: Any) -> Any:
         """Call code of ours that reads nothing but `args`, at full speed."""

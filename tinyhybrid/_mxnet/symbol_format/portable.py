@@ -31,6 +31,7 @@ _NO_GRADIENT = """
     _contrib_allclose _histogram _slice_assign _slice_assign_scalar adam_update
     all_finite argmax_channel batch_take khatri_rao sgd_mom_update sgd_update
     ftrl_update nag_mom_update rmsprop_update rmspropalex_update signsgd_update signum_update
+    ftml_update
     _shuffle _npi_bincount _npi_copysign_scalar _npi_rcopysign_scalar multi_sum_sq
     """.split()  # noqa: SIM905
 #: Their result has shape (1,) in place of (), but MXNet's only has while NumPy mode is off.
