@@ -3,9 +3,9 @@ import re
 
 import nbformat
 import pytest
+from jupyter_lab import ROOT, settled
 
 from tinyhybrid.widgets._drawing.text import number_text
-from jupyter_lab import ROOT, settled
 
 pytestmark = pytest.mark.browser
 TOUR = ROOT / "notebooks" / "00-tour.ipynb"
