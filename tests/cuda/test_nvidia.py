@@ -62,6 +62,7 @@ def headers(name):
 HEADERS = {"cuda.h": _driver, "nvrtc.h": _nvrtc, "cublas_v2.h": cublas, "cudnn.h": cudnn}
 
 
+@pytest.mark.compiler
 @pytest.mark.parametrize("header", HEADERS)
 def test_declarations_match_the_header(header, tmp_path):
     """The program uses each plain name, so the header's macros choose the versioned symbol."""

@@ -101,8 +101,10 @@ class _Watched(int):
 
 def _watching(name: str) -> Callable[..., Any]:
     def method(self: _Watched, *others: Any) -> Any:
-        result, file = getattr(int, name)(self, *others), sys._getframe(1).f_code.co_filename
-        if is_ours(file) and "model_zoo" not in file and name != "__pos__":  # which `len` calls
+        result, caller = getattr(int, name)(self, *others), sys._getframe(1).f_code
+        file = caller.co_filename
+        for_the_user = name == "__pos__" or caller.co_name == "size"  # `len(x)` and `x.size`
+        if is_ours(file) and "model_zoo" not in file and not for_the_user:
             return result
         if name.strip("_") in (*_COMPARISONS, "mod", "floordiv") and result is not NotImplemented:
             self.trace.margins.append(int.__sub__(self, others[0]))
