@@ -96,5 +96,5 @@ def kernels_on_arm(folder, monkeypatch):
         monkeypatch.setattr(machine, "level", 0)
         monkeypatch.setattr(backend, "native_launch", functools.partial(Emulated, process))
         yield
-    with kernels_off():  # forget every plan that leads to the emulator
+    with kernels_off("all"):  # forget every plan that leads to the emulator
         pass

@@ -16,7 +16,7 @@ def test_with_the_kernels(name):
 
 @pytest.mark.parametrize("name", CHECKS)
 def test_with_the_references(name):
-    with kernels_off():
+    with kernels_off("all"):
         CHECKS[name](mx.cpu())
 
 

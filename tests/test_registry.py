@@ -100,7 +100,7 @@ def test_every_operator_has_samples():
 def test_kernels_agree_with_the_reference(op, sample):
     for order in orders_of(sample, 1):
         arguments = eager(op, sample), sample.arrays, sample.varied, order
-        with kernels_off():
+        with kernels_off("all"):
             expected = derivatives(*arguments)
         assert_all_close(derivatives(*arguments), expected, 1e-5)
 

@@ -6,6 +6,7 @@ from native_kernels import bind, check, level, native, random_array, reference  
 from sliding_windows import passes, random_window, square, whole_numbers, with_non_finite
 
 from tinyhybrid._cpu import conv, conv_algorithms, machine
+from tinyhybrid._cpu.winograd import winograd
 
 pytestmark = pytest.mark.usefixtures("level")
 
@@ -73,7 +74,7 @@ def test_flipped_windows(draw, use_algorithm):
 
 @pytest.mark.parametrize("draw", [random_array, spoiled])
 def test_winograd_differs_only_by_rounding(draw, use_algorithm):
-    use_algorithm(conv_algorithms.winograd)
+    use_algorithm(winograd)
     rng = np.random.default_rng(1)
     for _ in range(50):
         batch, channels, filters, height, width = (2 ** rng.uniform(0, [2, 8, 7, 5, 6])).astype(int)
@@ -92,7 +93,7 @@ def test_winograd_differs_only_by_rounding(draw, use_algorithm):
     "shape, filters", [((1, 70, 7, 7), 40), ((2, 33, 9, 3), 19), ((1, 64, 14, 13), 65)]
 )
 def test_winograd_with_few_tiles_and_many_weights(shape, filters, draw, use_algorithm):
-    use_algorithm(conv_algorithms.winograd)
+    use_algorithm(winograd)
     window = square(3)._replace(before=(1, 1), after=(1, 1))
     op, arrays, attrs = next(
         iter(passes(np.random.default_rng(0), shape, filters, window, draw=draw))
@@ -170,7 +171,7 @@ def assert_errors_are_those_of_each_window(op, arrays, attrs, tolerance):
 @pytest.mark.parametrize("huge", [1e3, 1e6, -1e30])
 @pytest.mark.parametrize("operand", [0, 1])
 def test_a_huge_value_spoils_no_result_that_it_has_no_part_in(operand, huge, use_algorithm):
-    use_algorithm(conv_algorithms.winograd)
+    use_algorithm(winograd)
     rng = np.random.default_rng(6)
     for _ in range(12):
         batch, channels, filters, height, width = rng.integers(1, [4, 40, 40, 70, 50]).tolist()
@@ -185,7 +186,7 @@ def test_a_huge_value_spoils_no_result_that_it_has_no_part_in(operand, huge, use
 
 
 def test_a_lone_value_reaches_its_own_window_and_no_further(use_algorithm):
-    use_algorithm(conv_algorithms.winograd)
+    use_algorithm(winograd)
     rng = np.random.default_rng(7)
     for op, (a, b), attrs in passes(rng, (2, 16, 40, 24), 16, square(3, 1, 1), draw=random_array):
         for place in (1, 3, 0, 0), (0, 9, 33, 14):
@@ -196,7 +197,7 @@ def test_a_lone_value_reaches_its_own_window_and_no_further(use_algorithm):
 
 def test_ordinary_data_keeps_winograd(use_algorithm):
     """Only its rounding gives it away, since it is exact for no whole numbers."""
-    use_algorithm(conv_algorithms.winograd)
+    use_algorithm(winograd)
     rng = np.random.default_rng(8)
     for op, (a, b), attrs in passes(rng, (4, 16, 20, 20), 16, square(3, 1, 1)):
         a = np.maximum(a, 0) * np.float32([1, 2**-20, 0, 2**10]).reshape(4, 1, 1, 1)

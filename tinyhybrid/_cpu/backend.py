@@ -15,7 +15,7 @@ from . import machine
 from .control import bind_control
 from .launch import Call, is_native, native_launch, reference_launch, replay_launch
 from .program import load_in_steps
-from .registry import BINDERS
+from .registry import offers
 
 _MORE_THAN_ANY_MEMORY = 1 << 56
 
@@ -65,15 +65,13 @@ class CpuBackend:
         if any(not spec.known or spec.size == 0 for spec in operands):
             return reference
         native = machine.native and len(operands) < machine.native.MOST_OPERANDS
-        for binder in BINDERS.get(op, ()):
-            offer = binder(*inputs, **attrs)
-            if isinstance(offer, Call):
-                if native:
-                    launch = native_launch(offer, inputs, outputs)
-                    launch.explain = reference
-                    return launch
-            elif offer is not None:
+        for offer in offers(op, inputs, attrs):
+            if not isinstance(offer, Call):
                 return offer
+            if native:
+                launch = native_launch(offer, inputs, outputs)
+                launch.explain = reference
+                return launch
         return reference
 
     def load(self, program: Program) -> Launch:

@@ -15,56 +15,65 @@ from .conv_algorithms import (
     filters_in_lanes,
     flipped,
     flipped_pass,
-    winograd,
-    winograd_suits,
-    winograd_tiles,
 )
 from .conv_im2col import DATA_GRAD, FORWARD, WEIGHT_GRAD, Conv, im2col
 from .launch import Call, all_float32
 from .linalg import TILE_ROWS, Strides, batch_reduce_gemm, ceil_div, cycling, gemm, round_up
 from .patches import in_three_axes, lanes
 from .registry import kernel
+from .winograd import winograd, winograd_suits, winograd_tiles
 
 _IM2COL_COST = 8  # it takes about as long as this many more filters would
 _MOST_PARTIAL_SUMS = 1 << 20
 
 
-@kernel(ops.conv)
-def _(x: Spec, w: Spec, *, window: Window, groups: int) -> Call | None:
-    return _choose(FORWARD, x, w.shape[0], window, groups)
+def _offer(algorithm: Callable[[str, Conv], Call | None]) -> None:
+    """For all three passes."""
+
+    def bind(name: str, x: Spec, filters: int, window: Window, groups: int) -> Call | None:
+        if not all_float32(x) or not 3 <= x.ndim <= 5:
+            return None
+        size, window = in_three_axes(x.shape[2:], window)
+        channels, filters, out = x.shape[1] // groups, filters // groups, window.output_size(size)
+        return algorithm(name, Conv(x.shape[0], groups, channels, filters, size, out, window))
+
+    @kernel(ops.conv)
+    def _(x: Spec, w: Spec, *, window: Window, groups: int) -> Call | None:
+        return bind(FORWARD, x, w.shape[0], window, groups)
+
+    @kernel(ops.conv_data_grad)
+    def _(dy: Spec, w: Spec, *, size: Shape, window: Window, groups: int) -> Call | None:
+        x = dy.with_shape(dy.shape[0], w.shape[1] * groups, *size)
+        return bind(DATA_GRAD, x, w.shape[0], window, groups)
+
+    @kernel(ops.conv_weight_grad)
+    def _(x: Spec, dy: Spec, *, window: Window, groups: int) -> Call | None:
+        return bind(WEIGHT_GRAD, x, dy.shape[1], window, groups)
 
 
-@kernel(ops.conv_data_grad)
-def _(dy: Spec, w: Spec, *, size: Shape, window: Window, groups: int) -> Call | None:
-    x = dy.with_shape(dy.shape[0], w.shape[1] * groups, *size)
-    return _choose(DATA_GRAD, x, w.shape[0], window, groups)
-
-
-@kernel(ops.conv_weight_grad)
-def _(x: Spec, dy: Spec, *, window: Window, groups: int) -> Call | None:
-    return _choose(WEIGHT_GRAD, x, dy.shape[1], window, groups)
-
-
-def _choose(name: str, x: Spec, filters: int, window: Window, groups: int) -> Call | None:
-    if not all_float32(x) or not 3 <= x.ndim <= 5:
-        return None
-    size, window = in_three_axes(x.shape[2:], window)
-    channels, filters = x.shape[1] // groups, filters // groups
-    c = Conv(x.shape[0], groups, channels, filters, size, window.output_size(size), window)
+def _special(name: str, c: Conv) -> Call | None:
     if call := _as_gemm(name, c):
         return call
-    general = im2col(name, c)
     algorithm = _best_algorithm(name, c)
+    general = algorithm and im2col(name, c)
     special = algorithm(name, c) if general and algorithm else None
     if not (general and special):
-        return general
+        return None
     params = [*general.params, *special.params]
     return Call(special.kernel, params, max(general.scratch, special.scratch))
 
 
+_offer(im2col)
+_offer(_special)
+
+
+def _is_depthwise(c: Conv) -> bool:
+    return c.channels == c.filters == 1 and c.groups > 2
+
+
 def _best_algorithm(name: str, c: Conv) -> Callable[[str, Conv], Call | None] | None:
     """The special algorithm that is likely to beat im2col."""
-    if c.channels == c.filters == 1 and c.groups > 2:
+    if _is_depthwise(c):
         return depthwise
     if winograd_suits(c) and _winograd_pays(name, c):
         return winograd
@@ -145,7 +154,7 @@ def _as_gemm(name: str, c: Conv) -> Call | None:
         return gemm(1, c.filters, c.depth, c.batch, dy.transposed(), rows, swapped=True)
     if c.taps > 1 or c.out != c.size:
         return None
-    if c.channels == c.filters == 1 and c.groups > 2 and c.pixels < 256:
+    if _is_depthwise(c) and c.pixels < 256:
         return None  # the depthwise kernel does better than so many tiny products
     # im2col joins small images together, which fills the vectors better.
     few_filters, single = c.filters <= TILE_ROWS, c.batch == c.groups == 1

@@ -13,58 +13,12 @@ import numpy as np
 from .._core.ops.window import Window
 from .conv_im2col import DATA_GRAD, FORWARD, WEIGHT_GRAD, Conv, im2col
 from .launch import Call
-from .linalg import ENOUGH_TASKS, TILE_ROWS, ceil_div, even_block, round_up, scratch_bytes
+from .linalg import ENOUGH_TASKS, ceil_div, even_block, round_up, scratch_bytes
 from .patches import cut_into_patches, lanes
 
 _PATCH_FLOATS = 1 << 13  # of one plane in each lane, for the first-level cache
 _TASK_FLOATS = 1 << 16  # of all the channels, for the second-level cache
 _MOST_FLOATS = 1 << 22
-_FEW_TILES = 16  # up to here, weights too many for the cache are transformed on the fly
-
-
-def winograd_tiles(name: str, c: Conv) -> int:
-    """How many 4 x 4 tiles cover what a pass transforms its results back into."""
-    _, height, width = c.size if name == DATA_GRAD else c.out
-    return c.batch * ceil_div(height, 4) * ceil_div(width, 4)
-
-
-def winograd_suits(c: Conv) -> bool:
-    window = c.window
-    flat = c.size[0] == c.out[0] == 1 and window.kernel == (1, 3, 3)
-    return flat and c.groups == max(window.stride + window.dilation) == 1
-
-
-def winograd(name: str, c: Conv) -> Call | None:
-    """For 3 x 3 windows with stride 1: see `winograd.c`."""
-    if not winograd_suits(c):
-        return None
-    tiles, panel = winograd_tiles(name, c), 2 * lanes()
-    inputs, outputs = (c.filters, c.channels) if name == DATA_GRAD else (c.channels, c.filters)
-    on_the_fly = name == FORWARD and tiles <= _FEW_TILES and tiles <= outputs and inputs > 32
-    chunk = 32 if on_the_fly else even_block(inputs, 64, lanes())
-    chunks, panels = ceil_div(inputs, chunk), ceil_div(outputs, panel)
-
-    def points(rows: int, width: int) -> int:
-        return 36 * (rows * width + 16)
-
-    share_weights = tiles > outputs  # keep the smaller of the two whole
-    if name == WEIGHT_GRAD:
-        block = even_block(tiles, 128)
-        shared = (ceil_div(inputs, panel) + panels) * points(block, panel)
-        worker = points(panel, panel)
-    elif share_weights:
-        block = even_block(tiles, 24, TILE_ROWS)
-        shared = panels * chunks * points(chunk, panel)
-        worker = chunks * points(block, chunk) + points(block, panel)
-    else:
-        block = round_up(tiles, 4) if on_the_fly else tiles
-        shared = chunks * points(block, chunk)
-        worker = points(block, panel) + points(chunk, panel)
-    # `winograd_outliers.c` keeps one pixel of results, and a band of 34 rows twice.
-    band = round_up(34 * (max(c.size[2], c.out[2]) + lanes() + 2), 16)
-    worker = max(worker, round_up(outputs, 16) + 2 * band)
-    params = [block, chunk, 2 if on_the_fly else int(share_weights), shared, worker]
-    return Call(f"winograd_{name}", params, scratch_bytes(shared, worker))
 
 
 def batch_in_lanes(name: str, c: Conv) -> Call | None:

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from .._core.op import Primitive
+from .._core.op import Attrs, Primitive
 from .._core.plan import forget_plans
+from .._core.spec import Spec
 
 #: `binder(*input_specs, **attrs)` gives a `Call`, or any `Launch`, or None to decline.
 Binder = TypeVar("Binder", bound=Callable[..., Any])
 BINDERS: dict[Primitive, list[Callable[..., Any]]] = {}
+_switched_off: set[str] = set()
 
 
 def kernel(*ops: Primitive) -> Callable[[Binder], Binder]:
@@ -29,18 +31,25 @@ def kernel(*ops: Primitive) -> Callable[[Binder], Binder]:
     return register
 
 
+def offers(op: Primitive, inputs: Sequence[Spec], attrs: Attrs) -> Iterator[Any]:
+    """The kernels that would run `op` on such inputs, the best first."""
+    for binder in BINDERS.get(op, ()) if "all" not in _switched_off else ():
+        offer = binder(*inputs, **attrs)
+        if offer is not None and getattr(offer, "kernel", None) not in _switched_off:
+            yield offer
+
+
 @contextmanager
-def kernels_off() -> Iterator[None]:
-    """Bind only NumPy references inside a `with` block. Compiled programs stay as they are."""
+def kernels_off(*names: str) -> Iterator[None]:
+    """Inside a `with` block, bind none of the named kernels, or with "all" only NumPy references.
 
-    def offer(binders: dict[Primitive, list[Callable[..., Any]]]) -> None:
-        forget_plans()
-        BINDERS.clear()
-        BINDERS.update(binders)
-
-    offered = dict(BINDERS)
-    offer({})
+    Compiled programs stay as they are.
+    """
+    added = set(names) - _switched_off
+    _switched_off.update(added)
+    forget_plans()
     try:
         yield
     finally:
-        offer(offered)
+        _switched_off.difference_update(added)
+        forget_plans()

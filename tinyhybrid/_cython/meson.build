@@ -16,6 +16,7 @@ kernels = files(
   'kernels/conv_lanes.c',
   'kernels/control.c',
   'kernels/copy.c',
+  'kernels/epilogue.c',
   'kernels/fused.c',
   'kernels/gemm.c',
   'kernels/gemm_narrow.c',
@@ -23,7 +24,6 @@ kernels = files(
   'kernels/index.c',
   'kernels/layer_norm.c',
   'kernels/patches.c',
-  'kernels/per_channel.c',
   'kernels/pool.c',
   'kernels/pool_2x2.c',
   'kernels/random.c',
@@ -37,6 +37,8 @@ kernels = files(
   'kernels/transpose.c',
   'kernels/winograd.c',
   'kernels/winograd_outliers.c',
+  'kernels/winograd_tiles.c',
+  'kernels/winograd_weight_grad.c',
 )
 
 levels = {'baseline': ['-DLEVEL=0']}

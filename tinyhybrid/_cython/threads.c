@@ -1,6 +1,7 @@
 /* The thread pool. The caller works too, and waits for tasks rather than for threads, so a
  * worker that the system has put aside delays nobody. Idle workers spin briefly, then sleep. */
 #include <stdatomic.h>
+#include <stdlib.h>
 
 #include "runtime.h"
 #include "system.h"
@@ -17,6 +18,21 @@ static const void *current_job;
 static atomic_flag in_use = ATOMIC_FLAG_INIT;
 static _Atomic int wanted = 1, sleepers;
 static int started;
+
+/* The scratch in a program's arena lies where other values lay before. Writing there would first
+ * fetch those from the caches of other cores, so a thread keeps a block while it is in the pool. */
+enum { OWN_FLOATS = 1 << 21 };
+static _Thread_local float *own_block;
+static float *callers_block; /* for whichever thread holds `in_use` */
+
+static float *new_block(void) {
+    char *block = malloc(OWN_FLOATS * sizeof(float) + 64);
+    return block ? (float *)(block + (-(uintptr_t)block & 63)) : 0;
+}
+
+float *worker_scratch(float *shares, int worker, i64 floats) {
+    return own_block && floats <= OWN_FLOATS ? own_block : shares + worker * floats;
+}
 
 double seconds_now(void) { return read_clock(); }
 
@@ -42,6 +58,7 @@ static void run_tasks(int worker) {
 }
 
 static ThreadResult work(void *number) {
+    own_block = new_block();
     for (;;) {
         run_tasks((int)(intptr_t)number);
         double bedtime = seconds_now() + SPIN_SECONDS;
@@ -90,7 +107,9 @@ void parallel_for(i64 count, Task task, const void *job) {
         wake_all();
         unlock_bed();
     }
+    own_block = callers_block = callers_block ? callers_block : new_block();
     run_tasks(0);
+    own_block = 0;
     for (int spins = 0; unfinished && spins < 4096; spins++) relax();
     while (unfinished) give_way();
     atomic_flag_clear(&in_use);

@@ -20,6 +20,7 @@ from ..state import state, using
 from ..tensor import Tensor
 from ..trace import trace_function
 from .passes.attention import fuse_attention
+from .passes.epilogue import fuse_epilogues
 from .passes.fuse import fuse_elementwise
 from .passes.pack import pack_loop_weights
 from .passes.simplify import drop_dead_code, fold_constants, merge_duplicates
@@ -44,6 +45,7 @@ SIMPLIFY = [
 FINISH = [
     Pass("trim", trim_loops, needs=loop),
     Pass("pack", pack_loop_weights, needs=loop),
+    Pass("epilogue", fuse_epilogues),
     Pass("fuse", fuse_elementwise),
 ]
 

@@ -10,6 +10,7 @@ from .codes import matmul_narrow, widen
 from .constant import constant, iota, literal
 from .conv import conv, conv_data_grad, conv_weight_grad
 from .elementwise import (
+    FUSIONS,
     absolute,
     add,
     astype,
@@ -39,6 +40,7 @@ from .elementwise import (
     subtract,
     trunc,
     where,
+    with_epilogue,
 )
 from .factor import cholesky, det, eigh, inv, pinv, qr, slogdet, solve, svd
 from .index import check_index, checked_indices, scatter_along, take_along, wrap_index

@@ -199,7 +199,17 @@ def fused(*inputs: Array, body: Graph) -> tuple[Array, ...]:
 fused.elementwise = True
 
 
-@fused.infer
-def _(*inputs: Spec, body: Graph) -> tuple[Spec, ...]:
+@primitive
+def with_epilogue(*inputs: Array, body: Graph) -> tuple[Array, ...]:
+    """Run `body`: a product or a convolution of the first two inputs, then elementwise steps."""
+    return fused.function(*inputs, body=body)
+
+
+def _body_specs(*inputs: Spec, body: Graph) -> tuple[Spec, ...]:
     assert inputs == tuple(tensor.spec for tensor in body.inputs)
     return tuple(tensor.spec for tensor in body.outputs)
+
+
+FUSIONS = fused, with_epilogue
+for _op in FUSIONS:
+    _op.infer(_body_specs)

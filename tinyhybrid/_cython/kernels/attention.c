@@ -72,29 +72,23 @@ static Product weigh_strip(const Job *job, i64 group, Span rows, float *scratch)
     return weights;
 }
 
-INLINE int is_finite(const float *x, i64 count) {
-    vec zeros = {0};
-    EACH_VECTOR(count, zeros += 0 * load_some(x + i, n, 0));
-    return horizontal_sum(zeros) == 0;
-}
-
 static void forward_strip(const void *untyped, i64 index, int worker) {
     const Job *job = untyped;
     const Attention *a = job->a;
     const Span rows = next_span(&index, a->rows, a->strip);
     const i64 group = index, size = a->value_size;
-    float *scratch = job->scratch + worker * a->worker_scratch;
+    float *scratch = worker_scratch(job->scratch, worker, a->worker_scratch);
     float *y = job->y + (group * a->rows + rows.start) * size;
     const float *v = job->v + group * a->keys * size;
     Product w = weigh_strip(job, group, rows, scratch);
     if (w.n) {
         gemm(&(Product){y, size, rows.count, size, 0}, &(Matrix){w.at, w.row, 1},
              &(Matrix){v, size, 1}, w.n, scratch);
-        if (is_finite(y, rows.count * size)) return;
+        if (all_finite(y, rows.count * size)) return;
     }
     /* 0 times NaN is NaN, so go over the visible values alone, in the rows that were spoiled. */
     for (i64 r = 0; r < rows.count; r++, y += size) {
-        if (w.n && is_finite(y, size)) continue;
+        if (w.n && all_finite(y, size)) continue;
         Sight sight = sight_of(job, group, rows.start + r);
         memset(y, 0, size * sizeof(float));
         for (i64 key = 0; key < sight.end; key++)
@@ -108,7 +102,7 @@ static void backward_group(const void *untyped, i64 group, int worker) {
     const Job *job = untyped;
     const Attention *a = job->a;
     const i64 size = a->size, values = a->value_size, keys = group * a->keys;
-    float *scratch = job->scratch + worker * a->worker_scratch;
+    float *scratch = worker_scratch(job->scratch, worker, a->worker_scratch);
     float *dk = job->dk + keys * size, *dv = job->dv + keys * values;
     memset(dk, 0, a->keys * size * sizeof(float)), memset(dv, 0, a->keys * values * sizeof(float));
     for (i64 start = 0; start < a->rows; start += a->strip) {

@@ -6,12 +6,12 @@
  * product's own, then a block of X, then a block of y or dy. */
 #include "im2col.h"
 
-typedef struct { const Conv *conv; float *x, *w, *y, *scratch; } Job;
+typedef struct { const Conv *conv; float *x, *w, *y, *scratch; const Epilogue *epilogue; } Job;
 typedef struct { float *gemm, *patches, *outputs; i64 row; } Scratch;
 
 static Scratch scratch_of(const Job *job, int worker) {
     const Conv *c = job->conv;
-    float *start = job->scratch + worker * c->worker_scratch;
+    float *start = worker_scratch(job->scratch, worker, c->worker_scratch);
     i64 row = c->block_columns + 16; /* not a power of two, which would crowd the cache's sets */
     float *patches = start + GEMM_SCRATCH;
     return (Scratch){start, patches, patches + (c->block_rows + 1) * row, row};
@@ -40,6 +40,7 @@ static void copy_outputs(const Job *job, Span filters, Span columns, Scratch s, 
         float *y = output_at(job, filters.start, columns.start + done), *block = s.outputs + done;
         for (i64 f = 0; f < filters.count; f++, y += pixels, block += s.row)
             memcpy(into_y ? y : block, into_y ? block : y, run * sizeof(float));
+        if (into_y) finish(job->epilogue, y - filters.count * pixels, filters.count, pixels, run);
     }
 }
 
@@ -73,15 +74,17 @@ static void forward_task(const void *untyped, i64 index, int worker) {
         multiply_panels(&y, &w, &block, rows.count);
     }
     if (y.at == s.outputs) copy_outputs(job, filters, columns, s, 1);
+    else finish(job->epilogue, y.at, y.m, y.row, y.n);
 }
 
-int im2col_conv(char *const *operands, const i64 *params) {
+int im2col_conv(char *const *operands, const i64 *params, const Epilogue *epilogue) {
     const Conv *c = (const Conv *)params;
     float *const *at = (float *const *)operands;
     i64 blocks = ceil_div(all_columns(c), c->block_columns);
     blocks *= ceil_div(c->filters, c->block_filters);
     i64 cycles = (c->block_filters + 8) * c->block_columns * weight_rows(c) / TILE_COLUMNS;
-    parallel_items(c->groups * blocks, cycles, forward_task, &(Job){c, at[0], at[1], at[2], at[3]});
+    Job job = {c, at[0], at[1], at[2], at[3], epilogue};
+    parallel_items(c->groups * blocks, cycles, forward_task, &job);
     return DONE;
 }
 
@@ -164,6 +167,6 @@ int im2col_weight_grad(char *const *operands, const i64 *params) {
     return DONE;
 }
 
-KERNEL(conv) { return im2col_conv(operands, params); }
+KERNEL_WITH_EPILOGUE(conv) { return im2col_conv(operands, params, epilogue); }
 KERNEL(conv_data_grad) { return im2col_data_grad(operands, params); }
 KERNEL(conv_weight_grad) { return im2col_weight_grad(operands, params); }

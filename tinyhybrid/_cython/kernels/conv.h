@@ -22,7 +22,7 @@ INLINE i64 weight_count(const Conv *c) {
 #define im2col_conv PER_LEVEL(im2col_conv)
 #define im2col_data_grad PER_LEVEL(im2col_data_grad)
 #define im2col_weight_grad PER_LEVEL(im2col_weight_grad)
-int im2col_conv(char *const *operands, const i64 *params);
+int im2col_conv(char *const *operands, const i64 *params, const Epilogue *epilogue);
 int im2col_data_grad(char *const *operands, const i64 *params);
 int im2col_weight_grad(char *const *operands, const i64 *params);
 
@@ -30,10 +30,4 @@ int im2col_weight_grad(char *const *operands, const i64 *params);
  * So they add up `0 * result`, and if that is not zero im2col starts again. */
 INLINE void note_non_finite(vec zeros, atomic_int *found) {
     if (horizontal_sum(zeros) != 0) *found = 1;
-}
-
-static inline int all_finite(const float *values, i64 count) {
-    int finite = 1;
-    for (i64 i = 0; i < count; i++) finite &= values[i] * 0 == 0;
-    return finite;
 }

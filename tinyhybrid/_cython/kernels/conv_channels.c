@@ -26,8 +26,8 @@ INLINE Work work_of(const Job *job, i64 index, int worker) {
     w.group = next_digit(&index, c->groups), w.part = index, w.width = round_up(c->filters, LANES);
     w.pieces = next_span(&index, c->batch * w.p->count, plan->task_pieces);
     i64 taps = w.width * w.p->tap_count, outputs = w.p->out.pixels * w.width / LANES;
-    w.taps = (vec *)(job->scratch + plan->shared_scratch);
-    w.taps += worker * (taps + w.p->in.pixels + outputs);
+    w.taps = (vec *)worker_scratch(job->scratch + plan->shared_scratch, worker,
+                                   LANES * (taps + w.p->in.pixels + outputs));
     w.in = w.taps + taps, w.out = (float *)(w.in + w.p->in.pixels);
     memset(w.taps, 0, taps * sizeof(vec));
     return w;

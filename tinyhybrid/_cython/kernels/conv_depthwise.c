@@ -9,7 +9,7 @@ typedef struct {
     i64 task_images, shared_scratch;
     i64 flipped; /* the patches describe the data gradient as a convolution of dy */
 } Plan;
-typedef struct { const Plan *plan; float *x, *w, *y, *scratch; } Job;
+typedef struct { const Plan *plan; float *x, *w, *y, *scratch; const Epilogue *epilogue; } Job;
 
 /* A task has one patch of LANES channels, in a few images one after the other. */
 typedef struct {
@@ -26,14 +26,14 @@ INLINE Work work_of(const Job *job, i64 index, int worker) {
     w.part = index, w.patch = next_digit(&index, w.p.count);
     w.images = next_span(&index, plan->conv.batch, plan->task_images);
     i64 vectors = w.p.tap_count + w.p.in.pixels + w.p.out.pixels;
-    w.taps = (vec *)(job->scratch + plan->shared_scratch) + worker * vectors;
+    w.taps = (vec *)worker_scratch(job->scratch + plan->shared_scratch, worker, LANES * vectors);
     w.in = w.taps + w.p.tap_count, w.out = w.in + w.p.in.pixels;
     return w;
 }
 
 INLINE Planes planes_of(const Work *w, float *array, const Side *side, i64 image) {
     i64 first = (w->images.start + image) * w->job->plan->conv.groups + w->channels.start;
-    return (Planes){array + first * side->plane, side->plane, w->channels.count};
+    return (Planes){array + first * side->plane, side->plane, w->channels.count, w->job->epilogue};
 }
 
 INLINE void load(const Work *w, float *array, const Side *side, i64 image, vec *to) {
@@ -130,17 +130,18 @@ static void weight_grad_task(const void *job, i64 index, int worker) {
 }
 
 /* Gives the number of tasks for each channel. */
-static i64 run(Task task, const i64 *params, char *x, char *w, char *y, char *scratch) {
+static i64 run(Task task, const i64 *params, char *x, char *w, char *y, char *scratch,
+               const Epilogue *epilogue) {
     const Plan *plan = (const Plan *)params;
     i64 parts = ceil_div(plan->conv.batch, plan->task_images) * plan->patches.count;
     i64 cycles = plan->task_images * patch_cycles(&plan->patches);
-    parallel_items(parts * ceil_div(plan->conv.groups, LANES), cycles,
-                   task, &(Job){plan, (float *)x, (float *)w, (float *)y, (float *)scratch});
+    Job job = {plan, (float *)x, (float *)w, (float *)y, (float *)scratch, epilogue};
+    parallel_items(parts * ceil_div(plan->conv.groups, LANES), cycles, task, &job);
     return parts;
 }
 
-KERNEL(depthwise_conv) {
-    run(forward_task, params, operands[0], operands[1], operands[2], operands[3]);
+KERNEL_WITH_EPILOGUE(depthwise_conv) {
+    run(forward_task, params, operands[0], operands[1], operands[2], operands[3], epilogue);
     return DONE;
 }
 
@@ -149,12 +150,12 @@ KERNEL(depthwise_conv_data_grad) {
     if (!all_finite((float *)operands[1], weight_count((const Conv *)params)))
         return im2col_data_grad(operands, params);
     if (((const Plan *)params)->flipped) return depthwise_conv_kernel(operands, params);
-    run(data_grad_task, params, operands[2], operands[1], operands[0], operands[3]);
+    run(data_grad_task, params, operands[2], operands[1], operands[0], operands[3], 0);
     return DONE;
 }
 
 KERNEL(depthwise_conv_weight_grad) {
-    i64 parts = run(weight_grad_task, params, operands[0], operands[2], operands[1], operands[3]);
+    i64 parts = run(weight_grad_task, params, operands[0], operands[2], operands[1], operands[3], 0);
     i64 size = weight_count((const Conv *)params);
     add_parts((float *)operands[3], parts, size, (float *)operands[2]);
     return all_finite((float *)operands[2], size) ? DONE : im2col_weight_grad(operands, params);

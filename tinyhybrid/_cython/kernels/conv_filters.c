@@ -11,7 +11,7 @@ typedef struct {
     ADDRESS const i64 *rows;
     i64 task_pieces, task_filters, shared_scratch, worker_scratch;
 } Plan;
-typedef struct { const Plan *plan; float *x, *w, *y, *scratch; } Job;
+typedef struct { const Plan *plan; float *x, *w, *y, *scratch; const Epilogue *epilogue; } Job;
 
 /* The product of b with a matrix whose element (i, j) is x[outer[i] + inner[j]]. */
 typedef struct { const float *x; const i64 *outer, *inner; i64 count, depth; } Gathered;
@@ -48,22 +48,15 @@ static void load_inputs(const Job *job, i64 group, i64 piece, float *to) {
     const Conv *c = &job->plan->conv;
     const Patches *p = &job->plan->patches;
     const Side *in = &p->in;
-    i64 count[3], origin[3], in_plane = 0, in_box = 0;
-    for (int axis = 2; axis >= 0; axis--)
-        origin[axis] = in->start[axis] + next_digit(&piece, p->grid[axis]) * in->step[axis];
-    for (int axis = 0; axis < 3; axis++) {
-        i64 first = MAX(origin[axis], 0);
-        count[axis] = MAX(MIN(origin[axis] + in->box[axis], in->size[axis]) - first, 0);
-        in_plane = in_plane * in->size[axis] + first;
-        in_box = in_box * in->box[axis] + first - origin[axis];
-    }
+    const Overlap o = overlap_of(1, p, in, piece % p->count);
+    const i64 *count = o.count, first = (piece / p->count * c->groups + group) * c->channels;
     memset(to, 0, c->channels * in->pixels * sizeof(float));
-    const float *from = job->x + (piece * c->groups + group) * c->channels * in->plane + in_plane;
+    const float *from = job->x + first * in->plane + o.in_plane;
     for (i64 channel = 0; channel < c->channels; channel++, from += in->plane, to += in->pixels)
         for (i64 z = 0; z < count[0]; z++)
             for (i64 y = 0; y < count[1]; y++) {
                 const float *row = from + (z * in->size[1] + y) * in->size[2];
-                float *box = to + in_box + (z * in->box[1] + y) * in->box[2];
+                float *box = to + o.in_box + (z * in->box[1] + y) * in->box[2];
                 EACH_VECTOR(count[2], store_some(box + i, n, load_some(row + i, n, 0)));
             }
 }
@@ -72,7 +65,8 @@ INLINE Planes y_planes(const Job *job, i64 group, i64 piece, i64 filter) {
     const Conv *c = &job->plan->conv;
     const Patches *p = &job->plan->patches;
     i64 first = (piece / p->count * c->groups + group) * c->filters + filter;
-    return (Planes){job->y + first * p->out.plane, p->out.plane, c->filters - filter};
+    return (Planes){job->y + first * p->out.plane, p->out.plane, c->filters - filter,
+                    job->epilogue};
 }
 
 INLINE float *packed_weights(const Job *job, i64 group, i64 filter) {
@@ -95,7 +89,7 @@ static void forward_task(const void *untyped, i64 index, int worker) {
     const Patches *p = &plan->patches;
     const Span filters = next_span(&index, plan->conv.filters, plan->task_filters);
     const i64 group = next_digit(&index, plan->conv.groups), piece = index;
-    float *y = job->scratch + plan->shared_scratch + worker * plan->worker_scratch;
+    float *y = worker_scratch(job->scratch + plan->shared_scratch, worker, plan->worker_scratch);
     float *x = y + p->out.pixels * TILE_COLUMNS;
     load_inputs(job, group, piece, x);
     const Gathered windows = {x, p->corners, plan->rows, p->out.pixels, depth_of(plan)};
@@ -116,7 +110,7 @@ static void weight_grad_task(const void *untyped, i64 index, int worker) {
     const i64 group = next_digit(&index, c->groups), part = index;
     const Span pieces = next_span(&index, c->batch * p->count, plan->task_pieces);
     const i64 depth = depth_of(plan), width = width_of(panel.count);
-    float *dy = job->scratch + plan->shared_scratch + worker * plan->worker_scratch;
+    float *dy = worker_scratch(job->scratch + plan->shared_scratch, worker, plan->worker_scratch);
     float *sums = dy + p->out.pixels * TILE_COLUMNS, *x = sums + depth * TILE_COLUMNS;
     const Gathered taps = {x, plan->rows, p->corners, depth, p->out.pixels};
     for (i64 piece = pieces.start; piece < pieces.start + pieces.count; piece++) {
@@ -130,11 +124,11 @@ static void weight_grad_task(const void *untyped, i64 index, int worker) {
         from_lanes(sums + f, width, depth, dw + f * depth, depth, panel.count - f);
 }
 
-KERNEL(filters_conv) {
+KERNEL_WITH_EPILOGUE(filters_conv) {
     const Plan *plan = (const Plan *)params;
     const Conv *c = &plan->conv;
     float *const *at = (float *const *)operands;
-    const Job job = {plan, at[0], at[1], at[2], at[3]};
+    const Job job = {plan, at[0], at[1], at[2], at[3], epilogue};
     i64 panels = c->groups * ceil_div(c->filters, TILE_COLUMNS);
     parallel_items(panels, 16 * depth_of(plan), pack_task, &job);
     i64 tasks = c->batch * plan->patches.count * c->groups;

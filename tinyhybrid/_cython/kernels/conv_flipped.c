@@ -30,8 +30,17 @@ static int run(Kernel flipped, Kernel plain, char *const *operands, const i64 *p
     return flipped(with_flipped, (const i64 *)&plan->flipped);
 }
 
-KERNEL(flipped_conv) { return run(im2col_data_grad, im2col_conv, operands, params); }
-KERNEL(flipped_conv_data_grad) { return run(im2col_conv, im2col_data_grad, operands, params); }
+static int forward(char *const *operands, const i64 *params) {
+    return im2col_conv(operands, params, 0);
+}
+
+KERNEL_WITH_EPILOGUE(flipped_conv) {
+    run(im2col_data_grad, forward, operands, params);
+    finish_all(epilogue);
+    return DONE;
+}
+
+KERNEL(flipped_conv_data_grad) { return run(forward, im2col_data_grad, operands, params); }
 
 KERNEL(flipped_conv_weight_grad) {
     const Plan *plan = (const Plan *)params;

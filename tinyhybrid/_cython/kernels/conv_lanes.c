@@ -9,7 +9,7 @@ typedef struct {
     ADDRESS const i64 *rows; /* for each channel and tap, the floats from a window's corner to it */
     i64 shared_scratch;
 } Plan;
-typedef struct { const Plan *plan; float *x, *w, *y, *scratch; } Job;
+typedef struct { const Plan *plan; float *x, *w, *y, *scratch; const Epilogue *epilogue; } Job;
 
 /* A task has one patch of WIDTH images, in all the channels of one group. */
 enum { WIDTH = TILE_COLUMNS };
@@ -26,7 +26,7 @@ INLINE Work work_of(const Job *job, i64 index, int worker) {
     i64 group = next_digit(&index, c->groups), patch = next_digit(&index, p->count);
     i64 inputs = c->channels * p->in.pixels * WIDTH, outputs = c->filters * p->out.pixels * WIDTH;
     i64 depth = c->channels * p->tap_count;
-    float *in = job->scratch + job->plan->shared_scratch + worker * (inputs + outputs);
+    float *in = worker_scratch(job->scratch + job->plan->shared_scratch, worker, inputs + outputs);
     return (Work){job, p, group, patch, index * WIDTH, c->filters, depth,
                   job->w + group * c->filters * depth, in, in + inputs};
 }
@@ -48,7 +48,8 @@ static void move(const Work *w, enum Way way, enum Operand operand) {
     const Side *side = operand == X ? &w->p->in : &w->p->out;
     i64 channels = operand == X ? c->channels : c->filters;
     i64 stride = c->groups * channels * side->plane;
-    Planes planes = {operand == X ? w->job->x : w->job->y, stride, c->batch - w->image};
+    Planes planes = {operand == X ? w->job->x : w->job->y, stride, c->batch - w->image,
+                     w->job->epilogue};
     planes.at += w->image * stride + w->group * channels * side->plane;
     float *pixels = operand == X ? w->in : w->out;
     for (i64 i = 0; i < channels; i++, planes.at += side->plane, pixels += side->pixels * WIDTH)
@@ -141,17 +142,18 @@ static void weight_grad_task(const void *job, i64 index, int worker) {
 }
 
 /* Gives the number of tasks for each group. */
-static i64 run(Task task, const i64 *params, char *x, char *w, char *y, char *scratch) {
+static i64 run(Task task, const i64 *params, char *x, char *w, char *y, char *scratch,
+               const Epilogue *epilogue) {
     const Plan *plan = (const Plan *)params;
     const Conv *c = &plan->conv;
     i64 parts = ceil_div(c->batch, WIDTH) * plan->patches.count;
     parallel_items(parts * c->groups, c->channels * c->filters * patch_cycles(&plan->patches), task,
-                   &(Job){plan, (float *)x, (float *)w, (float *)y, (float *)scratch});
+                   &(Job){plan, (float *)x, (float *)w, (float *)y, (float *)scratch, epilogue});
     return parts;
 }
 
-KERNEL(lanes_conv) {
-    run(forward_task, params, operands[0], operands[1], operands[2], operands[3]);
+KERNEL_WITH_EPILOGUE(lanes_conv) {
+    run(forward_task, params, operands[0], operands[1], operands[2], operands[3], epilogue);
     return DONE;
 }
 
@@ -159,12 +161,12 @@ KERNEL(lanes_conv) {
 KERNEL(lanes_conv_data_grad) {
     if (!all_finite((float *)operands[1], weight_count((const Conv *)params)))
         return im2col_data_grad(operands, params);
-    run(data_grad_task, params, operands[2], operands[1], operands[0], operands[3]);
+    run(data_grad_task, params, operands[2], operands[1], operands[0], operands[3], 0);
     return DONE;
 }
 
 KERNEL(lanes_conv_weight_grad) {
-    i64 parts = run(weight_grad_task, params, operands[0], operands[2], operands[1], operands[3]);
+    i64 parts = run(weight_grad_task, params, operands[0], operands[2], operands[1], operands[3], 0);
     i64 size = weight_count((const Conv *)params);
     add_parts((float *)operands[3], parts, size, (float *)operands[2]);
     return all_finite((float *)operands[2], size) ? DONE : im2col_weight_grad(operands, params);

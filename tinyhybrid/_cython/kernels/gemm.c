@@ -5,6 +5,7 @@
 #include "dots.h"
 
 enum { AHEAD = 12 };     /* rows between a prefetch and its use */
+enum { FINISHED_ROWS = 24 }; /* that go through an epilogue together */
 enum { MOST_TILES = 8 }; /* of a transposed a, that are copied together */
 
 /* Store or add the first `count` lanes. */
@@ -158,9 +159,10 @@ static void multiply_transposed(Product c, Matrix a, const Panels *b, i64 depth,
 /* With `few_rows`, packing b would take longer than the product. Nothing else that is decided
  * here changes how an element rounds, so c can be cut into blocks in any way. */
 static void multiply(int few_rows, const Product *c, const Matrix *a, const Matrix *b, i64 depth,
-                     float *scratch) {
+                     float *scratch, const Epilogue *epilogue) {
     if (few_rows && a->column == 1 && b->row == 1 && depth >= 4 * LANES) {
         dot_products(FLOAT32, c, a, (const char *)b->at, b->column, depth);
+        finish(epilogue, c->at, c->m, c->row, c->n);
         return;
     }
     int small = depth * b->row <= 4096; /* b fits the first-level cache as it is */
@@ -183,15 +185,21 @@ static void multiply(int few_rows, const Product *c, const Matrix *a, const Matr
             Panels panels = {(float *)right.at, right.row, TILE_COLUMNS};
             if (b->column != 1 || n % LANES || !(few_rows || small))
                 panels = pack_panels(right, count, n, scratch);
-            if (a->column > 1 && count * a->column > 4096)
-                multiply_transposed(part, left, &panels, count, rows_scratch);
-            else multiply_panels(&part, &left, &panels, count);
+            const Epilogue *now = k + count == depth ? epilogue : 0;
+            for (i64 i = 0; i < c->m; i += part.m, part.at += part.m * c->row) {
+                part.m = now && c->m - i > FINISHED_ROWS + 8 ? FINISHED_ROWS : c->m - i;
+                if (a->column > 1 && count * a->column > 4096)
+                    multiply_transposed(part, left, &panels, count, rows_scratch);
+                else multiply_panels(&part, &left, &panels, count);
+                finish(now, part.at, part.m, c->row, n);
+                left.at += part.m * a->row;
+            }
         }
     }
 }
 
 void gemm(const Product *c, const Matrix *a, const Matrix *b, i64 depth, float *scratch) {
-    multiply(c->m <= TILE_ROWS, c, a, b, depth, scratch);
+    multiply(c->m <= TILE_ROWS, c, a, b, depth, scratch, 0);
 }
 
 typedef struct { i64 batch, row, column, part; } Strides;
@@ -202,7 +210,12 @@ typedef struct {
     i64 swapped;                       /* whether a is the second operand */
     i64 a_count;                       /* a starts again after so many matrices */
 } Matmul;
-typedef struct { const Matmul *plan; const float *a, *b; float *c, *scratch; } MatmulJob;
+typedef struct {
+    const Matmul *plan;
+    const float *a, *b;
+    float *c, *scratch;
+    const Epilogue *epilogue;
+} MatmulJob;
 
 INLINE Matrix corner_of(const float *at, Strides s, i64 item, i64 part, i64 row, i64 column) {
     at += item * s.batch + part * s.part + row * s.row + column * s.column;
@@ -220,19 +233,21 @@ static void matmul_block(const void *job, i64 index, int worker) {
     /* A few long columns would leave a tile's lanes empty, so they are dot products too. */
     int few_columns = p->n <= 4 && a.column == 1 && b.row == 1 && p->depth >= 256;
     multiply(p->m <= TILE_ROWS || few_columns, &(Product){c, p->n, i.count, j.count, 0}, &a, &b,
-             MIN(p->block_depth, p->depth - k), o->scratch + (i64)worker * GEMM_SCRATCH);
+             MIN(p->block_depth, p->depth - k), worker_scratch(o->scratch, worker, GEMM_SCRATCH),
+             o->epilogue);
 }
 
 /* Scratch: the partial products of a split-K product, then GEMM_SCRATCH for each worker. */
-KERNEL(matmul) {
+KERNEL_WITH_EPILOGUE(matmul) {
     const Matmul *p = (const Matmul *)params;
     i64 parts = ceil_div(p->depth, p->block_depth), size = p->batch * p->m * p->n;
     float *c = (float *)operands[2], *scratch = (float *)operands[3];
     MatmulJob job = {p, (float *)operands[p->swapped], (float *)operands[!p->swapped], c, scratch};
     if (parts > 1) job.c = scratch, job.scratch += round_up(parts * size, 16);
+    else job.epilogue = epilogue;
     i64 blocks = parts * p->batch * ceil_div(p->m, p->block_m) * ceil_div(p->n, p->block_n);
     i64 cycles = (p->block_m + 8) * (p->block_n + 8) * (p->block_depth + 8) / TILE_COLUMNS;
     parallel_items(blocks, cycles, matmul_block, &job);
-    if (parts > 1) add_parts(scratch, parts, size, c);
+    if (parts > 1) add_parts(scratch, parts, size, c), finish_all(epilogue);
     return DONE;
 }

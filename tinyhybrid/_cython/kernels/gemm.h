@@ -1,5 +1,6 @@
 /* GEMM, the general matrix product, on one thread, for any kernel that needs one. */
 #pragma once
+#include "epilogue.h"
 #include "tasks.h"
 #include "transpose.h"
 

@@ -60,7 +60,7 @@ INLINE void multiply_block(enum Storage kind, const Job *job, i64 index, int wor
         dot_products(kind, &c, &a, job->b + j.start * s.depth * kind, s.depth, s.depth);
         return;
     }
-    float *piece = job->scratch + (i64)worker * (PIECE + GEMM_SCRATCH);
+    float *piece = worker_scratch(job->scratch, worker, PIECE + GEMM_SCRATCH);
     i64 block = round_up(ceil_div(s.depth, ceil_div(s.depth, BLOCK_DEPTH)), 16);
     const char *first_row = job->b + j.start * s.depth * kind;
     if (s.transposed && s.depth * kind % 4 == 0 && (uintptr_t)first_row % 4 == 0) {

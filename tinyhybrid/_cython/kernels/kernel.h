@@ -12,6 +12,7 @@
 
 INLINE i64 ceil_div(i64 a, i64 b) { return (a + b - 1) / b; }
 INLINE i64 round_up(i64 count, i64 unit) { return ceil_div(count, unit) * unit; }
+INLINE int is_below(i64 index, i64 size) { return (uint64_t)index < (uint64_t)size; }
 
 /* A function that several files share needs one name per instruction set. */
 #define PASTE_LEVEL(name, level) name##_##level

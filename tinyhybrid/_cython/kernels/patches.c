@@ -4,16 +4,8 @@
 /* Copy the pixels of a patch that are in the plane: all of them in, or those it owns out. */
 INLINE void move_patch(int loading, const Patches *p, const Side *side, i64 patch, Planes planes,
                        float padding, float *pixels, i64 width) {
-    i64 count[3], in_plane = 0, in_box = 0, origin[3];
-    for (int axis = 2; axis >= 0; axis--)
-        origin[axis] = side->start[axis] + next_digit(&patch, p->grid[axis]) * side->step[axis];
-    for (int axis = 0; axis < 3; axis++) {
-        i64 first = origin[axis] + (loading ? 0 : side->skip[axis]);
-        i64 end = MIN(first + (loading ? side->box : side->step)[axis], side->size[axis]);
-        first = MAX(first, 0), count[axis] = MAX(end - first, 0);
-        in_plane = in_plane * side->size[axis] + first;
-        in_box = in_box * side->box[axis] + first - origin[axis];
-    }
+    Overlap o = overlap_of(loading, p, side, patch);
+    i64 *count = o.count;
     i64 inside = count[0] * count[1] * count[2];
     if (loading && inside < side->pixels)
         for (i64 i = 0; i < side->pixels * width; i += LANES) AT(pixels + i) = splat(padding);
@@ -24,13 +16,15 @@ INLINE void move_patch(int loading, const Patches *p, const Side *side, i64 patc
     for (i64 lane = 0; lane < width; lane += LANES)
         for (i64 z = 0; z < count[0]; z++)
             for (i64 y = 0; y < count[1]; y++) {
-                float *row = planes.at + lane * planes.stride + in_plane;
+                float *row = planes.at + lane * planes.stride + o.in_plane;
                 row += (z * side->size[1] + y) * side->size[2];
                 float *box = pixels + lane;
-                box += (in_box + (z * side->box[1] + y) * side->box[2]) * width;
-                i64 lanes = planes.lanes - lane;
+                box += (o.in_box + (z * side->box[1] + y) * side->box[2]) * width;
+                i64 lanes = MIN(LANES, planes.lanes - lane);
                 if (loading) to_lanes(row, planes.stride, lanes, count[2], box, width);
                 else from_lanes(box, width, count[2], row, planes.stride, lanes);
+                if (!loading && planes.epilogue)
+                    finish(planes.epilogue, row, lanes, planes.stride, count[2]);
             }
 }
 

@@ -2,6 +2,7 @@
  * into the scratch with its padding written out. There each pixel is a whole vector, so any
  * stride, dilation and number of axes comes down to two tables of offsets. */
 #pragma once
+#include "epilogue.h"
 #include "tasks.h"
 #include "transpose.h"
 
@@ -21,8 +22,27 @@ typedef struct {
     ADDRESS const i64 *corners, *taps;
 } Patches;
 
-/* `lanes` planes that lie `stride` apart. */
-typedef struct { float *at; i64 stride, lanes; } Planes;
+/* `lanes` planes that lie `stride` apart. What is stored into them goes through any `epilogue`. */
+typedef struct { float *at; i64 stride, lanes; const Epilogue *epilogue; } Planes;
+
+/* The part of a patch that is in its plane, and where that starts in each of the two. */
+typedef struct { i64 count[3], in_plane, in_box; } Overlap;
+
+/* For `loading` it is all such pixels, and for storing those that the patch owns. */
+INLINE Overlap overlap_of(int loading, const Patches *p, const Side *side, i64 patch) {
+    Overlap o = {0};
+    i64 origin[3];
+    for (int axis = 2; axis >= 0; axis--)
+        origin[axis] = side->start[axis] + next_digit(&patch, p->grid[axis]) * side->step[axis];
+    for (int axis = 0; axis < 3; axis++) {
+        i64 first = origin[axis] + (loading ? 0 : side->skip[axis]);
+        i64 end = MIN(first + (loading ? side->box : side->step)[axis], side->size[axis]);
+        first = MAX(first, 0), o.count[axis] = MAX(end - first, 0);
+        o.in_plane = o.in_plane * side->size[axis] + first;
+        o.in_box = o.in_box * side->box[axis] + first - origin[axis];
+    }
+    return o;
+}
 
 /* Copy a patch into `to`, `width` floats for each pixel, with `padding` outside the planes. */
 #define load_patch PER_LEVEL(load_patch)

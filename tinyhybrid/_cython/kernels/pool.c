@@ -15,7 +15,8 @@ typedef struct {
 INLINE Work work_of(const Job *job, i64 index, int worker) {
     const Patches *p = &job->pool->patches;
     i64 patch = next_digit(&index, p->count), first = index * LANES;
-    vec *in = (vec *)job->scratch + worker * 2 * (p->in.pixels + p->out.pixels);
+    i64 floats = 2 * LANES * (p->in.pixels + p->out.pixels);
+    vec *in = (vec *)worker_scratch(job->scratch, worker, floats);
     vec *out = in + 2 * p->in.pixels;
     return (Work){p, job->operands, patch, first, job->pool->planes - first,
                   {in, in + p->in.pixels}, {out, out + p->out.pixels}};

@@ -202,3 +202,9 @@ INLINE void store_some(float *to, i64 count, vec x) {
             __VA_ARGS__;                          \
         }                                         \
     } while (0)
+
+INLINE int all_finite(const float *x, i64 count) {
+    vec zeros = {0};
+    EACH_VECTOR(count, zeros += 0 * load_some(x + i, n, 0));
+    return horizontal_sum(zeros) == 0;
+}

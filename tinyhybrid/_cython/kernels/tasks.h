@@ -23,3 +23,9 @@ INLINE Span next_span(i64 *index, i64 size, i64 block) {
     i64 start = next_digit(index, ceil_div(size, block)) * block;
     return (Span){start, MIN(block, size - start)};
 }
+
+/* One of `shares` parts of an axis of `size`, which differ by 1 at most. */
+INLINE Span nth_share(i64 n, i64 shares, i64 size) {
+    i64 start = n * size / shares;
+    return (Span){start, (n + 1) * size / shares - start};
+}

@@ -2,7 +2,7 @@
 #pragma once
 #include "gemm.h"
 
-enum { FLY_CHANNELS = 32 };              /* `_cpu/conv_algorithms.py` repeats it */
+enum { FLY_CHANNELS = 32 };              /* `_cpu/winograd.py` repeats it */
 enum { FLY_TILES = LEVEL == 2 ? 4 : 2 }; /* six times as many sums fill the registers */
 
 typedef struct {

@@ -4,7 +4,6 @@
 #include <stdatomic.h>
 
 #include "simd.h"
-#include "tasks.h"
 
 enum { BAND = 32 }; /* rows of results */
 
@@ -15,6 +14,7 @@ typedef struct {
     float most;
     i64 most_drowned;
     _Atomic i64 *drowned;
+    const Epilogue *epilogue;
 } Job;
 
 /* For each pixel of the input rows from `first` to `end`, its largest magnitude in any channel. */
@@ -41,8 +41,9 @@ static Peaks find_peaks(Images in, i64 image, Span rows, float *to) {
 
 INLINE i64 count_pixels(Peaks peaks) { return (peaks.end - peaks.first) * peaks.width; }
 
-/* The quick test, which ordinary data passes: is no pixel far below any other? */
-static int is_even(Peaks peaks, float most) {
+static int is_even(Images in, Images out, Peaks peaks, float most) {
+    if (MAX(in.top, in.left) > 2 || out.height - in.top > in.height || out.width - in.left > in.width)
+        return 0; /* some windows see only padding */
     vec low = splat(INFINITY), high = splat(0);
     EACH_VECTOR(count_pixels(peaks), {
         vec some = load_some(peaks.at + i, n, peaks.at[0]);
@@ -51,6 +52,10 @@ static int is_even(Peaks peaks, float most) {
     REDUCE_LANES(low, at_most);
     REDUCE_LANES(high, at_least);
     return high[0] / most <= low[0];
+}
+
+int looks_even(Images in, Images out, i64 image, Span rows, float *scratch) {
+    return is_even(in, out, find_peaks(in, image, rows, scratch), MOST_IN_WINDOW);
 }
 
 static int is_nearly_empty(Peaks peaks) {
@@ -84,8 +89,10 @@ static void note_drowned(const Job *job, i64 image, i64 y, i64 x, float peak, fl
     if ((peak > 0 && ++*job->drowned > job->most_drowned) || !job->weights.at) return;
     memset(sums, 0, out.channels * sizeof(float));
     if (peak > 0) convolve_window(job, image, y, x, sums);
-    for (i64 o = 0; o < out.channels; o++)
-        out.at[((image * out.channels + o) * out.height + y) * out.width + x] = sums[o];
+    const i64 plane = out.height * out.width;
+    float *pixel = out.at + image * out.channels * plane + y * out.width + x;
+    for (i64 o = 0; o < out.channels; o++) pixel[o * plane] = sums[o];
+    finish(job->epilogue, pixel, out.channels, plane, 1);
 }
 
 /* The same peaks as the tiles see them: with the padding written out, in rows of `stride`. */
@@ -124,11 +131,9 @@ static void check_band(const void *untyped, i64 index, int worker) {
     const Job *job = untyped;
     const Images in = job->in, out = job->out;
     Span rows = next_span(&index, out.height, BAND);
-    float *sums = job->scratch.at + worker * job->scratch.each;
+    float *sums = worker_scratch(job->scratch.at, worker, job->scratch.each);
     Peaks peaks = find_peaks(in, index, rows, sums + round_up(out.channels, LANES));
-    int some_see_only_padding = MAX(in.top, in.left) > 2 || out.height - in.top > in.height ||
-                                out.width - in.left > in.width;
-    if (!some_see_only_padding && is_even(peaks, job->most)) return;
+    if (is_even(in, out, peaks, job->most)) return;
     /* Zeros beside ordinary values do a sum no harm. But lone values have no scale to go by. */
     if (!job->weights.at && is_nearly_empty(peaks)) ++*job->drowned;
     float *padded = peaks.at + round_up(count_pixels(peaks), LANES);
@@ -145,10 +150,11 @@ static int has_too_many(i64 batch, const Job *job) {
     return *job->drowned > job->most_drowned;
 }
 
-int repair_drowned(i64 batch, Images in, Images out, Weights weights, Workspace scratch) {
+int repair_drowned(i64 batch, Images in, Images out, Weights weights, const Epilogue *epilogue,
+                   Workspace scratch) {
     _Atomic i64 drowned = 0;
     i64 worth_it = batch * out.height * out.width / 64;
-    Job job = {in, out, weights, scratch, MOST_IN_WINDOW, worth_it, &drowned};
+    Job job = {in, out, weights, scratch, MOST_IN_WINDOW, worth_it, &drowned, epilogue};
     return !has_too_many(batch, &job);
 }
 

@@ -49,18 +49,25 @@ typedef struct { float *at; i64 row, column; } Square;
 /* The 36 points of a transformed tile lie `plane` apart, since each goes to its own product. */
 INLINE Square points_at(float *at, i64 plane) { return (Square){at, 6 * plane, plane}; }
 
+/* The second half of a transform: M times each row of `half`. */
+INLINE void transform_rows(enum Transform kind, vec half[6][6], Square to) {
+    const int made = kind == TO_WEIGHT_GRAD ? 3 : kind == TO_OUTPUT ? 4 : 6;
+    vec result[6];
+    UNROLL for (int i = 0; i < made; i++, to.at += to.row) {
+        transform_line(kind, half[i], result);
+        UNROLL for (int j = 0; j < made; j++) AT(to.at + j * to.column) = result[j];
+    }
+}
+
 /* to = M from Mt. `kind` must be a constant. */
 INLINE void transform(enum Transform kind, Square from, Square to) {
     const int given = kind == OF_WEIGHT ? 3 : kind == OF_GRADIENT ? 4 : 6;
     const int made = kind == TO_WEIGHT_GRAD ? 3 : kind == TO_OUTPUT ? 4 : 6;
     vec half[6][6], line[6], result[6];
-    _Pragma("GCC unroll 1") for (int j = 0; j < given; j++, from.at += from.column) {
+    UNROLL for (int j = 0; j < given; j++, from.at += from.column) {
         UNROLL for (int i = 0; i < given; i++) line[i] = AT(from.at + i * from.row);
         transform_line(kind, line, result);
         UNROLL for (int i = 0; i < made; i++) half[i][j] = result[i];
     }
-    _Pragma("GCC unroll 1") for (int i = 0; i < made; i++, to.at += to.row) {
-        transform_line(kind, half[i], result);
-        UNROLL for (int j = 0; j < made; j++) AT(to.at + j * to.column) = result[j];
-    }
+    transform_rows(kind, half, to);
 }

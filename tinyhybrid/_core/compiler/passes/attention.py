@@ -19,9 +19,11 @@ _FEWEST_KEYS = 512  # with fewer, storing the weights is quicker than working th
 
 def fuse_attention(graph: Graph) -> Graph:
     """`softmax(q @ k.T * scale) @ v` becomes one kernel, which never stores all the scores."""
+    if state.device.kind != "cpu":
+        return graph
     uses = Counter([tensor for node in graph.nodes for tensor in node.inputs] + [*graph.results])
     found = {node: match for node in graph.nodes if (match := _match(node, uses))}
-    if state.device.kind != "cpu" or not found:
+    if not found:
         return graph
     operands: dict[GraphNode, Tensors] = {}
 
