@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -21,6 +22,11 @@ from .source import TYPE_NAMES, bits_of
 
 _TASK_COST = 160_000  # elements times simple steps, in about 20 microseconds
 _SLOW = {"exp", "expm1", "log", "log1p", "tanh", "sigmoid", "softplus", "erf", "sin", "cos"}
+#: The steps of `chain.h`, by their codes.
+_CHAIN = "call load store add subtract multiply divide maximum minimum negative sqrt relu relu_grad"
+_CODES = {f"{name}_float32": code for code, name in enumerate(f"{_CHAIN} exp tanh sigmoid".split())}
+_CALL, _LOAD, _STORE = range(3)
+_COMMUTATIVE = _CODES["add_float32"], _CODES["multiply_float32"]
 _UINT8 = np.dtype("uint8")
 #: The type in which registers hold each dtype.
 _HELD_AS = {**TYPE_NAMES, BOOL: "float32"}
@@ -31,7 +37,8 @@ class _NoStep(LookupError):
 
 
 class _Step(NamedTuple):
-    function: int
+    code: int
+    function: int  # its address, if the code is _CALL
     result: int
     operands: Sequence[int]
 
@@ -84,24 +91,44 @@ class _Assembler:
 
         cost = self.cost + len(self.steps) + len(self.inputs) + len(outputs)
         registers = max(register.values()) + 1
-        tile = 1024 if registers <= 4 else 256  # all of them should fit in the first-level cache
+        steps = self._linked(register, outputs)
+        tile = 1024 if registers <= 4 else 512 if registers <= 16 else 256  # for the L1 cache
         task_size = tile * max(1, _TASK_COST // cost // tile)
         params = [self.size, task_size, tile, registers, max(item)]
-        params += map(len, (self.numbers, self.inputs, outputs, self.steps))
+        params += map(len, (self.numbers, self.inputs, outputs, steps))
         for value, rest in (*self.numbers.items(), *self.inputs.items()):
             params += register[value], item[value], *rest
         for operand, value in enumerate(outputs, first_operand):
             params += register[value], item[value], operand, made_at[value] >= inputs_done
-        for function, result, operands in self.steps:
-            params += function, register[result], *([register[v] for v in operands] * 3)[:3]
-        return Call("fused", params + self.axes)
+        return Call("fused", params + [number for step in steps for number in step] + self.axes)
+
+    def _linked(self, register: dict[int, int], outputs: Sequence[int]) -> list[tuple[int, ...]]:
+        """The `Step`s of `chain.h`. A result that only the next step reads is never stored."""
+        uses = Counter([*outputs, *[value for step in self.steps for value in step.operands]])
+        linked: list[tuple[int, ...]] = []
+        held = None
+        for code, function, result, operands in self.steps:
+            if code in _COMMUTATIVE and operands[1] == held:
+                operands = operands[::-1]
+            a, b, c = ([register[value] for value in operands] * 3)[:3]
+            if code == _CALL:
+                linked.append((code, function, register[result], a, b, c))
+                held = None
+                continue
+            if operands[0] != held:
+                linked.append((_LOAD, 0, 0, 0, a, 0))
+            elif uses[held] == 1:
+                linked.pop()
+            linked += [(code, 0, 0, 0, b, 0), (_STORE, 0, 0, 0, register[result], 0)]
+            held = result
+        return linked
 
     def _allocate(self, pinned: Sequence[int], last_read: dict[int, int]) -> dict[int, int]:
         """Values in between share registers, so that few tiles have to stay in the cache."""
         register = {value: number for number, value in enumerate(pinned)}
         free: list[int] = []
         count = len(pinned)
-        for at, (_, result, operands) in enumerate(self.steps):
+        for at, (*_, result, operands) in enumerate(self.steps):
             if result not in register:
                 register[result], count = (free.pop(), count) if free else (count, count + 1)
             dying = {register[value] for value in operands if last_read[value] == at}
@@ -116,10 +143,10 @@ class _Assembler:
 
     def _step(self, name: str, dtype: DType, operands: Sequence[int]) -> int:
         try:
-            function = machine.native.kernel_address(name, machine.level)
+            function = 0 if name in _CODES else machine.native.kernel_address(name, machine.level)
         except LookupError:
             raise _NoStep(name) from None
-        self.steps.append(_Step(function, self._value(dtype), operands))
+        self.steps.append(_Step(_CODES.get(name, _CALL), function, self._value(dtype), operands))
         return self.steps[-1].result
 
 

@@ -1,10 +1,11 @@
 /* Elementwise fusion with no compiler at run time. A list of steps runs over one small tile of the
  * arrays after another, so only inputs and outputs touch main memory. Each value has a register
  * that holds one tile. `_cpu/elementwise.py` writes the programs. */
+#include "chain.h"
 #include "ranges.h"
 #include "step.h"
 
-enum { MAX_AXES = 64, SHORT_RUN = 16, LARGE = 1 << 16, TILES_AHEAD = 2 };
+enum { MAX_AXES = 64, SHORT_RUN = 16, LARGE = 1 << 16, AHEAD = 512 };
 
 /* A program is this header, then its arrays of Number, Input, Output and Step, then Axis. */
 typedef struct {
@@ -17,10 +18,9 @@ typedef struct { i64 reg, item, operand, bits; } Number;
 typedef struct { i64 reg, item, operand, first_axis, axes; } Input;
 /* An output may be an input's memory, so it is `direct` only if no later step reads an input. */
 typedef struct { i64 reg, item, operand, direct; } Output;
-typedef struct { i64 function, out, a, b, c; } Step;
 typedef struct { i64 size, stride; } Axis; /* innermost first; the first stride is 0 or 1 */
 
-typedef struct { const char *at; i64 item; } Stream;
+typedef struct { const float *at[MAX_OPERANDS]; i64 count; } Streams;
 typedef struct { const Program *program; char *const *operands; } Job;
 
 /* It writes whole vectors: registers have room to spare after the tile. */
@@ -93,6 +93,18 @@ INLINE int same_as_before(const Input *input, const Axis *axes, i64 start, i64 t
     return (start - tile) / axes[0].size == (start + tile - 1) / axes[0].size;
 }
 
+/* Large arrays come from far away, so ask for them while the processor has other work. */
+static void chain_tile(const Step *first, const Step *end, char *const *registers, i64 count,
+                       const Streams *streams, i64 start) {
+    i64 at = 0;
+    for (; at + CHAIN_FLOATS <= count; at += CHAIN_FLOATS) {
+        for (i64 i = 0; streams && i < streams->count; i++)
+            prefetch(streams->at[i] + start + at + AHEAD, CHAIN_FLOATS);
+        run_chain(CHAIN_VECTORS, first, end, registers, at);
+    }
+    for (; at < count; at += LANES) run_chain(1, first, end, registers, at);
+}
+
 static void run_tiles(const void *shared, i64 task, int worker) {
     const Job *job = shared;
     const Program *program = job->program;
@@ -114,15 +126,14 @@ static void run_tiles(const void *shared, i64 task, int worker) {
         repeat_item(storage[each->reg], value, count, each->item);
     }
 
-    /* Large arrays come from far away. Each step asks for its share of a later tile, or the first
-     * would wait for all of it while the memory stood idle during the others. */
-    Stream stream[program->inputs + program->outputs];
-    i64 streams = 0, share = round_up(ceil_div(tile, MAX(program->steps, 1)), 16);
-    if (program->size >= LARGE && program->steps > 1) {
+    Streams streams;
+    streams.count = 0;
+    if (program->size >= LARGE) {
         for (const Input *in = inputs; in < inputs + program->inputs; in++)
-            if (!in->axes) stream[streams++] = (Stream){job->operands[in->operand], in->item};
+            if (!in->axes && in->item == 4)
+                streams.at[streams.count++] = (float *)job->operands[in->operand];
         for (const Output *out = outputs; out < outputs + program->outputs; out++)
-            stream[streams++] = (Stream){job->operands[out->operand], out->item};
+            if (out->item == 4) streams.at[streams.count++] = (float *)job->operands[out->operand];
     }
 
     for (i64 start = begin; start < end; start += tile) {
@@ -135,13 +146,18 @@ static void run_tiles(const void *shared, i64 task, int worker) {
             char *home = job->operands[out->operand] + start * out->item;
             registers[out->reg] = out->direct && count == padded ? home : storage[out->reg];
         }
-        for (const Step *step = steps; step < steps + program->steps; step++) {
-            i64 ahead = start + TILES_AHEAD * tile + (step - steps) * share;
-            for (Stream *each = stream; each < stream + streams; each++)
-                prefetch((const float *)(each->at + ahead * each->item), share * each->item / 4);
-            ((StepFunction)(intptr_t)step->function)(registers[step->out], registers[step->a],
-                                                     registers[step->b], registers[step->c],
-                                                     padded);
+        const Streams *wanted = &streams;
+        for (const Step *step = steps, *next; step < steps + program->steps; step = next) {
+            next = step + 1;
+            if (step->code == CALL) {
+                ((StepFunction)(intptr_t)step->function)(registers[step->out], registers[step->a],
+                                                         registers[step->b], registers[step->c],
+                                                         padded);
+                continue;
+            }
+            while (next < steps + program->steps && next->code != CALL) next++;
+            chain_tile(step, next, registers, padded, wanted, start);
+            wanted = 0;
         }
         for (const Output *out = outputs; out < outputs + program->outputs; out++) {
             char *home = job->operands[out->operand] + start * out->item;

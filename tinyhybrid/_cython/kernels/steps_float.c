@@ -1,4 +1,4 @@
-/* The steps for float32: one line for each elementwise primitive in `_core/ops`. */
+/* The steps for float32: one line for each elementwise primitive that is not in chain.h. */
 #include "functions.h"
 #include "step.h"
 
@@ -20,50 +20,23 @@
         }                                                                   \
         for (; count > 0; count -= LANES) *y++ = function(*x++);            \
     } while (0)
-#define CHAINED(name) STEP(name##_float32) { FOUR_AT_ONCE(vec_##name); }
-#define SHORT_CUT(name)                                           \
-    STEP(name##_float32) {                                        \
-        if (all_modest(first, count)) FOUR_AT_ONCE(modest_##name); \
-        else FOUR_AT_ONCE(vec_##name);                            \
-    }
+#define INTERLEAVED(name) STEP(name##_float32) { FOUR_AT_ONCE(vec_##name); }
 #define TEST(name, mask) VECTOR(name, keep(mask, splat(1)))
 #define LIBM(name, value) SCALAR_STEP(name##_float32, float, float, value)
 
-/* Adding to the bits of a size carries into the sign if it is too large, or NaN. */
-INLINE int all_modest(const float *x, i64 count) {
-    typedef uint32_t bits __attribute__((vector_size(sizeof(vec))));
-    bits carries = {0}, room = 0x80000000 - (bits)splat(MODEST);
-    _Pragma("GCC unroll 4") for (i64 i = 0; i < count; i += LANES)
-        carries |= (bits)vec_abs(AT(x + i)) + room;
-    return !any_lane((ivec)carries < 0);
-}
-
-VECTOR(add, a + b)
-VECTOR(subtract, a - b)
-VECTOR(multiply, a * b)
-VECTOR(divide, a / b)
-VECTOR(negative, -a)
 VECTOR(absolute, vec_abs(a))
 VECTOR(sign, blend(a > 0, splat(1), blend(a < 0, splat(-1), vec_abs(a))))
-VECTOR(maximum, vec_max(a, b))
-VECTOR(minimum, vec_min(a, b))
 VECTOR(where, blend(a != 0, b, c))
 VECTOR(rint, vec_rint(a))
 VECTOR(floor, vec_floor(a))
 VECTOR(ceil, -vec_floor(-a))
 VECTOR(trunc, with_sign_of(a, vec_floor(vec_abs(a))))
 
-VECTOR(sqrt, vec_sqrt(a))
-SHORT_CUT(exp)
-CHAINED(expm1)
-CHAINED(log)
-CHAINED(log1p)
-CHAINED(tanh)
-SHORT_CUT(sigmoid)
-CHAINED(softplus)
-VECTOR(relu, at_least(splat(0), a))
-VECTOR(relu_grad, keep(b > 0, a))
-CHAINED(erf)
+INTERLEAVED(expm1)
+INTERLEAVED(log)
+INTERLEAVED(log1p)
+INTERLEAVED(softplus)
+INTERLEAVED(erf)
 VECTOR(sin, shifted_sin(a, 0))
 VECTOR(cos, shifted_sin(a, 1))
 
