@@ -73,6 +73,8 @@ def _is_depthwise(c: Conv) -> bool:
 
 def _best_algorithm(name: str, c: Conv) -> Callable[[str, Conv], Call | None] | None:
     """The special algorithm that is likely to beat im2col."""
+    from .winograd import T
+    if 'a' in T: return globals()[T['a']] if T['a'] else None
     if _is_depthwise(c):
         return depthwise
     if winograd_suits(c) and _winograd_pays(name, c):
@@ -98,7 +100,8 @@ def _im2col_cost(name: str, c: Conv) -> float:
     at_edge = min(1, c.window.before[1] / c.size[1] / 2 + 8 / math.prod(c.size))
     finding = 16 / min(c.channels, max(1, 192 / c.taps))  # once for the channels of a block
     gathering = 13 + finding + broken * (35 if is_col2im else 13) + 12 * at_edge
-    return c.batch * c.pixels * (c.depth * (1.25 * c.filters + gathering) + 12 * c.filters)
+    columns = round_up(c.batch * c.pixels, lanes())
+    return columns * (c.depth * (1.25 * c.filters + gathering) + 12 * c.filters)
 
 
 def _batch_in_lanes_cost(name: str, c: Conv) -> float:
@@ -124,8 +127,7 @@ def _filters_in_lanes_cost(name: str, c: Conv) -> float:
     filters, inputs = round_up(c.filters, lanes()), c.channels * math.prod(c.size)
     products = (c.pixels + 3) * c.depth * filters
     if name == FORWARD:
-        image = 1.25 * products + 20 * inputs + 45 * c.pixels * filters
-        return c.batch * image + 10 * c.depth * filters
+        return c.batch * (1.22 * products + 20 * inputs + (45 * c.pixels + 6 * c.depth) * filters)
     image = 1.35 * products + 40 * inputs * ceil_div(filters, 2 * lanes()) + 10 * c.pixels * filters
     return c.batch * image + 30 * c.depth * filters
 

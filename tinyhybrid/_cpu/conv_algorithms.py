@@ -11,6 +11,7 @@ import math
 import numpy as np
 
 from .._core.ops.window import Window
+from . import machine
 from .conv_im2col import DATA_GRAD, FORWARD, WEIGHT_GRAD, Conv, im2col
 from .launch import Call
 from .linalg import ENOUGH_TASKS, ceil_div, even_block, round_up, scratch_bytes
@@ -63,10 +64,10 @@ def filters_in_lanes(name: str, c: Conv) -> Call | None:
     if name == DATA_GRAD or patches is None:
         return None
     pieces, panels = c.batch * patches.total, ceil_div(c.filters, panel)
-    task_filters = panel * ceil_div(panels, ceil_div(ENOUGH_TASKS, pieces * c.groups))
+    task_filters = panel * ceil_div(panels, ceil_div(2 * machine.threads, pieces * c.groups))
     task_pieces = ceil_div(pieces, ceil_div(ENOUGH_TASKS, panels * c.groups))
     worker = round_up(c.channels * patches.in_pixels, 16) + panel * patches.out_pixels
-    shared = c.groups * panels * panel * c.depth
+    shared = 0
     if name == WEIGHT_GRAD:
         parts = ceil_div(pieces, task_pieces)
         shared, worker = parts * c.weights * (parts > 1), worker + panel * c.depth

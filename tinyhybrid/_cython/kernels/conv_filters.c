@@ -16,10 +16,15 @@ typedef struct { const Plan *plan; float *x, *w, *y, *scratch; const Epilogue *e
 /* The product of b with a matrix whose element (i, j) is x[outer[i] + inner[j]]. */
 typedef struct { const float *x; const i64 *outer, *inner; i64 count, depth; } Gathered;
 
-INLINE void multiply_vectors(int vectors, Gathered a, const float *b, float *to, int add) {
+enum { DEPTH = 160 }; /* so many rows of a panel of weights stay in the first-level cache */
+
+INLINE void multiply_vectors(int vectors, Gathered a, const float *b, float *to, int add,
+                             Ahead ahead) {
     enum { MOST = 2 * LOOP_ROWS - 2 };
     const int rows = vectors == 2 ? LOOP_ROWS : MOST;
+    const i64 lines = ceil_div(lines_of(ahead), ceil_div(a.count, rows));
     for (i64 i = 0; i < a.count; i += rows) {
+        fetch_ahead(&ahead, lines);
         const float *left[MOST], *right = b;
         vec sum[MOST][2] = {0};
         UNROLL for (int r = 0; r < rows; r++) left[r] = a.x + a.outer[MIN(i + r, a.count - 1)];
@@ -35,9 +40,9 @@ INLINE void multiply_vectors(int vectors, Gathered a, const float *b, float *to,
 }
 
 __attribute__((noinline)) static void multiply(i64 width, const Gathered *a, const float *b,
-                                               float *to, int add) {
-    if (width == LANES) multiply_vectors(1, *a, b, to, add);
-    else multiply_vectors(2, *a, b, to, add);
+                                               float *to, int add, Ahead ahead) {
+    if (width == LANES) multiply_vectors(1, *a, b, to, add, ahead);
+    else multiply_vectors(2, *a, b, to, add, ahead);
 }
 
 INLINE i64 depth_of(const Plan *plan) { return plan->conv.channels * plan->patches.tap_count; }
@@ -69,20 +74,6 @@ INLINE Planes y_planes(const Job *job, i64 group, i64 piece, i64 filter) {
                     job->epilogue};
 }
 
-INLINE float *packed_weights(const Job *job, i64 group, i64 filter) {
-    i64 filters = round_up(job->plan->conv.filters, TILE_COLUMNS);
-    return job->scratch + (group * filters + filter) * depth_of(job->plan);
-}
-
-static void pack_task(const void *untyped, i64 index, int worker) {
-    const Job *job = untyped;
-    const i64 filters = job->plan->conv.filters, depth = depth_of(job->plan);
-    const Span panel = next_span(&index, filters, TILE_COLUMNS);
-    for (i64 f = 0; f < panel.count; f += LANES)
-        to_lanes(job->w + (index * filters + panel.start + f) * depth, depth, panel.count - f,
-                 depth, packed_weights(job, index, panel.start) + f, width_of(panel.count));
-}
-
 static void forward_task(const void *untyped, i64 index, int worker) {
     const Job *job = untyped;
     const Plan *plan = job->plan;
@@ -92,11 +83,24 @@ static void forward_task(const void *untyped, i64 index, int worker) {
     float *y = worker_scratch(job->scratch + plan->shared_scratch, worker, plan->worker_scratch);
     float *x = y + p->out.pixels * TILE_COLUMNS;
     load_inputs(job, group, piece, x);
-    const Gathered windows = {x, p->corners, plan->rows, p->out.pixels, depth_of(plan)};
+    const i64 depth = depth_of(plan), block = ceil_div(depth, ceil_div(depth, DEPTH));
+    const Overlap o = overlap_of(0, p, &p->out, piece % p->count);
+    _Alignas(64) float packed[DEPTH * TILE_COLUMNS];
     for (i64 f = filters.start; f < filters.start + filters.count; f += TILE_COLUMNS) {
-        i64 width = width_of(plan->conv.filters - f);
-        multiply(width, &windows, packed_weights(job, group, f), y, 0);
-        store_patch(p, &p->out, piece % p->count, y_planes(job, group, piece, f), y, width);
+        const i64 count = MIN(TILE_COLUMNS, plan->conv.filters - f), width = width_of(count);
+        const float *w = job->w + (group * plan->conv.filters + f) * depth;
+        const Planes planes = y_planes(job, group, piece, f);
+        for (i64 k = 0; k < depth; k += block) {
+            const i64 rows = MIN(block, depth - k);
+            for (i64 lane = 0; lane < count; lane += LANES)
+                to_lanes(w + lane * depth + k, depth, count - lane, rows, packed + lane, width);
+            Ahead next = {w + k + block, count, depth, block};
+            if (k + rows == depth)
+                next = (Ahead){planes.at + o.in_plane, count, planes.stride, p->out.pixels};
+            Gathered windows = {x, p->corners, plan->rows + k, p->out.pixels, rows};
+            multiply(width, &windows, packed, y, k > 0, next);
+        }
+        store_patch(p, &p->out, piece % p->count, planes, y, width);
     }
 }
 
@@ -117,7 +121,7 @@ static void weight_grad_task(const void *untyped, i64 index, int worker) {
         load_inputs(job, group, piece, x);
         Planes planes = y_planes(job, group, piece, panel.start);
         load_patch(p, &p->out, piece % p->count, planes, 0, dy, width);
-        multiply(width, &taps, dy, sums, piece > pieces.start);
+        multiply(width, &taps, dy, sums, piece > pieces.start, (Ahead){0});
     }
     float *dw = job->w + part * weight_count(c) + (group * c->filters + panel.start) * depth;
     for (i64 f = 0; f < panel.count; f += LANES)
@@ -129,8 +133,6 @@ KERNEL_WITH_EPILOGUE(filters_conv) {
     const Conv *c = &plan->conv;
     float *const *at = (float *const *)operands;
     const Job job = {plan, at[0], at[1], at[2], at[3], epilogue};
-    i64 panels = c->groups * ceil_div(c->filters, TILE_COLUMNS);
-    parallel_items(panels, 16 * depth_of(plan), pack_task, &job);
     i64 tasks = c->batch * plan->patches.count * c->groups;
     i64 cycles = plan->patches.out.pixels * depth_of(plan) * plan->task_filters / TILE_COLUMNS;
     parallel_items(tasks * ceil_div(c->filters, plan->task_filters), cycles, forward_task, &job);

@@ -90,11 +90,11 @@ static void data_grad_task(const void *job, i64 index, int worker) {
     const i64 pixels = w.p->out.pixels, depth = w.depth, filters = w.filters;
     move(&w, LOAD, Y);
     memset(w.in, 0, (w.out - w.in) * sizeof(float));
-    for (i64 k = 0; k < depth; k += DX_TAPS) {
-        const i64 *row_at = w.job->plan->rows + k, rows = depth - k;
-        const float *weights[TILE_ROWS];
-        UNROLL for (int r = 0; r < DX_TAPS; r++) weights[r] = w.w + MIN(k + r, depth - 1);
-        for (i64 pixel = 0; pixel < pixels; pixel++) {
+    for (i64 pixel = 0; pixel < pixels; pixel++) {
+        for (i64 k = 0; k < depth; k += DX_TAPS) {
+            const i64 *row_at = w.job->plan->rows + k, rows = depth - k;
+            const float *weights[TILE_ROWS];
+            UNROLL for (int r = 0; r < DX_TAPS; r++) weights[r] = w.w + MIN(k + r, depth - 1);
             Tile sum;
             clear_tile(sum);
             for (i64 f = 0; f < filters; f++)

@@ -21,7 +21,12 @@ typedef struct {
 #define finish PER_LEVEL(finish)
 void finish(const Epilogue *epilogue, float *results, i64 runs, i64 stride, i64 count);
 
-/* The same for the whole result, on all threads. */
+/* `from_lanes`, with any epilogue on the way. */
+#define finish_from_lanes PER_LEVEL(finish_from_lanes)
+void finish_from_lanes(const Epilogue *epilogue, const float *from, i64 step, i64 count, float *to,
+                       i64 stride, i64 lanes);
+
+/* Apply it to the whole result, on all threads. */
 #define finish_all PER_LEVEL(finish_all)
 void finish_all(const Epilogue *epilogue);
 

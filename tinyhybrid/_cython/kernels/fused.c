@@ -5,7 +5,7 @@
 #include "ranges.h"
 #include "step.h"
 
-enum { MAX_AXES = 64, SHORT_RUN = 16, LARGE = 1 << 16, AHEAD = 512 };
+enum { MAX_AXES = 64, SHORT_RUN = 16, LARGE = 1 << 12, AHEAD = 512 };
 
 /* A program is this header, then its arrays of Number, Input, Output and Step, then Axis. */
 typedef struct {

@@ -20,11 +20,10 @@ INLINE void move_patch(int loading, const Patches *p, const Side *side, i64 patc
                 row += (z * side->size[1] + y) * side->size[2];
                 float *box = pixels + lane;
                 box += (o.in_box + (z * side->box[1] + y) * side->box[2]) * width;
-                i64 lanes = MIN(LANES, planes.lanes - lane);
+                i64 lanes = planes.lanes - lane;
                 if (loading) to_lanes(row, planes.stride, lanes, count[2], box, width);
-                else from_lanes(box, width, count[2], row, planes.stride, lanes);
-                if (!loading && planes.epilogue)
-                    finish(planes.epilogue, row, lanes, planes.stride, count[2]);
+                else finish_from_lanes(planes.epilogue, box, width, count[2], row, planes.stride,
+                                       lanes);
             }
 }
 

@@ -1,69 +1,74 @@
-/* The commonest pooling of all, the maximum of 2 x 2 with stride 2, needs no patches. Four windows
- * of a row go side by side, and the last four may overlap those before. */
+/* The commonest pooling of all, the maximum of 2 x 2 with stride 2, needs no patches: a window is in
+ * each lane. A vector may run on past the end of a row, since the rows after it are stored later. */
 #include "simd.h"
 #include "tasks.h"
 
-typedef struct { i64 planes, height, width; } Sizes; /* before pooling; `width` is at least 8 */
+typedef struct { i64 planes, height, width; } Sizes; /* before pooling */
 typedef struct { Sizes sizes; float *const *operands; } Job;
 
-/* The four places of each of four windows, in reading order. */
-INLINE void load_windows(const float *at, i64 width, quad places[4]) {
-    UNROLL for (int row = 0; row < 2; row++, at += width) {
-        places[2 * row] = SHUFFLE_QUADS(QUAD(at), QUAD(at + 4), 0, 2, 4, 6);
-        places[2 * row + 1] = SHUFFLE_QUADS(QUAD(at), QUAD(at + 4), 1, 3, 5, 7);
-    }
+#define EVEN(i) (2 * i)
+#define ODD(i) (2 * i + 1)
+#define ZIP_LOW(i) (i / 2 + i % 2 * LANES)
+#define ZIP_HIGH(i) (ZIP_LOW(i) + LANES / 2)
+
+/* The left and the right place of each window, from one row. `room` floats are left in the plane. */
+INLINE void load_pairs(const float *at, i64 room, vec *places) {
+    vec low = load_some(at, room, 0), high = low;
+    if (room > LANES) high = load_some(at + LANES, room - LANES, 0);
+    places[0] = SHUFFLE(low, high, EVEN), places[1] = SHUFFLE(low, high, ODD);
 }
 
-INLINE void store_windows(float *at, i64 width, const quad places[4]) {
-    UNROLL for (int row = 0; row < 2; row++, at += width) {
-        QUAD(at) = SHUFFLE_QUADS(places[2 * row], places[2 * row + 1], 0, 4, 1, 5);
-        QUAD(at + 4) = SHUFFLE_QUADS(places[2 * row], places[2 * row + 1], 2, 6, 3, 7);
-    }
+INLINE void store_pairs(float *at, i64 room, i64 windows, const vec *places) {
+    store_some(at, room, SHUFFLE(places[0], places[1], ZIP_LOW));
+    if (2 * windows > LANES)
+        store_some(at + LANES, room - LANES, SHUFFLE(places[0], places[1], ZIP_HIGH));
 }
-
-/* Run the statements for each four windows: at `large` before pooling, and at `small` after. */
-#define EACH_FOUR(s, plane, ...)                                                        \
-    for (i64 y = 0, down = s.height / 2, across = s.width / 2; y < down; y++)           \
-        for (i64 next = 0; next < across; next += 4) {                                  \
-            i64 x = MIN(next, across - 4), small = (plane * down + y) * across + x;     \
-            i64 large = (plane * s.height + 2 * y) * s.width + 2 * x;                   \
-            __VA_ARGS__;                                                                \
-        }
 
 static void pool_plane(const void *untyped, i64 plane, int worker) {
     const Job *job = untyped;
-    const Sizes s = job->sizes;
-    float *before = job->operands[0], *after = job->operands[1];
-    EACH_FOUR(s, plane, {
-        quad places[4];
-        load_windows(before + large, s.width, places);
-        quad best = places[0];
-        UNROLL for (int i = 1; i < 4; i++) {
-            iquad wins = (places[i] > best) | (places[i] != places[i]); /* NaN wins */
-            best = (quad)((wins & (iquad)places[i]) | (~wins & (iquad)best));
+    const i64 width = job->sizes.width, size = job->sizes.height * width;
+    const i64 down = job->sizes.height / 2, across = width / 2;
+    const float *before = job->operands[0] + plane * size;
+    float *after = job->operands[1] + plane * down * across;
+    for (i64 y = 0; y < down; y++)
+        for (i64 x = 0; x < across; x += LANES) {
+            const i64 large = 2 * (y * width + x), small = y * across + x;
+            vec places[4];
+            load_pairs(before + large, size - large, places);
+            load_pairs(before + large + width, size - large - width, places + 2);
+            vec best = places[0];
+            UNROLL for (int i = 1; i < 4; i++) /* NaN wins */
+                best = blend((places[i] > best) | (places[i] != places[i]), places[i], best);
+            store_some(after + small, down * across - small, best);
         }
-        QUAD(after + small) = best;
-    })
 }
 
 static void unpool_plane(const void *untyped, i64 plane, int worker) {
     const Job *job = untyped;
-    const Sizes s = job->sizes;
-    float *values = job->operands[0], *before = job->operands[1], *after = job->operands[2];
-    float *result = job->operands[3];
-    if (s.height % 2 || s.width % 2) /* no window reaches the last row or column */
-        memset(result + plane * s.height * s.width, 0, s.height * s.width * sizeof(float));
-    EACH_FOUR(s, plane, {
-        quad places[4];
-        load_windows(before + large, s.width, places);
-        iquad unsent = (iquad)QUAD(values + small);
-        UNROLL for (int i = 0; i < 4; i++) {
-            iquad won = places[i] == QUAD(after + small);
-            places[i] = (quad)(won & unsent);
-            unsent &= ~won; /* so a tie goes to the first */
+    const i64 width = job->sizes.width, size = job->sizes.height * width;
+    const i64 down = job->sizes.height / 2, across = width / 2, windows = down * across;
+    const float *values = job->operands[0] + plane * windows;
+    const float *before = job->operands[1] + plane * size;
+    const float *after = job->operands[2] + plane * windows;
+    float *result = job->operands[3] + plane * size;
+    for (i64 y = 0; y < down; y++)
+        for (i64 x = (across - 1) / LANES * LANES; x >= 0; x -= LANES) { /* the ragged end first */
+            const i64 large = 2 * (y * width + x), small = y * across + x;
+            vec places[4], unsent = load_some(values + small, windows - small, 0);
+            const vec best = load_some(after + small, windows - small, 0);
+            load_pairs(before + large, size - large, places);
+            load_pairs(before + large + width, size - large - width, places + 2);
+            UNROLL for (int i = 0; i < 4; i++) {
+                ivec won = places[i] == best;
+                places[i] = keep(won, unsent);
+                unsent = keep(~won, unsent); /* so a tie goes to the first */
+            }
+            store_pairs(result + large, size - large, across - x, places);
+            store_pairs(result + large + width, size - large - width, across - x, places + 2);
         }
-        store_windows(result + large, s.width, places);
-    })
+    /* No window reaches an odd last row or column. */
+    for (i64 y = 0; width % 2 && y < 2 * down; y++) result[y * width + width - 1] = 0;
+    if (job->sizes.height % 2) memset(result + size - width, 0, width * sizeof(float));
 }
 
 static int run(Task task, char *const *operands, const i64 *params) {

@@ -23,6 +23,17 @@ INLINE void prefetch(const float *at, i64 count) {
     for (i64 i = 0; i < count; i += 16) __builtin_prefetch(at + i);
 }
 
+/* Rows of `length` floats that will be needed next. A long computation asks for a few cache lines
+ * of them at a time, since the processor stalls if it has too many requests open. */
+typedef struct { const float *at; i64 rows, stride, length, done; } Ahead;
+INLINE i64 lines_of(Ahead a) { return a.rows * (a.length / 16 + 1); }
+INLINE void fetch_ahead(Ahead *a, i64 lines) {
+    for (; lines > 0 && a->rows > 0; lines--) {
+        __builtin_prefetch(a->at + a->done, 0, 2);
+        if ((a->done += 16) > a->length) a->at += a->stride, a->rows--, a->done = 0;
+    }
+}
+
 /* `at_least` and `at_most` let a NaN in their second argument through. */
 #if defined(__aarch64__)
 #include <arm_neon.h>

@@ -85,14 +85,11 @@ void store_block(const Job *job, Span strips, i64 panel, Points from) {
                             UNROLL for (int i = 0; i < 4; i++)
                                 pixels[(y + i) * width + x + j] = tile[i][j];
                 }
-            const i64 lanes = MIN(LANES, to.channels - o);
             float *corner = to.at + (s.image * to.channels + o) * plane;
             corner += s.rows.start * to.width + s.columns.start;
-            for (i64 row = 0; row < s.rows.count; row += joined, corner += to.width) {
-                from_lanes((float *)(pixels + row * width), LANES, joined * width, corner, plane,
-                           lanes);
-                finish(job->epilogue, corner, lanes, plane, joined * width);
-            }
+            for (i64 row = 0; row < s.rows.count; row += joined)
+                finish_from_lanes(job->epilogue, (float *)(pixels + row * width), LANES,
+                                  joined * width, corner + row * to.width, plane, to.channels - o);
         }
         from.at += ceil_div(s.rows.count, 4) * ceil_div(width, 4) * from.width;
     }
