@@ -17,7 +17,7 @@ from tinyhybrid._cpu.registry import kernels_off
 from tinyhybrid._mxnet.operators import OPERATORS
 
 TABLES = {True: PRIMITIVES, False: OPERATORS}
-MADE_BY_THE_COMPILER = {"call", "fused"}  # every compiled case below goes through these
+MADE_BY_THE_COMPILER = {"call", "fused", "with_epilogue"}  # tests/compiler has their cases
 # These hold graphs or Python functions, and tests/control checks them in the same four ways.
 HOLD_CODE = {
     "loop",

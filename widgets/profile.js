@@ -8,13 +8,14 @@ const HINT = "Point at a kernel to see what it is, and what it replaced.";
 
 export default defineView((view, data) => {
   if (!data.svg) return (view.body.hidden = true);
-  const kernels = data.rows.map(([node, mode, phase, calls, time, fused]) => ({
+  const kernels = data.rows.map(([node, mode, phase, calls, time, fused, names]) => ({
     node,
     mode,
     phase,
     calls,
     time,
     fused,
+    names,
   }));
   const [svg, readout] = [picture(data.svg), h(".th-readout", HINT)];
   let [group, order] = [data.group, "eager"];
@@ -113,6 +114,7 @@ export default defineView((view, data) => {
       readout,
       h("b", kernel.node),
       ` ${kernel.phase}: ${seconds(kernel.time)} in ${kernel.calls} kernel${kernel.calls > 1 ? "s" : ""}`,
+      kernel.names.length > 0 && ` (${kernel.names.join(", ")})`,
       kernel.fused.length > 0 && `, fused with ${kernel.fused.join(", ")}`,
     );
   };

@@ -73,14 +73,12 @@ def _is_depthwise(c: Conv) -> bool:
 
 def _best_algorithm(name: str, c: Conv) -> Callable[[str, Conv], Call | None] | None:
     """The special algorithm that is likely to beat im2col."""
-    from .winograd import T
-    if 'a' in T: return globals()[T['a']] if T['a'] else None
     if _is_depthwise(c):
         return depthwise
     if winograd_suits(c) and _winograd_pays(name, c):
         return winograd
     costs = {None: _im2col_cost(name, c), batch_in_lanes: _batch_in_lanes_cost(name, c)}
-    if name != FORWARD and c.filters <= 48:
+    if name != FORWARD and c.filters <= 128:
         costs[channels_in_lanes] = _channels_in_lanes_cost(name, c)
     if name != DATA_GRAD:
         costs[filters_in_lanes] = _filters_in_lanes_cost(name, c)
@@ -99,7 +97,7 @@ def _im2col_cost(name: str, c: Conv) -> float:
     broken = min(1, 8 / width) if uneven else 0
     at_edge = min(1, c.window.before[1] / c.size[1] / 2 + 8 / math.prod(c.size))
     finding = 16 / min(c.channels, max(1, 192 / c.taps))  # once for the channels of a block
-    gathering = 13 + finding + broken * (35 if is_col2im else 13) + 12 * at_edge
+    gathering = 13 + finding + broken * (35 if is_col2im else 20) + 12 * at_edge
     columns = round_up(c.batch * c.pixels, lanes())
     return columns * (c.depth * (1.25 * c.filters + gathering) + 12 * c.filters)
 

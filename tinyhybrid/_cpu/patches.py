@@ -70,7 +70,7 @@ def cut_into_patches(
         others = math.prod(cut[0].box for cut in cuts) // cuts[index][0].box
         overlap = (reach - 1) // stride
         # Or the edges would be much of it. Going backward, their windows are even worked twice.
-        shortest = max((12 if backward else 4) * overlap, 16 if index == 2 else 1)
+        shortest = max((12 if backward else 4) * overlap, 32 if index == 2 else 1)
         steps = ceil_div(length + before, stride) if backward else out
         step = even_block(steps, max(pixels // (others * stride) - overlap, shortest))
         if step < out:

@@ -39,6 +39,12 @@ def offers(op: Primitive, inputs: Sequence[Spec], attrs: Attrs) -> Iterator[Any]
             yield offer
 
 
+def kernel_name(op: Primitive, inputs: Sequence[Spec], attrs: Attrs) -> str:
+    """Of the best offer, if that is a C kernel."""
+    name = getattr(next(offers(op, inputs, attrs), None), "kernel", "")
+    return name if isinstance(name, str) else ""
+
+
 @contextmanager
 def kernels_off(*names: str) -> Iterator[None]:
     """Inside a `with` block, bind none of the named kernels, or with "all" only NumPy references.

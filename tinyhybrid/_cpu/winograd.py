@@ -8,11 +8,10 @@ from .launch import Call
 from .linalg import ENOUGH_TASKS, ceil_div, even_block, round_up, scratch_bytes
 from .patches import lanes
 
-_STRIP_PIXELS, _WIDEST_STRIP = 400, 16  # the second is in tiles
+_STRIP_PIXELS = 400  # as in `winograd.h`
+_WIDEST_STRIP, _TALLEST_STRIP = 16, 8  # in tiles
 _FEW_TILES = 16  # up to here, weights too many for the cache are transformed on the fly
 _MOST_FLOATS = 1 << 20  # of one block's transformed tiles
-import os
-T=eval(os.environ.get("T","{}"))
 
 
 def winograd_tiles(name: str, c: Conv) -> int:
@@ -28,14 +27,17 @@ def winograd_suits(c: Conv) -> bool:
 
 
 def winograd(name: str, c: Conv) -> Call | None:
-    """For 3 x 3 windows with stride 1. Only the cut into `chunk`s, and for dw that into blocks and
-    `parts`, changes the rounding. So the others may depend on the number of threads."""
+    """For 3 x 3 windows with stride 1.
+
+    Only the `chunk`, and for dw the blocks and `parts`, change the rounding. So the other cuts may
+    depend on the number of threads.
+    """
     if not winograd_suits(c):
         return None
     inputs, outputs = (c.filters, c.channels) if name == DATA_GRAD else (c.channels, c.filters)
     rows, columns = (ceil_div(n, 4) for n in (c.size if name == DATA_GRAD else c.out)[1:])
     across = even_block(columns, _WIDEST_STRIP)
-    down = even_block(rows, min((_STRIP_PIXELS // (4 * across + 2) - 2) // 4, 8))
+    down = even_block(rows, min((_STRIP_PIXELS // (4 * across + 2) - 2) // 4, _TALLEST_STRIP))
     strips = c.batch * ceil_div(rows, down) * ceil_div(columns, across)
     tiles, panel, threads = winograd_tiles(name, c), 2 * lanes(), machine.threads
 
@@ -45,27 +47,22 @@ def winograd(name: str, c: Conv) -> Call | None:
     def points(rows: int, width: int) -> int:
         return 36 * (rows * width + 16)
 
-    on_the_fly = name == FORWARD and tiles <= T.get("few",_FEW_TILES) and tiles <= outputs and inputs > 32
+    on_the_fly = name == FORWARD and tiles <= _FEW_TILES and tiles <= outputs and inputs > 32
     parts, shared = 1, 0
     if name == WEIGHT_GRAD:
-        chunk, task_outputs = (even_block(n, T.get("side",128), panel) for n in (inputs, outputs))
-        blocks = blocks_of(T.get("wb",64))
-        parts = ceil_div(T.get("parts",ENOUGH_TASKS), ceil_div(inputs, 64) * ceil_div(outputs, 64))
-        parts = min(parts, blocks)
-        while task_outputs > panel and (
-            parts * ceil_div(inputs, chunk) * ceil_div(outputs, task_outputs) < T.get("wt",2) * threads
-        ):
-            task_outputs = round_up(task_outputs // 2, panel)
+        chunk, blocks = even_block(inputs, 128, panel), blocks_of(64)
+        parts = min(ceil_div(ENOUGH_TASKS, ceil_div(inputs, 64) * ceil_div(outputs, 64)), blocks)
+        shares = ceil_div(threads, parts * ceil_div(inputs, chunk))
+        task_outputs = even_block(outputs, min(ceil_div(outputs, shares), 128), panel)
         block = ceil_div(strips, blocks) * down * across
         worker = (chunk + task_outputs) // panel * points(block, panel) + points(panel, panel)
         worker += 9 * chunk * task_outputs
         shared = round_up(parts * c.weights, 16) if parts > 1 else 0
     else:
-        chunk = 32 if on_the_fly else even_block(inputs, T.get("chunk",64), lanes())
+        chunk = 32 if on_the_fly else even_block(inputs, 64, lanes())
         # Each block transforms the weights again, and each share of the outputs the inputs.
-        blocks = blocks_of(min(max(outputs // T.get("div",2), T.get("fb",56)), _MOST_FLOATS // (36 * inputs)))
-        blocks = min(round_up(blocks, threads), strips) if blocks > 1 else 1
-        blocks = 1 if on_the_fly else blocks
+        blocks = blocks_of(min(max(outputs // 2, 96), _MOST_FLOATS // (36 * inputs)))
+        blocks = 1 if on_the_fly or blocks == 1 else min(round_up(blocks, threads), strips)
         task_outputs = even_block(outputs, ceil_div(outputs, ceil_div(threads, blocks)), panel)
         block = round_up(ceil_div(strips, blocks) * down * across, 4)
         worker = ceil_div(inputs, chunk) * points(block, chunk)

@@ -4,7 +4,7 @@ Defining something again replaces it, and hybridized blocks compile afresh at th
 """
 
 from ._changes import remove, temporarily
-from ._kernels import cpu_kernel, cuda_kernel
+from ._kernels import cpu_kernel, cuda_kernel, kernels_off
 from ._operators import gradient, operator
 from ._passes import Node, compiler_pass, passes, passes_off
 
@@ -14,6 +14,7 @@ __all__ = [
     "cpu_kernel",
     "cuda_kernel",
     "gradient",
+    "kernels_off",
     "operator",
     "passes",
     "passes_off",

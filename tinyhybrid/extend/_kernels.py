@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
 from .._core.errors import ArgumentError
+from .._core.jit import forget_traces
 from .._core.spec import FLOAT32, Spec
+from .._cpu import machine
 from .._cpu import registry as cpu
 from .._cpu.launch import reference_launch
 from .._mxnet.operators import OPERATORS
@@ -48,6 +52,26 @@ def cpu_kernel(op: Any, *, dtype: Any = "float32") -> Function:
         return function
 
     return register
+
+
+@contextmanager
+def kernels_off(*names: str) -> Iterator[None]:
+    """Run without the named CPU kernels, or with "all" without any, inside a `with` block.
+
+    The next best kernel takes over, or else NumPy. `w.graph` and `w.profile` show the names.
+    """
+    for name in set(names) - {"all"} if machine.native else ():
+        try:
+            machine.native.kernel_address(name, machine.level)
+        except (LookupError, TypeError):
+            hint = "A name is one such as 'winograd_conv', from w.profile(net, x).rows."
+            raise ArgumentError(f"there is no CPU kernel {name!r}", hint) from None
+    with cpu.kernels_off(*names):
+        forget_traces()
+        try:
+            yield
+        finally:
+            forget_traces()
 
 
 def cuda_kernel(op: Any, source: str) -> None:

@@ -52,7 +52,7 @@ INLINE void load_taps(const Work *w) {
     to_lanes(weights, taps, w->channels.count, taps, (float *)w->taps, LANES);
 }
 
-enum { TOGETHER = 4 }; /* sums in flight, since each addition takes several cycles */
+enum { TOGETHER = 8 }; /* sums in flight, since each addition takes several cycles */
 
 static void forward_task(const void *job, i64 index, int worker) {
     const Work w = work_of(job, index, worker);

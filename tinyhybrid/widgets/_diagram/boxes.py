@@ -100,7 +100,7 @@ def _heading(box: Box) -> list[Span]:
 
 
 def _main_setting(node: Node) -> str:
-    if node.op == "fused":
+    if node.op in ("fused", "with_epilogue"):
         return " ".join(node.attrs["members"])
     if "runs_in" in node.attrs:
         return f"{node.attrs.get('op_type', '')}, runs in {node.attrs['runs_in']}".lstrip(", ")

@@ -16,7 +16,7 @@ from ..._core.node import GraphNode
 from ..._core.state import using
 from ..._core.trace import trace_function
 from ..._cpu.launch import is_native
-from ..._cpu.registry import BINDERS
+from ..._cpu.registry import kernel_name
 from .._network.look import aside
 from .._network.programs import is_view
 
@@ -67,13 +67,12 @@ def _bound(node: Any, device: Device) -> list[Kernel]:
         return [_on_a_card(own, step) for step in getattr(launch, "steps", ())] or [Kernel(*own)]
     if getattr(launch, "__module__", "") == is_native.__module__:  # the reference's launch
         return [Kernel(*own)]
-    offers = (binder(*specs, **node.attrs) for binder in BINDERS.get(op, ()))
-    name = getattr(next(filter(None, offers), None), "kernel", None)
-    if is_native(launch) and isinstance(name, str):
+    name = kernel_name(op, specs, node.attrs)
+    if is_native(launch) and name:
         for pattern, (file, line, code) in _definitions().items():
             if re.fullmatch(pattern, name):
                 return [Kernel(*own, name, file, line, code)]
-    return [Kernel(*own, name if isinstance(name, str) else "one that was added at run time")]
+    return [Kernel(*own, name or "one that was added at run time")]
 
 
 def _on_a_card(own: tuple[str, str], step: Any) -> Kernel:
@@ -91,7 +90,7 @@ def _definitions() -> dict[str, tuple[str, int, str]]:
     found = {}
     for path in sorted(_C_FILES.glob("*.c")):
         text = path.read_text("utf-8")
-        for each in re.finditer(r"\bKERNEL\(([\w#]+)\)", text):
+        for each in re.finditer(r"\bKERNEL(?:_WITH_EPILOGUE)?\(([\w#]+)\)", text):
             line = text.count("\n", 0, each.start()) + 1
             found[re.sub(r"##\w+", ".+", each[1])] = f"_cython/kernels/{path.name}", line, text
     return found

@@ -15,7 +15,7 @@ from ..._core.errors import Error
 from ..._core.graph import Graph
 from ..._core.jit.cache import interrupts
 from ..._core.observe import Observer, observing
-from ..._core.ops import fused
+from ..._core.ops import FUSIONS
 from ..._core.state import using
 from ..._files.progress import tracked
 from .._drawing.text import op_title
@@ -119,7 +119,7 @@ class Compilation(Observer):
             kernels = {
                 node.id: _members(node, gone)
                 for node in after.values()
-                if node.op == "fused" and node.id not in before
+                if "members" in node.attrs and node.id not in before
             }
             inside = {member for members in kernels.values() for member in members}
             removed = [n.id for n in before.ops() if n.id not in after and n.id not in inside]
@@ -171,7 +171,7 @@ def _identity(node: Any) -> Any:
 
 
 def _settings(node: Any) -> dict[str, Any]:
-    if node.op is fused:
+    if node.op in FUSIONS:
         return {"members": [each.op.name for each in node.attrs["body"].nodes if each.inputs]}
     return {
         key: f"{len(value.nodes)} operators" if isinstance(value, Graph) else value

@@ -20,8 +20,10 @@ from ..._core.jit.stages import Stages
 from ..._core.node import ancestors
 from ..._core.observe import Observer, observing
 from ..._core.op import Primitive
-from ..._core.ops import full, fused
+from ..._core.ops import FUSIONS, full
 from ..._core.state import state, using
+from ..._cpu.launch import is_native
+from ..._cpu.registry import kernel_name
 from ..._files.progress import progress, tracked
 from ..._host import SHORTEST_TIMING
 from ...gluon import HybridBlock
@@ -39,6 +41,7 @@ class KernelTime:
     """The `seconds` in the kernels of one `node`, in one call of the network.
 
     `calls` counts those kernels, and `fused` names the other nodes whose work they do.
+    `kernels` has the names of those that are written in C.
     """
 
     node: str
@@ -47,6 +50,7 @@ class KernelTime:
     calls: int = 0  # kernels launched
     seconds: float = 0.0
     fused: list[str] = field(default_factory=list)  # other nodes whose work these kernels do
+    kernels: list[str] = field(default_factory=list)
 
 
 class _Wrapped(HybridBlock):
@@ -156,7 +160,10 @@ class Kernels(Observer):
                 seconds.append(_timed(self.model, lambda: launch(data)))
         spent = statistics.median(seconds) if min(seconds) < _SHORT else elapsed
         row = self._book(name, min(spent, 2 * min(seconds)))  # any more is another program's turn
-        for member in attrs["body"].nodes if op is fused else ():
+        if is_native(launch) and self.model.device.kind == "cpu":
+            kernel = kernel_name(op, [each.spec for each in inputs], attrs)
+            row.kernels = list(filter(None, dict.fromkeys([*row.kernels, kernel])))
+        for member in attrs["body"].nodes if op in FUSIONS else ():
             other = self._nodes.get(member.origin)
             if member.inputs and other is not None and other.id not in (name, *row.fused):
                 row.fused.append(other.id)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
@@ -174,7 +174,7 @@ class Profile(NetworkReport):
         return {
             "svg": self._lanes().svg(),
             "notes": self.notes,
-            "rows": [[r.node, r.mode, r.phase, r.calls, r.seconds, r.fused] for r in self.rows],
+            "rows": [list(astuple(row)) for row in self.rows],
             "tables": {group: self._table(group) for group in _GROUPS},
             "group": "layer",
             "overhead": self.overhead,

@@ -99,7 +99,7 @@ def follow(value: Tensor, next_node: Callable[[Tensor], GraphNode | None]) -> Ep
 
 
 def _channel_layout(shape: Shape, whole: Shape) -> tuple[int, int] | None:
-    """The channels and pixels of `whole`, if an operand of `shape` has a number for each channel."""
+    """The channels and pixels of `whole`, if an operand of `shape` has one number per channel."""
     axes = [axis for axis in range(-len(shape), 0) if shape[axis] > 1]
     if len(axes) != 1 or len(shape) > len(whole) or shape[axes[0]] != whole[axes[0]]:
         return None
