@@ -6,7 +6,7 @@ from typing import Any
 
 from ..._mxnet.frontend.checks import count, size_or_unknown
 from ._cell import HybridRecurrentCell, checked_states, shape_arguments
-from ._compiled_gates import advance
+from ._compiled_gates import compiled_gates
 
 
 class GatedCell(HybridRecurrentCell):
@@ -81,14 +81,20 @@ class GatedCell(HybridRecurrentCell):
         h2h_bias: Any,
     ) -> tuple[Any, list[Any]]:
         states = checked_states(self, inputs, states)
-        i2h = self._project(F, "i2h", inputs, i2h_weight, i2h_bias)
-        h2h = self._project(F, "h2h", states[0], h2h_weight, h2h_bias)
-        states = advance(self, F, i2h, h2h, states)
+        gates, biases = compiled_gates(self, F), (i2h_bias, h2h_bias)
+        adds_later = gates is not None and i2h_weight.ndim == 2  # in the gates' own kernel
+        i2h = self._project(F, "i2h", inputs, i2h_weight, None if adds_later else i2h_bias)
+        h2h = self._project(F, "h2h", states[0], h2h_weight, None if adds_later else h2h_bias)
+        if gates is None:
+            states = self._advance(F, i2h, h2h, states)
+        else:
+            states = gates.call((self, i2h, h2h, biases if adds_later else (), *states), {})
         return states[0], states
 
     def _project(self, F: Any, role: str, x: Any, weight: Any, bias: Any) -> Any:
         rows = self._gates * self._hidden_size
-        return F.FullyConnected(x, weight, bias, num_hidden=rows, name=self._step_name(role))
+        name, no_bias = self._step_name(role), bias is None
+        return F.FullyConnected(x, weight, bias, num_hidden=rows, no_bias=no_bias, name=name)
 
     def _advance(self, F: Any, i2h: Any, h2h: Any, states: list[Any]) -> list[Any]:
         """The next states, of which the first is the output."""
