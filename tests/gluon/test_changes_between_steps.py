@@ -57,3 +57,14 @@ def test_a_change_acts_as_it_would_on_a_new_eager_block_and_trainer(change, tmp_
     ]
     for got, expected in zip(*weights, strict=True):
         np.testing.assert_allclose(got, expected, rtol=1e-4, atol=1e-5)
+
+
+def test_gradients_are_added_up_from_zero_once_grad_req_is_add():
+    weight = gluon.Parameter("weight", shape=1)
+    weight.initialize()
+    for request, expected in ("write", 3), ("add", 3), ("add", 6):
+        weight.grad_req = request
+        with autograd.record():
+            loss = 3 * weight.data()
+        loss.backward()
+        assert weight.grad().asscalar() == expected

@@ -112,7 +112,7 @@ class Parameter(ParameterValues, ParameterNames, Pickled):
         if request != self._grad_req:
             self._grad_req = request
             for tensor in self._copies.values():
-                self._attach(tensor, getattr(tensor.node, "grad", None))
+                self._attach(tensor)  # from zero, or "add" would count a spent gradient again
 
     def _attach(self, tensor: Tensor, grad: Tensor | None = None) -> None:
         if grad is None and self._grad_stype != "default":
