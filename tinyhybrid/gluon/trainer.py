@@ -16,7 +16,7 @@ from .._core.tree import flatten
 from .._mxnet.frontend.handle import Handle
 from .._mxnet.frontend.pickles import Pickled
 from ..optimizer import Optimizer
-from ..optimizer._compiled import Update
+from ..optimizer._compiled import Part, Update
 from ..optimizer._states import refitted
 from ..optimizer._updater import step_each
 from . import _adoption, _replicas, _trainer_setup, _trainer_states
@@ -25,8 +25,7 @@ from ._parameter import Parameter
 __all__ = ["Trainer"]
 __dir__ = __all__.copy
 
-_settings = attrgetter("_copies", "_grad_req", "lr_mult", "wd_mult")
-_copies, _node, _fresh = attrgetter("_copies"), attrgetter("node"), attrgetter("fresh")
+_copies, _fresh = attrgetter("_copies"), attrgetter("fresh")
 
 
 class Trainer(Pickled):
@@ -100,9 +99,9 @@ class Trainer(Pickled):
         `ignore_stale_grad` skips it instead. `batch_size` counts all devices and ranks together.
         After an error or Ctrl-C, either every parameter has taken the step or none has.
         """
-        plan = self._plan
-        if plan and batch_size == self._usual_size and plan.still_holds(ignore_stale_grad):
-            plan.update(self._usual_size, self._progress.num_update + 1)
+        plan, size = self._plan, self._usual_size
+        if plan and batch_size == size and plan.is_ready(ignore_stale_grad) and plan.still_holds():
+            plan.update(size, self._progress.num_update + 1)
         else:
             self._add_up()
             self.update(batch_size, ignore_stale_grad)
@@ -128,35 +127,40 @@ class Trainer(Pickled):
         if self._ranks is not None:
             self._ranks.check_update(optimizer, size)
         self._usual_size = math.nan
-        if not (plan and plan.still_holds(ignore_stale_grad)):
+        if not (plan and plan.still_holds()):
             self._plan = None  # it may hold states that are about to be replaced
-            plan = self._prepare(ignore_stale_grad)
-            self._plan = plan if optimizer._steps_by_rule() else None
+            plan = _Plan(optimizer, self._params)
+        if not plan.is_ready(ignore_stale_grad):
+            self._prepare(plan, ignore_stale_grad)
+            self._plan = plan if plan.by_rule else None
         for gpu in plan.gpus:  # it reports a bad label late, and that gradient must not be used
             gpu.backend.check_indices()
         plan.update(size, max(self._progress.num_update, optimizer.begin_num_update) + 1)
         if self._ranks is None and not plan.gpus and isinstance(plan.update, Update):
             self._usual_size = size
 
-    def _prepare(self, ignore_stale_grad: bool) -> _Plan:
+    def _prepare(self, plan: _Plan, ignore_stale_grad: bool) -> None:
         """The step of the parameters that are due. Every check is done before any is changed."""
-        optimizer, params = self._optimizer, self._params
+        optimizer, params, parts = self._optimizer, self._params, plan.parts
         if _adoption.INCOMPLETE:
             _adoption.refuse_untrained(params)
-        due = {i: p._tensors() for i, p in enumerate(params) if _is_due(p, ignore_stale_grad)}
-        if optimizer.lr_mult or optimizer.wd_mult or len(vars(optimizer)) != self._attributes:
+        due = _due(params, ignore_stale_grad)
+        was_set = optimizer.lr_mult or optimizer.wd_mult or len(vars(optimizer)) != self._attributes
+        if was_set and plan is not self._plan:
             _trainer_setup.refuse_idle_settings(optimizer)
         leaves = [copies[0].node for copies in due.values()]
-        work = {index: self._arrays(index, copies[0]) for index, copies in due.items()}
+        work = {i: self._arrays(i, copies[0]) for i, copies in due.items() if i not in parts}
         update: Callable[[float, int], None]
-        if optimizer._steps_by_rule():
-            slots = {i: tuple(x._tensor for x in flatten(work[i], Handle)[0]) for i in work}
-            update = Update(optimizer, slots, leaves)
+        if plan.by_rule:
+            for index, arrays in work.items():
+                slot = tuple(array._tensor for array in flatten(arrays, Handle)[0])
+                parts[index] = Part(index, slot, optimizer._factors(index))
+            update = Update(optimizer, [parts[i] for i in due], leaves, len(due) < plan.learned)
         else:
             update = partial(step_each, optimizer, work, leaves)
         if replicated := [copies for copies in due.values() if len(copies) > 1]:
             update = partial(_replicas.step_first_copies, update, replicated)
-        return _Plan(update, optimizer, params)
+        plan.use(update)
 
     def _arrays(self, index: int, tensor: Any) -> tuple[Any, Any, Any]:
         """A parameter's weight, gradient and state."""
@@ -191,43 +195,69 @@ class Trainer(Pickled):
 
 
 class _Plan:
-    """A prepared step, and what it was prepared from."""
+    """What has been prepared for some settings: each parameter's part, and the latest step."""
 
-    def __init__(self, update: Any, optimizer: Optimizer, params: list[Parameter]) -> None:
-        self.update, self._optimizer, self._params = update, optimizer, params
+    update: Callable[[float, int], None]
+
+    def __init__(self, optimizer: Optimizer, params: list[Parameter]) -> None:
+        self._optimizer, self.by_rule = optimizer, optimizer._steps_by_rule()
+        self.parts: dict[int, Part] = {}
         learned = [each for each in params if each._grad_req != "null"]
-        self._weights = [tensor for each in learned for tensor in each._copies.values()]
-        self.gpus: set[Any] = {each.device for each in self._weights if each.device.kind == "gpu"}
-        self._settings = list(map(_settings, params))
-        self._nodes = list(map(_node, self._weights))
-        self._leaves = [node for node in self._nodes if isinstance(node, Leaf)]
-        self._fresh = list(map(_fresh, self._leaves))
-        self._complete = sum(self._fresh) == len(self._nodes) and all(map(_copies, learned))
-        self._form = optimizer._form(), len(vars(optimizer))
-        self._factors = dict(optimizer.lr_mult), dict(optimizer.wd_mult)
+        weights = [tensor for each in learned for tensor in each._copies.values()]
+        self.learned = len(learned)
+        self.gpus: set[Any] = {each.device for each in weights if each.device.kind == "gpu"}
+        self._settings = [(p, p._copies, p._grad_req, p.lr_mult, p.wd_mult) for p in params]
+        self._nodes = [(tensor, tensor.node) for tensor in weights]
+        self._form, self._attributes = optimizer._form(), len(vars(optimizer))
+        self._lr_mult, self._wd_mult = dict(optimizer.lr_mult), dict(optimizer.wd_mult)
+        self._leaves = [each.node for each in weights if isinstance(each.node, Leaf)]
+        self._can_be_complete = len(self._leaves) == len(weights) and all(map(_copies, learned))
+        self._fresh: list[bool] | None = None
+        self._complete = False
 
-    def still_holds(self, ignore_stale_grad: bool) -> bool:
-        """Is everything as it was, with new gradients for the same parameters?"""
+    def still_holds(self) -> bool:
+        """Are the parameters and the settings as they were?"""
+        for each, copies, grad_req, lr_mult, wd_mult in self._settings:
+            if each._copies is not copies or each._grad_req != grad_req:
+                return False
+            if each.lr_mult != lr_mult or each.wd_mult != wd_mult:
+                return False
+        for tensor, node in self._nodes:
+            if tensor.node is not node:
+                return False
         optimizer = self._optimizer
         return (
-            (self._complete or ignore_stale_grad)
-            and list(map(_settings, self._params)) == self._settings
-            and list(map(_node, self._weights)) == self._nodes
-            and list(map(_fresh, self._leaves)) == self._fresh
-            and (optimizer._form(), len(vars(optimizer))) == self._form
-            and (optimizer.lr_mult, optimizer.wd_mult) == self._factors
+            optimizer._form() == self._form
+            and len(optimizer.__dict__) == self._attributes
+            and optimizer.lr_mult == self._lr_mult
+            and optimizer.wd_mult == self._wd_mult
         )
 
+    def use(self, update: Callable[[float, int], None]) -> None:
+        """This is the step of the parameters that have new gradients now."""
+        fresh = list(map(_fresh, self._leaves))
+        complete = self._can_be_complete and all(fresh)
+        self.update, self._fresh, self._complete = update, fresh, complete
 
-def _is_due(parameter: Parameter, ignore_stale_grad: bool) -> bool:
-    if parameter._grad_req == "null" or (ignore_stale_grad and parameter._deferred_init):
-        return False
-    copies: Any = parameter._tensors()
-    stale = [each for each in copies if not (isinstance(each.node, Leaf) and each.node.fresh)]
-    if stale and not ignore_stale_grad:
-        raise UserWarning(
-            f"parameter {parameter.name!r} on {stale[0].device} has had no gradient since the last "
-            "step. Call loss.backward() before trainer.step(). If this batch is meant to leave the "
-            "parameter unused, pass ignore_stale_grad=True."
-        )
-    return len(stale) < len(copies)
+    def is_ready(self, ignore_stale_grad: bool) -> bool:
+        """Have the same parameters new gradients as when `update` was made?"""
+        may_step = self._complete or ignore_stale_grad
+        return may_step and list(map(_fresh, self._leaves)) == self._fresh
+
+
+def _due(params: list[Parameter], ignore_stale_grad: bool) -> dict[int, Any]:
+    """The copies of each parameter that has a new gradient, by its index."""
+    due = {}
+    for index, parameter in enumerate(params):
+        if parameter._grad_req == "null" or (ignore_stale_grad and parameter._deferred_init):
+            continue
+        for each in (copies := parameter._tensors()):
+            if isinstance(each.node, Leaf) and each.node.fresh:
+                due[index] = copies
+            elif not ignore_stale_grad:
+                raise UserWarning(
+                    f"parameter {parameter.name!r} on {each.device} has had no gradient since the "
+                    "last step. Call loss.backward() before trainer.step(). If this batch is meant "
+                    "to leave the parameter unused, pass ignore_stale_grad=True."
+                )
+    return due

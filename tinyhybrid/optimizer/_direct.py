@@ -7,17 +7,14 @@ from typing import TYPE_CHECKING, Any
 from .._core.errors import ArgumentError, ShapeError
 from .._core.tree import flatten
 from .._mxnet.frontend.handle import Handle
-from ._compiled import Update, up_to_date
+from ._compiled import Part, Update, up_to_date
 
 if TYPE_CHECKING:
     from ._base import Optimizer
 
 
 class _AskingUpdate(Update):
-    """It gets each rate and decay whole, from the methods that a user's class may override."""
-
-    def _factors(self, index: Any) -> tuple[float, float]:
-        return self._optimizer._get_lr(index), self._optimizer._get_wd(index)
+    """Its factors are the whole rate and decay, from methods that a user's class may override."""
 
     def _rate_and_decay(self, num_update: int) -> tuple[float, float]:
         return 1, 1
@@ -38,8 +35,9 @@ def step_arrays(optimizer: Optimizer, indices: Any, weights: Any, grads: Any, st
         slots[index] = tuple(array._tensor for array in (weight, grad, *kept[:needed]))
     counts = [optimizer._progress.counts.get(i, optimizer.begin_num_update) + 1 for i in slots]
     optimizer.num_update = max([optimizer.num_update, *counts])
-    update, rate = _AskingUpdate(optimizer, slots, ()), optimizer._progress.rate
-    update(1, optimizer.num_update)
+    parts = [Part(i, slots[i], (optimizer._get_lr(i), optimizer._get_wd(i))) for i in slots]
+    rate = optimizer._progress.rate
+    _AskingUpdate(optimizer, parts)(1, optimizer.num_update)
     optimizer._progress.rate = rate
 
 
