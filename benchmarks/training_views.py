@@ -3,6 +3,7 @@
 Usage: training_views.py [monitor]    # with that word, only the cost of w.monitor
 """
 
+import statistics
 import sys
 import time
 
@@ -13,11 +14,10 @@ import tinyhybrid as mx
 from tinyhybrid import autograd, gluon
 from tinyhybrid import widgets as w
 
-ONLY_MONITOR = sys.argv[1:] == ["monitor"]
+CASES = [(16, 32, 20_000), (96, 64, 5000), (256, 128, 1000)]  # width, batch and steps
 
 
-def monitor_cost(width, batch, steps, rounds=7):
-    """Whole runs, watched and not, by turns. The quickest of each kind counts."""
+def three_layers(width, batch):
     net, x = gluon.nn.HybridSequential(), mx.nd.random.uniform(shape=(batch, width))
     net.add(*[gluon.nn.Dense(width, activation="tanh") for _ in range(3)])
     net.initialize()
@@ -31,15 +31,58 @@ def monitor_cost(width, batch, steps, rounds=7):
         trainer.step(batch)
         return loss
 
-    def unwatched():
-        for _ in range(steps):
+    step()
+    return step, net, trainer
+
+
+def monitor_cost(width, batch, steps, rounds=5, turns=40):
+    """A watched run and a plain one take short turns, so both meet the machine in the same state.
+
+    The monitor earns its share of the time from both, so the plain turns are a fifth as long.
+    """
+    step, net, trainer = three_layers(width, batch)
+    turn = range(steps // turns)
+
+    def plain():
+        for _ in turn[::5]:
             step()
 
-    def monitored():
+    def loss_alone(log):
+        for _ in turn:
+            log.log(loss=step())
+
+    def with_the_rate(log):
+        for _ in turn:
+            log.log(loss=step(), lr=trainer.last_learning_rate)
+
+    def start():
         log = w.monitor(net)
         log.widget.send = lambda *message: None
+        return log
+
+    def run(watched):
+        began, plain_time = time.process_time(), 0
+        log = start()
+        for _ in range(turns):
+            watched(log)
+            plain_time += seconds(plain)
+        watched_time = time.process_time() - began - plain_time
+        return watched_time / (5 * plain_time) - 1, 5 * plain_time / steps
+
+    for watched in loss_alone, with_the_rate:
+        extra, step_time = map(
+            statistics.median, zip(*[run(watched) for _ in range(rounds)], strict=True)
+        )
+        print(f"w.monitor, {watched.__name__}: {extra:.1%} of a step of {step_time * 1e3:.3f} ms")
+
+
+def train_cost(width, batch, steps, rounds=7):
+    """Whole runs, watched and not, by turns. The quickest of each kind counts."""
+    step, net, trainer = three_layers(width, batch)
+
+    def plain():
         for _ in range(steps):
-            log.log(loss=step())
+            step()
 
     def steered():
         run = w.train(step, net, trainer, steps, paused=True)
@@ -47,17 +90,15 @@ def monitor_cost(width, batch, steps, rounds=7):
         run.resume()
         run.wait()
 
-    step()
-    times = {loop: [] for loop in [unwatched, monitored] + [steered] * (not ONLY_MONITOR)}
-    for _ in range(rounds):
-        for loop, seconds in times.items():
-            start = time.process_time()
-            loop()
-            seconds.append((time.process_time() - start) / steps)
-    plain, *watched = map(min, times.values())
-    for name, seconds in zip(["w.monitor", "w.train"], watched, strict=False):
-        extra = f"{(seconds - plain) * 1e6:.1f} us, or {seconds / plain - 1:.1%}"
-        print(f"{name}: {extra} of a step of {plain * 1e3:.3f} ms")
+    times = [(seconds(plain), seconds(steered)) for _ in range(rounds)]
+    least, watched = map(min, zip(*times, strict=True))
+    print(f"w.train: {watched / least - 1:.1%} of a step of {least / steps * 1e3:.3f} ms")
+
+
+def seconds(function):
+    start = time.process_time()
+    function()
+    return time.process_time() - start
 
 
 def measure(name, view):
@@ -67,11 +108,12 @@ def measure(name, view):
 
 
 if __name__ == "__main__":
-    monitor_cost(16, 32, 20_000)
-    monitor_cost(96, 64, 5000)
-    monitor_cost(256, 128, 1000)
-    if ONLY_MONITOR:
+    for case in CASES:
+        monitor_cost(*case)
+    if sys.argv[1:] == ["monitor"]:
         sys.exit()
+    for case in CASES:
+        train_cost(*case)
     huge = np.random.default_rng(0).random((10_000, 10_000), "float32")
     measure("tensor, 100 M elements", lambda: w.tensor(huge))
     yolo, photo = built("YOLOv3")

@@ -87,8 +87,98 @@ def test_steps_between_two_measurements_are_logged_like_any_other(array):
         log.log(loss=1)
 
 
+def without_looks():
+    """A log that has no time for measuring or drawing, so that its losses pile up."""
+    log = logged()
+    log._allowance.next_at = log._draw_at = np.inf
+    return log
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_log_does_not_depend_on_when_there_was_time_to_measure(seed):
+    rng, waited = np.random.default_rng(seed), 0
+    hurried, careful = without_looks(), without_looks()
+    for _ in range(150):
+        names = rng.choice(["loss", "lr", "acc"], rng.integers(1, 3), False, [0.9, 0.07, 0.03])
+        values = {str(name): nd.array(rng.normal(size=3 + (rng.random() < 0.1))) for name in names}
+        if "loss" in values and rng.random() < 0.1:
+            values["loss"][0] = NAN
+        careful._quiet_until = 0
+        if rng.random() < 0.2:
+            hurried._quiet_until = 0
+        for log in hurried, careful:
+            log.log(**values)
+        for each in values.values():
+            each[:] = 7  # which must not reach the log
+        waited += bool(hurried._history.backlog)
+    assert waited > 5 and str(hurried) == str(careful) and hurried.events == careful.events
+    np.testing.assert_equal(hurried.history, careful.history)
+
+
 @pytest.mark.parametrize(
-    ("threads", "step_time", "share"), [(1, 1e-3, 0.01), (8, 1e-3, 0.01), (1, 2e-5, 0.004)]
+    "read",
+    [
+        *(str, words, lambda log: log.verdict, lambda log: log._payload()["svg"]),
+        *(lambda log: log.to_dict()["history"], lambda log: log.events, lambda log: log._status()),
+    ],
+)
+def test_every_way_to_read_a_log_has_its_latest_step(read):
+    hurried, careful = without_looks(), without_looks()
+    for loss in 5, 4, 3, 2, np.inf:
+        careful._quiet_until = 0
+        for log in hurried, careful:
+            log.log(loss=nd.full(2, loss))
+    assert hurried._history.backlog and read(hurried) == read(careful)
+
+
+def test_lists_that_were_taken_from_a_log_keep_up_with_it():
+    log, other = without_looks(), without_looks()
+    losses, events = log.history["loss"], other.events
+    for loss in 5, 4, 3, 2, np.inf:
+        log.log(loss=nd.full(2, loss))
+        other.log(loss=nd.full(2, loss))
+    assert losses == [5, 4, 3, 2, np.inf] and [event.step for event in events] == [5]
+
+
+@pytest.mark.parametrize("shape", [(), (1,), (5,), (32,), (200,), (8, 9), (1024,), (1025,)])
+def test_a_loss_is_the_same_to_the_last_bit_whether_or_not_it_had_to_wait(shape):
+    losses = np.exp(np.random.default_rng(0).uniform(-40, 5, (20, *shape))).astype("float32")
+    hurried, careful = without_looks(), without_looks()
+    for loss in losses:
+        careful._quiet_until = 0
+        for log in hurried, careful:
+            log.log(loss=mx.np.array(loss))
+    assert hurried.history["loss"] == careful.history["loss"]
+    expected = [loss.mean(dtype=float) for loss in losses]
+    np.testing.assert_allclose(hurried.history["loss"], expected, rtol=1e-14)
+
+
+def test_a_repeated_value_is_averaged_within_its_own_step_only():
+    log = logged(*({"loss": 1} if x is None else {"acc": x} for x in (None, 1, 2, 6, None, 4, 6)))
+    assert log.history["acc"] == [3, 5]
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64", "int32", "bool"])
+def test_each_value_is_the_mean_of_its_array_whatever_came_before(dtype):
+    rng, log, means = np.random.default_rng(0), logged(), []
+    for shape in (32,), (32,), (7,), (), (1,), (100,), (5000,), (8, 1), (1, 70), (32,):
+        values = np.asarray(rng.uniform(0, 9, shape)).astype(dtype)
+        log.log(loss=mx.np.array(values, dtype=dtype), other=mx.np.array(values, dtype=dtype))
+        means.append(values.mean(dtype=float))
+    np.testing.assert_allclose(log.history["loss"], means, rtol=1e-14)
+    np.testing.assert_allclose(log.history["other"], means, rtol=1e-14)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("size", [2, 100, 5000])
+def test_a_mean_is_finite_only_if_all_its_values_are(size):
+    huge, mixed = nd.full(size, 2.0**127), nd.array([np.inf, -np.inf] * (size // 2))
+    log = logged({"loss": huge, "other": huge}, {"loss": mixed, "other": mixed})
+    np.testing.assert_equal([log.history["loss"], log.history["other"]], [[2.0**127, NAN]] * 2)
+
+
+@pytest.mark.parametrize(
+    ("threads", "step_time", "share"), [(1, 1e-3, 0.01), (8, 1e-3, 0.01), (1, 2e-5, 0.003)]
 )
 def test_measuring_keeps_to_its_share_of_the_clock(threads, step_time, share, monkeypatch):
     clock = types.SimpleNamespace(now=0, perf_counter=lambda: clock.now)

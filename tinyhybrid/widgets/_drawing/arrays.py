@@ -16,8 +16,7 @@ _SAMPLE, _TILE, _FACETS = 1 << 18, 96, 64
 def norm(array: Array) -> float:
     flat = array.reshape(-1)
     if flat.dtype == np.float32:
-        with np.errstate(all="ignore"):
-            quick = float(np.dot(flat, flat))
+        quick = float(np.vdot(flat, flat))  # unlike `dot`, it never warns
         if 1e-25 < quick < math.inf:
             return math.sqrt(quick)
     with np.errstate(all="ignore"):

@@ -20,6 +20,7 @@ def asset(name: str) -> str:
     raise FileNotFoundError(f"the view's file {name} is missing: reinstall tinyhybrid")
 
 
+@cache
 def script(name: str) -> str:
     """A module with all that it imports in front of it, since a widget gets just one string."""
     joined: dict[str, str] = {}

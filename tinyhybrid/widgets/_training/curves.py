@@ -65,14 +65,14 @@ def draw(log: Any, room: float = math.inf) -> Drawing:
     whole = min(max(room - _LEFT - _RIGHT, _NARROWEST), _WHOLE)
     map_beside = log._boundary is not None and whole >= 500
     width = whole - (_HEIGHT + 24 if map_beside else 32)  # or a strip's number
-    count = len(log.history["step"])
+    count, columns = len(log._history), log._history.columns
     planned = log._steps if log._steps and log.state in ("running", "paused") else 0
     span = max(count, min(planned, max(4 * count, 1000)), 1)
-    series = {name: values[:count] for name, values in list(log.history.items()) if name != "step"}
+    series = {name: values[:count] for name, values in list(columns.items()) if name != "step"}
     rates = series.pop("lr", [])
     markup, entries = _curves(series, width, span)
     legend, lowered = _legend(entries, _LEFT + whole + _RIGHT)
-    markup += _marks(log.events[-_MOST_MARKS:], width / span, whole)
+    markup += _marks(log._events[-_MOST_MARKS:], width / span, whole)
     bottom = _TOP + _HEIGHT + 14.0
     for tick in ticks(0, span, min(span, max(int(width) // 90, 2))):
         markup += label(_LEFT + tick * width / span, bottom, f"{tick:,.0f}", "middle")
@@ -82,7 +82,7 @@ def draw(log: Any, room: float = math.inf) -> Drawing:
     if len(set(rates) - {None}) > (log._steps is not None):  # a steady one is on the slider
         markup += _learning_rate(rates, bottom + 22, width, span)
         bottom += 30 + _RATE_HEIGHT
-    cuts = [event.step for event in log.events if event.kind == "lr"]
+    cuts = [event.step for event in log._events if event.kind == "lr"]
     for key, title in (("grad_norm", "gradient norm"), ("update", "update size ‖Δw‖ / ‖w‖")):
         if layers := dict(log.layers):
             strips, bottom = _strips(layers, key, title, cuts, bottom + 22, width / span, width)

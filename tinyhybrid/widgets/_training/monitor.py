@@ -4,37 +4,32 @@ from __future__ import annotations
 
 import math
 import threading
-import time
 from collections.abc import Mapping
 from dataclasses import dataclass
+from time import perf_counter
 from typing import Any, ClassVar
 
-import numpy as np
+from numpy import ndarray
 
 from ..._core.errors import ArgumentError, Error
-from ..._core.spec import FLOAT32
 from ..._files.progress import notebook
 from ..._host import thread_time
-from ..._mxnet.frontend.handle import Handle
-from ..._mxnet.frontend.legacy import NDArray
-from ..._mxnet.frontend.numpy_array import ndarray
 from ...gluon import Block
 from .._drawing import svg
-from .._drawing.text import counted, number_text, shape_text
-from .._network.arguments import as_numpy
+from .._drawing.text import counted, number_text
 from .._network.foreign import is_torch_module, pytorch
 from .._reports.cells import Cell, check_views, this_cell
 from .._reports.report import Report, Selection
 from .._turns import is_taken
 from . import curves
 from .allowance import Allowance
+from .history import ARRAYS, History, as_number
 from .probes import Boundary, Layers
 
 _MOST_SAMPLES = 1000
+_SHORTEST_BACKLOG = 100  # steps. A shorter one saves no time
+_LEAST_PAUSE = 0.1  # seconds between two drawings
 _SAVE_EVERY = 5  # seconds, so that the saved picture is recent if the kernel dies
-_FEW = 256  # for so few numbers, Python's `sum` is quicker than NumPy's
-_ARRAYS = NDArray, ndarray
-_LOSS_ALONE = {"loss": 1}  # the `_counts` of a step that has nothing else
 
 
 @dataclass(frozen=True)
@@ -56,10 +51,9 @@ class TrainingLog(Report):
     `state` is "running", "paused", "stopped", "finished" or "failed". `events` lists the changes.
     """
 
-    history: dict[str, list[Any]]
     layers: dict[str, dict[str, list[Any]]]
-    events: list[Event]
     state: str = "running"
+    _computed_fields: ClassVar[tuple[str, ...]] = ("history", "events")
     _script: ClassVar[str] = "monitor"
     _reads_network: ClassVar[bool] = False
     _last_room: ClassVar[float] = math.inf
@@ -72,7 +66,8 @@ class TrainingLog(Report):
             raise ArgumentError("w.train steers a block, not a PyTorch module", hint)
         if not isinstance(net, Block) and not is_torch:
             raise ArgumentError(f"net must be a block, not {net!r:.60}")
-        self.history, self.layers, self.events = {"step": [], "loss": []}, {}, []
+        self._history, self.layers = History(), {}
+        self._events: list[Event] = []
         self._selection = Selection.of(net)
         self._layers: Layers = pytorch().TorchLayers(net) if is_torch else Layers(net)
         self._boundary = None if boundary is None else Boundary(net, boundary)
@@ -80,56 +75,102 @@ class TrainingLog(Report):
         self._trouble = ""  # while the latest loss is not finite
         self._not_finite = [0, 0]  # how many losses were not, and the step of the first
         self._notices: list[str] = []
-        self._leading: set[str] = set()  # names that were logged first, and in every step since
-        self._counts: dict[str, int] = {}  # of the values that each name got in the latest step
         self._allowance = Allowance(self._most_share)
         self._draw_at = self._save_at = 0.0  # on the clock
-        self._quiet_until = 0.0  # before then, a loss alone needs only to be listed
+        self._quiet_until = 0.0  # before then, values of known names need only to be listed
         self._stride = 1  # layers are measured only at steps that are a multiple of this
         self._shown_in: Cell | None = None
         self._shell, self._has_news = notebook(), False
         self._room = self._last_room  # the view's width, in pixels
         self._drawing = threading.RLock()
 
+    @property
+    def history(self) -> dict[str, list[Any]]:
+        """A list for each name that was logged. They grow with the run."""
+        self._share()
+        return self._history.columns
+
+    @property
+    def events(self) -> list[Event]:
+        """The changes of state, and where the loss stopped being finite."""
+        self._share()
+        return self._events
+
+    def _share(self) -> None:
+        self._history.is_shared, self._history.backlog_spec = True, None
+        self._clear_backlog()
+
     def log(self, loss: Any = None, **others: Any) -> None:
         """Add values, after `trainer.step`. Arrays are averaged: `m.log(loss=l, accuracy=a)`.
 
         Each loss is a step. Other values, such as `m.log(val_acc=a)`, join the latest step.
         """
+        history = self._history
+        if others:
+            for name in others:
+                if name not in history.others:
+                    self._quiet_until = 0.0
+                if type(others[name]) is not float:
+                    others[name] = as_number(others[name], name)
         # The usual call takes no detour: a small network's whole step is some 30 microseconds.
-        is_usual = not others and loss is not None and time.perf_counter() < self._quiet_until
-        if is_usual and math.isfinite(number := as_number(loss, "loss")):
-            history = self.history
-            history["loss"].append(number)
-            if len(history) > 2:
-                self._leave_blank(_LOSS_ALONE)
-            steps = history["step"]
-            steps.append(len(steps) + 1)
-            self._has_news = True
+        if (
+            type(loss) in ARRAYS
+            and (tensor := loss._tensor).spec == history.backlog_spec
+            and type(array := tensor.data) is ndarray
+            and perf_counter() < self._quiet_until
+        ):
+            if history.others:
+                for name in history.others:
+                    history.columns[name].append(others.get(name))
+            history.backlog.append(array.tobytes())
             return
+        self._has_news = True
+        if history.backlog or history.backlog_spec:
+            if len(history.backlog) < _SHORTEST_BACKLOG:
+                history.backlog_spec = None  # until the next look
+            self._clear_backlog()
+        number = None if loss is None else as_number(loss, "loss")
+        is_quiet = perf_counter() < self._quiet_until
+        if is_quiet and number is not None and math.isfinite(number):
+            history.add_step(number, others)
+        elif is_quiet and number is None and others:
+            history.add_to_step(others)
+        else:
+            self._log_and_look(others if number is None else {"loss": number, **others})
+            may_wait = self._quiet_until and self._allowance.steps_are_quick
+            history.expect(loss if may_wait else None)
+
+    def _log_and_look(self, values: dict[str, float]) -> None:
+        """Log anything. Measure and draw if it is time, and note when it next may be."""
         if self.state != "running":
             raise Error("this monitor has been stopped", hint="Make another: w.monitor(net).")
-        if (loss is None and not others) or "step" in others:
+        if not values or "step" in values:
             raise ArgumentError("log takes named values, such as loss=...; it counts steps itself")
-        values = {} if loss is None else {"loss": as_number(loss, "loss")}
-        for name in others:
-            values[name] = as_number(others[name], name)
-        # A loop need not log a loss first, or at all. Then what it logs first marks its steps.
-        if not self._counts:
-            self._leading = set(values) if loss is None else set()
-        if not self._counts or {"loss", *self._leading} & values.keys() & self._counts.keys():
+        history = self._history
+        if history.begins_step(values):
             self._add_step(values)
-            self._leading &= values.keys()
         else:
-            self._add_to_step(values)
-        if loss is not None:
-            self._judge_loss(values["loss"], "")
-        self._has_news = True
+            history.add_names(values)
+            history.add_to_step(values)
+        if "loss" in values:
+            self._judge_loss(values["loss"], len(history))
         self._draw_if_due()
-        is_plain = self._counts == _LOSS_ALONE and self._layers.before is None and not self._trouble
-        self._quiet_until = min(self._allowance.next_at, self._draw_at) if is_plain else 0
+        is_plain = history.only_losses_begin_steps() and not self._trouble
+        is_idle = is_plain and self._layers.before is None
+        self._quiet_until = min(self._allowance.next_at, self._draw_at) if is_idle else 0.0
+
+    def _clear_backlog(self) -> None:
+        """Whatever reads the losses, or what was concluded from them, calls this first."""
+        with self._drawing:
+            losses = self._history.clear_backlog()
+            self._has_news |= bool(losses)
+            if not math.isfinite(sum(losses)):
+                self._quiet_until = 0.0
+                for step, loss in enumerate(losses, len(self._history) - len(losses) + 1):
+                    self._judge_loss(loss, step)
 
     def _cell_ended(self) -> None:
+        self._clear_backlog()
         if self._has_news:
             self._has_news = False
             self._publish(at_rest=True)
@@ -173,26 +214,12 @@ class TrainingLog(Report):
     def _wait(self, timeout: float | None) -> None:
         raise _cannot_steer()
 
-    def _add_to_step(self, values: Mapping[str, float]) -> None:
-        """Values of one name are averaged, as those in an array are."""
-        for name, value in values.items():
-            if name not in self.history:
-                self.history[name] = [None] * len(self.history["step"])
-            count = self._counts[name] = self._counts.get(name, 0) + 1
-            self.history[name][-1] = ((self.history[name][-1] or 0) * (count - 1) + value) / count
-
-    def _add_step(self, values: Mapping[str, float]) -> None:
-        history, count = self.history, len(self.history["step"])
-        self._counts = dict.fromkeys(values, 1)
-        for name in values:
-            if name not in history:
-                history[name] = [None] * count
-            history[name].append(values[name])
-        if len(history) > len(values) + 1:
-            self._leave_blank(values)
-        history["step"].append(count + 1)  # last, since another thread may be drawing
+    def _add_step(self, values: Mapping[str, Any]) -> None:
+        history, count = self._history, len(self._history.columns["step"])
+        history.add_names(values)
+        history.add_step(values.get("loss"), values)
         allowance = self._allowance
-        due = time.perf_counter() >= allowance.next_at and allowance.has_credit(count + 1)
+        due = perf_counter() >= allowance.next_at and allowance.has_credit(count + 1)
         due = (due and count % self._stride == 0) or count + 2 == self._steps
         if due or self._layers.before is not None:
             start = thread_time()  # which, unlike the clock, leaves out other programs
@@ -202,13 +229,8 @@ class TrainingLog(Report):
                 self._layers.remember()
             allowance.spend(thread_time() - start, count + 1)
 
-    def _leave_blank(self, logged: Mapping[str, Any]) -> None:
-        for name, values in self.history.items():
-            if name not in logged and name != "step":
-                values.append(None)
-
     def _draw_if_due(self) -> None:
-        if time.perf_counter() >= self._draw_at:
+        if perf_counter() >= self._draw_at:
             self._publish()
 
     def _measure(self, step: int) -> None:
@@ -224,26 +246,26 @@ class TrainingLog(Report):
                 self.layers[name] = {key: values[::2] for key, values in own.items()}
 
     def _add_event(self, kind: str, text: str, value: float | None = None) -> None:
-        self.events.append(Event(len(self.history["step"]), kind, text, value))
+        self._events.append(Event(len(self._history), kind, text, value))
 
-    def _judge_loss(self, loss: float, finding: str) -> bool:
-        """Returns whether the latest loss is the first of a stretch that is not finite."""
+    def _judge_loss(self, loss: float, step: int, finding: str = "") -> bool:
+        """Returns whether this loss is the first of a stretch that is not finite."""
         if math.isfinite(loss):
             self._trouble = ""
             return False
-        step = len(self.history["step"])
         self._not_finite = [self._not_finite[0] + 1, self._not_finite[1] or step]
         if self._trouble:
             return False
         words = f"The loss became {'NaN' if math.isnan(loss) else 'infinite'} at step {step:,}"
         self._trouble = words + (f": {finding}." if finding else ".")
-        self._add_event("nan", self._trouble)
+        self._events.append(Event(step, "nan", self._trouble))
         return True
 
     @property  # type: ignore[misc]
     def verdict(self) -> str:  # type: ignore[override]
         """Where the run stands now, in one sentence."""
-        count, losses = len(self.history["step"]), self.history["loss"]
+        self._clear_backlog()
+        count, losses = len(self._history), self._history.columns["loss"]
         if self.error is not None:
             return f"Step {count + 1:,} failed: {self.error.message}"
         if self._trouble:
@@ -263,11 +285,13 @@ class TrainingLog(Report):
         return f"{words}." if count or self._steps else "Nothing logged yet: m.log(loss=...)."
 
     def _status(self) -> str:
+        self._clear_backlog()
         if self.error or self._trouble:
             return "fail"
         return "warn" if self._not_finite[0] else "ok" * (self.state == "finished")
 
     def _notes(self) -> list[str]:
+        self._clear_backlog()
         notes, (count, first) = self.error._notes() if self.error else [], self._not_finite
         if count > bool(self._trouble):  # or else the verdict says it all
             steps = counted(count, "step")
@@ -275,7 +299,8 @@ class TrainingLog(Report):
         return notes + self._notices
 
     def _lines(self) -> list[str]:
-        return [f"  step {each.step}: {each.text}" for each in self.events[-10:]] + self._notes()
+        notes = self._notes()
+        return [f"  step {each.step}: {each.text}" for each in self._events[-10:]] + notes
 
     def _draw(self) -> svg.Drawing:
         notes = svg.paragraph("\n".join(self._notes()), "muted")
@@ -302,8 +327,8 @@ class TrainingLog(Report):
 
     def _publish(self, at_rest: bool = False) -> None:
         """Redraw, in the thread that trains. Now and then the saved picture is renewed too."""
-        now, start = time.perf_counter(), thread_time()
-        if self._boundary is not None and self.history["step"] and (at_rest or self._widget):
+        now, start = perf_counter(), thread_time()
+        if self._boundary is not None and self._history and (at_rest or self._widget):
             try:
                 self._boundary.update()
             except Exception as error:  # the training itself may well be fine
@@ -318,8 +343,8 @@ class TrainingLog(Report):
                     self._save_at = now + _SAVE_EVERY
                     self._refresh_picture()
         share = self._allowance.share
-        held_up = min((time.perf_counter() - now) / share, 2)  # longer on a busy machine
-        self._draw_at = now + max(0.1, held_up, (thread_time() - start) / share)
+        held_up = min((perf_counter() - now) / share, 2)  # longer on a busy machine
+        self._draw_at = now + max(_LEAST_PAUSE, held_up, (thread_time() - start) / share)
 
     def _changes(self) -> bool:
         return True
@@ -339,31 +364,6 @@ def _cannot_steer() -> Error:
     return Error("w.monitor only watches your loop", hint="To steer it, use w.train.")
 
 
-def as_number(value: Any, name: str, title: str = "") -> float:
-    """The mean of a value for each example. Only a loss may have more axes than that."""
-    if type(value) is float:
-        return value
-    array: Any = value._tensor.data if type(value) in _ARRAYS else None
-    is_vector = type(array) is np.ndarray and array.dtype is FLOAT32 and array.ndim == 1
-    if is_vector and 0 < (count := len(array)) <= _FEW:  # as nearly always
-        return sum(array.data) / count
-    title = title or name
-    array = value._tensor.numpy() if isinstance(value, Handle) else as_numpy(value, title)
-    if array.ndim > 1 and array.size > max(array.shape) and "loss" not in name.lower():
-        raise ArgumentError(
-            f"{title} has shape {shape_text(array.shape)}, and a curve needs one number a step",
-            hint="To see an image, use w.tensor(a). To chart its mean, give a.mean().",
-        )
-    if array.size == 1:
-        return float(array.item())
-    if not array.size:
-        raise ArgumentError(f"{title} is an empty array, so it has no mean")
-    if array.size <= _FEW:
-        return sum(array.ravel().tolist()) / array.size
-    with np.errstate(all="ignore"):
-        return float(np.add.reduce(array, None, float)) / array.size
-
-
 def monitor(net: Any, *, boundary: Any = None) -> TrainingLog:
     """Charts for a loop of your own, which calls `.log(loss=...)` after each step.
 
@@ -374,4 +374,5 @@ def monitor(net: Any, *, boundary: Any = None) -> TrainingLog:
     log._layers.remember()
     if notebook():
         log._ipython_display_()
+    log._draw_at = perf_counter() + _LEAST_PAUSE  # showing it draws it
     return log

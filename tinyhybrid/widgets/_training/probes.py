@@ -48,10 +48,10 @@ class Layers:
     def _numbers(self, weight: Any) -> Array:
         return weight.numpy()
 
-    def _gradient_norms(self) -> dict[str, float | None]:
+    def _gradient_norms(self, layers: dict[str, list[Any]]) -> dict[str, float | None]:
         return {
             name: math.hypot(*[norm(each.node.grad.numpy()) for each in weights])
-            for name, weights in self._weights().items()
+            for name, weights in layers.items()
         }
 
     def remember(self) -> None:
@@ -60,8 +60,9 @@ class Layers:
 
     def measure(self) -> dict[str, tuple[float | None, float | None]]:
         before, self.before, found = self.before or {}, None, {}
-        gradients = self._gradient_norms()
-        for name, weights in self._weights().items():
+        layers = self._weights()
+        gradients = self._gradient_norms(layers)
+        for name, weights in layers.items():
             old, new, update = before.get(name, []), list(map(self._numbers, weights)), None
             if [each.shape for each in old] == [each.shape for each in new]:
                 size = math.hypot(*map(norm, old))

@@ -26,7 +26,8 @@ from .._reports.cells import Cell, follow, this_cell
 from .._turns import between_steps
 from .bindings import Bindings
 from .clicks import hearing_clicks
-from .monitor import TrainingLog, as_number
+from .history import as_number
+from .monitor import TrainingLog
 from .probes import NanFinder
 
 _RUNS: dict[int, Training] = {}  # by the `id` of their network, until they end
@@ -158,12 +159,14 @@ class Training(TrainingLog):
         finder = NanFinder(self._net)
         state.before_backward = finder.inspect
         try:
-            while (yield from self._obey()):
+            while self._has_nothing_to_obey() or (yield from self._obey()):
                 start = time.perf_counter()
                 with between_steps():
                     self._take_step(finder)
                 self._draw_if_due()
-                yield from self._rest(start)
+                if self._held or self._pace:
+                    yield from self._rest(start)
+                yield None
         except BaseException as error:
             block = error.origin.path if isinstance(error, Error) else ""
             self.error = failure_of(error, block, source_of(users_line(error)))
@@ -189,20 +192,19 @@ class Training(TrainingLog):
         del self._function
         self._bindings.clear()
 
+    def _has_nothing_to_obey(self) -> bool:
+        """As nearly always, so it is asked without the lock."""
+        is_free = self.state == "running" and not self._orders
+        return is_free and len(self._history.columns["step"]) != self._steps
+
     def _obey(self) -> Generator[Wait, None, bool]:
         """Carry out the orders, and sit out a pause. Returns whether to take another step."""
-        if (
-            self.state == "running"
-            and not self._orders
-            and len(self.history["step"]) != self._steps
-        ):
-            return True  # as nearly always, so without the lock
         while True:
             with self._news:
                 ordered = bool(self._orders)
                 while self._orders:
                     self._carry_out(*self._orders.pop(0))
-                if self.state not in _ENDED and len(self.history["step"]) == self._steps:
+                if self.state not in _ENDED and len(self._history) == self._steps:
                     self.state = "finished"
                 if ordered:
                     self._news.notify_all()
@@ -244,7 +246,7 @@ class Training(TrainingLog):
         if reason := self._why_orphaned():
             return self._order("stop", reason)
         finder.finding, trainer = "", self._trainer
-        updates = None if trainer is None else trainer.optimizer.num_update
+        updates = None if trainer is None else trainer._progress.num_update
         try:
             result = self._function()
         except Exception:
@@ -259,12 +261,12 @@ class Training(TrainingLog):
             )
         values: dict[str, Any] = {}
         if trainer is not None:  # a step that only gathers gradients uses no rate
-            has_updated = trainer.optimizer.num_update != updates
+            has_updated = trainer._progress.num_update != updates
             values["lr"] = trainer.last_learning_rate if has_updated else None
         for name, value in named.items():
             values[str(name)] = as_number(value, str(name), f"the {name} that step() returns")
         self._add_step(values)
-        if self._judge_loss(values["loss"], finder.finding):
+        if self._judge_loss(values["loss"], len(self._history), finder.finding):
             self.state, self._single = "paused", 0
 
     def _rest(self, start: float) -> Work:
@@ -273,7 +275,6 @@ class Training(TrainingLog):
             yield Wait(lambda: self._orders or not self._held)
             rest = start + 1 / (self._pace or math.inf) - time.perf_counter()
             yield Wait(lambda: self._orders, rest)
-        yield None
 
 
 @atexit.register

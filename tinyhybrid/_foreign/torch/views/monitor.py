@@ -34,8 +34,8 @@ class TorchLayers(Layers):
     def _numbers(self, weight: Any) -> Array:
         return numbers_of(weight)
 
-    def _gradient_norms(self) -> dict[str, float | None]:
-        found, at_step, self._at_step = self._present_norms(), self._at_step, {}
+    def _gradient_norms(self, layers: dict[str, list[Any]]) -> dict[str, float | None]:
+        found, at_step, self._at_step = self._present_norms(layers), self._at_step, {}
         if any(found.values()):
             return found
         if self._stop_listening is None:
@@ -45,16 +45,16 @@ class TorchLayers(Layers):
             return dict.fromkeys(found)
         return found | at_step
 
-    def _present_norms(self) -> dict[str, float | None]:
+    def _present_norms(self, layers: dict[str, list[Any]]) -> dict[str, float | None]:
         found: dict[str, float | None] = {}
-        for name, weights in self._weights().items():
+        for name, weights in layers.items():
             norms = [norm(numbers_of(each.grad)) for each in weights if each.grad is not None]
             found[name] = math.hypot(*norms) if norms else None
         return found
 
     def _note(self) -> None:
         if self.before is not None:  # this step is going to be measured
-            self._at_step |= {k: v for k, v in self._present_norms().items() if v}
+            self._at_step |= {k: v for k, v in self._present_norms(self._weights()).items() if v}
 
     def close(self) -> None:
         if self._stop_listening is not None:
