@@ -60,15 +60,15 @@ def winograd(name: str, c: Conv) -> Call | None:
         shared = round_up(parts * c.weights, 16) if parts > 1 else 0
     else:
         chunk = 32 if on_the_fly else even_block(inputs, 64, lanes())
-        # Each block transforms the weights again, and each share of the outputs the inputs.
+        # Each block transforms the weights again, and each thread that shares it the inputs.
         blocks = blocks_of(min(max(outputs // 2, 96), _MOST_FLOATS // (36 * inputs)))
         blocks = 1 if on_the_fly or blocks == 1 else min(round_up(blocks, threads), strips)
-        task_outputs = even_block(outputs, ceil_div(outputs, ceil_div(threads, blocks)), panel)
+        task_outputs = even_block(outputs, outputs if blocks >= threads else panel, panel)
         block = round_up(ceil_div(strips, blocks) * down * across, 4)
         worker = ceil_div(inputs, chunk) * points(block, chunk)
         worker += points(block, panel) + points(chunk, panel)
     # `winograd_outliers.c` keeps one pixel of results, and a band of 34 rows twice.
     band = round_up(34 * (max(c.size[2], c.out[2]) + lanes() + 2), 16)
-    worker = max(worker, round_up(outputs, 16) + 2 * band)
+    worker += round_up(outputs, 16) + 2 * band
     params = [down, across, blocks, block, task_outputs, chunk, on_the_fly, parts, shared, worker]
     return Call(f"winograd_{name}", params, scratch_bytes(shared, worker))

@@ -90,8 +90,13 @@ static void convolve_block(const void *untyped, i64 index, int worker) {
     const Points inputs = make_points(scratch_of(job, worker), plan->block_tiles, plan->chunk);
     const Points sums =
         make_points(end_of(inputs, job->in.channels), plan->block_tiles, TILE_COLUMNS);
-    if (outputs.start == 0) note_uneven(job, job->in, strips, inputs.at);
-    i64 tiles = transform_block(OF_INPUT, job, strips, (Span){0, job->in.channels}, inputs);
+    if (outputs.start == 0) note_uneven(job, job->in, strips, sums.at);
+    struct Held *held = job->held + worker;
+    if (!held->tiles || held->block != index) {
+        Span channels = {0, job->in.channels};
+        *held = (struct Held){index, transform_block(OF_INPUT, job, strips, channels, inputs)};
+    }
+    const i64 tiles = held->tiles;
     for (i64 panel = outputs.start; panel < outputs.start + outputs.count; panel += TILE_COLUMNS) {
         if (plan->on_the_fly) multiply_panel_on_the_fly(job, panel, tiles, inputs, sums);
         else multiply_panel(job, panel, tiles, inputs, sums);
@@ -103,7 +108,9 @@ static void convolve_block(const void *untyped, i64 index, int worker) {
 static int convolve(const Winograd *plan, Images in, Images out, Weights weights, char *scratch,
                     const Epilogue *epilogue) {
     atomic_int uneven = 0, unfit = 0;
-    const Job job = {plan, in, out, weights, (float *)scratch, epilogue, &uneven, &unfit};
+    struct Held held[thread_count()];
+    memset(held, 0, sizeof held);
+    const Job job = {plan, in, out, weights, (float *)scratch, epilogue, &uneven, &unfit, held};
     parallel_for(plan->blocks * ceil_div(out.channels, plan->task_outputs), convolve_block, &job);
     if (unfit || !uneven) return !unfit;
     return repair_drowned(plan->conv.batch, in, out, weights, epilogue, workspace(&job));

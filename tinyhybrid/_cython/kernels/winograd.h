@@ -32,6 +32,7 @@ typedef struct {
     const Epilogue *epilogue;
     atomic_int *uneven; /* set when some pixels are far larger than others */
     atomic_int *unfit;  /* set when the data turns out to need im2col */
+    struct Held { i64 block, tiles; } *held; /* what each worker has transformed last */
 } Job;
 
 INLINE float *scratch_of(const Job *job, int worker) {
