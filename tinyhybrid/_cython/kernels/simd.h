@@ -29,7 +29,7 @@ typedef struct { const float *at; i64 rows, stride, length, done; } Ahead;
 INLINE i64 lines_of(Ahead a) { return a.rows * (a.length / 16 + 1); }
 INLINE void fetch_ahead(Ahead *a, i64 lines) {
     for (; lines > 0 && a->rows > 0; lines--) {
-        __builtin_prefetch(a->at + a->done, 0, 2);
+        __builtin_prefetch(a->at + a->done);
         if ((a->done += 16) > a->length) a->at += a->stride, a->rows--, a->done = 0;
     }
 }

@@ -76,8 +76,8 @@ static void multiply_panel_on_the_fly(const Job *job, i64 panel, i64 tiles, Poin
             const float *next = c + count < job->in.channels ? weights_at(job, o, c + count)
                                                              : weights_at(job, o + LANES, 0);
             multiply_on_the_fly(&(Fly){taps, channel_of(inputs, c), sums.at + o - panel,
-                                       inputs.plane, sums.plane, tiles, count, c > 0,
-                                       {next, LANES, stride, 9 * FLY_CHANNELS}});
+                                       inputs.plane, sums.plane, tiles, count, c > 0, next,
+                                       stride});
         }
     if (one_tap_dwarfs_another(peaks)) *job->unfit = 1;
 }
