@@ -60,7 +60,8 @@ def filters_in_lanes(name: str, c: Conv) -> Call | None:
     """For windows that im2col would take long to copy out: see `conv_filters.c`."""
     panel, stride = 2 * lanes(), math.prod(c.window.stride)
     pixels = min(_TASK_FLOATS // c.channels, _PATCH_FLOATS // panel * 2 * stride)
-    patches = cut_into_patches(c.size, c.window, pixels)
+    thin = name == FORWARD and c.channels <= 8
+    patches = cut_into_patches(c.size, c.window, pixels * (1 + thin), thin=thin)
     if name == DATA_GRAD or patches is None:
         return None
     pieces, panels = c.batch * patches.total, ceil_div(c.filters, panel)

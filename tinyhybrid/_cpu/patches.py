@@ -55,11 +55,12 @@ class Patches(NamedTuple):
 
 
 def cut_into_patches(
-    size: Shape, window: Window, pixels: int, backward: bool = False
+    size: Shape, window: Window, pixels: int, backward: bool = False, thin: bool = False
 ) -> Patches | None:
     """Patches of about `pixels` of the input, or more if the window needs it, within reason.
 
     Going `backward` a patch owns a part of the input, and has every window that touches it.
+    `thin` patches overlap more, to keep their rows whole.
     """
     size, window = in_three_axes(size, window)
     axes = list(
@@ -70,7 +71,7 @@ def cut_into_patches(
         others = math.prod(cut[0].box for cut in cuts) // cuts[index][0].box
         overlap = (reach - 1) // stride
         # Or the edges would be much of it. Going backward, their windows are even worked twice.
-        shortest = max((12 if backward else 4) * overlap, 32 if index == 2 else 1)
+        shortest = max((12 if backward else 1 if thin else 4) * overlap, 32 if index == 2 else 1)
         steps = ceil_div(length + before, stride) if backward else out
         step = even_block(steps, max(pixels // (others * stride) - overlap, shortest))
         if step < out:

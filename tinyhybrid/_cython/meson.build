@@ -43,7 +43,7 @@ kernels = files(
 
 levels = {'baseline': ['-DLEVEL=0']}
 if host_machine.cpu_family() == 'x86_64'
-  avx2 = ['-mavx2', '-mfma']
+  avx2 = ['-mavx2', '-mfma', '-mprfchw']
   if host_machine.system() == 'windows' and compiler.get_id() == 'gcc'
     avx2 += '-Wa,-muse-unaligned-vector-move'  # it does not align the stack for wide vectors
   endif

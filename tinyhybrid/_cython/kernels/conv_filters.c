@@ -96,7 +96,7 @@ static void forward_task(const void *untyped, i64 index, int worker) {
                 to_lanes(w + lane * depth + k, depth, count - lane, rows, packed + lane, width);
             Ahead next = {w + k + block, count, depth, block};
             if (k + rows == depth)
-                next = (Ahead){planes.at + o.in_plane, count, planes.stride, p->out.pixels};
+                next = (Ahead){planes.at + o.in_plane, count, planes.stride, p->out.pixels, 1};
             Gathered windows = {x, p->corners, plan->rows + k, p->out.pixels, rows};
             multiply(width, &windows, packed, y, k > 0, next);
         }

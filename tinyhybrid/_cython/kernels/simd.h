@@ -25,11 +25,12 @@ INLINE void prefetch(const float *at, i64 count) {
 
 /* Rows of `length` floats that will be needed next. A long computation asks for a few cache lines
  * of them at a time, since the processor stalls if it has too many requests open. */
-typedef struct { const float *at; i64 rows, stride, length, done; } Ahead;
+typedef struct { const float *at; i64 rows, stride, length, writes, done; } Ahead;
 INLINE i64 lines_of(Ahead a) { return a.rows * (a.length / 16 + 1); }
 INLINE void fetch_ahead(Ahead *a, i64 lines) {
     for (; lines > 0 && a->rows > 0; lines--) {
-        __builtin_prefetch(a->at + a->done);
+        if (a->writes) __builtin_prefetch(a->at + a->done, 1);
+        else __builtin_prefetch(a->at + a->done);
         if ((a->done += 16) > a->length) a->at += a->stride, a->rows--, a->done = 0;
     }
 }
