@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from .._core import ops
 from .._core.compiler.passes.epilogue import Epilogue, follow
 from .._core.device import Launch
@@ -28,7 +30,8 @@ def _params(found: Epilogue, body: Graph) -> list[int]:
 
 @kernel(ops.with_epilogue)
 def _(*inputs: Spec, body: Graph) -> Call | Launch | None:
-    head, (value,) = body.nodes[0], body.nodes[0].outputs
+    head: Any = body.nodes[0]
+    (value,) = head.outputs
     offer = next(offers(head.op, inputs[:2], head.attrs), None)
     if isinstance(offer, Call):
         params = [*_params(_follow(body, value, 1), body), *offer.params]

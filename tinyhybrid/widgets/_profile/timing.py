@@ -161,7 +161,7 @@ class Kernels(Observer):
         spent = statistics.median(seconds) if min(seconds) < _SHORT else elapsed
         row = self._book(name, min(spent, 2 * min(seconds)))  # any more is another program's turn
         if is_native(launch) and self.model.device.kind == "cpu":
-            kernel = kernel_name(op, [each.spec for each in inputs], attrs)
+            kernel = kernel_name(op, [each.spec for each in inputs], {**op.defaults, **attrs})
             row.kernels = list(filter(None, dict.fromkeys([*row.kernels, kernel])))
         for member in attrs["body"].nodes if op in FUSIONS else ():
             other = self._nodes.get(member.origin)

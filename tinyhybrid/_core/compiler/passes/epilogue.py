@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ... import ops
 from ...apply import apply_all
@@ -17,7 +17,7 @@ from ...tensor import Tensor
 from ...trace import rebuilt
 
 #: The steps that an epilogue can have, in order: an operator, and what its other operand is.
-_STEPS = [(ops.subtract, "channel"), (ops.multiply, "channel"), (ops.add, "channel")]
+_STEPS: list[Any] = [(ops.subtract, "channel"), (ops.multiply, "channel"), (ops.add, "channel")]
 _STEPS += [(ops.add, "whole"), (ops.relu, None)]
 _SHORTEST_LINE = 8  # numbers side by side in one channel, or in one row of a dense layer
 
