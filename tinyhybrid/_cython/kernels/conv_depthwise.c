@@ -155,7 +155,8 @@ KERNEL(depthwise_conv_data_grad) {
 }
 
 KERNEL(depthwise_conv_weight_grad) {
-    i64 parts = run(weight_grad_task, params, operands[0], operands[2], operands[1], operands[3], 0);
+    i64 parts =
+        run(weight_grad_task, params, operands[0], operands[2], operands[1], operands[3], 0);
     i64 size = weight_count((const Conv *)params);
     add_parts((float *)operands[3], parts, size, (float *)operands[2]);
     return all_finite((float *)operands[2], size) ? DONE : im2col_weight_grad(operands, params);

@@ -1,5 +1,5 @@
 /* Convolution with a different filter in each lane, and no im2col. Each input number is read from a
- * padded patch (see patches.h) and spread over the lanes, so any stride and window cost the same. */
+ * padded patch (patches.h) and spread over the lanes, so any stride and window cost the same. */
 #include "conv.h"
 #include "patches.h"
 

@@ -1,5 +1,5 @@
-/* The commonest pooling of all, the maximum of 2 x 2 with stride 2, needs no patches: a window is in
- * each lane. A vector may run on past the end of a row, since the rows after it are stored later. */
+/* The commonest pooling of all, the maximum of 2 x 2 with stride 2, needs no patches. Each lane
+ * has a window. A vector may run past the end of a row, since the next rows are stored later. */
 #include "simd.h"
 #include "tasks.h"
 
@@ -11,7 +11,7 @@ typedef struct { Sizes sizes; float *const *operands; } Job;
 #define ZIP_LOW(i) (i / 2 + i % 2 * LANES)
 #define ZIP_HIGH(i) (ZIP_LOW(i) + LANES / 2)
 
-/* The left and the right place of each window, from one row. `room` floats are left in the plane. */
+/* The left and the right place of each window, from one row. `room` floats are left. */
 INLINE void load_pairs(const float *at, i64 room, vec *places) {
     vec low = load_some(at, room, 0), high = low;
     if (room > LANES) high = load_some(at + LANES, room - LANES, 0);

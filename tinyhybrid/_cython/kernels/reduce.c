@@ -117,7 +117,7 @@ KERNEL(min) { return reduce(SMALLEST, operands, params); }
 
 typedef struct { i64 size, is_reduced; } Axis;
 
-/* In double, the sum for result number `index` of `results`, from `span` numbers with these axes. */
+/* In double, the sum for result `index` of `results`, from `span` numbers with these axes. */
 static double wide_sum(const float *x, i64 span, const Axis *axis, i64 index, i64 results) {
     if (span == 1) return *x;
     span /= axis->size;

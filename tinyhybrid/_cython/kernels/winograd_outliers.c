@@ -42,8 +42,8 @@ static Peaks find_peaks(Images in, i64 image, Span rows, float *to) {
 INLINE i64 count_pixels(Peaks peaks) { return (peaks.end - peaks.first) * peaks.width; }
 
 static int is_even(Images in, Images out, Peaks peaks, float most) {
-    if (MAX(in.top, in.left) > 2 || out.height - in.top > in.height || out.width - in.left > in.width)
-        return 0; /* some windows see only padding */
+    int overhangs = out.height - in.top > in.height || out.width - in.left > in.width;
+    if (overhangs || MAX(in.top, in.left) > 2) return 0; /* some windows see only padding */
     vec low = splat(INFINITY), high = splat(0);
     EACH_VECTOR(count_pixels(peaks), {
         vec some = load_some(peaks.at + i, n, peaks.at[0]);

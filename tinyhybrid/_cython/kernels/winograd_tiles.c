@@ -1,4 +1,4 @@
-/* Between planes of pixels and transformed tiles, one strip and one vector of channels at a time. */
+/* Between planes of pixels and transformed tiles, a strip and a vector of channels at a time. */
 #include "winograd.h"
 
 /* Its rows and columns are those of the results. */

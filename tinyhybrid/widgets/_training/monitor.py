@@ -154,6 +154,8 @@ class TrainingLog(Report):
             history.add_to_step(values)
         if "loss" in values:
             self._judge_loss(values["loss"], len(history))
+        if len(history) == 1 and not is_taken():
+            check_views()  # other views of this network are out of date from now on
         self._draw_if_due()
         is_plain = history.only_losses_begin_steps() and not self._trouble
         is_idle = is_plain and self._layers.before is None
