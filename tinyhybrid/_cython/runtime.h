@@ -23,8 +23,8 @@ typedef void (*Task)(const void *job, i64 index, int worker);
 void parallel_for(i64 count, Task task, const void *job);
 
 /* Room for `floats` that stays with this thread from kernel to kernel, and so in its core's cache.
- * Failing that, the worker's share of the kernel's own scratch, which starts at `shares`. */
-float *worker_scratch(float *shares, int worker, i64 floats);
+ * Failing that, the worker's part of the kernel's own scratch, which starts at `parts`. */
+float *worker_scratch(float *parts, int worker, i64 floats);
 
 int thread_count(void);
 void set_thread_count(int count);

@@ -8,15 +8,19 @@
 
 static const double SPIN_SECONDS = 1e-3; /* longer than the Python between two eager products */
 
-/* The unclaimed tasks, as first << 32 | end. The caller takes from the front and the workers from
- * the back, so a core tends to meet again the data that it has in its cache. */
-static _Alignas(64) _Atomic uint64_t unclaimed;
+/* Each thread has an equal share of the tasks, so a core tends to meet again the data that it has
+ * in its cache. It takes them from the front, and then helps the others from the back. */
+typedef struct {
+    _Alignas(64) _Atomic uint64_t unclaimed; /* first << 32 | end */
+    Task task;                               /* only read by a thread that has claimed a task */
+    const void *job;
+} Share;
+enum { MOST_THREADS = 1024 }; /* `_cpu/machine.py` repeats it */
+static Share shares[MOST_THREADS];
 static _Alignas(64) _Atomic i64 unfinished;
-static _Alignas(64) Task current_task; /* only read by a thread that has claimed a task */
-static const void *current_job;
 
-static atomic_flag in_use = ATOMIC_FLAG_INIT;
-static _Atomic int wanted = 1, sleepers;
+static _Alignas(64) atomic_flag in_use = ATOMIC_FLAG_INIT;
+static _Alignas(64) _Atomic int wanted = 1, sleepers;
 static int started;
 
 /* The scratch in a program's arena lies where other values lay before. Writing there would first
@@ -30,8 +34,8 @@ static float *new_block(void) {
     return block ? (float *)(block + (-(uintptr_t)block & 63)) : 0;
 }
 
-float *worker_scratch(float *shares, int worker, i64 floats) {
-    return own_block && floats <= OWN_FLOATS ? own_block : shares + worker * floats;
+float *worker_scratch(float *parts, int worker, i64 floats) {
+    return own_block && floats <= OWN_FLOATS ? own_block : parts + worker * floats;
 }
 
 double seconds_now(void) { return read_clock(); }
@@ -47,26 +51,32 @@ static void relax(void) {
 static int is_empty(uint64_t range) { return range >> 32 == (uint32_t)range; }
 
 static void run_tasks(int worker) {
-    uint64_t range = unclaimed;
-    while (!is_empty(range)) {
-        uint64_t rest = worker ? range - 1 : range + (1ull << 32);
-        if (!atomic_compare_exchange_weak(&unclaimed, &range, rest)) continue;
-        current_task(current_job, worker ? (uint32_t)rest : range >> 32, worker);
-        unfinished--;
-        range = unclaimed;
+    for (int turn = 0, threads = wanted; turn < threads; turn++) {
+        Share *share = shares + (worker + turn) % threads;
+        uint64_t range = share->unclaimed;
+        i64 done = 0;
+        while (!is_empty(range)) {
+            uint64_t rest = turn ? range - 1 : range + (1ull << 32);
+            if (!atomic_compare_exchange_weak(&share->unclaimed, &range, rest)) continue;
+            share->task(share->job, turn ? (uint32_t)rest : range >> 32, worker);
+            done++, range = share->unclaimed;
+        }
+        if (done) unfinished -= done;
     }
 }
 
 static ThreadResult work(void *number) {
+    const int worker = (int)(intptr_t)number;
+    _Atomic uint64_t *unclaimed = &shares[worker].unclaimed;
     own_block = new_block();
     for (;;) {
-        run_tasks((int)(intptr_t)number);
+        run_tasks(worker);
         double bedtime = seconds_now() + SPIN_SECONDS;
-        while (is_empty(unclaimed) && seconds_now() < bedtime) relax();
-        if (!is_empty(unclaimed)) continue;
+        while (is_empty(*unclaimed) && seconds_now() < bedtime) relax();
+        if (!is_empty(*unclaimed)) continue;
         lock_bed();
         sleepers++;
-        if (is_empty(unclaimed)) sleep_in_bed();
+        if (is_empty(*unclaimed)) sleep_in_bed();
         sleepers--;
         unlock_bed();
     }
@@ -82,7 +92,7 @@ static void start_workers(void) {
 static void forget_workers(void) {
     started = 0;
     sleepers = 0;
-    unclaimed = 0;
+    for (int i = 0; i < wanted; i++) shares[i].unclaimed = 0;
     unfinished = 0;
     atomic_flag_clear(&in_use);
 }
@@ -99,9 +109,13 @@ void parallel_for(i64 count, Task task, const void *job) {
         return;
     }
     if (started + 1 < wanted) start_workers();
-    current_task = task, current_job = job;
     unfinished = count;
-    unclaimed = count;
+    for (uint64_t threads = wanted, i = threads; i-- > 0;) {
+        uint64_t first = (i * count + threads - 1) / threads;
+        uint64_t end = ((i + 1) * count + threads - 1) / threads;
+        shares[i].task = task, shares[i].job = job;
+        shares[i].unclaimed = first << 32 | end;
+    }
     if (sleepers) {
         lock_bed();
         wake_all();
