@@ -118,6 +118,7 @@ foreach module : engine
   py.extension_module(
     fs.name(module),
     translated,
+    c_args: ['-DNDEBUG', compiler.get_supported_arguments('-fno-plt')],  # for quicker calls
     override_options: ['optimization=2'],
     install: true,
     subdir: 'tinyhybrid' / fs.parent(module),
