@@ -1,47 +1,8 @@
-import inspect
-
 import numpy as np
 import pytest
 
-from tinyhybrid.course import check, exercises
-from tinyhybrid.course._check import find
+from tinyhybrid.course import check
 from tinyhybrid.course._exercise import Mistake, compare
-
-WRONG = [(name, phrase) for name in exercises() for phrase in find(name).wrong]
-SEEN = []
-
-
-def attempt(name, make):
-    made = make()
-    return check(name, *(made if isinstance(made, tuple) else (made,)))
-
-
-@pytest.mark.parametrize("name", exercises())
-def test_the_solution_passes(name):
-    result = attempt(name, find(name).solution)
-    assert result.status == "passed", result.message
-    assert find(name).wrong
-
-
-@pytest.mark.parametrize(("name", "phrase"), WRONG)
-def test_a_typical_mistake_fails_and_is_named(name, phrase):
-    result = attempt(name, find(name).wrong[phrase])
-    assert result.status == "failed"
-    assert phrase in result.message
-
-
-@pytest.mark.parametrize("blank", [..., None])
-@pytest.mark.parametrize("name", exercises())
-def test_a_blank_is_not_tried_yet(name, blank, capsys):
-    count = len(inspect.signature(find(name).judge).parameters)
-    assert not check(name, *[blank] * count)
-    assert "Not tried yet" in capsys.readouterr().out
-
-
-@pytest.mark.parametrize("name", exercises())
-def test_nonsense_fails_without_raising(name):
-    count = len(inspect.signature(find(name).judge).parameters)
-    assert check(name, *["nonsense"] * count).status == "failed"
 
 
 def test_an_empty_function_is_not_tried_yet():
@@ -80,18 +41,3 @@ def test_a_wrong_call_of_check_says_the_right_one():
 def test_a_difference_is_described(got, words):
     with pytest.raises(Mistake, match=words):
         compare(got, [[1, 2], [3, 5]], "the result")
-
-
-@pytest.mark.parametrize(
-    ("effect", "reason"),
-    [
-        (lambda: print(end=""), "it calls print"),
-        (lambda: np.random.rand(), "random numbers"),
-        (lambda: SEEN.append(1), "it changes SEEN"),
-    ],
-)
-def test_right_numbers_from_code_that_runs_eagerly_do_not_pass(effect, reason):
-    solution = find("hybridize.no_branch").solution()
-    result = check("hybridize.no_branch", lambda x: [effect(), solution(x)][1])
-    assert result.status != "passed"
-    assert "cannot be compiled" in result.message and reason in result.message

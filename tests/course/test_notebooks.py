@@ -1,24 +1,36 @@
+import os
 import re
+import shutil
 from pathlib import Path
 
 import nbformat
 import pytest
+from nbclient import NotebookClient
+from solved import CHECK, GUESS, solved
 
 from tinyhybrid.course import exercises
-from tinyhybrid.course._grade import grade
+from tinyhybrid.course._exercise import Prediction
+from tinyhybrid.course._registry import names
 
 ROOT = Path(__file__).parents[2]
 LESSONS = sorted((ROOT / "notebooks").glob("[0-9]*.ipynb"))
 each_lesson = pytest.mark.parametrize("path", LESSONS, ids=lambda path: path.stem)
 
 
-def checked_in(path):
-    code = [c.source for c in nbformat.read(path, as_version=4).cells if c.cell_type == "code"]
-    return re.findall(r'\bcheck\(\s*"([\w.]+)"', "\n".join(code))
+def code_of(path):
+    cells = nbformat.read(path, as_version=4).cells
+    return "\n".join(cell.source for cell in cells if cell.cell_type == "code")
 
 
-def test_every_exercise_is_in_a_lesson():
-    assert {name for path in LESSONS for name in checked_in(path)} == set(exercises())
+def test_every_exercise_and_prediction_is_in_a_lesson():
+    code = "\n".join(map(code_of, LESSONS))
+    assert set(CHECK.findall(code)) == set(exercises())
+    assert {name for _, name in GUESS.findall(code)} == set(names(Prediction))
+
+
+@each_lesson
+def test_a_lesson_asks_the_reader_to_work(path):
+    assert len(set(CHECK.findall(code_of(path)))) >= 3 and GUESS.search(code_of(path))
 
 
 @each_lesson
@@ -30,24 +42,22 @@ def test_a_lesson_reads_well_without_running(path):
     assert all(output.output_type != "error" for cell in code for output in cell.outputs)
     assert "vnd.jupyter.widget" not in text
     assert not re.search(r'[ "\'(]/(home|opt|tmp|Users|usr|root)/', text)
-    assert "Not tried yet" in text
+    assert "Not tried yet" in text and "✓ Correct" not in text and "Well predicted" not in text
 
 
 @each_lesson
-def test_the_folded_solutions_pass_when_a_student_pastes_them(path, tmp_path, monkeypatch):
-    notebook, cells = nbformat.read(path, as_version=4), []
-    for cell in notebook.cells:
-        if cell.cell_type == "code":
-            cells.append(cell)
-        elif found := re.search(r"<details>.*?```python\n(.*?)```", cell.source, re.DOTALL):
-            cells.insert(-1, nbformat.v4.new_code_cell(found[1]))  # before the cell that checks
-    nbformat.write(nbformat.v4.new_notebook(cells=cells), tmp_path / path.name)
-    monkeypatch.setenv("PYTHONPATH", str(ROOT))
-    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    submission = grade(tmp_path / path.name, path.name, seconds=600)
-    assert (submission.run, submission.errors) == ("finished", [])
-    assert [result for result in submission.results.values() if not result] == []
-    assert set(submission.results) == set(checked_in(path)) != set()
+def test_a_solved_lesson_passes_with_each_cell_run_twice(path, tmp_path):
+    if path.stem.endswith("kernels") and not (shutil.which("cc") and shutil.which("c++")):
+        pytest.skip("needs a C and a C++ compiler")
+    code = [cell.source for cell in solved(path).cells if cell.cell_type == "code"]
+    cells = [nbformat.v4.new_code_cell(source) for source in code for _ in range(2)]
+    client = NotebookClient(nbformat.v4.new_notebook(cells=cells), timeout=600)
+    environment = os.environ | {"PYTHONPATH": str(ROOT), "HF_HUB_OFFLINE": "1"}
+    for cell in client.execute(cwd=tmp_path, env=environment).cells:
+        text = "\n".join(each.get("data", {}).get("text/plain", "") for each in cell.outputs)
+        assert text.count("✓ Correct") == len(CHECK.findall(cell.source)), text
+        assert text.count("✓ Well predicted") == len(GUESS.findall(cell.source)), text
+        assert "has been changed" not in text, text
 
 
 @each_lesson

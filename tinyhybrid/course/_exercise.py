@@ -1,6 +1,6 @@
 """What a lesson's checks are written with.
 
-@exercise(solution=lambda: np.abs, wrong={"wrong sign": lambda: lambda x: -np.abs(x)})
+@exercise
 def magnitude(function):
     compare(call(function, np.array([-1, 2])), [1, 2], "the result")
     return "What to say when it is right."
@@ -25,20 +25,26 @@ class NotTried(Exception):
 
 @dataclass(frozen=True)
 class Exercise:
-    """`solution` and each of `wrong` make an attempt: one argument of `judge`, or a tuple of them.
-
-    The key of a wrong answer is a phrase that the check must say about it.
-    """
+    """`judge` takes an attempt. It raises `Mistake`, or returns what to say if that is right."""
 
     judge: Callable[..., str | None]
-    solution: Callable[[], Any]
-    wrong: Mapping[str, Callable[[], Any]]
 
 
-def exercise(
-    solution: Callable[[], Any], wrong: Mapping[str, Callable[[], Any]]
-) -> Callable[[Callable[..., str | None]], Exercise]:
-    return lambda judge: Exercise(judge, solution, wrong)
+def exercise(judge: Callable[..., str | None]) -> Exercise:
+    return Exercise(judge)
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """What a lesson's experiment returns, and `why`. A guess of a number may be off by `within`.
+
+    The `answer` is a number, a truth value, one of `choices`, or a tuple of numbers.
+    """
+
+    answer: Any
+    why: str
+    within: float = 0
+    choices: tuple[str, ...] = ()
 
 
 def tried(value: Any) -> Any:

@@ -11,18 +11,7 @@ from ... import numpy as np
 from .._exercise import call, compare, exercise
 
 
-@exercise(
-    solution=lambda: lambda x: (x - x.mean(axis=0)) / x.std(axis=0),
-    wrong={
-        "each row": lambda: lambda x: ((x.T - x.mean(axis=1)) / x.std(axis=1)).T,
-        "whole table": lambda: lambda x: (x - x.mean()) / x.std(),
-        "variance": lambda: lambda x: (x - x.mean(axis=0)) / x.var(axis=0),
-        "Now divide": lambda: lambda x: x - x.mean(axis=0),
-        "parentheses": lambda: lambda x: x - x.mean(axis=0) / x.std(axis=0),
-        "wrong sign": lambda: lambda x: (x.mean(axis=0) - x) / x.std(axis=0),
-        "ShapeError": lambda: lambda x: x - x.mean(axis=1),
-    },
-)
+@exercise
 def standardise(function: Any) -> str:
     table = datasets.penguins()[0][::3].astype(float)  # not the lesson's table, nor its means
     mean, deviation = table.mean(0), table.std(0)
@@ -40,14 +29,7 @@ def standardise(function: Any) -> str:
     return "Every column has mean 0 and standard deviation 1."
 
 
-@exercise(
-    solution=lambda: lambda a, b: np.sqrt(((a[:, None] - b) ** 2).sum(axis=2)),
-    wrong={
-        "square root": lambda: lambda a, b: ((a[:, None] - b) ** 2).sum(axis=2),
-        "transposed": lambda: lambda a, b: np.sqrt(((b[:, None] - a) ** 2).sum(axis=2)),
-        "shape (5, 4)": lambda: lambda a, b: np.sqrt(((a[:, None] - b) ** 2).sum(axis=1)),
-    },
-)
+@exercise
 def distances(function: Any) -> str:
     a, b = numpy.split(numpy.random.default_rng(0).normal(size=(8, 4)), [5])
     expected = numpy.array([[numpy.linalg.norm(p - q) for q in b] for p in a])

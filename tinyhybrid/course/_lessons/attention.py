@@ -7,7 +7,6 @@ from typing import Any
 import numpy
 
 from ... import numpy as np
-from ... import numpy_extension as npx
 from .._compiled import value_and_gradients
 from .._exercise import call, compare, exercise, numbers, require
 
@@ -25,16 +24,7 @@ def _expected(scores: Any, v: Any) -> Any:
     return weights / weights.sum(axis=1, keepdims=True) @ v
 
 
-@exercise(
-    solution=lambda: lambda q, k, v: npx.softmax(_scores(q, k) + _mask(q)) @ v,
-    wrong={
-        "sees the future": lambda: lambda q, k, v: npx.softmax(_scores(q, k)) @ v,
-        "before the softmax": lambda: lambda q, k, v: np.tril(npx.softmax(_scores(q, k))) @ v,
-        "square root": lambda: lambda q, k, v: npx.softmax(q @ k.T + _mask(q)) @ v,
-        "swapped": lambda: lambda q, k, v: npx.softmax(_scores(k, q) + _mask(q)) @ v,
-        "shape (5, 5)": lambda: lambda q, k, v: npx.softmax(_scores(q, k) + _mask(q)),
-    },
-)
+@exercise
 def causal(function: Any) -> str:
     q, k, v = given = numpy.random.default_rng(0).normal(size=(3, 5, 4)).astype("float32")
     result = numbers(call(function, *map(np.array, given)))

@@ -25,17 +25,7 @@ def _backward(dy: Any, y: Any) -> Any:
     return dy - np.exp(y) * dy.sum(1, keepdims=True)
 
 
-@exercise(
-    solution=lambda: (_forward, _backward),
-    wrong={
-        "overflows": lambda: (lambda x: _shifted_by(x, 0), _backward),
-        "its own largest": lambda: (lambda x: _shifted_by(x, x.max()), _backward),
-        "rounds to 0": lambda: (lambda x: np.log(np.exp(_exact(x, 1))), _backward),
-        "That is softmax": lambda: (lambda x: np.exp(_exact(x, 1)), _backward),
-        "whole row": lambda: (_forward, lambda dy, y: dy * (1 - np.exp(y))),
-        "wrong sign": lambda: (_forward, lambda dy, y: -_backward(dy, y)),
-    },
-)
+@exercise
 def log_softmax(forward: Any, backward: Any) -> str:
     x, dy = np.random.default_rng(0).normal(size=(2, 3, 5))
     y = _exact(x, 1)

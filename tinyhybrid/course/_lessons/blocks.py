@@ -32,32 +32,16 @@ def _convolutional(kernel_size: int, padding: int) -> Any:
     )
 
 
-@exercise(
-    solution=lambda: chain(_hidden(32), nn.Dense(10)),
-    wrong={
-        "ShapeError": lambda: chain(_hidden(32), nn.Dense(10, in_units=64)),
-        "4,810 parameters": lambda: chain(_hidden(), nn.Dense(10, in_units=64)),
-        "shape (7, 32)": lambda: chain(_hidden(32)),
-    },
-)
+@exercise
 def first(net: Any) -> str:
     return _judge(net, 2410, "Keep the 32 hidden units, and change what the next layer expects.")
 
 
-@exercise(
-    solution=lambda: _convolutional(5, padding=2),
-    wrong={
-        "ShapeError": lambda: _convolutional(5, padding=0),
-        "Keep the kernels": lambda: _convolutional(3, padding=0),
-    },
-)
+@exercise
 def second(net: Any) -> str:
     return _judge(net, 3466, "Keep the kernels' sizes, and make room for them instead.")
 
 
-@exercise(
-    solution=lambda: chain(_hidden(), _hidden(), _hidden(), nn.Dense(10)),
-    wrong={"4,810 parameters": lambda: chain(*[_hidden()] * 3, nn.Dense(10))},
-)
+@exercise
 def third(net: Any) -> str:
     return _judge(net, 13130, "Does each hidden layer have weights of its own?")

@@ -40,18 +40,7 @@ def _after_minus(node: Any) -> bool:
     return bool(node.inputs) and node.producer(0).op == "negative"
 
 
-@exercise(
-    solution=lambda: (
-        lambda n: n.producer(0).inputs[0] if n.op == "negative" and _after_minus(n) else None
-    ),
-    wrong={
-        "still has 2": lambda: lambda n: None,
-        "`exp(-x)`": lambda: lambda n: n.inputs[0] if n.op == "negative" else None,
-        "wrong sign": lambda: (
-            lambda n: n.inputs[0] if n.op == "negative" and _after_minus(n) else None
-        ),
-    },
-)
+@exercise
 def negations(rule: Any) -> str:
     require(callable(rule), f"Hand in a function, not {type(rule).__name__}.")
 

@@ -38,15 +38,7 @@ def _error_after_training(function: Any) -> float:
     return float(loss(*weights) / ((x[-1] - y) ** 2).mean())
 
 
-@exercise(
-    solution=lambda: lambda gs, limit: [g * limit / max(_norm(gs), limit) for g in gs],
-    wrong={
-        "each element": lambda: lambda gs, limit: [g.clip(-limit, limit) for g in gs],
-        "each array": lambda: lambda gs, limit: [g * min(1, limit / _norm([g])) for g in gs],
-        "already short": lambda: lambda gs, limit: [g * limit / _norm(gs) for g in gs],
-        "a list of 2": lambda: lambda gs, limit: gs[:1],
-    },
-)
+@exercise
 def clip(function: Any) -> str:
     a, b = numpy.array([3.0, -4.0]), numpy.array([[12.0]])  # together of norm 13
     for limit in (2, 20):

@@ -19,16 +19,7 @@ def _least_squares(image: Any, target: Any) -> Any:
     return np.linalg.lstsq(windows, numbers(target).ravel())[0].reshape(3, 3)
 
 
-@exercise(
-    solution=lambda: _least_squares,
-    wrong={
-        "still zero": lambda: lambda image, target: nd.zeros((3, 3)),
-        "diverged": lambda: lambda image, target: nd.full((3, 3), np.nan),
-        "more steps": lambda: lambda image, target: 0.7 * _least_squares(image, target),
-        "transposed": lambda: lambda image, target: _least_squares(image, target).T,
-        "second kernel": lambda: lambda image, target: _SOBEL,
-    },
-)
+@exercise
 def edge_filter(learn: Any) -> str:
     image = np.random.default_rng(0).normal(size=(1, 1, 32, 32))
     for name, kernel in {"first": _SOBEL, "second": _DIAGONAL}.items():

@@ -25,16 +25,7 @@ def _surviving_share(width: int, sigma: float) -> float:
     return float(np.linalg.norm(numbers(x.grad)) / np.linalg.norm(dy))
 
 
-@exercise(
-    solution=lambda: lambda n: (2 / (1.36 * n)) ** 0.5,
-    wrong={
-        "grows": lambda: lambda n: (2 / n) ** 0.5,
-        "shrinks": lambda: lambda n: 2 / (1.36 * n),
-        "too small": lambda: lambda n: (2 / (1.6 * n)) ** 0.5,
-        "With 256 units": lambda: lambda n: 0.1516,
-        "one positive number": lambda: lambda n: -1,
-    },
-)
+@exercise
 def rescue(sigma_for: Any) -> str:
     for width in (64, 256):
         sigma = numbers(call(sigma_for, width), "sigma")

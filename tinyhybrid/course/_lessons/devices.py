@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import Any
 
 import numpy
@@ -17,15 +16,7 @@ def _combined(weight: Any, gradient: Any, x: Any, y: Any, count: int) -> Any:
     return sum(weight(len(a), len(x), count) * gradient(a, b) for a, b in zip(xs, ys, strict=True))
 
 
-@exercise(
-    solution=lambda: partial(_combined, lambda part, whole, count: part / whole),
-    wrong={
-        "by its size": lambda: partial(_combined, lambda part, whole, count: 1 / count),
-        "added up means": lambda: partial(_combined, lambda part, whole, count: 1),
-        "10 times": lambda: partial(_combined, lambda part, whole, count: part),
-        "once for each": lambda: lambda gradient, x, y, count: gradient(x, y),
-    },
-)
+@exercise
 def split(function: Any) -> str:
     random = numpy.random.default_rng(0)
     x, y = random.normal(size=(10, 3)), random.normal(size=(10, 1))

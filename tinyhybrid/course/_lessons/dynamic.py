@@ -11,16 +11,7 @@ from .._compiled import Hybridized, value_and_gradients
 from .._exercise import compare, exercise, numbers, require
 
 
-@exercise(
-    solution=lambda: lambda x: nd.contrib.boolean_mask(x, x > x.mean()).mean(),
-    wrong={
-        "easy examples": lambda: lambda x: nd.contrib.boolean_mask(x, x < x.mean()).mean(),
-        "whole batch": lambda: lambda x: (x * (x > x.mean())).mean(),
-        "their sum": lambda: lambda x: nd.contrib.boolean_mask(x, x > x.mean()).sum(),
-        "one number": lambda: lambda x: nd.contrib.boolean_mask(x, x > x.mean()),
-        "cannot be compiled": lambda: lambda x: x * (x > x.mean().asscalar()),
-    },
-)
+@exercise
 def hard_mean(function: Any) -> str:
     block = Hybridized(function)
     for losses in numpy.array([[0.1, 3, 0.2, 4, 1.1], [2, 0.1, 2.5, 3, 2.2]]):

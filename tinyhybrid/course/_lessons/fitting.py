@@ -21,17 +21,7 @@ def _adam(corrected: bool = True, root: bool = True, power: int = 2, sign: int =
     return step
 
 
-@exercise(
-    solution=_adam,
-    wrong={
-        "correct them": lambda: _adam(corrected=False),
-        "square root": lambda: _adam(root=False),
-        "new v at step 1": lambda: _adam(power=1),
-        "wrong sign": lambda: _adam(sign=-1),
-        "at step 2": lambda: lambda theta, g, m, v, t, rate: _adam()(theta, g, m, v, 1, rate),
-        "three arrays": lambda: lambda theta, *others: theta,
-    },
-)
+@exercise
 def adam(function: Any) -> str:
     parameter = gluon.Parameter("theta", shape=(4,), init="ones")
     parameter.initialize()

@@ -15,15 +15,7 @@ def _norm(x: Any) -> Any:
     return np.sqrt((x * x).sum())
 
 
-@exercise(
-    solution=lambda: lambda x: x / np.sqrt(np.maximum((x * x).sum(), 1)),
-    wrong={
-        "cannot be compiled": lambda: lambda x: x / _norm(x) if _norm(x) > 1 else x,
-        "stay as it is": lambda: lambda x: x / _norm(x),
-        "square root": lambda: lambda x: x / np.maximum((x * x).sum(), 1),
-        "as a constant": lambda: lambda x: x / np.maximum(_norm(x).detach(), 1),
-    },
-)
+@exercise
 def no_branch(function: Any) -> str:
     block, direction = Hybridized(function), numpy.array([[0.2, -0.4], [0.8, 0.4]])  # of norm 1
     for name, norm in {"a large input": 3, "a small input": 0.5}.items():

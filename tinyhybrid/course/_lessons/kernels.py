@@ -22,16 +22,7 @@ def _of_inputs(x: Any) -> Any:
     return numpy.append(x[0], 0.9 * x[:-1] + 0.1 * x[1:])
 
 
-@exercise(
-    solution=lambda: _average,
-    wrong={
-        "first input": lambda: lambda x: _average(x, start=0),
-        "swapped": lambda: lambda x: _average(x, keep=0.1),
-        "previous result": lambda: _of_inputs,
-        "read-only": lambda: lambda x: numpy.multiply(x, 0.1, out=x),
-        "shape (6,)": lambda: lambda x: _average(x)[1:],
-    },
-)
+@exercise
 def smooth(kernel: Any) -> str:
     def running_average(x: Any) -> Any:
         return _average(x)

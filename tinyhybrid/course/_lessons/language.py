@@ -8,7 +8,6 @@ import numpy
 
 from ... import initializer
 from ... import numpy as np
-from ... import numpy_extension as npx
 from ... import widgets as w
 from ...gluon.model_zoo.language import GPT2
 from .._exercise import call, compare, exercise, numbers, require
@@ -19,15 +18,7 @@ def _softmax(x: Any) -> Any:
     return powers / powers.sum()
 
 
-@exercise(
-    solution=lambda: lambda logits, t: npx.softmax(logits / t),
-    wrong={
-        "Divide the logits": lambda: lambda logits, t: npx.softmax(logits * t),
-        "has no effect": lambda: lambda logits, t: npx.softmax(logits),
-        "add up to 1": lambda: lambda logits, t: npx.softmax(logits) / t,
-        "overflows": lambda: lambda logits, t: np.exp(logits / t) / np.exp(logits / t).sum(),
-    },
-)
+@exercise
 def temperature(function: Any) -> str:
     logits = numpy.array([2, -1, 0.5, 3, 0], "float32")
     for heat in (0.5, 2.0):
@@ -50,14 +41,7 @@ def _stripe(weights: Any, period: int, back: int) -> float:
     return weights[rows, rows - back].mean()
 
 
-@exercise(
-    solution=lambda: lambda weights, period: _stripe(weights, period, period - 1),
-    wrong={
-        "the one after": lambda: lambda weights, period: _stripe(weights, period, period),
-        "not a repeat": lambda: lambda weights, period: numpy.diagonal(weights, 1 - period).mean(),
-        "future": lambda: lambda weights, period: _stripe(weights.T, period, period - 1),
-    },
-)
+@exercise
 def induction_score(function: Any) -> str:
     for tokens, period in ((8, 4), (9, 5), (12, 6)):
         weights = numpy.tril(numpy.random.default_rng(tokens).random((tokens, tokens)))
@@ -93,16 +77,7 @@ def _search(back: int, layers: int = 3) -> Any:
     return search
 
 
-@exercise(
-    solution=lambda: _search(1),
-    wrong={
-        "at itself": lambda: _search(0),
-        "two tokens back": lambda: _search(2),
-        "everywhere alike": lambda: _search(1, layers=2),
-        "swapped": lambda: lambda net: _search(1)(net)[::-1],
-        "a layer and a head": lambda: lambda net: 4,
-    },
-)
+@exercise
 def previous_token(function: Any) -> str:
     for wanted, itself, further in (((2, 1), (2, 0), (2, 2)), ((0, 2), (1, 1), (0, 0))):
         found = numbers(call(function, _planted({wanted: 1, itself: 0, further: 2})))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import Any
 
 import numpy
@@ -39,15 +38,7 @@ def _tuned(net: Any, x: Any, y: Any, steps: int = 100, everything: bool = False)
     return net
 
 
-@exercise(
-    solution=lambda: _tuned,
-    wrong={
-        "7 scores": lambda: lambda net, x, y: net,
-        "features changed": lambda: partial(_tuned, steps=2, everything=True),
-        "Train for longer": lambda: partial(_tuned, steps=0),
-        "Return the network": lambda: lambda net, x, y: net.output,
-    },
-)
+@exercise
 def fine_tune(function: Any) -> str:
     images, labels = datasets.digits()
     net, old = _Classifier(), labels < 7

@@ -6,21 +6,14 @@ from typing import Any
 
 from ... import autograd
 from ... import ndarray as nd
-from .._exercise import compare, exercise, require
+from .._exercise import Prediction, compare, exercise, require
 
-_RIGHT = {"d": 6, "c": 15, "b": 45, "a": 36}
-
-
-@exercise(
-    solution=lambda: _RIGHT,
-    wrong={
-        "c is used twice": lambda: _RIGHT | {"c": 9},
-        "a is used twice": lambda: _RIGHT | {"a": 30},
-        "the other factor": lambda: _RIGHT | {"d": 9},
-        "gradient of b has the wrong sign": lambda: _RIGHT | {"b": -45},
-        "keys": lambda: {"a": 36},
-    },
+shared_offset = Prediction(
+    342, "`b` was used once for each penguin, and each use sent back a gradient of 1."
 )
+
+
+@exercise
 def diamond(gradients: Any) -> str:
     require(
         isinstance(gradients, dict) and set(gradients) == set("abcd"),

@@ -28,13 +28,7 @@ def _trained() -> Any:
     return net
 
 
-@exercise(
-    solution=_trained,
-    wrong={
-        "25,450 parameters": lambda: chain(nn.Dense(32), nn.Dense(10)),
-        "Has it been trained": lambda: chain(nn.Dense(10)),
-    },
-)
+@exercise
 def small_network(net: Any) -> str:
     images, labels = _clothes(train=False)
     accuracy = (scores_of(net, images).argmax(axis=1) == labels).mean().asscalar()
