@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -40,6 +41,10 @@ class Graph:
     def results(self) -> Tensors:
         """The outputs, then the values of the updates."""
         return self.outputs + tuple(value for _, value in self.updates)
+
+    def count_uses(self) -> Counter[Tensor]:
+        """How often each value is read by a node, or is a result."""
+        return Counter([tensor for node in self.nodes for tensor in node.inputs] + [*self.results])
 
     def evaluate(self, inputs: Sequence[Tensor], rule: NodeRule = reapply) -> Tensors:
         """Go through the nodes one by one and return `results`.

@@ -28,10 +28,7 @@ Tensors = tuple[Tensor, ...]
 Grads = Sequence[Callable[[], Tensor | None] | None]
 Rule = TypeVar("Rule", bound=Callable[..., Any])
 
-_CALLS_BEFORE_PLANNING, _CALLS_AMONG_MANY = (
-    3,
-    16,
-)  # planning a composite costs as much as running it many times
+_CALLS_BEFORE_PLANNING, _CALLS_AMONG_MANY = 3, 16
 
 
 def as_tuple(result: Any) -> tuple[Any, ...]:

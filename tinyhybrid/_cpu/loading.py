@@ -32,10 +32,12 @@ def import_native() -> Any:
         if error.name != _NAME or FAILURE_LOG.exists():
             raise
     # After `pip install .`, a Python that starts in the clone finds the clone, which is not built.
-    # The installed copy's module will do, if it was built from the same source.
+    # The installed copy's module will do, if it was built from the same source. That of another
+    # clone may be older than its source.
     for entry in sys.path:
         other = Path(entry, *_cython.__name__.split("."))
-        if any(other.glob("native.*.*")) and _sources(other) == _sources(_FOLDER):
+        is_installed = not Path(entry, "meson.build").exists()
+        if is_installed and any(other.glob("native.*.*")) and _sources(other) == _sources(_FOLDER):
             _cython.__path__.append(str(other))
     return importlib.import_module(_NAME)
 

@@ -1,1 +1,1 @@
-"""Reverse-mode differentiation: one walk (`reverse`), used on the `tape` and to `split` graphs."""
+"""Reverse-mode differentiation: one walk (`reverse`), used on the `tape` and on graphs."""

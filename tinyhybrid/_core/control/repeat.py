@@ -32,7 +32,7 @@ def foreach(
 
     made = []
     for t in range(layout.length)[:: -1 if reverse else 1]:
-        slices = [ops.reshape(ops.narrow(x, 0, t, 1), shape=x.shape[1:]) for x in sequences]
+        slices = [ops.row(x, t) for x in sequences]
         rows, states = layout.outputs(step(*slices, *states))
         made.append(rows)
     specs = [x.spec.with_shape(*x.shape[1:]) for x in sequences] + [x.spec for x in states]

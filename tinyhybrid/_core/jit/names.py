@@ -11,8 +11,8 @@ from types import CodeType
 from typing import NamedTuple
 
 from ..origin import is_ours
+from .places import OURS
 
-_PACKAGE = __name__.partition(".")[0]
 _STANDARD = os.path.dirname(os.__file__) + os.sep
 #: With these, code can reach an attribute that it does not spell out.
 _REFLECTION = {"getattr", "setattr", "hasattr", "delattr", "vars", "__dict__", "attrgetter", "dir"}
@@ -60,7 +60,7 @@ def names_in(code: CodeType) -> Names:
 def library_of(filename: str) -> str:
     """The name of this package, NumPy or a standard module. For the user's code it is empty."""
     if is_ours(filename):
-        return _PACKAGE
+        return OURS
     if filename.startswith("<frozen "):
         return filename[8:-1].partition(".")[0]
     _, installed, rest = filename.rpartition("-packages" + os.sep)

@@ -10,6 +10,7 @@ from typing import Any
 from ..spec import Spec
 from ..tensor import Tensor
 from .guards import MISSING, Equal, Guard, LikeArray, LikeContainer, LikeNumpyArray, LikeObject
+from .places import OURS
 from .version import Version
 
 
@@ -61,7 +62,7 @@ def _name(guard: Guard) -> str:
 
 
 def _is_users(guard: Guard) -> bool:
-    is_ours = str(getattr(guard.expected, "__module__", "")).startswith(__name__.partition(".")[0])
+    is_ours = str(getattr(guard.expected, "__module__", "")).startswith(OURS)
     name = _name(guard)
     return (
         not (is_ours and callable(guard.expected))

@@ -10,7 +10,6 @@ from .codes import matmul_narrow, widen
 from .constant import constant, iota, literal
 from .conv import conv, conv_data_grad, conv_weight_grad
 from .elementwise import (
-    FUSIONS,
     absolute,
     add,
     astype,
@@ -20,7 +19,6 @@ from .elementwise import (
     equal,
     floor,
     floor_divide,
-    fused,
     keep,
     less,
     less_equal,
@@ -40,9 +38,9 @@ from .elementwise import (
     subtract,
     trunc,
     where,
-    with_epilogue,
 )
 from .factor import cholesky, det, eigh, inv, pinv, qr, slogdet, solve, svd
+from .fusion import FUSIONS, fused, with_epilogue
 from .index import check_index, checked_indices, scatter_along, take_along, wrap_index
 from .inject import inject_grad
 from .linalg import matmul
@@ -53,7 +51,7 @@ from .rearrange import concat, move_axis, stack, transpose
 from .reduce import argmax, argmin, cumsum, flip, max_, mean, mean_, min_, prod, upcast
 from .rms import rms_normalize
 from .search import argsort, nonzero
-from .shape import narrow, reshape, reshaped, slice_, unslice, update_slice
+from .shape import narrow, reshape, reshaped, row, slice_, unslice, update_slice
 from .softmax import log_softmax, log_softmax_grad, softmax, softmax_grad
 from .source import copy, full, full_like, scalar_like, stop_gradient, unshared, zeros_like
 from .spread import deviations, exact_scale, magnitude, mean_square, standardized

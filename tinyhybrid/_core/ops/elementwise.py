@@ -13,8 +13,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import DTypeError
-from ..graph import Graph
-from ..op import Grads, Primitive, primitive
+from ..op import Grads, Primitive
 from ..spec import BOOL, DType, Spec
 from ..tensor import Tensor
 from . import checks
@@ -178,38 +177,3 @@ less_equal = _test("less_equal", np.less_equal, "a <= b")
 logical_and = _test("logical_and", np.logical_and, "a && b")
 logical_or = _test("logical_or", np.logical_or, "a || b")
 logical_not = _test("logical_not", np.logical_not, "!a")
-
-
-# Several of them as one. Only the compiler makes these, after differentiating.
-
-
-@primitive
-def fused(*inputs: Array, body: Graph) -> tuple[Array, ...]:
-    """Run `body`: elementwise nodes of one shape, and `full` nodes with no axes.
-
-    A kernel must allow an output to be the very memory of an input with the same Spec.
-    """
-    values = dict(zip(body.inputs, inputs, strict=True))
-    for node in body.nodes:
-        result = node.op.function(*[values[tensor] for tensor in node.inputs], **node.attrs)
-        values[node.outputs[0]] = np.asarray(result, node.specs[0].dtype)
-    return tuple(values[tensor] for tensor in body.outputs)
-
-
-fused.elementwise = True
-
-
-@primitive
-def with_epilogue(*inputs: Array, body: Graph) -> tuple[Array, ...]:
-    """Run `body`: a product or a convolution of the first two inputs, then elementwise steps."""
-    return fused.function(*inputs, body=body)
-
-
-def _body_specs(*inputs: Spec, body: Graph) -> tuple[Spec, ...]:
-    assert inputs == tuple(tensor.spec for tensor in body.inputs)
-    return tuple(tensor.spec for tensor in body.outputs)
-
-
-FUSIONS = fused, with_epilogue
-for _op in FUSIONS:
-    _op.infer(_body_specs)

@@ -94,6 +94,11 @@ def narrow(x: Tensor, axis: int, start: int, size: int, step: int = 1) -> Tensor
     return slice_(x, starts=tuple(starts), steps=tuple(steps), shape=tuple(shape))
 
 
+def row(x: Tensor, index: int) -> Tensor:
+    """`x[index]`, as a view."""
+    return reshape(narrow(x, 0, index, 1), shape=x.shape[1:])
+
+
 @primitive
 def unslice(x: Array, *, starts: Shape, steps: Shape, shape: Shape) -> Array:
     """Zeros of the given shape, with `x` in a window. This is also how to pad."""

@@ -74,8 +74,7 @@ def _in_a_loop(node: Any, inputs: Tensors, flags: Flags, size: int) -> Sequence[
     if not node.op.runs_eagerly(node.attrs):
         return foreach(step, batches, [])
     rows = [  # a compiled loop cannot hand over to Python
-        step(*[ops.reshape(ops.narrow(x, 0, row, 1), shape=x.shape[1:]) for x in batches])
-        for row in range(size)
+        step(*[ops.row(x, row) for x in batches]) for row in range(size)
     ]
     return [ops.stack(column) for column in zip(*rows, strict=True)]
 

@@ -16,7 +16,7 @@ from ..tensor import Tensor
 from ..trace import INPUT
 from ..tree import flatten, unflatten
 from .staging import Flat, Function, Nest, inline, jitted, lowered, named
-from .vmap import mapped
+from .vmap import vmap_
 
 Argnums = int | Sequence[int]
 Pullback = Callable[[Sequence[Tensor | None]], list[Tensor]]
@@ -110,7 +110,7 @@ def _jacobian(function: Function, argnums: Argnums, squeeze: bool, args: Any, kw
         count = ops.iota(size=y.size)
         units = ops.astype(ops.equal(ops.reshape(count, shape=(y.size, 1)), count), y.dtype)
         units = ops.reshape(units, shape=(y.size, *y.shape))
-        rows = Nest(mapped(row, 0, 0, (kind._wrap(units),), {})).tensors
+        rows = Nest(vmap_(row, 0, 0, (kind._wrap(units),), {})).tensors
         shape = () if squeeze and kind._lacks_scalars and y.shape == (1,) else y.shape
         rows = [ops.reshape(each, shape=shape + each.shape[1:]) for each in rows]
         blocks.append(_chosen(given.like(rows), argnums))

@@ -23,10 +23,11 @@ def vmap(function: Function, in_axes: Any = 0, out_axes: Any = 0) -> Function:
     marks an argument that all examples share, as keyword arguments are. An entry covers all the
     arrays in its argument, or is nested as that is. `out_axes` does the same for the results.
     """
-    return jitted(_vmap, function, in_axes, out_axes)
+    return jitted(vmap_, function, in_axes, out_axes)
 
 
-def mapped(function: Function, in_axes: Any, out_axes: Any, args: Any, kwargs: Any) -> Any:
+def vmap_(function: Function, in_axes: Any, out_axes: Any, args: Any, kwargs: Any) -> Any:
+    """One call of `vmap(function)`."""
     axes = _axis_of_each(in_axes, args, "in_axes")
     given = Nest(args)
     batches = {
@@ -44,7 +45,7 @@ def mapped(function: Function, in_axes: Any, out_axes: Any, args: Any, kwargs: A
         results = _as_one_batch(flat, inputs, set(batches), size)
     if results is None:
         rows = [
-            flat(*[_example(x, row) if i in batches else x for i, x in enumerate(inputs)])
+            flat(*[ops.row(x, row) if i in batches else x for i, x in enumerate(inputs)])
             for row in range(size)
         ]
         results = [ops.stack(column) for column in zip(*rows, strict=True)]
@@ -55,10 +56,6 @@ def mapped(function: Function, in_axes: Any, out_axes: Any, args: Any, kwargs: A
     return flat.returned.like(
         [ops.move_axis(y, 0, ops.checks.normalize_axis(a, y.ndim)) for y, a in pairs]
     )
-
-
-def _vmap(function: Function, in_axes: Any, out_axes: Any, args: Any, kwargs: Any) -> Any:
-    return mapped(function, in_axes, out_axes, args, kwargs)
 
 
 def _as_one_batch(flat: Flat, inputs: list[Tensor], batched: set[int], size: int) -> Any:
@@ -100,10 +97,6 @@ def _only_counts(graph: Graph, position: int, update: Tensor) -> bool:
             return False
         value = node.inputs[0]
     return True
-
-
-def _example(batch: Tensor, row: int) -> Tensor:
-    return ops.reshape(ops.narrow(batch, 0, row, 1), shape=batch.shape[1:])
 
 
 def _axis_of_each(axes: Any, tree: Any, name: str) -> list[Any]:

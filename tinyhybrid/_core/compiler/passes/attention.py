@@ -21,7 +21,7 @@ def fuse_attention(graph: Graph) -> Graph:
     """`softmax(q @ k.T * scale) @ v` becomes one kernel, which never stores all the scores."""
     if state.device.kind != "cpu":
         return graph
-    uses = Counter([tensor for node in graph.nodes for tensor in node.inputs] + [*graph.results])
+    uses = graph.count_uses()
     found = {node: match for node in graph.nodes if (match := _match(node, uses))}
     if not found:
         return graph

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -40,7 +39,7 @@ def fuse_epilogues(graph: Graph) -> Graph:
     heads = [node for node in graph.nodes if node.op in (ops.conv, ops.matmul)]
     if state.device.kind != "cpu" or not heads:
         return graph
-    uses = Counter([tensor for node in graph.nodes for tensor in node.inputs] + [*graph.results])
+    uses = graph.count_uses()
     reader = {tensor: node for node in graph.nodes for tensor in node.inputs}
     taken: set[GraphNode] = set()
     bodies: dict[GraphNode, Graph] = {}  # by their last nodes

@@ -14,7 +14,7 @@ from ...trace import rewrite
 
 def trim_loops(graph: Graph) -> Graph:
     """Stack only the rows that are read: a loop that only predicts keeps nothing for backward."""
-    read = {tensor for node in graph.nodes for tensor in node.inputs}.union(graph.results)
+    read = graph.count_uses()
 
     def rule(node: GraphNode, inputs: Tensors) -> Sequence[Any]:
         if node.op is not loop:
