@@ -11,6 +11,7 @@ import pytest
 from tinyhybrid._cpu import machine
 
 _PICTURES = ("text/html", "image/svg+xml", "application/vnd.jupyter.widget-view+json")
+_KERNEL_LESSONS = ("13-kernels", "20-build-kernels")
 _SIMULATED = sys.platform == "linux" and os.environ.get("TINYHYBRID_TEST_CARD") != "1"
 
 
@@ -32,7 +33,7 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if not machine.native and item.get_closest_marker("native"):
             item.add_marker(pytest.mark.skip("needs the native kernels: see `tinyhybrid doctor`"))
-        needs_compiler = item.get_closest_marker("compiler") or item.path.stem == "13-kernels"
+        needs_compiler = item.get_closest_marker("compiler") or item.path.stem in _KERNEL_LESSONS
         if needs_compiler and not has_compiler:
             item.add_marker(pytest.mark.skip("needs a C and a C++ compiler"))
 
@@ -50,7 +51,7 @@ def pytest_runtest_setup(item):
     if item.path.suffix != ".ipynb":
         return (yield)
     settings = {"HF_HUB_OFFLINE": "1", "TQDM_DISABLE": "1"}  # a bar depends on the speed
-    if item.path.stem == "13-kernels" and _SIMULATED:
+    if item.path.stem in _KERNEL_LESSONS and _SIMULATED:
         settings["TINYHYBRID_CUDA"] = "simulator"  # even beside a card, as in tests/cuda
     if not _SIMULATED and "simulator-output" in item.cell.metadata.get("tags", ()):
         item.options["check"] = False  # it still runs, and says what it ran on instead

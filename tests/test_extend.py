@@ -150,6 +150,15 @@ def test_a_built_in_primitive_takes_a_kernel_until_it_is_removed():
     assert_allclose(mx.np.exp(mx.np.array(X)).asnumpy(), np.exp(X), rtol=1e-6)
 
 
+def test_the_graph_names_a_users_kernel(cubed):
+    @extend.cpu_kernel(cubed)
+    def quicker(x, *, scale):
+        return scale * x * x * x
+
+    view = w.graph(cubed, mx.np.array(X))
+    assert [kernel.name for kernel in view.kernels("cubed")] == ["quicker"]
+
+
 def test_a_kernel_cannot_change_its_input(cubed):
     extend.cpu_kernel(cubed)(lambda x, scale: np.negative(x, out=x))
     with pytest.raises(ValueError, match="read-only"):

@@ -3,7 +3,8 @@
 import inspect
 
 import pytest
-from attempts import RIGHT, WRONG, arguments_of, load
+from attempts import ON_A_GPU, RIGHT, WRONG, Compiled, arguments_of, load
+from gpus import gpu  # noqa: F401
 
 from tinyhybrid import extend
 from tinyhybrid.course import check, exercises
@@ -15,7 +16,10 @@ each_exercise = pytest.mark.parametrize("name", exercises())
 
 
 def numbered(attempts):
-    return [(name, number) for name in attempts for number in range(len(attempts[name]))]
+    for name in attempts:
+        for number, entry in enumerate(attempts[name]):
+            compiled = isinstance(entry[1] if attempts is WRONG else entry, Compiled)
+            yield pytest.param(name, number, marks=[pytest.mark.compiler] * compiled)
 
 
 def argument_count(name):
@@ -28,13 +32,19 @@ def _nothing_stays_added():
         yield
 
 
+@pytest.fixture(autouse=True)
+def _a_gpu_if_it_is_needed(request):
+    if "name" in request.fixturenames and request.getfixturevalue("name") in ON_A_GPU:
+        request.getfixturevalue("gpu")
+
+
 @each_exercise
 def test_it_is_tried_with_three_right_answers_and_five_wrong_ones(name):
     assert len(RIGHT[name]) >= 3 and len(WRONG[name]) >= 5
     assert len({phrase for phrase, _ in WRONG[name]}) >= 3
 
 
-@pytest.mark.parametrize(("name", "number"), numbered(RIGHT))
+@pytest.mark.parametrize(("name", "number"), [*numbered(RIGHT)])
 def test_a_right_answer_passes_and_passes_again(name, number):
     arguments = arguments_of(RIGHT[name][number])
     for _ in range(1 if number else 2):
@@ -42,7 +52,7 @@ def test_a_right_answer_passes_and_passes_again(name, number):
         assert result.status == "passed", result.message
 
 
-@pytest.mark.parametrize(("name", "number"), numbered(WRONG))
+@pytest.mark.parametrize(("name", "number"), [*numbered(WRONG)])
 def test_a_mistake_fails_and_is_named(name, number):
     phrase, attempt = WRONG[name][number]
     result = check(name, *arguments_of(attempt))

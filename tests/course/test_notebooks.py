@@ -1,6 +1,7 @@
 import os
 import re
 import shutil
+import sys
 from pathlib import Path
 
 import nbformat
@@ -47,8 +48,9 @@ def test_a_lesson_reads_well_without_running(path):
 
 @each_lesson
 def test_a_solved_lesson_passes_with_each_cell_run_twice(path, tmp_path):
-    if path.stem.endswith("kernels") and not (shutil.which("cc") and shutil.which("c++")):
-        pytest.skip("needs a C and a C++ compiler")
+    can_compile = sys.platform == "linux" and shutil.which("cc") and shutil.which("c++")
+    if path.stem.endswith("kernels") and not can_compile:
+        pytest.skip("needs a C compiler, and for the simulator Linux and a C++ compiler")
     code = [cell.source for cell in solved(path).cells if cell.cell_type == "code"]
     cells = [nbformat.v4.new_code_cell(source) for source in code for _ in range(2)]
     client = NotebookClient(nbformat.v4.new_notebook(cells=cells), timeout=600)

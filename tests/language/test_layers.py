@@ -184,3 +184,17 @@ def test_compact_layers_compute_with_the_nearest_weights_and_pass_gradients(stor
     )
     with pytest.raises(ValueError, match="float32 only"):
         net.cast("float16")
+
+
+def test_a_subclass_replaces_the_step_between_splitting_and_merging_heads():
+    calls = []
+
+    class OwnValue(nn.MultiHeadAttention):
+        def attend(self, q, k, v, mask, causal):
+            calls.append((q.shape, mask, causal))
+            return v
+
+    layer, x = OwnValue(6, 2, causal=True), mx.np.array(normal(1, 4, 5))
+    layer.initialize()
+    np.testing.assert_array_equal(layer(x).asnumpy(), layer.output(layer.value(x)).asnumpy())
+    assert calls == [((1, 2, 4, 3), None, True)]

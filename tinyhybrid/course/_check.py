@@ -57,10 +57,9 @@ def check(name: str, *attempt: Any) -> Result:
         raise TypeError(f"This check is called as check({name!r}, {wanted}).") from None
     try:
         result = Result(name, "passed", judge(*tried(attempt)) or "")
-    except NotTried:
-        result = Result(
-            name, "not tried", "Replace each `...`. A function must `return` its answer."
-        )
+    except NotTried as reason:
+        blank = "Replace each `...`. A function must `return` its answer."
+        result = Result(name, "not tried", str(reason) or blank)
     except Mistake as mistake:
         result = Result(name, "failed", str(mistake))
     except Exception as error:

@@ -20,7 +20,7 @@ class Mistake(Exception):
 
 
 class NotTried(Exception):
-    """Raised by a check that finds the exercise as it was handed out."""
+    """Raised by a check that finds the exercise as it was handed out, or says why it cannot run."""
 
 
 @dataclass(frozen=True)

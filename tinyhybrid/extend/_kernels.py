@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import operator
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -17,7 +18,7 @@ from .._cpu import registry as cpu
 from .._cpu.launch import reference_launch
 from .._mxnet.operators import OPERATORS
 from .._mxnet.operators.attrs import to_dtype
-from ._changes import Function, add, require_callable
+from ._changes import ADDED, Function, add, drop, require_callable
 from ._operators import find_primitive, guarded
 
 
@@ -41,7 +42,9 @@ def cpu_kernel(op: Any, *, dtype: Any = "float32") -> Function:
         def binder(*inputs: Spec, **attrs: Any) -> Any:
             if any(spec.dtype != served for spec in inputs):
                 return None
-            return reference_launch(stand_in, attrs, primitive.infer_specs(inputs, attrs))
+            launch: Any = reference_launch(stand_in, attrs, primitive.infer_specs(inputs, attrs))
+            launch.kernel = getattr(function, "__name__", type(function).__name__)  # for the views
+            return launch
 
         def uninstall() -> None:
             cpu.BINDERS[primitive].remove(binder)
@@ -74,42 +77,84 @@ def kernels_off(*names: str) -> Iterator[None]:
             forget_traces()
 
 
-def cuda_kernel(op: Any, source: str) -> None:
-    """Give an elementwise operator of yours a float32 kernel, which is compiled at its first use.
+def cuda_kernel(op: Any, source: str, *, sizes: Function | None = None) -> None:
+    """Give `op` a float32 kernel of the same name, which is compiled at its first use.
 
-    It has the operator's name, and takes a pointer to each input, one to the output, each setting
-    as a `float`, and `int count`. At least `count` threads start, in blocks of 256.
+    For an elementwise operator of yours, it takes a pointer to each input, one to the output, each
+    setting as a `float`, and `int count`. A thread or more starts for each number of the output,
+    in blocks of 256.
+
+    With `sizes`, any operator of yours will do, or a built-in primitive's name such as "matmul".
+    The pointers are then followed by the `int`s that `sizes(*input_shapes, output_shape,
+    **settings)` returns. If it returns None, those arrays go where they went before.
     """
     from ..cuda._binders import plan as cuda
     from ..cuda._compile import Source
     from ..rtc import CudaModule
 
-    primitive = find_primitive(op, own=True)
+    primitive = find_primitive(op, own=False)
+    name = primitive.name
     if not isinstance(source, str):
         raise ArgumentError(f"the source must be a string, not {type(source).__name__}")
-    name, declared = primitive.name, OPERATORS[primitive.name]
-    parameters = [f"const float *{each}" for each in declared.input_names] + ["float *out"]
-    parameters += [f"float {each}" for each in declared.attr_names] + ["int count"]
+    if sizes is not None:
+        require_callable(sizes)
+    if (name, "operator") not in ADDED:
+        if primitive not in cuda.BINDERS:
+            raise ArgumentError(f"{name} has no CUDA kernel of its own to replace")
+        if sizes is None:
+            raise ArgumentError(f"a kernel for the built-in {name} needs sizes=")
+    drop(name, "cuda")
+    built_in = cuda.BINDERS.get(primitive)
 
     def binder(plan: Any, *operands: Any, **attrs: Any) -> None:
-        result = operands[-1].spec
-        if result.dtype != FLOAT32 or any(each.spec != result for each in operands):
-            raise cuda.NoKernel(" except for float32 arrays of one shape")
-        if not all(isinstance(value, (int, float)) for value in attrs.values()):
-            raise cuda.NoKernel(" for settings that are not numbers")
+        specs = [each.spec for each in operands]
+        try:
+            if any(spec.dtype != FLOAT32 for spec in specs):
+                raise cuda.NoKernel(" except for float32 arrays")
+            parameters, numbers = (
+                _sized(sizes, specs, attrs) if sizes else _elementwise(name, specs, attrs)
+            )
+        except cuda.NoKernel:
+            if built_in is None:
+                raise
+            return built_in[0](plan, *operands, **attrs)
         try:
             CudaModule(source).get_kernel(name, ", ".join(parameters))
         except ArgumentError as error:
             error.hint = f'Declare: extern "C" __global__ void {name}({", ".join(parameters)})'
             raise
-        settings = [np.float32(attrs[key]) for key in declared.attr_names]
-        arguments = (*operands, *settings, result.size)
-        plan.launch(Source("module.cu", source), name, result.size, *arguments)
-
-    def install() -> None:
-        cuda.kernel(primitive)(binder)
+        plan.launch(Source("module.cu", source), name, specs[-1].size, *operands, *numbers)
 
     def uninstall() -> None:
         del cuda.BINDERS[primitive]
+        if built_in is not None:
+            cuda.BINDERS[primitive] = built_in
 
-    add(name, "cuda", install, uninstall)
+    add(name, "cuda", lambda: cuda.kernel(primitive)(binder), uninstall)
+
+
+def _elementwise(name: str, specs: list[Spec], attrs: Any) -> tuple[list[str], list[Any]]:
+    """A kernel's parameters, and the values of those that follow the pointers."""
+    from ..cuda._binders.plan import NoKernel
+
+    if any(spec != specs[-1] for spec in specs):
+        raise NoKernel(" except for float32 arrays of one shape")
+    if not all(isinstance(value, (int, float)) for value in attrs.values()):
+        raise NoKernel(" for settings that are not numbers")
+    declared = OPERATORS[name]
+    parameters = [f"const float *{each}" for each in declared.input_names] + ["float *out"]
+    parameters += [f"float {each}" for each in declared.attr_names] + ["int count"]
+    return parameters, [*[np.float32(attrs[key]) for key in declared.attr_names], specs[-1].size]
+
+
+def _sized(sizes: Function, specs: list[Spec], attrs: Any) -> tuple[list[str], list[Any]]:
+    from ..cuda._binders.plan import NoKernel
+
+    given = sizes(*[spec.shape for spec in specs], **attrs)
+    if given is None:
+        raise NoKernel(" for these shapes")
+    try:
+        numbers = [int(operator.index(each)) for each in given]
+    except TypeError:
+        raise ArgumentError(f"sizes must return a tuple of integers, not {given!r:.60}") from None
+    return ["const float *"] * (len(specs) - 1) + ["float *"] + ["int"] * len(numbers), numbers

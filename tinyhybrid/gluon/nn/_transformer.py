@@ -130,8 +130,15 @@ class MultiHeadAttention(HybridBlock):
             mask = _both(mask, cache.append(k, v, self.causal))
             k, v = cache.keys, cache.values
         causal = self.causal and cache is None  # the cache's mask has seen to that
-        y = _attend(q, k, v, mask, causal=causal, scale=self.scale, dropout=self.dropout)
-        return self.output(_merge_heads(y))
+        return self.output(_merge_heads(self.attend(q, k, v, mask, causal)))
+
+    def attend(self, q: Any, k: Any, v: Any, mask: Any, causal: bool) -> Any:
+        """The step between splitting the heads and merging them, which a subclass may replace.
+
+        The arrays are (batch, heads, tokens, size). `mask` is None, or true where a query may see
+        a key. With `causal`, later keys must be hidden as well.
+        """
+        return _attend(q, k, v, mask, causal=causal, scale=self.scale, dropout=self.dropout)
 
     def new_cache(self, batch_size: int, capacity: int, device: Any = None) -> KeyValueCache:
         """An empty cache, with room for `capacity` tokens of each sequence."""

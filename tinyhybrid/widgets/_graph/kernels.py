@@ -65,8 +65,8 @@ def _bound(node: Any, device: Device) -> list[Kernel]:
     own = op.name, source_of(op)
     if device.kind == "gpu":
         return [_on_a_card(own, step) for step in getattr(launch, "steps", ())] or [Kernel(*own)]
-    if getattr(launch, "__module__", "") == is_native.__module__:  # the reference's launch
-        return [Kernel(*own)]
+    if getattr(launch, "__module__", "") == is_native.__module__:  # the reference, or a user's
+        return [Kernel(*own, getattr(launch, "kernel", ""))]
     name = kernel_name(op, specs, node.attrs)
     if is_native(launch) and name:
         for pattern, (file, line, code) in _definitions().items():
