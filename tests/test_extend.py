@@ -14,7 +14,9 @@ from tinyhybrid import extend
 from tinyhybrid import widgets as w
 from tinyhybrid._core.tensor import PRIMITIVES
 from tinyhybrid._cpu.registry import BINDERS
+from tinyhybrid._mxnet.frontend.autograd import walk
 from tinyhybrid._mxnet.operators import OPERATORS
+from tinyhybrid.extend import Line, Listing
 
 X = np.array([[-1.5, 0.5, 2], [1, -2, 3]], np.float32)
 DOCS = Path(__file__).parents[1] / "docs" / "extending.md"
@@ -22,7 +24,8 @@ DOCS = Path(__file__).parents[1] / "docs" / "extending.md"
 
 def registries():
     kernels = {op: list(binders) for op, binders in BINDERS.items()}
-    return dict(OPERATORS), dict(PRIMITIVES), kernels, extend.passes()
+    rules = {name: op.grad_rule for name, op in PRIMITIVES.items()}
+    return dict(OPERATORS), rules, kernels, extend.passes(), walk._parts["floats"]
 
 
 @pytest.fixture(autouse=True)
@@ -227,6 +230,278 @@ def test_a_temporary_replacement_gives_the_earlier_one_back(cubed):
     with extend.temporarily():
         extend.remove(cubed)
     assert_allclose(gradients(cubed, X)[0], 3 * X**2)
+
+
+@pytest.mark.parametrize("hybrid", [False, True])
+def test_a_built_in_rule_gives_way_until_the_new_one_is_removed(hybrid):
+    net = Calls(lambda a, b: a * b, hybrid)
+    for factor in (2, 3):
+        extend.gradient("multiply")(lambda dy, y, a, b, k=factor: (k * dy * b, dy * a))
+        for _ in range(4):  # until the eager shortcut has learnt it
+            assert_allclose(gradients(net, X[0], X)[0], factor * X.sum(0))
+    assert "multiply" in w.gradients(net, mx.np.array(X), mx.np.array(X)).first_divergence.node
+    extend.remove("multiply")
+    assert_allclose(gradients(net, X[0], X)[0], X.sum(0))
+
+
+def test_a_rule_that_cannot_give_way_is_refused():
+    with pytest.raises(ValueError, match="no gradient rule that could be replaced"):
+        extend.gradient("floor")
+    extend.gradient("qr")(lambda dy, y, x: dy)
+    with pytest.raises(mx.MXNetError, match="several results"):
+        gradients(lambda x: mx.np.linalg.qr(x)[0], X.T)
+
+
+# A walk of one's own
+
+
+def by_paths(node, seed):
+    """Slow, but plainly right. It adds in place, as students do."""
+    found, pending = {}, [(node, seed)]
+    for node, dy in pending:
+        pending += zip(node.inputs, node.backward(dy), strict=True)
+        if not node.inputs and node in found:
+            found[node] += dy
+        elif not node.inputs:
+            found[node] = dy
+    return found
+
+
+def after_a_freed_tape(x):
+    old = x * 3
+    old.backward()
+    return old * x
+
+
+class Twice(mx.autograd.Function):
+    def forward(self, x):
+        return 2 * x, x * 3
+
+    def backward(self, first, second):
+        return 2 * first + 3 * second
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x,
+        lambda x: x + x + x,
+        lambda x: mx.np.tanh(x @ x.T) * x[:, :1] * (x > 0).sum(),
+        lambda x: mx.np.floor(mx.np.sqrt(x * 0)) + x,  # no gradient meets the infinite slope
+        lambda x: sum(part.sum() ** 2 for part in mx.np.linalg.qr(x.T)),
+        lambda x: mx.np.multiply(*Twice()(x)),
+        lambda x: mx.np.multiply(*Calls(lambda x: (x * x, mx.np.exp(x)))(x)),
+        lambda x: x.astype("float64") ** 2,
+        lambda x: x.argmax(),
+        after_a_freed_tape,
+    ],
+)
+def test_a_walk_of_your_own_gives_the_engines_gradients(function):
+    expected = gradients(function, X)[0]
+    extend.backward_walk(by_paths)
+    assert_allclose(gradients(function, X)[0], expected, rtol=1e-5, atol=1e-5, equal_nan=False)
+
+
+def test_a_walk_runs_until_it_is_replaced_or_removed_also_beside_integers():
+    def doubled(node, seed):
+        return by_paths(node, 2 * seed)
+
+    extend.backward_walk(by_paths)
+    extend.backward_walk(doubled)
+    whole = np.array([1, 2, 3])
+    floats, integers = gradients(lambda x, n: x * (n * n).astype("float32"), np.ones(3, "f"), whole)
+    assert floats.tolist() == [2, 8, 18] and integers.tolist() == [2, 4, 6]
+    extend.remove(doubled)
+    floats, integers = gradients(lambda x, n: x * (n * n).astype("float32"), np.ones(3, "f"), whole)
+    assert floats.tolist() == [1, 4, 9] and integers.tolist() == [2, 4, 6]
+    with pytest.raises(ValueError, match="nothing was added"):
+        extend.remove(by_paths)
+
+
+def test_a_walk_serves_several_heads_seeds_adding_and_a_kept_tape():
+    extend.backward_walk(by_paths)
+    x = mx.nd.array(X)
+    x.attach_grad("add")
+    with mx.autograd.record():
+        square = x * x
+        cube = square * x
+    seed = mx.nd.array(X)
+    mx.autograd.backward([square, cube], [seed, None], retain_graph=True)
+    assert_allclose(x.grad.asnumpy(), 5 * X**2)
+    cube.backward()
+    assert_allclose(x.grad.asnumpy(), 8 * X**2)
+    assert_allclose(seed.asnumpy(), X)
+    with pytest.raises(mx.MXNetError, match="already freed"):
+        cube.backward()
+
+
+def test_a_walk_fills_a_sparse_gradient():
+    extend.backward_walk(by_paths)
+    table = mx.gluon.nn.Embedding(4, 2, sparse_grad=True)
+    table.initialize()
+    with mx.autograd.record():
+        rows = table(mx.nd.array([1, 3, 1]))
+    rows.backward()
+    assert table.weight.grad().indices.asnumpy().tolist() == [1, 3]
+    assert table.weight.grad().asnumpy()[:, 0].tolist() == [0, 2, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("result", "words"),
+    [
+        (lambda node, seed: None, "must return a dict by node, not NoneType"),
+        (lambda node, seed: {node.inputs[0]: seed}, r"no gradient for <leaf \(3,\)>"),
+        (lambda node, seed: dict.fromkeys(node.inputs, seed), r"shape \(2, 3\), not \(3,\)"),
+        (lambda node, seed: dict.fromkeys(node.inputs, X), "mx.np array, not numpy.ndarray"),
+        (lambda node, seed: node.backward(seed[0]), r"backward has shape \(3,\), not \(2, 3\)"),
+        (lambda node, seed: node.backward(1), "mx.np array, not int"),
+    ],
+)
+def test_a_walk_that_goes_wrong_is_named_and_nothing_is_lost(result, words):
+    @extend.backward_walk
+    def broken(node, seed):
+        return result(node, seed)
+
+    a, b = mx.np.array(X), mx.np.array(X[0])
+    a.attach_grad(), b.attach_grad()
+    with mx.autograd.record():
+        y = a * b
+    with pytest.raises(mx.MXNetError, match=rf"{words}(.|\n)*test_extend.py"):
+        y.backward()
+    assert not a.grad.asnumpy().any()
+    extend.remove(broken)
+    y.backward()
+    assert_allclose(b.grad.asnumpy(), X.sum(0))
+
+
+def test_the_tape_can_be_read_by_hand():
+    x = mx.np.array(X)
+    x.attach_grad()
+    with mx.autograd.record():
+        y = 2 * (x * x)
+    last = extend.tape_node(y)
+    (square,) = last.inputs  # the 2 needs no gradient
+    assert (square.op, square.shape, square.inputs[0].op) == ("multiply", (2, 3), "leaf")
+    assert square.inputs[0] is square.inputs[1]
+    assert_allclose(last.backward(mx.np.array(X))[0].asnumpy(), 2 * X)
+    y.backward()
+    with pytest.raises(mx.MXNetError, match="already freed"):
+        last.backward(mx.np.array(X))
+    with pytest.raises(mx.MXNetError, match="not recorded"):
+        extend.tape_node(x * 2)
+
+
+# Listings
+
+
+@pytest.mark.parametrize("hybrid", [False, True])
+@pytest.mark.parametrize("module", [mx.np, mx.nd])
+def test_a_listing_has_values_and_gradients(module, hybrid):
+    lines = [Line("two", "full", (), {"value": 2}), Line("t", "tanh", ["x"])]
+    lines += [Line("y", "multiply", ("two", "t")), ("s", "sum", ("y",), {"axes": (1,)})]
+    function = extend.from_listing(Listing(["x"], lines, ["s"]))
+    lines.clear()
+    net, x = Calls(function, hybrid), module.array(X)
+    assert type(net(x)) is type(x)
+    assert_allclose(net(x).asnumpy(), 2 * np.tanh(X).sum(1), rtol=1e-5)
+    assert_allclose(gradients(net, X.astype(float))[0], 2 / np.cosh(X) ** 2, rtol=1e-5)
+    view = w.graph(net, x)
+    assert view.find("op:tanh") and (not hybrid or view.execution.compiled)
+
+
+@pytest.mark.parametrize(
+    ("lines", "words"),
+    [
+        ([], "returns y, but nothing defines it"),
+        (["y"], "where a Line should be"),
+        ([("y", "tanh", ("t",)), ("t", "tanh", ("x",))], "nothing before that defines it"),
+        ([("y", "tanh", ("x",))] * 2, "defines y twice"),
+        ([("y", "tanh", "x")], "a tuple of names"),
+        ([("y", "times", ("x", "x"))], "not the name of a primitive"),
+        ([("y", "add", ("x",))], "add takes 2 input"),
+        ([("y", "tanh", ("x", "x"))], "tanh takes 1 input"),
+        ([("y", "matmul", ("x", "x"))], r"3 columns but 2 rows(.|\n)*`y = matmul\(x, x\)`"),
+        ([("y", "sum", ("x",))], "missing .* 'axes'"),
+        ([("y", "sum", ("x",), {"axes": [0]})], "unhashable"),
+        ([("y", "full", (), {"value": "2"})], "a Python number"),
+        ([("s", "matmul", ("x", "x"), {"transpose_a": True}), ("y", "qr", ["s"])], "several"),
+        ([("y", "result", ("x",), {"index": 0})], "several results"),
+    ],
+)
+def test_a_listing_that_cannot_run_says_why(lines, words):
+    with pytest.raises(mx.MXNetError, match=words):
+        extend.from_listing(Listing(["x"], lines, ["y"]))(mx.np.array(X))
+
+
+def unchanged(listing):
+    return listing
+
+
+def test_a_whole_pass_takes_the_place_of_a_built_in_one():
+    def without_exp(listing):
+        """Nobody needs it."""
+        return listing._replace(lines=[line for line in listing.lines if line.op != "exp"])
+
+    net, x = Calls(lambda x: (mx.np.exp(x), mx.np.sin(x), x + 1)[2]), mx.np.array(X)
+    built_in = extend.passes()
+    extend.graph_pass(unchanged, replaces="dce")
+    extend.graph_pass(replaces="dce")(without_exp)
+    with extend.temporarily():
+        extend.remove(without_exp)
+        assert extend.passes() == built_in
+    assert extend.passes() == [name.replace("dce", "without_exp") for name in built_in]
+    assert_allclose(net(x).asnumpy(), X + 1)
+    view = w.graph(net, x)
+    extend.remove(without_exp)
+    shown = {each.name: each for each in view.passes}["without_exp"]
+    assert (shown.removed, shown.added, shown.reason) == (["exp:exp"], [], "Nobody needs it.")
+    with pytest.raises(ValueError, match="replaces must be one of fold, cse"):
+        extend.graph_pass(unchanged, replaces="fuse")
+
+
+def test_a_listing_holds_all_that_the_compiler_knows():
+    """Random numbers, running statistics, several results and a loop all come through."""
+
+    def trained():
+        mx.random.seed(0)
+        net = mx.gluon.nn.HybridSequential()
+        scan = Calls(lambda x: mx.npx.foreach(lambda x, s: (x * s, x + s), x, x[0])[0])
+        net.add(mx.gluon.nn.Dense(4), mx.gluon.nn.BatchNorm(), mx.gluon.nn.Dropout(0.3), scan)
+        net.initialize()
+        net(mx.np.array(X))
+        net.hybridize()
+        return [*gradients(net, X), net[1].running_mean.data().asnumpy()]
+
+    expected, seen = trained(), set()
+
+    @extend.graph_pass
+    def looks(listing):
+        seen.update(line.op for line in listing.lines)
+        return listing
+
+    for got, each in zip(trained(), expected, strict=True):
+        assert_allclose(got, each, rtol=1e-6)
+    assert {"result", "loop"} <= seen
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (lambda listing: None, "must be a Listing"),
+        (lambda listing: listing.lines, "must be a Listing"),
+        (lambda listing: listing._replace(lines=listing.lines[1:]), "nothing before that defines"),
+        (lambda listing: listing._replace(inputs=[*listing.inputs, "z"]), "changed the inputs"),
+        (lambda listing: listing._replace(outputs=listing.inputs), "changed the outputs"),
+        (lambda listing: listing._replace(outputs=[]), "changed the outputs"),
+    ],
+)
+def test_a_whole_pass_that_breaks_the_graph_is_named(change, words):
+    @extend.graph_pass
+    def broken(listing):
+        return change(listing)
+
+    with pytest.raises(ValueError, match=rf"the pass broken .*{words}(.|\n)*extend.remove"):
+        Calls(lambda x: mx.np.exp(x).sum())(mx.np.array(X))
 
 
 ON_A_CARD = """

@@ -17,7 +17,7 @@ ADDED: dict[tuple[str, str], tuple[Function, Function]] = {}
 
 
 def remove(name: Any) -> None:
-    """Take out whatever you added under a name: an operator and its parts, a kernel, or a pass."""
+    """Take out whatever you added under a name: an operator and its parts, a pass or a walk."""
     name = getattr(name, "__name__", name)
     if not (kinds := [kind for each, kind in ADDED if each == name]):
         known = ", ".join(sorted({each for each, _ in ADDED})) or "nothing"

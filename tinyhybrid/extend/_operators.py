@@ -1,4 +1,4 @@
-"""An operator written in NumPy, and its gradient."""
+"""An operator written in NumPy, and gradient rules."""
 
 from __future__ import annotations
 
@@ -75,11 +75,20 @@ def gradient(op: Any) -> Function:
 
     It works on `mx.np` arrays, so it is compiled and differentiated like any other code.
     None stands for zero. The gradient of a broadcast input is summed for you.
+    `op` is an operator of yours, or the name of a built-in primitive whose rule is to give way.
     """
-    primitive = find_primitive(op, own=True)
+    primitive = find_primitive(op, own=False)
+    is_own = (primitive.name, "operator") in ADDED
+    if not is_own and primitive.grad_rule is None:
+        raise ArgumentError(f"{primitive.name} has no gradient rule that could be replaced")
 
     def register(rule: Function) -> Function:
         def backward(dy: Tensor, y: Tensor, *inputs: Tensor, **attrs: Any) -> Any:
+            if not isinstance(y, Tensor):
+                raise AutogradError(
+                    f"{primitive.name} has several results, so its rule cannot be replaced",
+                    hint=f"Take yours out with extend.remove({primitive.name!r}).",
+                )
             grads = as_tuple(rule(*map(ndarray._wrap, (dy, y, *inputs)), **attrs))
             if len(grads) != len(inputs):
                 raise AutogradError(
@@ -92,8 +101,9 @@ def gradient(op: Any) -> Function:
             ]
 
         require_callable(rule)
-        change = functools.partial(setattr, primitive, "grad_rule")
-        add(primitive.name, "gradient", lambda: change(backward), lambda: change(None))
+        drop(primitive.name, "gradient")
+        change, original = functools.partial(setattr, primitive, "grad_rule"), primitive.grad_rule
+        add(primitive.name, "gradient", lambda: change(backward), lambda: change(original))
         return rule
 
     return register

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from types import SimpleNamespace
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -23,8 +23,23 @@ Self = TypeVar("Self", bound="Differentiable")
 _detach: Any = OPERATORS["BlockGrad"].as_view()
 _detach.run, _detach.plans = lambda inputs, attrs, device: (inputs[0].detached(),), Plans()
 _detach.cuts_history = True
-#: Its `backward` is the engine's, until an array of integers asks for a gradient.
-walk = SimpleNamespace(backward=tape.backward)
+
+
+class _Walk:
+    """What `.backward()` runs. It is the engine's own function, until a part is swapped."""
+
+    def __init__(self) -> None:
+        self._parts: dict[str, Any] = {}
+        self.use(floats=tape.backward, around=None)
+
+    def use(self, **parts: Any) -> None:
+        """`floats` may be a user's walk. One for integers goes `around` it, and is given it."""
+        self._parts.update(parts)
+        floats, around = self._parts["floats"], self._parts["around"]
+        self.backward = floats if around is None else partial(around, floats)
+
+
+walk = _Walk()
 
 
 def record(train_mode: bool = True) -> Scope:
@@ -113,7 +128,7 @@ def attach_leaf(tensor: Tensor, grad_req: str, grad: Tensor | None = None) -> No
     if tensor.dtype.kind in "iu":
         from . import integer_gradients
 
-        walk.backward = integer_gradients.backward
+        walk.use(around=integer_gradients.backward)
     with using(device=tensor.device, trace=None, observers=()):
         grad = _untouched_zeros(tensor) if grad is None else grad
     tensor.node, tensor.index = tape.Leaf(tensor, grad, accumulates=grad_req == "add"), 0

@@ -26,12 +26,12 @@ _REMEDY = "For the true one, convert the array with .astype('float32') before at
 _in_vain: WeakKeyDictionary[Any, set[Any]] = WeakKeyDictionary()
 
 
-def backward(heads: Sequence[Tensor], head_grads: Gradients, retain: bool) -> None:
-    """`tape.backward`, for a tape that may begin at integers."""
+def backward(floats: Any, heads: Sequence[Tensor], head_grads: Gradients, retain: bool) -> None:
+    """`floats`, such as `tape.backward`, for a tape that may also begin at integers."""
     nodes = tape.recorded_history(heads)
     leaves = [n for n in nodes if type(n) is tape.Leaf and n.specs[0].dtype.kind in "iu"]
     found = of_integers(heads, head_grads, [(leaf, 0) for leaf in leaves]) if leaves else []
-    tape.backward(heads, head_grads, retain)
+    floats(heads, head_grads, retain)
     with using(recording=False):
         for leaf, grad in zip(leaves, found, strict=True):
             leaf.receive(grad)

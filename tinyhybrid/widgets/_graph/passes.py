@@ -65,7 +65,7 @@ class Compilation(Observer):
         self.model = model
         self.kernels: int | None = None
         self.note = ""
-        self._events: list[tuple[str, Graph]] = []
+        self._events: list[tuple[str, str, Graph]] = []
         self._simplified: Graph | None = None
         self._sources = by_origin(model)
         if model.error or not model.graph.nodes:
@@ -104,13 +104,13 @@ class Compilation(Observer):
         return Graph(graph.inputs, graph.nodes[:cut], tuple(crossing))
 
     def compiler_pass(self, name: str, before: Graph, after: Graph) -> None:
-        self._events.append((name, after))
+        self._events.append((name, _reason(name), after))  # the pass may be removed later
 
     @cached_property
     def passes(self) -> list[Pass]:
         found, before = [], self.model.nodes
         names = [self.model.of[symbol.node] for symbol in self.model.graph.inputs]
-        for name, graph in tracked(self._events, "comparing the passes"):
+        for name, reason, graph in tracked(self._events, "comparing the passes"):
             after = self._listed(graph, names, before)
             gone: dict[Any, list[str]] = defaultdict(list)
             for node in before.ops():
@@ -124,7 +124,7 @@ class Compilation(Observer):
             inside = {member for members in kernels.values() for member in members}
             removed = [n.id for n in before.ops() if n.id not in after and n.id not in inside]
             added = [n.id for n in after.ops() if n.id not in before and n.id not in kernels]
-            found.append(Pass(name, removed, added, kernels, _reason(name), before, after))
+            found.append(Pass(name, removed, added, kernels, reason, before, after))
             before = after
         return found
 
