@@ -4,6 +4,7 @@ import ctypes
 import importlib.util
 import os
 import re
+import runpy
 import shutil
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
+README = (ROOT / "README.md").read_text("utf-8")
 EXAMPLES = {
     path.name: "\n".join(blocks)
     for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -42,7 +44,9 @@ def test_the_examples_run(page, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "path", [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))], ids=lambda path: path.name
+    "path",
+    [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))],
+    ids=lambda path: str(path.relative_to(ROOT)),
 )
 def test_links_lead_somewhere(path):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", path.read_text("utf-8"), flags=re.S)
@@ -50,8 +54,50 @@ def test_links_lead_somewhere(path):
         linked = path.parent / target if target else path
         assert linked.exists(), target
         if anchor:
-            titles = re.findall(r"^#+ (.*)", linked.read_text("utf-8"), re.M)
-            assert anchor in [re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles]
+            assert anchor in anchors(linked), target
+
+
+def anchors(page):
+    titles = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.M)
+    return [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
+
+
+def test_the_pages_that_code_and_notebooks_name_exist():
+    sources = [ROOT / "run.py", *ROOT.glob("notebooks/*.ipynb"), *ROOT.glob("docs/*.ipynb")]
+    for folder in ("tinyhybrid", "tools", "benchmarks"):
+        sources += (ROOT / folder).rglob("*.py")
+    named = {
+        (source.name, *each)
+        for source in sources
+        for each in re.findall(r"(?:docs/|\]\()([a-z-]+\.md)#?([\w-]*)", source.read_text("utf-8"))
+    }
+    assert len(named) > 3
+    for source, name, anchor in named:
+        assert (ROOT / "docs" / name).exists(), (source, name)
+        assert not anchor or anchor in anchors(ROOT / "docs" / name), (source, name, anchor)
+
+
+def test_the_readme_lists_every_page_and_every_picture_is_shown():
+    pages = sorted(ROOT.glob("docs/*.md"))
+    assert [page.name for page in pages if f"(docs/{page.name})" not in README] == []
+    shown = re.findall(r"\(pictures/(.*?)\)", "".join(page.read_text("utf-8") for page in pages))
+    assert set(shown) == {path.name for path in ROOT.glob("docs/pictures/*.png")}
+
+
+def test_the_readme_gives_the_size_of_each_part():
+    tool = runpy.run_path(str(ROOT / "tools" / "count_lines.py"))
+    rows = re.findall(r"\| (.*) \| ([\d,]+) \|", tool["TABLE"].search(README)[0])
+    stated = {part: int(count.replace(",", "")) for part, count in rows}
+    assert stated == pytest.approx(tool["counts"](), rel=0.05), "run tools/count_lines.py"
+
+
+def test_the_readme_gives_the_measured_ratios():
+    results = (ROOT / "docs" / "performance.md").read_text("utf-8")
+    models = "lenet resnet_train resnet_infer transformer lstm tiny_mlp"
+    rows = [*(f"`{name}`" for name in models.split()), "geometric mean"]
+    measured = [float(re.search(row + r".*?\*\*(.*?)\*\*", results)[1]) for row in rows]
+    stated = re.search(r"^(\| [\d.]+ )+\|$", README, re.M)[0].strip("|").split("|")
+    assert [float(each) for each in stated] == pytest.approx(measured, abs=0.0055)
 
 
 @pytest.mark.skipif(sys.platform != "linux" or not shutil.which("cc"), reason="needs cc on Linux")

@@ -6,7 +6,7 @@ import io
 import re
 import sys
 import threading
-from pathlib import Path
+from functools import cached_property
 from types import SimpleNamespace
 
 import anywidget
@@ -65,18 +65,17 @@ def public_members(thing, seen):
         yield from public_members(getattr(thing, name), seen)
 
 
-def test_every_public_attribute_is_in_the_manual_and_every_method_has_help():
-    pages = "".join(p.read_text("utf-8") for p in Path(__file__).parents[2].glob("docs/views*.md"))
-    quoted = re.findall(r"`([^`\n]+)`", re.sub(r"```.*?```", "", pages, flags=re.S))
-    documented = set(re.findall(r"\w+", " ".join(quoted)))
+def test_help_describes_every_public_attribute():
     members = list(public_members(list(reports()), {}))
     assert {kind.__name__ for kind, _ in members} >= {"Size", "Source", "Divergence", "Event"}
-    assert {(kind.__name__, name) for kind, name in members if name not in documented} == set()
     for kind, name in members:
         assert not inspect.getdoc(kind).startswith(f"{kind.__name__}("), kind  # a dataclass's own
         member = getattr(kind, name, None)
-        if inspect.isfunction(member) or isinstance(member, property):
+        if inspect.isfunction(member) or isinstance(member, (property, cached_property)):
             assert member.__doc__, (kind, name)
+        else:
+            described = "".join(each.__doc__ or "" for each in kind.__mro__)
+            assert re.search(rf"`{name}\b", described), (kind, name)
 
 
 @pytest.mark.parametrize("name", w.__all__)

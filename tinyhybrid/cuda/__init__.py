@@ -1,7 +1,8 @@
 """Running on NVIDIA cards as `mx.gpu(0)`, and a simulator of one for those who have none.
 
-Start reading at `kernels/`, which holds the CUDA source. `_binders/` chooses the kernels for each
-primitive, `_launch.py` starts them, and `_driver.py` is the only door to NVIDIA's driver.
+Start reading at `kernels/`, which holds the CUDA source: `move.cu`, then `lines.cuh`, `product.cuh`
+and `conv.cu`. `_binders/` chooses the kernels for each primitive, and `_launch.py` starts them.
+`_driver.py` is the only door to NVIDIA's driver, for which `_simulator/` stands in.
 """
 
 from __future__ import annotations

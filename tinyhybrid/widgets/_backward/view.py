@@ -41,6 +41,7 @@ class BackwardTrace(Report):
     """What `backward` returns: the `steps` of a backward pass, and by name the `grads` it gives.
 
     `first_nan` is the number, from 0, of the first step to pass on a NaN or an infinity.
+    With `quiz`, each result is hidden until it has been guessed.
     """
 
     steps: list[BackwardStep] = field(default_factory=list)

@@ -23,7 +23,8 @@ class BackwardStep:
     """One operator passes a gradient back: `grad_out` arrives at `node`, and `rule` applies.
 
     `saved`, `grad_in` and `total` have NumPy arrays by name: the forward values that it read,
-    what it passes to each input, and what each has received so far.
+    what it passes to each input, and what each has received so far. `iteration` has that of each
+    loop around it.
     """
 
     node: str

@@ -18,7 +18,8 @@ class Comparison:
     """Two gradients of one array: how far apart they are, and where. The `status` is one of:
 
     "ok", "fail", "inherited" (its gradient comes through a backward pass that fails),
-    "rounding", "by design", "inconclusive", "skipped" and "not checked".
+    "rounding", "by design", "inconclusive", "skipped" and "not checked". A `note` says why.
+    The largest difference is `max_abs`, at `worst_index`. `max_rel` is that over the largest size.
     """
 
     status: str
@@ -32,7 +33,11 @@ class Comparison:
 
 @dataclass
 class Divergence:
-    """The first `node` where eager code and the column `against` part, and in which `phase`."""
+    """The first `node` where eager code and the column `against` part, and in which `phase`.
+
+    `source` is your line, and `note` says how they differ. If they agree once a pass is switched
+    off, that is the `compiler_pass`.
+    """
 
     node: str
     phase: str  # "forward" or "backward"

@@ -16,7 +16,7 @@ _RANGE = 1e4  # a gradient this many times smaller or larger than at the end is 
 
 @dataclass
 class Point:
-    """The `norm` of the gradient at one layer or step.
+    """The `norm` of the gradient at one layer or step, which has an `id` and a `label`.
 
     Its `flag` is "", "vanishing", "exploding", "dead" or "disconnected".
     """

@@ -78,7 +78,8 @@ class GradientReport(NetworkReport):
 
     `rows[id][against]` has `status`, `max_abs`, `max_rel`, `worst_index` and `note`.
     The row of an operator is about its own backward pass, run alone. That of a parameter or an
-    input is about its gradient in the whole network.
+    input is about its gradient in the whole network. `norms` has the norm of each row's gradient.
+    If several networks were given, `networks` has a report for each.
     """
 
     ok: bool = True

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 @dataclass(eq=False)
 class Buffer:
-    """A value that step `first` writes, and that is needed until step `last`.
+    """A value of a `shape` that step `first` writes, and that is needed until step `last`.
 
     It takes `nbytes` from `offset` on. `kind` says why it is there, and `node` whose it is.
     """

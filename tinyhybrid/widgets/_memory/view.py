@@ -42,6 +42,7 @@ class MemoryPlan(NetworkReport):
     Sizes are in bytes, and leave out the inputs and the parameters.
     `peak` is the most that the plan reserves, and `unshared` what it would without reuse.
     `totals` split the peak by kind of buffer, and `layers` split `unshared`, largest first.
+    `peak_step` and `backward_from` are indices into `steps`.
     Temporaries share an arena. All else is allocated apart, and given offsets below the arena.
     """
 

@@ -36,10 +36,11 @@ class Frame(NamedTuple):
 
 @dataclass(eq=False)
 class Node:
-    """An operator with its settings, or an input, a parameter or a constant.
+    """An `op` with its `attrs`, or an input, a parameter or a constant, under its `id`.
 
     `inputs` are the ids of the nodes that it reads, and `subgraphs` those in each of its bodies.
-    `shape` and `dtype` are its first output's, and `block` is a path such as "features.3".
+    `shape` and `dtype` are its first output's, and `shapes` has those of all. `block` is a path
+    such as "features.3". `source` is the line of yours that ran it, or None if there is none.
     """
 
     id: str

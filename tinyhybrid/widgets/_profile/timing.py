@@ -41,7 +41,8 @@ class KernelTime:
     """The `seconds` in the kernels of one `node`, in one call of the network.
 
     `calls` counts those kernels, and `fused` names the other nodes whose work they do.
-    `kernels` has the names of those that are written in C.
+    `kernels` has the names of those that are written in C. `mode` is "eager" or "hybrid", and
+    `phase` is "forward" or "backward".
     """
 
     node: str

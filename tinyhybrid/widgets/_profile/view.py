@@ -36,6 +36,7 @@ class Profile(NetworkReport):
     `totals` are medians of calls that nothing watched, and `spread` their interquartile ranges.
     `rows` time each kernel alone, and `overhead` is what they leave of the total.
     `layers` has the seconds in the eager kernels of each layer, slowest first.
+    `compile_seconds` is how much longer than the others the first hybridized call took.
     """
 
     rows: list[KernelTime] = field(default_factory=list)

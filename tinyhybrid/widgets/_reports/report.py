@@ -64,6 +64,7 @@ class Report:
     """The result of a view. Print it, read its fields, or leave it as a cell's last line.
 
     `verdict` is one sentence. If the model raised, `error` says what and where; else it is None.
+    Where a report has `notes`, they are the remarks below its verdict.
     """
 
     verdict: str = field(default="", kw_only=True)

@@ -40,6 +40,7 @@ class Mismatch(Failure):
     """`node` is where it failed. `candidates` are the nodes that could be wrong, likeliest first.
 
     If there is only one, it is the `cause`; else that is None. `fixes` has what to try in each.
+    The `axes` of the `operands` break the operator's `rule`, and `origins` set their sizes.
     """
 
     cause: str | None = None

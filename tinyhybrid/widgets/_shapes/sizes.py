@@ -19,7 +19,8 @@ WINDOWED = ("Convolution", "Deconvolution", "Pooling")
 class Size:
     """The size of one axis. Its `value` was set by the node `origin`, and `why` says how.
 
-    An operator that leaves an axis alone passes this very object on.
+    It has a `name` if it depends on the data. An operator that leaves an axis alone passes this
+    very object on.
     """
 
     value: int

@@ -45,9 +45,12 @@ def shapes(
 
 @dataclass
 class ShapeRow:
-    """One input or operator. Its `status` is "ok", "failed" or "not reached".
+    """One input or `op`, with its `id`, its `source`, and `why` its shape is what it is.
 
-    Or it is the "cause" of a failure, or a "candidate" among several.
+    `inputs`, `params` and `outputs` are shapes, and `sizes` explain the first output's axes.
+    `inferred` has the parameters' axes that waited for an input, and `dynamic` names those that
+    depend on the data. `warning` is about a broadcast that may not be meant. Its `status` is "ok",
+    "failed" or "not reached"; or it is the "cause" of a failure, or a "candidate" among several.
     """
 
     id: str

@@ -26,7 +26,7 @@ _NOT_FINITE = {"nan": "NaN", "inf": "infinite"}
 
 
 class Histogram(NamedTuple):
-    """Of the finite values. There is one more edge than there are counts."""
+    """Of the finite values. It has one more of `edges` than of `counts`."""
 
     counts: Array
     edges: Array

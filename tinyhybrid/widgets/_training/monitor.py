@@ -34,12 +34,15 @@ _SAVE_EVERY = 5  # seconds, so that the saved picture is recent if the kernel di
 
 @dataclass(frozen=True)
 class Event:
-    """Something of a `kind` that happened after `step` steps, and `text` that says what."""
+    """Something of a `kind` that happened after `step` steps, and `text` that says what.
+
+    For a change of the learning rate, `value` is the new one.
+    """
 
     step: int
     kind: str  # "pause", "resume", "step", "stop", "lr", "nan" or "error"
     text: str
-    value: float | None = None  # the new learning rate
+    value: float | None = None
 
 
 @dataclass(init=False, repr=False, eq=False)
