@@ -1,5 +1,9 @@
 """What we export gives our numbers in ONNX Runtime, at other sizes too, or is refused by name."""
 
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 import tiny_checkpoints as tiny
@@ -263,3 +267,13 @@ def test_weights_too_large_for_one_file_go_beside_it(tmp_path, path, monkeypatch
     monkeypatch.setattr("tinyhybrid._foreign.onnx.files.MOST_BYTES", 2000)
     check(net, path, [normal(2, 20)], [normal(3, 20)])
     assert (tmp_path / "net.onnx.data").stat().st_size == 4 * 630
+
+
+def test_a_file_names_our_own_version_under_the_alias_too(tmp_path):
+    script = (
+        "import tinyhybrid as mx; mx.alias_mxnet(force=True); "
+        "mx.onnx.export(mx.gluon.nn.Flatten(), mx.nd.ones((2, 3, 4)), sys.argv[1])"
+    )
+    path = f"import sys; sys.path.insert(0, {str(Path(mx.__path__[0]).parent)!r}); "
+    subprocess.run([sys.executable, "-c", path + script, tmp_path / "net.onnx"], check=True)
+    assert onnx.load(tmp_path / "net.onnx").producer_version == mx._VERSION

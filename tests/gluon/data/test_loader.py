@@ -294,3 +294,7 @@ def test_a_browser_makes_the_batches_of_workers_and_leaves_the_same_random_state
     monkeypatch.setattr("tinyhybrid.gluon.data.dataloader.IN_BROWSER", True)
     monkeypatch.setattr("tinyhybrid.gluon.data._workers.load_in_parallel", None)
     assert epochs() == in_processes
+
+
+def test_taking_no_samples_gives_an_empty_dataset():
+    assert list(NUMBERS.take(0)) == []

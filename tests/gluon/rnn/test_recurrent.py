@@ -1,5 +1,6 @@
 import copy
 import json
+import pickle
 
 import numpy as np
 import pytest
@@ -251,3 +252,13 @@ def test_the_operator_reads_each_vector_that_was_joined_on_the_tape():
         y.backward()
         results += [y[0].asscalar(), parts[0].grad.asscalar()]
     assert_allclose(results, [0.3, 2.1, 0.6, 2.2], rtol=1e-6)
+
+
+@pytest.mark.parametrize("wrap", [rnn.ResidualCell, rnn.ZoneoutCell, rnn.VariationalDropoutCell])
+@pytest.mark.parametrize("twin", [copy.deepcopy, lambda cell: pickle.loads(pickle.dumps(cell))])
+def test_a_hybridized_cell_around_another_can_be_copied(wrap, twin):
+    cell, x = wrap(rnn.RNNCell(3)), nd.ones((2, 3))
+    cell.initialize()
+    cell.hybridize()
+    outputs = [cell(x, cell.begin_state(2))[0] for _ in range(3)]
+    assert_allclose(twin(cell)(x, cell.begin_state(2))[0], outputs[0], rtol=1e-6)

@@ -66,7 +66,7 @@ class Dataset:
 
     def take(self, count: int | None) -> Dataset:
         """The first `count` samples, or with None all of them."""
-        end = None if count is None else checks.count("count", count)
+        end = None if count is None else checks.count("count", count, least=0)
         return _Subset(self, range(len(self))[:end])
 
     def shard(self, num_shards: int, index: int) -> Dataset:

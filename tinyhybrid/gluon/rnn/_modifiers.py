@@ -89,7 +89,7 @@ class ModifierCell(HybridRecurrentCell):
         return self._memory[key][1]
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_memory": {}}
+        return {**super().__getstate__(), "_memory": {}}
 
     def _refuse_two_ways(self, what: str) -> None:
         def reads_both_ways(cell: Any) -> bool:

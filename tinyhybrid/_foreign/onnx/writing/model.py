@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 from onnx import helper
 
-from .... import __version__
+from .... import _VERSION
 from ...._core.errors import ArgumentError, TraceError, UnsupportedError, warn
 from ...._core.jit import tracing_lock
 from ...._core.state import using
@@ -75,7 +75,7 @@ def _model_of(example: Example, general: General) -> tuple[onnx.ModelProto, dict
         ir_version=IR_VERSION,
         opset_imports=[helper.make_opsetid("", OPSET)],
         producer_name="tinyhybrid",
-        producer_version=__version__,
+        producer_version=_VERSION,
     )
     try:  # while the weights are only inputs, which spares the checker a copy of them
         onnx.checker.check_model(model, full_check=True)
