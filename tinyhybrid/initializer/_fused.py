@@ -14,9 +14,7 @@ GATE_NAMES = {"lstm": ("_i", "_f", "_c", "_o"), "gru": ("_r", "_z", "_o")}
 
 def pieces_of(vector: Any, stack: Stack, prefix: str = "") -> dict[str, Any]:
     """A view of each gate's weights and biases, under names such as `l0_i2h_f_weight`."""
-    fixed = stack.parameter_count(0)
-    inputs, rest = divmod(vector.size - fixed, stack.parameter_count(1) - fixed)
-    if rest or inputs < 1:
+    if (inputs := stack.input_size_for(vector.size)) is None:
         layers = f"{stack.num_layers} {stack.mode} layer(s) of {stack.state_size}"
         raise ShapeError(f"{vector.size} numbers cannot be the parameters of {layers}")
     gates, pieces, start = GATE_NAMES.get(stack.mode, ("",)), {}, 0

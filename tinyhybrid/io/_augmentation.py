@@ -13,9 +13,9 @@ from .._core.errors import ArgumentError
 from .._core.tensor import from_numpy
 from .._mxnet.frontend.checks import one_of
 from .._mxnet.operators import OPERATORS
+from .._mxnet.operators.image import GREY
 
 Pixels = Any  # (height, width, channels)
-_LUMINANCE = np.array([0.299, 0.587, 0.114], np.float32)
 _FILTERS = {0: "NEAREST", 2: "BICUBIC", 4: "BICUBIC"}  # for warping; else bilinear
 
 
@@ -127,7 +127,7 @@ class Augmentation:
         is_colour = x.shape[2] == 3
         for kind in rng.permutation(["brightness", "contrast", "saturation"]):
             if amount := getattr(self, kind):
-                grey = (x @ _LUMINANCE)[..., None] if is_colour else x
+                grey = (x @ GREY.astype(x.dtype))[..., None] if is_colour else x
                 base = {"brightness": 0, "contrast": grey.mean(), "saturation": grey}[kind]
                 x = (base + (1 + rng.uniform(-amount, amount)) * (x - base)).clip(0, 255)
         limits = np.array(

@@ -15,6 +15,7 @@ from ..._core.spec import FLOAT32
 from ..._core.tensor import Tensor
 from .attrs import Floats, Shape
 from .registry import Operator, operator
+from .rules import as_float, choose, clamp
 
 GREY = np.array([0.299, 0.587, 0.114])  # how bright red, green and blue look (ITU-R BT.601)
 # The principal components of ImageNet's colours, as in AlexNet's training.
@@ -82,7 +83,7 @@ def normalize(data: Tensor, *, mean: Floats = (0.0,), std: Floats = (1.0,)) -> T
         )
     if 0 in std:
         raise ArgumentError(f"std must not be 0, but it is {std}")
-    x = _real(data)
+    x = as_float(data)
     shift, scale = (ops.literal(np.array(each, x.dtype)[:, None, None]) for each in (mean, std))
     return (x - shift) / scale
 
@@ -169,16 +170,11 @@ def random_flip_top_bottom(data: Tensor, *, p: float = 0.5) -> Tensor:
 # Colours. Each change takes floats in 0 to 255 and an amount.
 
 
-def _real(data: Tensor) -> Tensor:
-    return data if data.dtype.kind == "f" else ops.astype(data, FLOAT32)
-
-
 def _like(data: Tensor, x: Tensor) -> Tensor:
     """Go back to the dtype of `data`, saturating rather than wrapping around."""
     if data.dtype.kind in "iu":
         limits = np.iinfo(data.dtype)
-        x = ops.maximum(x, ops.scalar_like(x, limits.min))
-        x = ops.minimum(x, ops.scalar_like(x, limits.max))
+        x = clamp(x, limits.min, limits.max)
     return ops.astype(x, data.dtype)
 
 
@@ -220,7 +216,7 @@ def _hue(x: Tensor, turns: Tensor) -> Tensor:
     red, green, blue = (ops.narrow(x, x.ndim - 1, channel, 1) for channel in range(3))
     top = ops.maximum(ops.maximum(red, green), blue)
     spread = top - ops.minimum(ops.minimum(red, green), blue)
-    divisor = ops.where(spread > 0, spread, ops.scalar_like(x, 1))
+    divisor = choose(spread > 0, spread, 1)
     not_red = ops.where(green >= top, (blue - red) / divisor + 2, (red - green) / divisor + 4)
     sixths = ops.where(red >= top, (green - blue) / divisor, not_red) + 6 * turns
     channels = []
@@ -233,7 +229,7 @@ def _hue(x: Tensor, turns: Tensor) -> Tensor:
 
 def _at_random(change: Callable[..., Tensor], data: Tensor, low: float, high: float) -> Tensor:
     _check_axes(data)
-    x = _real(data)
+    x = as_float(data)
     return _like(data, change(x, low + (high - low) * ops.random.uniform((), x.dtype)))
 
 
@@ -280,7 +276,7 @@ def _lit(data: Tensor, alpha: Tensor) -> Tensor:
     if not _has_colour(data):
         return data
     components = ops.literal((EIGENVECTORS * EIGENVALUES).T.astype(alpha.dtype))
-    return _like(data, _real(data) + ops.matmul(alpha, components))
+    return _like(data, as_float(data) + ops.matmul(alpha, components))
 
 
 @_image_operator
@@ -288,10 +284,10 @@ def adjust_lighting(data: Tensor, *, alpha: Floats) -> Tensor:
     """Add `alpha` times the three principal components of natural colours."""
     if len(alpha) != 3:
         raise ArgumentError(f"alpha must be three numbers, not {alpha}")
-    return _lit(data, ops.literal(np.array([alpha], _real(data).dtype)))
+    return _lit(data, ops.literal(np.array([alpha], as_float(data).dtype)))
 
 
 @_image_operator
 def random_lighting(data: Tensor, *, alpha_std: float = 0.05) -> Tensor:
     """`adjust_lighting`, with a normally distributed `alpha`."""
-    return _lit(data, ops.random.normal((1, 3), _real(data).dtype) * alpha_std)
+    return _lit(data, ops.random.normal((1, 3), as_float(data).dtype) * alpha_std)

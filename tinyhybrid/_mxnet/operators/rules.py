@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from ..._core import ops
 from ..._core.errors import ArgumentError, ShapeError
-from ..._core.spec import INT64, DType, Shape
+from ..._core.spec import FLOAT32, INT64, DType, Shape
 from ..._core.tensor import Tensor
 
 
@@ -40,6 +41,18 @@ def picked(x: Tensor, places: Any, axis: int) -> Tensor:
 def as_index(x: Tensor) -> Tensor:
     """Indices usually arrive as float32, the default dtype."""
     return ops.astype(x, INT64)
+
+
+def as_float(x: Tensor) -> Tensor:
+    return x if x.dtype.kind == "f" else ops.astype(x, FLOAT32)
+
+
+def is_nan(x: Tensor) -> Tensor:
+    return ops.not_equal(x, x)
+
+
+def is_finite(x: Tensor) -> Tensor:
+    return ops.absolute(as_float(x)) < math.inf
 
 
 def is_equal(x: Tensor, value: float) -> Tensor:
@@ -84,3 +97,12 @@ def largest_exact(dtype: DType) -> int:
     if dtype.kind == "f":
         return int(2 ** (np.finfo(dtype).nmant + 1))
     return 1 if dtype.kind == "b" else int(np.iinfo(dtype).max)
+
+
+def neighbours(place: Tensor, size: int) -> list[tuple[Tensor, Tensor, Tensor]]:
+    """For interpolation along an axis: the pixel on either side, its weight, and if it exists."""
+    low, found = ops.floor(place), []
+    for index, weight in (low, 1 - (place - low)), (low + 1, place - low):
+        inside = (index >= 0) & (index < size)
+        found.append((as_index(ops.keep(inside, index)), ops.keep(inside, weight), inside))
+    return found

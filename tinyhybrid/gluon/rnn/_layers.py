@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import itertools
 import math
 import re
@@ -58,7 +57,7 @@ class RecurrentLayer(HybridBlock):
         initializers: tuple[Any, ...],  # in the order of `_ROLES`
         dtype: Any,
         use_sequence_length: bool,
-        lstm_options: tuple[Any, ...] = (),  # the projection and the clipping, in `Stack`'s order
+        lstm_options: dict[str, Any] | None = None,  # further fields of `Stack`
         **kwargs: Any,
     ) -> None:
         one_of("the layout", layout, "TNC", "NTC")
@@ -66,8 +65,8 @@ class RecurrentLayer(HybridBlock):
         self._num_layers = count("num_layers", num_layers)
         self._layout, self._dtype = layout, to_dtype(dtype).name
         settings = self._hidden_size, self._num_layers, mode, bool(bidirectional), dropout, True
-        self._stack = dataclasses.replace(
-            Stack(*settings, *lstm_options), use_sequence_length=bool(use_sequence_length)
+        self._stack = Stack(
+            *settings, use_sequence_length=bool(use_sequence_length), **(lstm_options or {})
         )
         super().__init__(**kwargs)
         shapes = self._stack.parameter_shapes(size_or_unknown("input_size", input_size))
@@ -162,9 +161,7 @@ class RecurrentLayer(HybridBlock):
         return saved
 
     def _cut_apart(self, vector: Any) -> dict[str, Any]:
-        fixed = self._stack.parameter_count(0)
-        features, left = divmod(vector.size - fixed, self._stack.parameter_count(1) - fixed)
-        if left or features < 1:
+        if (features := self._stack.input_size_for(vector.size)) is None:
             raise LoadError(f"the {vector.size} numbers of the saved rnn_param do not fit {self}")
         parts, start = {}, 0
         for name, shape in self._stack.parameter_shapes(features).items():
@@ -254,7 +251,12 @@ class LSTM(RecurrentLayer):
     ) -> None:
         weights = i2h_weight_initializer, h2h_weight_initializer
         inits = *weights, i2h_bias_initializer, h2h_bias_initializer, h2r_weight_initializer
-        more = projection_size or None, state_clip_min, state_clip_max, state_clip_nan
+        lstm_options = {
+            "projection_size": projection_size or None,
+            "lstm_state_clip_min": state_clip_min,
+            "lstm_state_clip_max": state_clip_max,
+            "lstm_state_clip_nan": state_clip_nan,
+        }
         super().__init__(
             "lstm",
             hidden_size,
@@ -266,7 +268,7 @@ class LSTM(RecurrentLayer):
             inits,
             dtype,
             use_sequence_length,
-            more,
+            lstm_options,
             **kwargs,
         )
 

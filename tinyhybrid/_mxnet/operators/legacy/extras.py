@@ -13,12 +13,8 @@ from ...._core.spec import FLOAT32, FLOAT64
 from ...._core.tensor import Tensor
 from ..attrs import DType
 from ..registry import operator
-from ..rules import flat, numbered, some
+from ..rules import flat, is_finite, is_nan, numbered, some
 from .unary import round_half_away
-
-
-def _finite(x: Tensor) -> Tensor:
-    return ops.absolute(x if x.dtype.kind == "f" else ops.astype(x, FLOAT64)) < math.inf
 
 
 def _all(tests: Tensor) -> Tensor:
@@ -29,25 +25,25 @@ def _all(tests: Tensor) -> Tensor:
 @operator("_contrib_isnan")
 def isnan(data: Tensor) -> Tensor:
     """1 where an element is NaN, else 0."""
-    return ops.astype(ops.not_equal(data, data), data.dtype)
+    return ops.astype(is_nan(data), data.dtype)
 
 
 @operator("_contrib_isinf")
 def isinf(data: Tensor) -> Tensor:
     """1 where an element is infinite, else 0."""
-    return ops.astype(ops.equal(data, data) & ops.logical_not(_finite(data)), data.dtype)
+    return ops.astype(ops.equal(data, data) & ops.logical_not(is_finite(data)), data.dtype)
 
 
 @operator("_contrib_isfinite")
 def isfinite(data: Tensor) -> Tensor:
     """1 where an element is neither NaN nor infinite, else 0."""
-    return ops.astype(_finite(data), data.dtype)
+    return ops.astype(is_finite(data), data.dtype)
 
 
 @operator("all_finite")
 def all_finite(data: Tensor, *, init_output: Literal[True, "True", "1"] = True) -> Tensor:
     """[1] if no element is NaN or infinite, else [0]."""
-    return _all(_finite(data))
+    return _all(is_finite(data))
 
 
 @operator("multi_sum_sq")
@@ -67,8 +63,10 @@ def allclose(
     """1 if `abs(a - b) <= atol + rtol * abs(b)` everywhere, else 0."""
     ops.checks.has_shape("b", b.spec, a.shape)
     a, b = ops.astype(a, FLOAT64), ops.astype(b, FLOAT64)
-    close = ops.equal(a, b) | ((ops.absolute(a - b) <= atol + rtol * ops.absolute(b)) & _finite(b))
-    close = close | (ops.not_equal(a, a) & ops.not_equal(b, b)) if equal_nan else close
+    close = ops.equal(a, b) | (
+        (ops.absolute(a - b) <= atol + rtol * ops.absolute(b)) & is_finite(b)
+    )
+    close = close | (is_nan(a) & is_nan(b)) if equal_nan else close
     return ops.reshape(ops.astype(_all(close), np.dtype("uint8")), shape=())
 
 
@@ -101,7 +99,7 @@ def quadratic(data: Tensor, *, a: float = 0, b: float = 0, c: float = 0) -> Tens
 
 def _with_slope(value: Tensor, x: Tensor, slope: float) -> Tensor:
     """The numbers of `value`, with the gradient that `slope * x` would have."""
-    return ops.stop_gradient(value) + ops.keep(_finite(x), x - ops.stop_gradient(x)) * slope
+    return ops.stop_gradient(value) + ops.keep(is_finite(x), x - ops.stop_gradient(x)) * slope
 
 
 @operator("_contrib_gradientmultiplier")

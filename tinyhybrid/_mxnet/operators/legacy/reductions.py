@@ -13,7 +13,7 @@ from ...._core.spec import FLOAT32, FLOAT64, INT64
 from ...._core.tensor import Tensor
 from ..attrs import Axes, DType, Shape
 from ..registry import Operator, operator
-from ..rules import along, at_least_1d, choose, is_nonzero, largest_exact, numbered
+from ..rules import along, as_float, at_least_1d, choose, is_nonzero, largest_exact, numbered
 
 Reduction = Callable[..., Tensor]
 
@@ -33,7 +33,7 @@ def roomy(x: Tensor) -> Tensor:
 
 def _in_floats(x: Tensor) -> tuple[Tensor, DType]:
     """The numbers to work on, and the dtype of a result that has a fraction."""
-    x = x if x.dtype.kind == "f" else ops.astype(x, FLOAT32)
+    x = as_float(x)
     return ops.upcast(x), x.dtype
 
 

@@ -14,7 +14,7 @@ from ...._core.spec import INT64
 from ...._core.tensor import Tensor
 from ..attrs import Shape
 from ..registry import operator
-from ..rules import as_index, has_axes
+from ..rules import has_axes, neighbours
 from .network.pooling import pooling
 
 _NCHW = ("batch", "channels", "height", "width")
@@ -51,20 +51,12 @@ def bilinear_sampler(data: Tensor, grid: Tensor) -> Tensor:
     ops.checks.has_shape("the grid", grid.spec, (batch, 2, *sizes))
     points = ops.reshape(grid, shape=(batch, 2, math.prod(sizes)))
     pixels = ops.reshape(data, shape=(batch, channels, height * width))
-
-    def neighbours(channel: int, size: int) -> list[tuple[Tensor, Tensor, Tensor]]:
-        """The pixel on either side along one axis, its weight, and whether it exists."""
-        place = (ops.narrow(points, 1, channel, 1) + 1) * ((size - 1) / 2)
-        low = ops.floor(place)
-        found = []
-        for index, weight in ((low, 1 - (place - low)), (low + 1, place - low)):
-            inside = (index >= 0) & (index < size)
-            found.append((as_index(ops.keep(inside, index)), ops.keep(inside, weight), inside))
-        return found
-
+    columns, rows = (
+        neighbours((ops.narrow(points, 1, channel, 1) + 1) * ((size - 1) / 2), size)
+        for channel, size in enumerate((width, height))
+    )
     terms = []
-    for column, row in itertools.product(neighbours(0, width), neighbours(1, height)):
-        (x, across, x_inside), (y, down, y_inside) = column, row
+    for (x, across, x_inside), (y, down, y_inside) in itertools.product(columns, rows):
         where = ops.broadcasted(y * width + x, (batch, channels, points.shape[2]))
         inside = x_inside & y_inside  # a weight of 0 alone would make NaN of an infinity
         value = ops.keep(inside, ops.take_along(pixels, where, axis=2))

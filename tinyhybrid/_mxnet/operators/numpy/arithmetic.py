@@ -9,11 +9,12 @@ from collections.abc import Callable
 import numpy as np
 
 from ...._core import ops
-from ...._core.spec import BOOL, FLOAT32, FLOAT64, INT64
+from ...._core.spec import BOOL, FLOAT64, INT64
 from ...._core.tensor import Tensor
 from ..attrs import DType, Number
 from ..binary import COMPARISONS, FORMULAS, Binary, define_with_scalar, holds
 from ..registry import Operator, operator
+from ..rules import as_float, is_finite, is_nan
 from .define import UFUNCS
 
 Unary = Callable[[Tensor], Tensor]
@@ -28,10 +29,6 @@ def common_dtype(*dtypes: DType) -> DType:
 def promote(*tensors: Tensor) -> list[Tensor]:
     dtype = common_dtype(*[tensor.dtype for tensor in tensors])
     return [ops.astype(tensor, dtype) for tensor in tensors]
-
-
-def as_float(x: Tensor) -> Tensor:
-    return x if x.dtype.kind == "f" else ops.astype(x, FLOAT32)
 
 
 def beside(data: Tensor, number: Number) -> tuple[Tensor, Tensor]:
@@ -91,16 +88,9 @@ def _rounding(function: Unary) -> Unary:
     return lambda x: function(x) if x.dtype.kind == "f" else x
 
 
-def is_nan(x: Tensor) -> Tensor:
-    return ops.not_equal(x, x)
-
-
-def is_number(x: Tensor, number: float) -> Tensor:
+def equals(x: Tensor, number: float) -> Tensor:
+    """`x == number`, where the number need not fit the dtype of `x`."""
     return ops.equal(*beside(x, number))
-
-
-def is_finite(x: Tensor) -> Tensor:
-    return ops.absolute(as_float(x)) < math.inf
 
 
 def replaced(condition: Tensor, number: float, x: Tensor) -> Tensor:
@@ -126,14 +116,14 @@ def _hypot(x: Tensor, y: Tensor) -> Tensor:
     """Scaled first, since the squares may overflow where the result does not."""
     largest = ops.stop_gradient(ops.maximum(ops.absolute(x), ops.absolute(y)))
     scale = ops.where((largest > 0) & is_finite(largest), largest, ops.scalar_like(x, 1))
-    is_infinite = is_number(ops.absolute(x), math.inf) | is_number(ops.absolute(y), math.inf)
+    is_infinite = equals(ops.absolute(x), math.inf) | equals(ops.absolute(y), math.inf)
     x, y = x / scale, y / scale
     return replaced(is_infinite, math.inf, scale * safe_sqrt(x * x + y * y))
 
 
 def safe_sqrt(x: Tensor) -> Tensor:
     """With slope 0 at 0, so that the length of a zero vector has a gradient that is not NaN."""
-    is_zero = is_number(x, 0)
+    is_zero = equals(x, 0)
     return replaced(is_zero, 0, ops.sqrt(replaced(is_zero, 1, x)))
 
 
@@ -152,12 +142,12 @@ def _logarithm(x: Tensor, base: int) -> Tensor:
 
 
 def _sinc(x: Tensor) -> Tensor:
-    angle = replaced(is_number(x, 0), 1, x * math.pi)
-    return replaced(is_number(x, 0), 1, ops.sin(angle) / angle)
+    angle = replaced(equals(x, 0), 1, x * math.pi)
+    return replaced(equals(x, 0), 1, ops.sin(angle) / angle)
 
 
 def _heaviside(x: Tensor, at_zero: Tensor) -> Tensor:
-    return ops.where(is_number(x, 0), at_zero, ops.relu(ops.sign(x)))
+    return ops.where(equals(x, 0), at_zero, ops.relu(ops.sign(x)))
 
 
 _LN2 = math.log(2)
@@ -204,9 +194,9 @@ define_unary("rint", on_floats(ops.rint), "Round to the nearest whole number; ha
 define_unary("logical_not", ops.logical_not, "Is it zero?")
 define_unary("isnan", is_nan, "Is it NaN?")
 define_unary("isfinite", is_finite, "Is it neither infinite nor NaN?")
-define_unary("isinf", lambda x: is_number(ops.absolute(as_float(x)), math.inf), "Is it infinite?")
-define_unary("isposinf", lambda x: is_number(x, math.inf), "Is it plus infinity?")
-define_unary("isneginf", lambda x: is_number(x, -math.inf), "Is it minus infinity?")
+define_unary("isinf", lambda x: equals(ops.absolute(as_float(x)), math.inf), "Is it infinite?")
+define_unary("isposinf", lambda x: equals(x, math.inf), "Is it plus infinity?")
+define_unary("isneginf", lambda x: equals(x, -math.inf), "Is it minus infinity?")
 define_unary("signbit", _sign_bit, "Is it negative, or -0.0?")
 
 _OF_FLOATS: list[tuple[str, Unary, str]] = [

@@ -17,8 +17,8 @@ from ...._core.tensor import Tensor
 from ..attrs import Axes, Number
 from ..legacy.reductions import euclidean_length
 from ..registry import operator
-from ..rules import flat, numbered
-from .arithmetic import as_bool, as_float, is_number, promote, replaced
+from ..rules import as_float, flat, numbered
+from .arithmetic import as_bool, equals, promote, replaced
 from .creation import eye
 from .define import numpy_op
 from .shape import moveaxis
@@ -214,7 +214,7 @@ def _vector_norm(x: Tensor, ord: Number, axes: tuple[int, ...]) -> Tensor:
         return ops.sum_(ops.absolute(x), axes=axes)
     scale = ops.magnitude(x, axes) if ord > 0 else 1 / ops.magnitude(1 / x, axes)
     total = ops.sum_(ops.absolute(x / scale) ** ord, axes=axes, keepdims=True)
-    root = replaced(is_number(total, 0), 0, replaced(is_number(total, 0), 1, total) ** (1 / ord))
+    root = replaced(equals(total, 0), 0, replaced(equals(total, 0), 1, total) ** (1 / ord))
     return ops.reshaped(root * scale, ops.reduced_shape(x.shape, axes, keepdims=False))
 
 

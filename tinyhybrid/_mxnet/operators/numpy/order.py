@@ -16,8 +16,8 @@ from ...._core.spec import BOOL, FLOAT64, INT64
 from ...._core.tensor import Tensor
 from ..attrs import Axes, Floats, Number
 from ..registry import operator
-from ..rules import along, flat, numbered
-from .arithmetic import as_float, is_nan, is_number, promote, replaced
+from ..rules import along, as_float, flat, is_nan, numbered
+from .arithmetic import equals, promote, replaced
 from .creation import linspace, parameters
 from .define import Indices, numpy_op
 from .reduce import all_, any_, widened
@@ -256,7 +256,7 @@ def _quantiles(a: Tensor, q: Tensor, axis: Axes | None, method: str, keepdims: b
     low, high = (ops.take(lines, ops.astype(each, INT64)) for each in (below, ops.ceil(place)))
     share = ops.reshaped(ops.astype(place - below, a.dtype), (q.size, 1))
     last = ops.narrow(lines, 0, count - 1, 1)  # NaN, if the line has one
-    between = ops.where(is_number(share, 0), low, low * (1 - share) + high * share)
+    between = ops.where(equals(share, 0), low, low * (1 - share) + high * share)
     return ops.reshaped(ops.where(is_nan(last), last, between), shape)
 
 

@@ -18,7 +18,8 @@ from ...._core.spec import FLOAT32, FLOAT64, INT64
 from ...._core.tensor import Tensor
 from ..attrs import DType, Number, Shape
 from ..registry import operator
-from .arithmetic import as_float, promote
+from ..rules import as_float
+from .arithmetic import promote
 from .creation import eye, parameters
 from .define import numpy_op
 from .order import searchsorted

@@ -28,9 +28,7 @@ from .shape import moveaxis, swapaxes, with_axes
 @numpy_op()
 def flip(m: Tensor, *, axis: Axes | None = None) -> Tensor:
     """Reverse the order along the given axes, or along all."""
-    for each in normalize_axes(axis, m.ndim):
-        m = ops.flip(m, each)
-    return m
+    return legacy.reverse.function(m, axis=axis)
 
 
 @numpy_op()

@@ -14,8 +14,8 @@ from ...._core.tensor import Tensor
 from ..attrs import Axes, DType, Number, Shape
 from ..legacy.reductions import roomy
 from ..registry import operator
-from ..rules import along, numbered
-from .arithmetic import as_bool, as_float, beside, is_nan, promote, replaced, safe_sqrt
+from ..rules import along, as_float, is_nan, numbered
+from .arithmetic import as_bool, equals, promote, replaced, safe_sqrt
 from .define import Indices, numpy_op
 
 _TOTAL = "a axis dtype out keepdims initial where"
@@ -256,8 +256,8 @@ def nan_to_num(
     if x.dtype.kind != "f":
         return x
     largest = float(np.finfo(x.dtype).max)
-    y = replaced(ops.equal(*beside(x, math.inf)), largest if posinf is None else posinf, x)
-    y = replaced(ops.equal(*beside(x, -math.inf)), -largest if neginf is None else neginf, y)
+    y = replaced(equals(x, math.inf), largest if posinf is None else posinf, x)
+    y = replaced(equals(x, -math.inf), -largest if neginf is None else neginf, y)
     return replaced(is_nan(x), nan, y)
 
 

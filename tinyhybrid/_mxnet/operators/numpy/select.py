@@ -14,8 +14,8 @@ from ...._core.tensor import Tensor
 from ..attrs import Number
 from ..indexing import unravel
 from ..registry import operator
-from ..rules import along, flat
-from .arithmetic import as_bool, as_float, beside, is_finite, is_nan, promote
+from ..rules import along, as_float, flat, is_finite, is_nan
+from .arithmetic import as_bool, beside, promote
 from .define import Indices, numpy_op
 
 

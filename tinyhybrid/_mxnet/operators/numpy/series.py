@@ -13,7 +13,8 @@ from ...._core.ops.factor import transposed
 from ...._core.spec import BOOL, FLOAT32
 from ...._core.tensor import Tensor
 from ..attrs import DType, Floats
-from .arithmetic import as_float, beside, promote
+from ..rules import as_float, clamp
+from .arithmetic import beside, promote
 from .define import numpy_op
 from .shape import with_axes
 
@@ -140,8 +141,8 @@ def corrcoef(x: Tensor, y: Tensor | None = None, *, rowvar: bool = True) -> Tens
     """The correlation of each pair of variables, which are given as for `cov`."""
     rows, _, dtype = _variables(x, y, rowvar)
     rows = rows / ops.sqrt(ops.sum_(rows * rows, axes=(1,), keepdims=True))
-    cosines, one = ops.matmul(rows, rows, transpose_b=True), ops.scalar_like(rows, 1)
-    return _unwrapped(ops.astype(ops.minimum(ops.maximum(cosines, -one), one), dtype))
+    cosines = ops.matmul(rows, rows, transpose_b=True)
+    return _unwrapped(ops.astype(clamp(cosines, -1, 1), dtype))
 
 
 def _define_window(name: str) -> None:

@@ -16,22 +16,10 @@ from ..rules import numbered
 from .define import numpy_op
 
 
-def _filled_in(x: Tensor, shape: Shape) -> Shape:
-    """`shape`, with the size that is left in place of a -1."""
-    if -1 not in shape:
-        return shape
-    known = -math.prod(shape)
-    if shape.count(-1) > 1 or min(shape) < -1:
-        raise ShapeError(f"in a shape only one size may be -1, and none less, but this is {shape}")
-    if known == 0 or x.size % known:
-        raise ShapeError(f"cannot reshape {x.shape} ({x.size} elements) into {shape}")
-    return tuple(x.size // known if size == -1 else size for size in shape)
-
-
 @numpy_op("_np_reshape", "_npi_reshape", signature="a shape:newshape order out")
 def reshape(a: Tensor, *, newshape: Shape, order: Literal["C", "F"] = "C") -> Tensor:
     """Give `a` another shape. One size may be -1, for whatever is left."""
-    shape = _filled_in(a, newshape)
+    shape = legacy.fill_unknown(a.shape, newshape)
     if order == "C":
         return ops.reshape(a, shape=shape)
     return transpose.function(ops.reshape(transpose.function(a), shape=shape[::-1]))
@@ -65,7 +53,7 @@ def reshape_by_codes(
             shape += pair
         else:
             shape += {-2: taken, -3: [], -4: taken, -5: [math.prod(taken)]}.get(code, [code])
-    return ops.reshape(a, shape=_filled_in(a, tuple(shape[::step])))
+    return ops.reshape(a, shape=legacy.fill_unknown(a.shape, tuple(shape[::step])))
 
 
 @numpy_op()
@@ -98,10 +86,7 @@ def moveaxis(a: Tensor, *, source: Shape, destination: Shape) -> Tensor:
     """Move some axes to new places. The others keep their order."""
     if len(normalize_axes(source, a.ndim)) != len(normalize_axes(destination, a.ndim)):
         raise ArgumentError(f"source {source} and destination {destination} differ in length")
-    moves = {to % a.ndim: axis % a.ndim for axis, to in zip(source, destination, strict=True)}
-    others = (axis for axis in range(a.ndim) if axis not in moves.values())
-    order = [moves[place] if place in moves else next(others) for place in range(a.ndim)]
-    return ops.transpose(a, axes=tuple(order))
+    return legacy.moveaxis.function(a, source=source, destination=destination)
 
 
 @numpy_op()

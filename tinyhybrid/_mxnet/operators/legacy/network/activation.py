@@ -1,19 +1,17 @@
-"""Activation functions: those of one element, and softmax, which is of a whole line."""
+"""Activation functions, which act on each element by itself."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Literal
-
-import numpy as np
+from typing import Any, Literal
 
 from ....._core import ops
 from ....._core.errors import ArgumentError, ShapeError
-from ....._core.spec import INT64
+from ....._core.state import state
 from ....._core.tensor import Tensor
-from ...attrs import DType
-from ...registry import Operator, operator
+from ...attrs import Shape
+from ...registry import operator
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "relu": ops.relu,
@@ -38,93 +36,61 @@ def activation(
     return ACTIVATIONS[act_type](data)
 
 
-def scaled_scores(
+# The constants that make SELU keep a mean of 0 and a variance of 1 (Klambauer et al., 2017).
+_SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
+
+
+def _elu(x: Tensor, alpha: float, above: Tensor) -> Tensor:
+    positive = x > 0
+    below = ops.where(positive, ops.scalar_like(x, 0), x)  # so that exp cannot overflow
+    return ops.where(positive, above, ops.expm1(below) * alpha)
+
+
+def _slopes(gamma: Tensor, shape: Shape) -> Tensor:
+    """A vector of slopes runs along the channels. Any other shape broadcasts as usual."""
+    if gamma.ndim == 1 and len(shape) > 1:
+        if gamma.size not in (1, shape[1]):
+            raise ShapeError(f"got {shape[1]} channels, but has {gamma.size} slopes")
+        return ops.reshaped(gamma, gamma.shape + (1,) * (len(shape) - 2))
+    if ops.checks.broadcast_shapes(gamma.shape, shape) != shape:
+        raise ShapeError(f"the slopes {gamma.shape} do not fit the input {shape}")
+    return gamma
+
+
+@operator(
+    "LeakyReLU", "_npx_leaky_relu", needs={"gamma": lambda attrs: attrs["act_type"] == "prelu"}
+)
+def leaky_relu(
     data: Tensor,
-    temperature: float | None,
-    dtype: DType | None,
-    axis: int,
-    mask: Tensor | None = None,
-) -> Tensor:
-    if temperature == 0:
-        raise ArgumentError("the temperature cannot be 0")
-    x = data if dtype is None else ops.astype(data, dtype)
-    if temperature is not None and 0 < temperature < 1 and x.size:  # the quotient could overflow
-        shown = x if mask is None else _hidden(x, mask)
-        x = shown - ops.stop_gradient(ops.max_(shown, axes=(axis,), keepdims=True))
-    return x if temperature in (None, 1) else x / temperature
-
-
-def _hidden(x: Tensor, mask: Tensor) -> Tensor:
-    """Hidden scores become the lowest finite number: with -inf, a hidden line would be NaN."""
-    ops.checks.floating(x.spec)
-    return ops.where(mask, x, ops.scalar_like(x, float(np.finfo(x.dtype).min)))
-
-
-def _within(length: Tensor, data: Tensor, axis: int) -> Tensor:
-    """Which positions along `axis` come before the length of their line."""
-    lines = ops.reduced_shape(data.shape, (axis,), keepdims=False)
-    if length.shape != lines and (lines or length.size != 1):
-        raise ShapeError(
-            f"lines along axis {axis} of {data.shape} need lengths of shape {lines}, "
-            f"not {length.shape}"
-        )
-    shape = (data.shape[axis],) + (1,) * (data.ndim - 1 - axis)
-    positions = ops.reshaped(ops.iota(size=shape[0]), shape)
-    return positions < ops.unreduced(ops.astype(length, INT64), data, (axis,))
-
-
-def softmax_where(x: Tensor, mask: Tensor, axis: int, log: bool) -> Tensor:
-    y = (ops.log_softmax if log else ops.softmax)(_hidden(x, mask), axis=axis)
-    return ops.where(mask, y, ops.scalar_like(y, -math.inf if log else 0))
-
-
-@operator("softmax", "_npx_softmax", needs={"length": lambda attrs: bool(attrs["use_length"])})
-def softmax(
-    data: Tensor,
-    length: Tensor | None = None,
+    gamma: Tensor | None = None,
     *,
-    axis: int = -1,
-    temperature: float | None = None,
-    dtype: DType | None = None,
-    use_length: bool | None = False,
+    act_type: Literal["leaky", "prelu", "rrelu", "elu", "selu", "gelu"] = "leaky",
+    slope: float = 0.25,
+    lower_bound: float = 0.125,
+    upper_bound: float = 0.334,
 ) -> Tensor:
-    """`exp(x) / sum(exp(x))` along `axis`, where `x = data / temperature`.
+    """Relatives of ReLU that let something through below 0.
 
-    With `length`, only that many positions of each line take part, and the others give 0.
+    There, "leaky" is `slope * x` and "prelu" `gamma * x`. "rrelu" draws slopes between the bounds
+    in training, and otherwise takes their middle. "elu" is `slope * (exp(x) - 1)`, and "selu" a
+    scaled form of it. "gelu" is `x` times the normal distribution function of `x`, everywhere.
     """
-    axis = ops.checks.normalize_axis(axis, data.ndim)
-    mask = None if length is None else _within(length, data, axis)
-    x = scaled_scores(data, temperature, dtype, axis, mask)
-    return ops.softmax(x, axis=axis) if mask is None else softmax_where(x, mask, axis, log=False)
+    ops.checks.floating(data.spec)
+    if gamma is not None and act_type != "prelu":
+        raise ArgumentError(f"only 'prelu' takes the input gamma, and act_type is {act_type!r}")
+    if act_type == "elu":
+        return _elu(data, slope, above=data)
+    if act_type == "selu":
+        return _elu(data, _SELU_SCALE * _SELU_ALPHA, above=data * _SELU_SCALE)
+    if act_type == "gelu":
+        return data * ((ops.erf(data * math.sqrt(0.5)) + 1) * 0.5)
+    slopes: Tensor | float = slope if gamma is None else _slopes(gamma, data.shape)
+    if act_type == "rrelu":
+        share = ops.random.uniform(data.shape, data.dtype) if state.training else 0.5
+        slopes = share * (upper_bound - lower_bound) + lower_bound
+    return ops.where(data > 0, data, data * slopes)
 
 
-def _define_plain(name: str, doc: str, log: bool) -> None:
-    def plain(
-        data: Tensor,
-        *,
-        axis: int = -1,
-        temperature: float | None = None,
-        dtype: DType | None = None,
-        use_length: bool | None = False,
-    ) -> Tensor:
-        if use_length:
-            raise ArgumentError("only softmax takes lengths", hint="Use masked_log_softmax.")
-        axis = ops.checks.normalize_axis(axis, data.ndim)
-        data = data if dtype is None else ops.astype(data, dtype)
-        x = scaled_scores(data if log else -data, temperature, None, axis)
-        return (ops.log_softmax if log else ops.softmax)(x, axis=axis)
-
-    plain.__doc__ = doc
-    Operator(name, plain, [f"_npx_{name}"])
-
-
-_define_plain("log_softmax", "The logarithm of `softmax`, computed without overflow.", log=True)
-_define_plain("softmin", "`softmax(-data)`: the smallest score gets the most.", log=False)
-
-
-@operator("SoftmaxActivation")
-def softmax_activation(
-    data: Tensor, *, mode: Literal["instance", "channel"] = "instance"
-) -> Tensor:
-    """`softmax` along the last axis ("instance"), or along axis 1 ("channel")."""
-    return softmax.function(data, axis=-1 if mode == "instance" else 1)
+@leaky_relu.relate
+def _(data: Shape, *, act_type: str, **_: Any) -> dict[str, Shape]:
+    return {"gamma": data[1:2] or data} if act_type == "prelu" else {}

@@ -13,7 +13,7 @@ from ....._core.errors import ShapeError
 from ....._core.tensor import Tensor
 from ...attrs import Shape
 from ...registry import operator
-from ...rules import as_index, has_axes
+from ...rules import choose, has_axes, neighbours
 from .convolution import check_weight, convolution, related_shapes, window_of
 from .dense import NEEDS_BIAS
 
@@ -25,19 +25,10 @@ def _usual_places(window: ops.Window, sizes: Shape, axis: int, like: Tensor) -> 
     return ops.literal((taps + starts).astype(like.dtype))
 
 
-def _neighbours(place: Tensor, size: int, fades: bool) -> list[tuple[Tensor, Tensor, Tensor]]:
-    """The pixel on either side along one axis, its weight, and whether it exists.
-
-    If the image `fades`, it has zeros around it. Otherwise it ends sharply at 0 and at `size`.
-    """
-    if not fades:
-        last, nowhere = ops.scalar_like(place, size - 1), ops.scalar_like(place, -2)
-        place = ops.where((place >= 0) & (place < size), ops.minimum(place, last), nowhere)
-    low, found = ops.floor(place), []
-    for index, weight in (low, 1 - (place - low)), (low + 1, place - low):
-        inside = (index >= 0) & (index < size)
-        found.append((as_index(ops.keep(inside, index)), ops.keep(inside, weight), inside))
-    return found
+def _ending_sharply(place: Tensor, size: int) -> Tensor:
+    """Without a mask, an image does not fade into the zeros around it, but ends at 0 and `size`."""
+    last = ops.scalar_like(place, size - 1)
+    return choose((place >= 0) & (place < size), ops.minimum(place, last), -2)
 
 
 def _patches(
@@ -51,14 +42,12 @@ def _patches(
     images, outputs, depth = batch * groups, math.prod(sizes), channels // groups
     ops.checks.has_shape("the offset", offset.spec, (batch, groups * taps * 2, *sizes))
     shifts = ops.reshape(offset, shape=(images, taps, 2, outputs))
-    rows, columns = (
-        _neighbours(
-            ops.narrow(shifts, 2, axis, 1) + _usual_places(window, sizes, axis, offset),
-            size,
-            fades=mask is not None,
-        )
-        for axis, size in enumerate((height, width))
-    )
+
+    def around(axis: int, size: int) -> list[tuple[Tensor, Tensor, Tensor]]:
+        place = ops.narrow(shifts, 2, axis, 1) + _usual_places(window, sizes, axis, offset)
+        return neighbours(_ending_sharply(place, size) if mask is None else place, size)
+
+    rows, columns = around(0, height), around(1, width)
     # With its channels last, one lookup fetches a pixel for a whole group.
     pixels = ops.reshape(data, shape=(images, depth, height * width))
     pixels = ops.reshape(

@@ -11,7 +11,8 @@ from ....._core.errors import ArgumentError, BoundsError, ShapeError
 from ....._core.spec import FLOAT32
 from ....._core.tensor import Tensor
 from ...registry import operator
-from .sample_weights import fitted_weights, is_zero, stretches
+from ...rules import is_equal, is_nonzero
+from .sample_weights import fitted_weights, stretches
 
 _ROUNDING = 1e-3  # by which labels that were mixed or smoothed, even in float16, may overshoot
 #: For each kind of value: its least and greatest, the rule in words, and the remedy.
@@ -48,13 +49,11 @@ def in_range(
     x = ops.astype(ops.stop_gradient(values), FLOAT32)
     wrong = (x < low - _ROUNDING) | (x > high + _ROUNDING)
     if kind == "sign":
-        wrong = wrong | is_zero(x)
+        wrong = wrong | is_equal(x, 0)
     elif kind == "pair":
         wrong = wrong | (x > ops.floor(x))
     if sample_weight is not None:
-        wrong = wrong & ops.logical_not(
-            is_zero(fitted_weights(sample_weight, pred.shape, batch_axis))
-        )
+        wrong = wrong & is_nonzero(fitted_weights(sample_weight, pred.shape, batch_axis))
     total = ops.sum_(ops.astype(wrong, FLOAT32), axes=tuple(range(wrong.ndim)))
     try:  # kernels can refuse an index with no help from Python, and only 0 is one of range(1)
         zero = ops.checked_indices(total, 1, f"{rule}: the count of others")

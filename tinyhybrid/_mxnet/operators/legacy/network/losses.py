@@ -12,7 +12,8 @@ from ....._core.spec import BOOL, INT64
 from ....._core.tensor import Tensor
 from ...attrs import Shape
 from ...registry import operator
-from .sample_weights import fitted_weights, is_zero, times_or_zero
+from ...rules import choose, is_nonzero
+from .sample_weights import fitted_weights, times_or_zero
 
 
 @operator("_label_like")
@@ -104,7 +105,7 @@ def class_loss(
     label = class_positions(label, shape, axis, "For one-hot labels, pass sparse_label=False.")
     if sample_weight is not None:
         weights = fitted_weights(sample_weight, label.shape, batch_axis)
-        label = ops.keep(ops.logical_not(is_zero(weights)), label)
+        label = ops.keep(is_nonzero(weights), label)
     classes = ops.checked_indices(label, shape[axis], "label", whole=True)
     picked = ops.take_along(log_probabilities, classes, axis=axis)
     return weighted_loss.function(picked, sample_weight, weight=-weight, batch_axis=batch_axis)
@@ -136,7 +137,7 @@ def token_loss(
     used = counts
     if sample_weight is not None:
         weights = fitted_weights(sample_weight, label.shape, batch_axis)
-        used = counts & ops.logical_not(is_zero(weights))
+        used = counts & is_nonzero(weights)
     classes = ops.checked_indices(ops.keep(used, label), shape[axis], "label", whole=True)
     picked = ops.take_along(log_probabilities, classes, axis=axis)
     if smoothing:
@@ -145,7 +146,7 @@ def token_loss(
     batch = ops.checks.normalize_axis(batch_axis, len(shape))
     others = tuple(each for each in range(len(shape)) if each != batch)
     share = ops.mean(ops.astype(counts, picked.dtype), others, keepdims=True)
-    picked = ops.keep(counts, picked) / ops.where(share > 0, share, ops.scalar_like(share, 1))
+    picked = ops.keep(counts, picked) / choose(share > 0, share, 1)
     return weighted_loss.function(picked, sample_weight, weight=-weight, batch_axis=batch_axis)
 
 

@@ -16,6 +16,7 @@ from ....._core.state import state
 from ....._core.tensor import Tensor
 from ...attrs import Shape
 from ...registry import Operator, operator
+from ...rules import positions
 from .losses import class_positions, label_like
 
 
@@ -25,8 +26,7 @@ def _one_hot(label: Tensor, like: Tensor, axis: int) -> Tensor:
     label = (
         ops.checked_indices(label, size, "label") if state.training else ops.astype(label, INT64)
     )
-    classes = ops.reshaped(ops.iota(size=size), (size,) + (1,) * (like.ndim - 1 - axis))
-    return ops.astype(ops.equal(classes, label), like.dtype)
+    return ops.astype(ops.equal(positions(size, axis, like.ndim), label), like.dtype)
 
 
 def _count(condition: Tensor, like: Tensor) -> Tensor:

@@ -14,6 +14,7 @@ from ....._core.spec import FLOAT64
 from ....._core.tensor import Tensor
 from ...attrs import Shape
 from ...registry import operator
+from ...rules import choose, is_nonzero
 from .layout import channels_back, channels_first, check_axes, per_axis
 
 
@@ -70,9 +71,7 @@ def _average(x: Tensor, window: ops.Window, count_padding: bool) -> Tensor:
 
 def _root(total: Tensor, p: int) -> Tensor:
     """The real `p`-th root. Where `total` is 0, so is the gradient."""
-    zero = ops.equal(total, ops.scalar_like(total, 0))
-    safe = ops.where(zero, ops.scalar_like(total, 1), ops.absolute(total))
-    return ops.sign(total) * safe ** (1 / p)
+    return ops.sign(total) * choose(is_nonzero(total), ops.absolute(total), 1) ** (1 / p)
 
 
 def _pool_everything(x: Tensor, pool_type: str) -> Tensor:

@@ -20,6 +20,7 @@ from ....._core.tensor import Tensor
 from ...attrs import Shape
 from ...registry import operator
 from ...rules import as_index, positions
+from ..slices import concat
 from .dense import fully_connected
 from .dropout import dropout
 
@@ -87,6 +88,12 @@ class Stack:
 
     def parameter_count(self, input_size: int) -> int:
         return sum(map(math.prod, self.parameter_shapes(input_size).values()))
+
+    def input_size_for(self, count: int) -> int | None:
+        """The reverse of `parameter_count`. None if no input gives that many."""
+        fixed = self.parameter_count(0)
+        size, rest = divmod(count - fixed, self.parameter_count(1) - fixed)
+        return None if rest or size < 1 else size
 
 
 def _dense(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -273,9 +280,7 @@ def _(data: Shape, **attrs: Any) -> dict[str, Shape]:
 @operator("_rnn_param_concat", "_npi_rnn_param_concat")
 def rnn_param_concat(*data: Tensor, dim: int = 1) -> Tensor:
     """Join the weights and biases of recurrent layers, as `RNN` takes them."""
-    if not data:
-        raise ArgumentError("there is nothing to join")
-    return ops.concat(*data, axis=ops.checks.normalize_axis(dim, data[0].ndim))
+    return concat.function(*data, dim=dim)
 
 
 def joined_parameters(node: Any, data: Any) -> list[tuple[Tensor, Shape]]:

@@ -9,6 +9,7 @@ from ....._core.errors import ArgumentError, ShapeError
 from ....._core.tensor import Tensor
 from ...attrs import Shape
 from ...registry import operator
+from ...rules import is_nonzero
 
 
 def fitted_weights(weights: Tensor, shape: Shape, batch_axis: int) -> Tensor:
@@ -38,14 +39,10 @@ def stretches(given: Shape, shape: Shape) -> bool:
     return len(given) <= len(shape) and all(size in (1, wanted) for size, wanted in pairs)
 
 
-def is_zero(x: Tensor) -> Tensor:
-    return ops.equal(x, ops.scalar_like(x, 0))
-
-
 @operator("_times_or_zero")
 def times_or_zero(term: Tensor, factor: Tensor) -> Tensor:
     """`term * factor`, but 0 where the factor is 0 and the term is infinite or NaN."""
     if term.dtype.kind == "f":
-        needed = ops.logical_not(is_zero(factor)) | (ops.absolute(term) < math.inf)
+        needed = is_nonzero(factor) | (ops.absolute(term) < math.inf)
         term = ops.keep(needed, term)
     return term * ops.astype(factor, term.dtype)
