@@ -32,4 +32,5 @@ def py_str(data: bytes) -> str:
 
 
 def _as_list(value: Any) -> Any:
+    """Private to MXNet, but imported by programs all the same."""
     return value if isinstance(value, (list, tuple)) else [value]

@@ -19,6 +19,7 @@ __all__ = [
     "gpu_memory_info",
     "num_gpus",
 ]
+__dir__ = __all__.copy
 
 Device = Context
 
@@ -66,7 +67,3 @@ def current_context() -> Context:
 
 
 current_device = current_context
-
-
-def __dir__() -> list[str]:
-    return __all__

@@ -3,7 +3,4 @@
 from ._mxnet.symbol.executor import Executor
 
 __all__ = ["Executor"]
-
-
-def __dir__() -> list[str]:
-    return __all__
+__dir__ = __all__.copy

@@ -26,6 +26,7 @@ from ._mxnet.frontend.legacy_random import *  # noqa: F403
 
 __all__ = ["get_state", "seed", "set_state"]
 __all__ += _distributions.__all__
+__dir__ = __all__.copy
 
 
 def seed(seed_state: int, ctx: Any = "all", device: Any = None) -> None:
@@ -76,7 +77,3 @@ def set_state(state: Mapping[str, Any]) -> None:
         set_carried(carried)
         np.random.set_state(state["numpy"])
         pythons.setstate((version, tuple(words), spare))
-
-
-def __dir__() -> list[str]:
-    return __all__

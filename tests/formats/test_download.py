@@ -17,7 +17,6 @@ import pytest
 
 from tinyhybrid._files import download as downloading
 from tinyhybrid.gluon.data import vision
-from tinyhybrid.gluon.data.vision import _downloaded
 from tinyhybrid.gluon.utils import download
 
 BODY = b"weights" * 1000
@@ -190,7 +189,7 @@ def test_a_data_set_comes_from_its_second_source_if_the_first_fails(
         "t10k-labels-idx1-ubyte.gz": gzip.compress(struct.pack(">2IB", 0x801, 1, 7)),
     }
     monkeypatch.delenv("MXNET_GLUON_REPO")
-    monkeypatch.setattr(_downloaded, "_REPOSITORY", server.url)
+    monkeypatch.setattr("tinyhybrid._files.download.MXNET_SERVER", server.url)
     monkeypatch.setattr(vision.MNIST, "_second_source", server.url + "second/")
     sums = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
     monkeypatch.setattr(vision.MNIST, "_sha256", sums)

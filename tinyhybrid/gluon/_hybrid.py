@@ -17,7 +17,6 @@ from . import _naming, _symbolic
 from ._block import Block
 from ._parameter import Parameter, wait_for_first_values
 
-_OURS = __name__.partition(".")[0] + "."
 #: MXNet's ways to ask for what the compiler here always does.
 _HINTS = {
     "static_alloc",
@@ -106,7 +105,7 @@ class HybridBlock(Block):
         VIEWS["display"](self)
 
     def _runs_users_code(self) -> bool:
-        return not type(self).hybrid_forward.__module__.startswith(_OURS)
+        return _naming.has_users_hybrid_forward(self)
 
     def _new_jit(self) -> Jit:
         return Jit(HybridBlock._call_forward)

@@ -112,9 +112,13 @@ def collect(root: Any, select: str | None) -> ParameterDict:
     return found
 
 
+def is_users(method: Any) -> bool:
+    return not (method.__module__ or "").startswith(_OUR_PACKAGE)
+
+
 def has_users_hybrid_forward(block: Block) -> bool:
     body = getattr(type(block), "hybrid_forward", None)
-    return body is not None and not (body.__module__ or "").startswith(_OUR_PACKAGE)
+    return body is not None and is_users(body)
 
 
 def _is_gluon1(block: Block) -> bool:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from .._core.state import using
 from .._core.tree import flatten
 from .._mxnet.frontend.handle import Handle
-from ._naming import collect, walk
+from ._naming import collect, own_parameters, walk
 from ._parameter import Parameter
 
 if TYPE_CHECKING:
@@ -29,8 +29,7 @@ def _count(parameters: list[Parameter]) -> str:
 
 
 def _own(block: Block) -> list[Parameter]:
-    """As `collect_params` finds them: its attributes, and those declared by name."""
-    return list(dict.fromkeys([*block._reg_params.values(), *block._naming.params.values()]))
+    return list(dict.fromkeys(parameter for *_, parameter in own_parameters(block)))
 
 
 def summarize(net: Block, inputs: tuple[Any, ...]) -> str:

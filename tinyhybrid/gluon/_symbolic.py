@@ -66,7 +66,7 @@ def call_on_symbols(block: HybridBlock, args: Any, kwargs: Any, run: Any) -> Any
         if not block._naming._transparent:  # with prefix="", its parent's count goes on
             scopes.enter_context(Prefix(block.prefix))
         inputs = given
-        is_users = not type(block).forward.__module__.startswith(__name__.partition(".")[0] + ".")
+        is_users = _naming.is_users(type(block).forward)
         if is_users and block._kind is not NDArray:  # Gluon 2's code expects NumPy's rules
             block._follow(ndarray)
             inputs = [ndarray._wrap(x._tensor) if type(x) is Symbol else x for x in given]

@@ -65,7 +65,7 @@ def decoded(
     image = default_kind()._wrap(
         from_numpy(pixels if to_rgb else pictures.swap_red_and_blue(pixels))
     )
-    return image if out is None else store(image, out)
+    return store(image, out)
 
 
 def size_of(src: Any) -> Size:
@@ -203,7 +203,7 @@ def copyMakeBorder(
             np.zeros(src.shape[-3:-1], bool), [(top, bot), (left, right)], constant_values=1
         )
         pixels[..., border, :] = value if values is None else values
-    return like(src, pixels) if out is None else store(like(src, pixels), out)
+    return store(like(src, pixels), out)
 
 
 def imrotate(src: Any, rotation_degrees: Any, zoom_in: bool = False, zoom_out: bool = False) -> Any:

@@ -22,7 +22,7 @@ from .._files.table_numbers import read_samples
 from .._mxnet.frontend.carried import Carried
 from .._mxnet.frontend.checks import count, one_of
 from .._mxnet.frontend.convert import tensor_from
-from .._mxnet.frontend.frames import by_position, check_same_order
+from .._mxnet.frontend.data_frames import check_same_order, without_index
 from .._mxnet.frontend.legacy import NDArray
 from ._base import DataDesc, DataIter, FileIter, share_of
 
@@ -39,7 +39,7 @@ def _as_samples(name: str, array: Any, is_label: bool = False) -> NDArray:
         raise ArgumentError(f"{name} must be an array of samples, not {array!r:.60}")
     if isinstance(array, NDArray):
         return array
-    array = by_position(array)
+    array = without_index(array)
     if is_label:
         hint = 'Pass mx.nd.array(labels, dtype="int64"), or "float32" to accept the rounding.'
         check_fit_float32(array, hint)

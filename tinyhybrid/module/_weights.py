@@ -12,18 +12,13 @@ from .. import ndarray
 from .._core.errors import ArgumentError, ShapeError, warn
 from .._core.spec import Spec
 from .._core.tensor import Tensor
-from .._files.codes import STYPES
 from .._mxnet.frontend.all_or_nothing import uninterrupted
 from .._mxnet.symbol.checkpoints import Arrays
 from .._mxnet.symbol.graph import Layout, briefly
-from .._mxnet.symbol_format.nodes import node_of
+from .._mxnet.symbol_format.nodes import node_of, stype_of
 from ..context import cpu
 from ..gluon import Parameter, Trainer
 from ..optimizer import Optimizer, create
-
-
-def stype_of(variable: Tensor) -> str:
-    return STYPES[max(int(node_of(variable).notes.get("__storage_type__", 0)), 0)]
 
 
 def with_sparse_gradients(layout: Layout) -> set[str]:

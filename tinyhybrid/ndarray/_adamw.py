@@ -8,7 +8,7 @@ from typing import Any
 from .._core.errors import ArgumentError, ShapeError
 from .._core.state import using
 from .._mxnet.frontend.arguments import store
-from .._mxnet.frontend.forwarding import forwards
+from .._mxnet.frontend.signatures import forwards
 
 _takes_shared_settings = forwards(beta1=0.9, beta2=0.999, epsilon=1e-8, clip_gradient=-1)
 
@@ -47,7 +47,7 @@ def adamw_update(
             mean[:] = beta1 * mean + (1 - beta1) * grad
             var[:] = beta2 * var + (1 - beta2) * grad * grad
             result = weight - eta * (lr * mean / (var.sqrt() + epsilon) + wd * weight)
-        return result if out is None else store(result, out)
+        return store(result, out)
 
 
 def mp_adamw_update(
@@ -72,7 +72,7 @@ def mp_adamw_update(
     adamw_update(weight32, grad, mean, var, rescale_grad, *settings, out=weight32)
     with using(recording=False):
         result = weight32.astype(weight.dtype)
-        return result if out is None else store(result, out)
+        return store(result, out)
 
 
 @_takes_shared_settings

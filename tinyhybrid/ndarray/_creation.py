@@ -9,8 +9,8 @@ from .._mxnet.frontend.arguments import store
 from .._mxnet.frontend.binder import bind, kind_of_first
 from .._mxnet.frontend.context import Context, context_of, device_of
 from .._mxnet.frontend.convert import users_tensor
-from .._mxnet.frontend.forwarding import forwards
 from .._mxnet.frontend.legacy import NDArray
+from .._mxnet.frontend.signatures import forwards
 from .._mxnet.operators import OPERATORS
 from .._mxnet.operators.attrs import to_dtype
 from . import _sparse_creation as sparse
@@ -41,7 +41,7 @@ def zeros(
         result, out = sparse.zeros(stype, shape, place, dtype), kwargs.pop("out", None)
         if others := kwargs.keys() - {"name"}:
             raise ArgumentError(f"zeros has no argument {min(others)!r}")
-        return result if out is None else store(result, out)
+        return store(result, out)
     return _zeros(shape=shape, ctx=ctx, **kwargs, **({} if dtype is None else {"dtype": dtype}))
 
 

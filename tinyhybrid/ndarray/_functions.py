@@ -12,9 +12,9 @@ from typing import Any
 
 from .._core.errors import ArgumentError
 from .._core.state import state
-from .._mxnet.frontend.forwarding import forwards
 from .._mxnet.frontend.handle import NUMBERS, Handle
 from .._mxnet.frontend.legacy import LegacyDialect, run
+from .._mxnet.frontend.signatures import forwards
 
 __all__ = [
     "add",

@@ -9,10 +9,10 @@ import numpy as np
 from .._mxnet.frontend.context import context_of, device_of
 from .._mxnet.frontend.convert import users_tensor
 from .._mxnet.frontend.dlpack import tensor_sharing
-from .._mxnet.frontend.forwarding import forwards
 from .._mxnet.frontend.handle import Handle
 from .._mxnet.frontend.numpy_array import ndarray
 from .._mxnet.frontend.numpy_binder import as_handle, call, function_named, holds_history
+from .._mxnet.frontend.signatures import forwards
 from .._mxnet.operators import OPERATORS
 
 __all__ = [

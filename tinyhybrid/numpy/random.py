@@ -9,9 +9,9 @@ import numpy as np
 from .._core.errors import ArgumentError
 from .._core.state import using
 from .._mxnet.frontend.context import device_of
-from .._mxnet.frontend.forwarding import forwards
 from .._mxnet.frontend.handle import NUMBERS, Handle
 from .._mxnet.frontend.numpy_binder import as_handle, call, finish, function_named, numpy_namespace
+from .._mxnet.frontend.signatures import forwards
 from ..random import seed
 
 __all__ = [

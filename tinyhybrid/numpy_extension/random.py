@@ -8,12 +8,13 @@ import numpy as np
 
 from .._core.errors import ArgumentError
 from .._core.ops.checks import broadcast_shapes
-from .._mxnet.frontend.forwarding import forwards
 from .._mxnet.frontend.numpy_binder import as_handle, call, function_named
+from .._mxnet.frontend.signatures import forwards
 from ..numpy.random import binomial
 from ..random import seed
 
 __all__ = ["bernoulli", "normal_n", "seed", "uniform_n"]
+__dir__ = __all__.copy
 
 
 @forwards(device=None)
@@ -55,7 +56,3 @@ def normal_n(
     """As `np.random.normal`, with `batch_shape` in front of the shape of the parameters."""
     size = _batched(batch_shape, loc, scale)
     return function_named("random.normal")(loc, scale, size, *more, **options)
-
-
-def __dir__() -> list[str]:
-    return __all__

@@ -8,8 +8,7 @@ from typing import Any
 from .._core import ops
 from .._core.tensor import Tensor
 from ._base import Optimizer, other_name, register
-from ._sgd import Tensors
-from ._sgd_variants import norm, one_unless_positive, unless_rate_is_zero
+from ._rule import Tensors, norm, one_unless_positive, unless_rate_is_zero
 
 
 @register

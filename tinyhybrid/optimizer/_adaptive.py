@@ -7,8 +7,7 @@ from typing import Any
 from .._core import ops
 from .._core.tensor import Tensor
 from ._base import Optimizer, other_name, register
-from ._sgd import Tensors
-from ._sgd_variants import unless_rate_is_zero
+from ._rule import Tensors, unless_rate_is_zero
 
 
 @register

@@ -10,6 +10,8 @@ from .._core.spec import FLOAT16, FLOAT32
 from .._core.state import using
 from .._core.tensor import Tensor
 
+Tensors = Sequence[Tensor]
+
 _OVERRIDABLE = {"update", "step", "update_multi_precision", "create_state"}
 _OVERRIDABLE |= {"create_state_multi_precision", "learning_rate", "_get_lr", "_get_wd"}
 
@@ -97,7 +99,7 @@ class UpdateRule:
         """The settings on which `_rule` branches. A change to one compiles it again."""
         return (self.clip_gradient or 0) > 0, self.wd == 0, self.multi_precision, self._state_size()
 
-    def _rule(self, n: Any, w: Tensor, g: Tensor, *state: Tensor) -> Sequence[Tensor]:
+    def _rule(self, n: Any, w: Tensor, g: Tensor, *state: Tensor) -> Tensors:
         """The new weight and state, from the numbers `n`, the weight and the raw gradient."""
         raise NotImplementedError(f"{type(self).__name__} must define update")
 
@@ -107,3 +109,19 @@ class UpdateRule:
 
     def _decayed(self, n: Any, w: Tensor, g: Tensor) -> Tensor:
         return g if self.wd == 0 and self._steps_by_rule() else g + n.wd * w
+
+
+# For rules
+
+
+def norm(x: Tensor) -> Tensor:
+    return ops.sqrt(ops.sum_(x * x, axes=tuple(range(x.ndim))))
+
+
+def one_unless_positive(a: Tensor, b: Tensor, ratio: Tensor) -> Tensor:
+    return ops.where((a > 0) & (b > 0), ratio, ops.scalar_like(ratio, 1))
+
+
+def unless_rate_is_zero(n: Any, new: Tensors, old: Tensors) -> Tensors:
+    """For a rule that divides by the learning rate. At 0, nothing moves."""
+    return [ops.where(ops.absolute(n.lr) > 0, a, b) for a, b in zip(new, old, strict=True)]

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 from .._core.tensor import Tensor
 from ._base import Optimizer, register
-
-Tensors = Sequence[Tensor]
+from ._rule import Tensors
 
 
 @register

@@ -8,22 +8,10 @@ from .._core import ops
 from .._core.tensor import Tensor
 from .._mxnet.frontend.checks import one_of
 from ._base import Optimizer, other_name, register
-from ._sgd import SGD, Tensors
+from ._rule import Tensors, norm, one_unless_positive
+from ._sgd import SGD
 
 _WARMUP_POWERS = {"linear": 1, "power2": 2, "sqrt": 0.5}
-
-
-def norm(x: Tensor) -> Tensor:
-    return ops.sqrt(ops.sum_(x * x, axes=tuple(range(x.ndim))))
-
-
-def one_unless_positive(a: Tensor, b: Tensor, ratio: Tensor) -> Tensor:
-    return ops.where((a > 0) & (b > 0), ratio, ops.scalar_like(ratio, 1))
-
-
-def unless_rate_is_zero(n: Any, new: Tensors, old: Tensors) -> Tensors:
-    """For a rule that divides by the learning rate. At 0, nothing moves."""
-    return [ops.where(ops.absolute(n.lr) > 0, a, b) for a, b in zip(new, old, strict=True)]
 
 
 @register

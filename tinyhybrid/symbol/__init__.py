@@ -7,8 +7,8 @@ from typing import Any
 
 from .. import ndarray as _ndarray
 from .._mxnet.frontend.custom import bind_custom as _bind_custom
-from .._mxnet.frontend.forwarding import forwards as _forwards
 from .._mxnet.frontend.old_names import also_importable_as as _also_importable_as
+from .._mxnet.frontend.signatures import forwards as _forwards
 from .._mxnet.symbol import Symbol
 from .._mxnet.symbol import from_json as fromjson
 from .._mxnet.symbol import symbol_kind as _symbol_kind

@@ -39,7 +39,9 @@ def not_an_array(op: Operator, position: int, value: Any) -> ArgumentError:
 
 
 def store(result: Any, out: Any) -> Any:
-    """Honour an `out=` argument."""
+    """Honour an `out=` argument, which may be None."""
+    if out is None:
+        return result
     results, outs = (each if isinstance(each, (list, tuple)) else [each] for each in (result, out))
     if len(results) != len(outs) or not all(hasattr(each, "_receive") for each in outs):
         raise ArgumentError(f"out must be {len(results)} array(s), not {out!r}")

@@ -49,7 +49,7 @@ def bind(op: Operator, name: str, kind_of: KindRule) -> Any:
                 result = kind_of(inputs)._call(op, inputs, op.convert(kwargs), name)
         else:
             result = kind_of(inputs)._call(op, inputs, op.convert(kwargs), name)
-        return result if out is None else store(result, out)
+        return store(result, out)
 
     function._operator = op  # type: ignore[attr-defined]
     return present(function, operator_parameters(op), name, operator_doc(op))

@@ -18,10 +18,10 @@ from ..._core.trace import Trace, placeholder
 from ..._core.tree import flatten, unflatten
 from ..operators import OPERATORS, control
 from ..operators.attrs import converter_for
-from .forwarding import requires
 from .handle import Handle
 from .names import AttrScope, current_attributes
 from .numpy_array import ndarray
+from .signatures import requires
 
 Flat = Callable[..., Sequence[Tensor]]
 

@@ -11,7 +11,7 @@ from ..._core.errors import ArgumentError
 from ..._core.spec import DType
 from ..._core.state import state
 from ..._core.tensor import Tensor, from_numpy
-from .frames import numbers_of
+from .data_frames import numbers_of
 from .handle import Handle
 
 

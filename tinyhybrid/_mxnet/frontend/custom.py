@@ -35,7 +35,7 @@ def bind_custom(kind_of: KindRule) -> Callable[..., Any]:
         if named or not all(isinstance(each, Handle) for each in args):
             raise custom.custom.error(f"the inputs of {attrs['op_type']!r} are the arrays {names}")
         result = kind_of(inputs)._call(custom.custom, inputs, attrs, name)
-        return result if out is None else store(result, out)
+        return store(result, out)
 
     inputs, *_, settings = parameters_of(Custom)
     own = by_name(op_type=REQUIRED, out=None, name=None)

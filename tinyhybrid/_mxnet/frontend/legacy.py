@@ -12,10 +12,9 @@ from ..._core.state import state
 from ..operators import OPERATORS
 from .array import DIALECTS, Array
 from .binder import bind, kind_of_first
-from .forwarding import forwards, requires
 from .handle import Handle, arithmetic, comparison, mask_maker
 from .indexing import get_item
-from .signatures import by_name, operator_parameters, present
+from .signatures import by_name, forwards, operator_parameters, present, requires
 
 _reshape_in_place = OPERATORS["Reshape"].as_view()  # unlike the function, the method does not copy
 

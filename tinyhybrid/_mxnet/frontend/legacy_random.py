@@ -7,10 +7,9 @@ from typing import Any
 
 from ..._core.errors import ArgumentError
 from .context import context_of, device_of
-from .forwarding import forwards
 from .handle import Handle
 from .legacy import run
-from .signatures import REQUIRED, by_name, by_position, present
+from .signatures import REQUIRED, by_name, by_position, forwards, present
 
 __all__ = [
     "exponential",

@@ -8,13 +8,13 @@ import numpy as np
 
 from ..._core.spec import FLOAT32
 from .array import DIALECTS, Array, _in_place
-from .forwarding import forwards
 from .handle import Handle, arithmetic
 from .indexing import get_item
 from .legacy import LegacyDialect, NDArray
 from .modes import modes
-from .numpy_binder import Kinds, call, function_named
+from .numpy_binder import call, function_named
 from .numpy_fallback import array_function, array_ufunc
+from .signatures import forwards
 
 
 def _pair(name: str) -> tuple[Any, Any]:
@@ -199,7 +199,6 @@ _SHARED = {*dir(Array), *vars(NumpyDialect), *vars(ndarray), "as_nd_ndarray", "a
 _LEGACY_ONLY = {n for n in (*vars(LegacyDialect), *vars(NDArray)) if n[0] != "_"} - _SHARED
 for _name in _LEGACY_ONLY:
     setattr(ndarray, _name, _Hidden(_name))
-Kinds.array = ndarray
 
 
 def default_kind() -> type[NDArray]:

@@ -15,13 +15,12 @@ from ..operators import OPERATORS, Operator
 from ..operators.numpy import FUNCTIONS, UFUNCS
 from ..operators.numpy.define import Function
 from .arguments import store
-from .array import Array
+from .array import DIALECTS, Array
 from .binder import Lookup, offer
 from .context import context_of, device_of
 from .convert import tensor_from
-from .forwarding import forwards
 from .handle import NUMBERS, Handle
-from .signatures import REQUIRED, by_name, by_position, parameters_of, present
+from .signatures import REQUIRED, by_name, by_position, forwards, parameters_of, present
 
 _ARRAY_LIKE = (Handle, np.ndarray, list, tuple, range)
 _UFUNC_DOC = """
@@ -31,20 +30,14 @@ The operands are first converted to `dtype`, if that is given. The result may go
 keeps its own elements where `where` is false."""
 
 
-class Kinds:
-    """Filled in by `numpy_array`, whose class needs this module for its methods."""
-
-    array: Any
-
-
 def numpy_kind(inputs: Sequence[Any]) -> Any:
     """The class of a result: `ndarray`, unless a graph is being built by hand from symbols."""
     for each in inputs:
-        if isinstance(each, Kinds.array) and type(each) is not Kinds.array:
+        if isinstance(each, DIALECTS["np"]) and type(each) is not DIALECTS["np"]:
             return type(each)
         if each is not None and not isinstance(each, Array):
             return type(each.as_np_ndarray() if hasattr(each, "as_np_ndarray") else each)
-    return Kinds.array
+    return DIALECTS["np"]
 
 
 def as_handle(value: Any, others: Sequence[Any] = ()) -> Any:
@@ -58,7 +51,7 @@ def as_handle(value: Any, others: Sequence[Any] = ()) -> Any:
     is_wide = isinstance(value, np.ndarray) or any(t.spec.dtype == FLOAT64 for t in tensors)
     if tensor.dtype == FLOAT64 and not is_wide:
         tensor = tensor_from(value, FLOAT32, tensor.device)
-    return Kinds.array._wrap(tensor)
+    return DIALECTS["np"]._wrap(tensor)
 
 
 def holds_history(value: Any) -> bool:
@@ -90,10 +83,10 @@ def _as_inputs(op: Operator, given: list[Any]) -> list[Any]:
 
 def _apply(op: Operator, inputs: list[Any], attrs: dict[str, Any]) -> Any:
     for each in inputs:
-        if type(each) is not Kinds.array:
+        if type(each) is not DIALECTS["np"]:
             inputs = _as_inputs(op, inputs)
             return numpy_kind(inputs)._call(op, inputs, op.convert(attrs))
-    return Kinds.array._call(op, inputs, op.convert(attrs))
+    return DIALECTS["np"]._call(op, inputs, op.convert(attrs))
 
 
 def call(op_name: str, /, *inputs: Any, **attrs: Any) -> Any:
@@ -103,8 +96,6 @@ def call(op_name: str, /, *inputs: Any, **attrs: Any) -> Any:
 
 def finish(result: Any, out: Any) -> Any:
     """Honour `out=`, which NumPy's ufuncs pass in a tuple."""
-    if out is None:
-        return result
     return store(result, out[0] if isinstance(out, tuple) and len(out) == 1 else out)
 
 
@@ -199,7 +190,7 @@ def _make_ufunc(name: str) -> Callable[..., Any]:
         return finish(result, out)
 
     def unary(x: Any, out: Any = None, **options: Any) -> Any:
-        if type(x) is Kinds.array and out is None and not options:
+        if type(x) is DIALECTS["np"] and out is None and not options:
             return x._call(op, (x,), {})
         return compute((x,), out, **options)
 

@@ -13,11 +13,11 @@ import numpy as np
 from ..._core.errors import ArgumentError, AutogradError, Error, TraceError, UnsupportedError
 from ..._core.state import state
 from ..operators.numpy import UFUNCS
-from .array import Array
+from .array import DIALECTS, Array
 from .convert import users_tensor
 from .handle import Handle
 from .modes import modes
-from .numpy_binder import Kinds, finish, function_named
+from .numpy_binder import finish, function_named
 from .signatures import parameters_of, present
 
 #: NumPy's functions that change their first argument.
@@ -97,7 +97,7 @@ def _run_in_numpy(function: Any, args: Any, kwargs: dict[str, Any], strict: bool
         if type(value) is not np.ndarray and not isinstance(value, np.generic):
             return value
         if value.dtype.kind in "fiub" and value.dtype.itemsize <= 8:
-            return Kinds.array._wrap(users_tensor(value, None, (devices or [state.device])[0]))
+            return DIALECTS["np"]._wrap(users_tensor(value, None, (devices or [state.device])[0]))
         if strict:
             raise UnsupportedError(
                 f"{name} gives {value.dtype}, and arrays hold only floats, integers or booleans",

@@ -18,15 +18,15 @@ The libraries also rely on these names of our own, which must therefore keep MXN
 from __future__ import annotations
 
 import itertools
-import operator
 import pickle
 import random
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ..._core.errors import ArgumentError
+from ..._core.ops.image import METHODS
 from ..._core.tree import flatten, unflatten
 from ..._files.download import mxnet_repository
+from ..operators.image import method_of
 from .handle import Handle
 
 
@@ -209,10 +209,6 @@ def _get_interp_method(interp: int, sizes: tuple[int, ...] = ()) -> int:
 
     `sizes` is the old height and width, and then the new.
     """
-    if interp not in (0, 1, 2, 3, 4, 9, 10):
-        raise ArgumentError(f"interp must be 0 to 4, 9 or 10, not {interp!r}")
-    if interp != 9:
-        return random.randint(0, 4) if interp == 10 else interp
-    if all(map(operator.lt, sizes[:2], sizes[2:])):
-        return 2
-    return 3 if all(map(operator.gt, sizes[:2], sizes[2:])) else 1
+    if interp == 10:
+        return random.randint(0, 4)
+    return METHODS.index(method_of(interp, sizes[:2], sizes[2:]))

@@ -58,6 +58,29 @@ def present(
     return function
 
 
+def forwards(*positional: str, **keywords: Any) -> Callable[[Function], Function]:
+    """Name what a function passes on: `positional` for its `*args`, `keywords` for `**kwargs`."""
+    replaced = (Parameter.VAR_KEYWORD, Parameter.VAR_POSITIONAL if positional else None)
+
+    def decorate(function: Function) -> Function:
+        own = [each for each in parameters_of(function) if each.kind not in replaced]
+        return present(function, own + by_position(dict.fromkeys(positional)) + by_name(**keywords))
+
+    return decorate
+
+
+def requires(name: str) -> Callable[[Function], Function]:
+    """For a parameter whose default is there only so that leaving it out gets a clear error."""
+
+    def decorate(function: Function) -> Function:
+        own = parameters_of(function)
+        return present(
+            function, [p.replace(default=REQUIRED) if p.name == name else p for p in own]
+        )
+
+    return decorate
+
+
 def operator_parameters(op: Operator) -> list[Parameter]:
     """Its inputs, its attributes, and what every function of `mx.nd` takes besides."""
     own = parameters_of(op.function)

@@ -12,9 +12,9 @@ from ..._core.state import state
 from ..._core.tensor import Tensor, from_numpy
 from ..operators.sparse import csr_part
 from .context import PICKLING, Context, device_of
-from .forwarding import forwards
 from .handle import Handle
 from .legacy import Fluent, NDArray
+from .signatures import forwards
 
 
 def check_parts(stored: Compressed) -> None:

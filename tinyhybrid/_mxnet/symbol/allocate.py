@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING, Any
 from ..._core.errors import ArgumentError, ShapeError
 from ..._core.spec import UNKNOWN
 from ..._core.tensor import Tensor
-from ..._files.codes import STYPES
 from ..frontend.context import Context, device_of
 from ..frontend.numpy_array import default_kind
-from ..symbol_format.nodes import node_of
+from ..symbol_format.nodes import node_of, stype_of
 from .executor import Executor, fresh_zeros, grad_requests, reused
 from .graph import briefly, names_of, spellings
 from .inference import solve_shapes
@@ -52,8 +51,7 @@ def allocate(
         if theirs.get(node.name) is not None:
             return theirs[node.name]
         if key not in made:
-            hinted = STYPES[int(node.notes.get("__storage_type__", "0").replace("-1", "0"))]
-            stype = "default" if prefix else stypes.get(node.name, hinted)
+            stype = "default" if prefix else stypes.get(node.name, stype_of(variable))
             old = (buffer or {}).get(key)
             array = (
                 fresh_zeros(spec, device_of(ctx), default_kind())

@@ -21,6 +21,7 @@ from ..._core.spec import UNKNOWN, Spec
 from ..._core.state import using
 from ..._core.tensor import Tensor
 from ..frontend.autograd import gradients_of
+from ..frontend.checks import one_of
 from ..frontend.context import Context, context_of, device_of
 from ..frontend.convert import tensor_from
 from ..frontend.legacy import NDArray
@@ -314,10 +315,7 @@ def grad_requests(arguments: Sequence[Tensor], grad_req: Any) -> list[str]:
         requests = list(grad_req) if is_list else [grad_req] * len(arguments)
     if len(requests) != len(arguments):
         raise ArgumentError(f"grad_req needs an entry for each of {briefly(names_of(arguments))}")
-    for request in requests:
-        if request not in ("write", "add", "null"):
-            raise ArgumentError(f"grad_req must be 'write', 'add' or 'null', not {request!r}")
-    return requests
+    return [one_of("grad_req", request, "write", "add", "null") for request in requests]
 
 
 def fresh_zeros(spec: Spec, device: Any, kind: Any) -> Any:

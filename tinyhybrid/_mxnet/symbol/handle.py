@@ -13,13 +13,12 @@ from ..._core.op import Attrs
 from ..._core.tensor import Tensor
 from ..frontend.array import Array
 from ..frontend.context import PICKLING
-from ..frontend.forwarding import forwards
 from ..frontend.handle import Handle
 from ..frontend.legacy import LegacyDialect, NDArray
 from ..frontend.modes import modes
 from ..frontend.names import checked_notes, current_names
 from ..frontend.numpy_array import ndarray
-from ..frontend.signatures import parameters_of, present
+from ..frontend.signatures import forwards, parameters_of, present
 from ..operators import Operator
 from ..symbol_format import nodes
 from ..symbol_format.nodes import is_variable, node_of

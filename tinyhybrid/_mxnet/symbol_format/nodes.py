@@ -15,7 +15,7 @@ from ..._core.spec import UNKNOWN, DType
 from ..._core.state import state
 from ..._core.tensor import Tensor
 from ..._core.trace import INPUT, placeholder
-from ..._files.codes import DTYPES
+from ..._files.codes import DTYPES, STYPES
 
 #: Notes that users give without underscores, and that are kept with them: `__lr_mult__`.
 PLAIN_NOTES = frozenset(
@@ -25,8 +25,9 @@ PLAIN_NOTES = frozenset(
 INFIX = "__infix__"
 #: The other name of a parameter's variable, such as `0.weight` for `dense0_weight`.
 PATH = "__path__"
-#: Marks the variable of an exported array that is never trained.
+#: On an input of an exported block whose code read its sizes: those sizes, as in "(2, any)".
 NEEDED_SIZES = "__needed_sizes__"
+#: Marks the variable of an exported array that is never trained.
 CONSTANT = "__constant__"
 #: Marks a node that is in a file only to satisfy MXNet.
 COPY = "__needless__"
@@ -139,3 +140,8 @@ def text_of(value: Any) -> str:
 
 def dtype_note(dtype: DType) -> str:
     return str(DTYPES.index(dtype))
+
+
+def stype_of(variable: Tensor) -> str:
+    """The storage that a variable asks for. Its note may be -1, for none in particular."""
+    return STYPES[max(int(node_of(variable).notes.get("__storage_type__", 0)), 0)]

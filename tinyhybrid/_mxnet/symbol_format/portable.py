@@ -1,7 +1,7 @@
 """Making MXNet 1.9.1 give our results, whatever the dtypes and the shapes.
 
-`symbol_spelling` deals with operators that MXNet lacks, and `symbol_mending` with those in which
-it has a fault or a limit. These are the differences that run through many operators.
+`spelling.py` deals with operators that MXNet lacks, and `mending.py` with those in which it has
+a fault or a limit. These are the differences that run through many operators.
 """
 
 from __future__ import annotations

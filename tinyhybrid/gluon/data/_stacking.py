@@ -13,7 +13,7 @@ from ..._core.errors import ArgumentError, DTypeError, ShapeError
 from ..._core.state import state
 from ..._core.tensor import from_numpy
 from ..._mxnet.frontend.convert import tensor_from
-from ..._mxnet.frontend.frames import by_position
+from ..._mxnet.frontend.data_frames import without_index
 from ..._mxnet.frontend.legacy import NDArray
 from ..._mxnet.frontend.numpy_array import default_kind, ndarray
 
@@ -49,7 +49,7 @@ def default_batchify_fn(data: Sequence[Any]) -> Any:
     if isinstance(first, NDArray) and (state.recording or first._tensor.device is not CPU):
         return _kind_for(first)._wrap(ops.stack([each._tensor for each in data]))
     parts = [
-        each._tensor.numpy() if isinstance(each, NDArray) else by_position(each) for each in data
+        each._tensor.numpy() if isinstance(each, NDArray) else without_index(each) for each in data
     ]
     try:
         values = np.array(parts)

@@ -13,7 +13,7 @@ from ..._core.state import state
 from ..._host import IN_BROWSER
 from ..._mxnet.frontend.checks import count
 from ..._mxnet.frontend.context import Context
-from ..._mxnet.frontend.frames import by_position
+from ..._mxnet.frontend.data_frames import without_index
 from ..._mxnet.frontend.legacy import NDArray
 from ..._mxnet.frontend.private_names import DataLoaderNames, _MultiWorkerIter  # noqa: F401
 from ._stacking import default_batchify_fn
@@ -90,7 +90,7 @@ class DataLoader(DataLoaderNames):
     ) -> None:
         if not hasattr(dataset, "__getitem__"):
             raise ArgumentError(f"a dataset needs items, which a {type(dataset).__name__} lacks")
-        dataset = by_position(dataset)
+        dataset = without_index(dataset)
         if batch_sampler is None:
             if batch_size is None:
                 raise ArgumentError("a DataLoader needs a batch_size or a batch_sampler")

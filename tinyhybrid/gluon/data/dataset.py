@@ -19,7 +19,7 @@ from ..._core.tensor import Tensor
 from ..._files.atomic import PathLike, expand
 from ..._files.progress import tracked
 from ..._mxnet.frontend import checks
-from ..._mxnet.frontend.frames import by_position, check_same_order
+from ..._mxnet.frontend.data_frames import check_same_order, without_index
 from ..._mxnet.frontend.legacy import NDArray
 from ..._mxnet.frontend.modes import modes
 from ...recordio import MXIndexedRecordIO
@@ -121,7 +121,7 @@ class SimpleDataset(Dataset):
     """A list, an array, or the rows of a pandas object, as a dataset."""
 
     def __init__(self, data: Any) -> None:
-        self._data = by_position(data)
+        self._data = without_index(data)
 
     def __getitem__(self, idx: Any) -> Any:
         return _item(self._data, idx)
@@ -144,7 +144,7 @@ class ArrayDataset(Dataset):
         check_same_order(args)
         # A vector's samples are plain numbers, so that a batch of them is a vector too.
         self._data = [
-            each.asnumpy() if self._is_vector(each) else by_position(each) for each in args
+            each.asnumpy() if self._is_vector(each) else without_index(each) for each in args
         ]
 
     @staticmethod

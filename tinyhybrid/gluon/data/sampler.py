@@ -13,7 +13,7 @@ from ..._core.errors import ArgumentError
 from ..._files.progress import tracked
 from ..._mxnet.frontend.carried import Carried
 from ..._mxnet.frontend.checks import count, one_of
-from ..._mxnet.frontend.frames import by_position
+from ..._mxnet.frontend.data_frames import without_index
 
 __all__ = [
     "BatchSampler",
@@ -83,7 +83,7 @@ class FilterSampler(Sampler):
     """The indices of the samples of `dataset` for which `fn(sample)` is true."""
 
     def __init__(self, fn: Callable[[Any], Any], dataset: Any) -> None:
-        dataset = by_position(dataset)
+        dataset = without_index(dataset)
         indices = tracked(range(len(dataset)), "Filtering")
         self._indices = [index for index in indices if fn(dataset[index])]
 

@@ -42,13 +42,17 @@ def files_of(name: str, folder: Path) -> list[Path]:
     return [file for pattern in patterns for file in sorted(folder.glob(pattern))]
 
 
+def where_to_put(name: str, folder: Path) -> str:
+    return f"Put MXNet's {name}-xxxxxxxx.params, or your own {name}.params, in {folder}."
+
+
 def load_pretrained(net: Block, name: str, ctx: Any, device: Any, root: Any) -> None:
     """Fill every parameter of `net` with trained values, or raise."""
     folder = weights_folder(root)
     if files := files_of(name, folder):
         net.load_parameters(files[0], ctx, device=device)
         return
-    where = f"Put MXNet's {name}-xxxxxxxx.params, or your own {name}.params, in {folder}."
+    where = where_to_put(name, folder)
     if name not in _ON_THE_HUB:
         others = " and ".join(_ON_THE_HUB)
         hint = f"{where}\nOnly the weights of {others} can be downloaded."

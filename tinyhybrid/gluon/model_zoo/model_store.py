@@ -11,7 +11,7 @@ from typing import Any
 from ..._files.atomic import atomic_write
 from ..._files.download import DownloadError, check_sha1, download, mxnet_repository
 from ..._mxnet.frontend.private_names import _model_sha1
-from ._pretrained import MissingWeightsError, files_of, weights_folder
+from ._pretrained import MissingWeightsError, files_of, weights_folder, where_to_put
 
 __all__ = ["get_model_file"]
 __dir__ = __all__.copy
@@ -26,7 +26,7 @@ def get_model_file(name: str, root: Any = None) -> str:
     if checksum is None:
         if files := files_of(name, folder):
             return str(files[0])
-        hint = f"Put MXNet's {name}-xxxxxxxx.params, or your own {name}.params, in {folder}."
+        hint = where_to_put(name, folder)
         raise MissingWeightsError(f"there are no pretrained weights for {name} here", hint)
     path = str(folder / f"{name}-{checksum[:8]}.params")
     if not (os.path.exists(path) and check_sha1(path, checksum)):

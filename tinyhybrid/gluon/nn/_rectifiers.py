@@ -81,9 +81,7 @@ class GELU(HybridBlock):
     def hybrid_forward(self, F: Any, x: Any) -> Any:
         if self._approximation == "erf":
             return F.LeakyReLU(x, act_type="gelu", name="fwd")
-        near = F.clip(
-            x, a_min=-20, a_max=20
-        )  # beyond which nothing changes, but the cube overflows
+        near = F.clip(x, a_min=-20, a_max=20)  # further out, the cube could overflow
         # (1 + tanh(u)) / 2 is sigmoid(2u), which keeps its digits below 0.
         return x * F.sigmoid(near * (near * near * 0.044715 + 1) * math.sqrt(8 / math.pi))
 

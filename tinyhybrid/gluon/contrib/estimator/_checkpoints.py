@@ -145,9 +145,8 @@ class CheckpointHandler(Counting):
         setattr(estimator, unit, limit - done)
         self.current_epoch, self.current_batch = epoch + 1, batch
         if self._followed and (best := Path(self._path("best.txt"))).exists():
-            self._followed.best = float(
-                best.read_text("utf-8")
-            )  # or a worse model would replace it
+            # Without the best value so far, a worse model would replace the best one.
+            self._followed.best = float(best.read_text("utf-8"))
         estimator.logger.info("CheckpointHandler: resumed from %s.params", stem)
 
     def batch_end(self, estimator: Any, *args: Any, **kwargs: Any) -> None:

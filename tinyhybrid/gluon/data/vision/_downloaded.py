@@ -10,8 +10,7 @@ import numpy as np
 
 from ...._core.errors import warn
 from ...._files.atomic import PathLike, atomic_write, expand
-from ...._files.download import MXNET_SERVER as _REPOSITORY
-from ...._files.download import Source, check_sha1, download_any, mxnet_home
+from ...._files.download import Source, check_sha1, download_any, mxnet_home, mxnet_repository
 from ...._files.idx import load_idx
 from ...._files.progress import progress
 from ...._files.reader import FormatError
@@ -50,8 +49,7 @@ class _InMemory(Dataset):
 
     def _download(self, folder: str, file: str, sha1: str) -> str:
         chosen = os.environ.get("MXNET_GLUON_REPO")
-        url = f"{(chosen or _REPOSITORY).rstrip('/')}/gluon/dataset/{self._name}/{file}"
-        sources = [Source(url, sha1)]
+        sources = [Source(f"{mxnet_repository()}gluon/dataset/{self._name}/{file}", sha1)]
         if not chosen and file in self._sha256:  # whoever names a server wants no other to be asked
             sources.append(Source(self._second_source + file, self._sha256[file], "sha256"))
         return download_any(sources, os.path.join(folder, file))

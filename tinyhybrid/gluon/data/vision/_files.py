@@ -15,7 +15,7 @@ from ...._files.image_lists import read_image_list
 from ...._files.labels import changed_by_float32
 from ...._files.pictures import EXTENSIONS, OTHER_EXTENSIONS, is_picture
 from ...._files.reader import FormatError, naming
-from ...._mxnet.frontend.frames import by_position
+from ...._mxnet.frontend.data_frames import without_index
 from ....image._functions import decoded
 from .._stacking import as_batch
 from ..dataset import Dataset, RecordFileDataset
@@ -141,7 +141,7 @@ class ImageListDataset(Dataset):
         self, root: PathLike = ".", imglist: Any = None, flag: int = 1, *, upright: bool = True
     ) -> None:
         self._root, self._flag, self._upright = expand(root), flag, upright
-        imglist = by_position(imglist)
+        imglist = without_index(imglist)
         if isinstance(imglist, (str, os.PathLike)):
             lines = read_image_list(os.path.join(self._root, expand(imglist)))
             self._items = [(path, labels) for _, path, labels in lines]

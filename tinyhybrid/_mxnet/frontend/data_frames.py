@@ -14,12 +14,12 @@ def _is_pandas(data: Any) -> bool:
     return hasattr(type(data), "iloc")
 
 
-def by_position(data: Any) -> Any:
+def without_index(data: Any) -> Any:
     """The rows of a Series or a DataFrame as a NumPy array. Anything else is left as it is."""
     if not _is_pandas(data):
         return data
     if data.ndim == 2 and data.shape[1]:  # pandas would make objects of booleans beside floats
-        columns = [by_position(data.iloc[:, each]) for each in range(data.shape[1])]
+        columns = [without_index(data.iloc[:, each]) for each in range(data.shape[1])]
         if all(each.dtype.kind in "fiub" for each in columns):
             return np.stack(columns, axis=1)
     return data.to_numpy()
@@ -27,7 +27,7 @@ def by_position(data: Any) -> Any:
 
 def numbers_of(data: Any, dtype: Any) -> Any:
     """The values of a Series or a DataFrame, for an array of `dtype`. A missing one is NaN."""
-    values, missing = by_position(data), data.isna().to_numpy()
+    values, missing = without_index(data), data.isna().to_numpy()
     if dtype is not None and np.dtype(dtype).kind != "f" and missing.any():
         row = data.index[np.argwhere(missing)[0][0]]
         raise ArgumentError(
