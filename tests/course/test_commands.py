@@ -1,27 +1,22 @@
-import csv
-import io
 import re
 import sys
+from pathlib import Path
 
 import nbformat
 import pytest
+from handed_in import ROOT, submit
 
 from tinyhybrid.__main__ import main
 
-CHECK = "from tinyhybrid.course import check\n"
-RIGHT = CHECK + "check('tape.diamond', dict(d=6, c=15, b=45, a=36))"
-WRONG = CHECK + "check('tape.diamond', dict(d=6, c=9, b=45, a=36))"
+
+def files_in(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-def submit(path, *cells):
-    path.parent.mkdir(exist_ok=True)
-    notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)))
-    notebook.metadata.kernelspec = {"name": "only-on-my-laptop", "display_name": "Mine"}
-    nbformat.write(notebook, path)
-
-
-def rows_of(text):
-    return {row["notebook"]: row for row in csv.DictReader(io.StringIO(text))}
+def links_of(path):
+    cells = nbformat.read(path, as_version=4).cells
+    text = "\n".join(cell.source for cell in cells if cell.cell_type == "markdown")
+    return set(re.findall(r"\]\((?!https?:)([^)#]+)", text))
 
 
 def test_lab_copies_the_course_with_links_that_lead_somewhere(tmp_path):
@@ -29,16 +24,14 @@ def test_lab_copies_the_course_with_links_that_lead_somewhere(tmp_path):
     lessons = {path.name for path in tmp_path.glob("[0-9]*.ipynb")}
     assert {"00-tour.ipynb", "07-convolution.ipynb"} <= lessons
     for path in tmp_path.glob("*.ipynb"):
-        cells = nbformat.read(path, as_version=4).cells
-        text = "\n".join(cell.source for cell in cells if cell.cell_type == "markdown")
-        links = set(re.findall(r"\]\((?!https?:)([^)#]+)", text))
+        links = links_of(path)
         assert [link for link in links if not (tmp_path / link).is_file()] == [], path.name
         assert path.name != "index.ipynb" or links >= lessons
 
 
 def test_lab_keeps_edits_and_brings_back_what_is_missing(tmp_path, capsys):
     main(["lab", str(tmp_path), "--copy-only"])
-    edited = [tmp_path / "01-arrays.ipynb", tmp_path / "source/_core/ops/conv.py"]
+    edited = [tmp_path / "01-arrays.ipynb", min(files_in(tmp_path / "source"))]
     for path in edited:
         path.write_text("my work")
     (tmp_path / "02-tape.ipynb").unlink()
@@ -59,40 +52,65 @@ def test_lab_gives_jupyter_the_index_and_no_settings_of_its_own(tmp_path, monkey
     assert calls == [given, [*given, "--no-browser"]]
 
 
-def test_grade_gives_each_notebook_its_own_row(tmp_path, capfd):
-    submit(tmp_path / "a-crash.ipynb", RIGHT, "import os; os._exit(1)", WRONG)
-    submit(tmp_path / "=1+1.ipynb", "import os; os.system('echo noise'); 1 / 0", WRONG)
-    submit(tmp_path / "zoë/work.ipynb", WRONG, "open('litter', 'w'); input()", RIGHT)
-    submit(tmp_path / ".ipynb_checkpoints/old.ipynb", RIGHT)
-    (tmp_path / "damaged.ipynb").write_text("{")
-    before = {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
-    main(["grade", str(tmp_path)])
-    rows = rows_of(capfd.readouterr().out)
-    assert {name: (r["run"], r["passed"], r["tape.diamond"]) for name, r in rows.items()} == {
-        "a-crash.ipynb": ("crashed", "1", "passed"),
-        "'=1+1.ipynb": ("finished", "0", "failed"),
-        "damaged.ipynb": ("unreadable", "0", "not run"),
-        "zoë/work.ipynb": ("finished", "1", "passed"),
-    }
-    assert "c is used twice" in rows["'=1+1.ipynb"]["feedback"]
-    assert rows["'=1+1.ipynb"]["errors"].startswith("cell 1: ZeroDivisionError")
-    assert {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()} == before
+@pytest.mark.parametrize(
+    ("name", "inside", "words"),
+    [
+        ("tinyhybrid-course", ".", []),
+        ("tinyhybrid-course", "source", []),
+        ("tinyhybrid-course", ".", ["."]),
+        ("mine", ".", []),
+        ("mine", ".", ["mine"]),
+        ("mine", "source", ["./mine/"]),
+    ],
+)
+def test_lab_inside_a_copy_uses_that_copy(name, inside, words, tmp_path, monkeypatch):
+    main(["lab", str(tmp_path / name), "--copy-only"])
+    before = files_in(tmp_path)
+    (tmp_path / name / "02-tape.ipynb").unlink()
+    monkeypatch.chdir(tmp_path / name / inside)
+    main(["lab", *words, "--copy-only"])
+    assert files_in(tmp_path) == before
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="asks whether a POSIX process lives")
-def test_grade_ends_a_notebook_that_prints_for_ever(tmp_path):
-    import os
+@pytest.mark.parametrize(
+    ("inside", "words"),
+    [
+        ("notebooks", []),
+        ("notebooks", ["."]),
+        (".", ["notebooks"]),
+        (".", ["tinyhybrid"]),
+        ("tinyhybrid/course", []),
+    ],
+)
+@pytest.mark.parametrize("clone", ["this", "another"])
+def test_lab_writes_nothing_among_the_originals(clone, inside, words, tmp_path, monkeypatch):
+    for name in ("tinyhybrid/course/_lab.py", "notebooks/index.ipynb"):
+        submit(tmp_path / name)
+    monkeypatch.setattr("tinyhybrid.course._lab._add", lambda path, _: pytest.fail(str(path)))
+    monkeypatch.chdir((ROOT if clone == "this" else tmp_path) / inside)
+    with pytest.raises(SystemExit, match="among tinyhybrid's own files"):
+        main(["lab", *words, "--copy-only"])
 
-    record = (
-        f"import os, pathlib; pathlib.Path({str(tmp_path)!r}, 'id').write_text(str(os.getpid()))"
-    )
-    submit(tmp_path / "endless.ipynb", record, "while True: print('again')")
-    submit(tmp_path / "next.ipynb", "1")
-    main(["grade", str(tmp_path), "--timeout", "4", "-o", str(tmp_path / "marks.csv")])
-    rows = rows_of((tmp_path / "marks.csv").read_text("utf-8-sig"))
-    assert [row["run"] for row in rows.values()] == ["timed out", "finished"]
-    with pytest.raises(ProcessLookupError):
-        os.kill(int((tmp_path / "id").read_text()), 0)
+
+def test_an_older_copy_gets_new_lessons_with_their_index_and_source(tmp_path, monkeypatch):
+    main(["lab", str(tmp_path), "--copy-only"])
+    new = tmp_path / "16-language-models.ipynb"
+    new.unlink()
+    submit(tmp_path / "index.ipynb", "# [0. A tour](00-tour.ipynb)")
+    for path in files_in(tmp_path / "source"):
+        path.write_text("as it was once")
+    before, calls = files_in(tmp_path), []
+    monkeypatch.setattr("jupyterlab.labapp.main", calls.append)
+    main(["lab", str(tmp_path)])
+    after = files_in(tmp_path)
+    assert before.items() < after.items() and new.name in links_of(tmp_path / "index-2.ipynb")
+    sources = [Path(link) for link in links_of(new) if link.startswith("source")]
+    assert sources
+    for link in sources:
+        assert after[tmp_path / link] == ROOT.joinpath("tinyhybrid", *link.parts[1:]).read_bytes()
+    main(["lab", str(tmp_path)])
+    assert files_in(tmp_path) == after
+    assert [call[1] for call in calls] == ["--LabApp.default_url=/lab/tree/index-2.ipynb"] * 2
 
 
 @pytest.mark.parametrize(
@@ -102,14 +120,33 @@ def test_grade_ends_a_notebook_that_prints_for_ever(tmp_path):
         ("lab --copy-only --jupyter --no-browser", "leave out --jupyter"),
         ("grade nowhere", "not a folder"),
         ("grade empty", "no notebooks"),
-        ("grade . --timeout 0", "above 0"),
+        ("grade . --timeout 0", "--timeout must be a number above 0"),
+        ("grade . --memory nan", "--memory must be a number above 0"),
         ("grade . -o work.ipynb", "should name a CSV file"),
+        ("grade . -o WORK.IPyNB", "should name a CSV file"),
+        ("grade . -o Untitled0", "should name a CSV file"),
+        ("grade . -o marks.XLSX", "should name a CSV file"),
+        ("grade . -o empty", "should name a CSV file"),
         ("grade . -o nowhere/marks.csv", "cannot write"),
+        ("grade . --exercises absent.py", "no file"),
+        ("grade . --exercises week-3.py", "a name like week_3.py"),
+        ("grade . --exercises numpy.py", "another module is called numpy"),
+        ("grade . --exercises wave.py", "another module is called wave"),
+        ("grade . --exercises plain_file.py", "no function under `@exercise`"),
+        ("grade . --exercises faulty_file.py", r"ZeroDivisionError.*faulty_file.py, line 2"),
     ],
 )
-def test_a_wrong_command_says_why(words, message, tmp_path, monkeypatch):
+def test_a_wrong_command_says_why_and_changes_nothing(words, message, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    for name in ("path", "meta_path"):
+        monkeypatch.setattr(sys, name, list(getattr(sys, name)))
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
     (tmp_path / "empty").mkdir()
-    submit(tmp_path / "work.ipynb", "1")
+    for name in ("work.ipynb", "Untitled0"):
+        submit(tmp_path / name, "1")
+    for name in ("week-3", "numpy", "wave", "plain_file", "faulty_file"):
+        (tmp_path / f"{name}.py").write_text("x = 1\n" + "x / 0" * (name == "faulty_file"))
+    before = files_in(tmp_path)
     with pytest.raises(SystemExit, match=message):
         main(words.split())
+    assert files_in(tmp_path) == before

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 import tinyhybrid as mx
-from tinyhybrid.course import _predict, predict
-from tinyhybrid.course._exercise import Prediction
+from tinyhybrid.course import Prediction, _predict, predict
 
 
 @pytest.fixture
@@ -57,3 +56,9 @@ def test_wrong_calls():
         predict("tape.shared_offset", 3)
     with pytest.raises(TypeError, match="should return a number, not None"):
         predict("tape.shared_offset", lambda: None, guess=1)
+
+
+@pytest.mark.parametrize("answer, choices", [("up", ()), ([1, 2], ()), ("left", ("up", "down"))])
+def test_an_answer_that_nobody_could_guess_is_the_authors_fault(said, answer, choices):
+    with pytest.raises(TypeError, match="is at fault"):
+        said(Prediction(answer, "WHY", choices=choices), answer, ...)

@@ -1,12 +1,12 @@
 """Every lesson, with its solutions. TINYHYBRID_SCREENSHOTS names a folder for pictures."""
 
 import os
-import re
 from pathlib import Path
 
 import nbformat
 import pytest
 from jupyter_lab import ROOT, settled
+from solved import CHECK, GUESS, solved
 
 LESSONS = sorted((ROOT / "notebooks").glob("[0-9]*.ipynb"))
 _WIDGET = "application/vnd.jupyter.widget-view+json"
@@ -34,33 +34,53 @@ def tab(visitor, path):
     visitor.page.locator(".jp-Notebook").wait_for(state="detached")
 
 
+def stands_aside(cell):
+    return any(tag.startswith("needs-") for tag in cell.metadata.get("tags", ()))
+
+
+def run(tab, index):
+    """A cell's outputs, and how many views it has, once they are drawn."""
+    element = tab.run(index)
+    outputs = tab.cells()[index]["outputs"]
+    views = sum(_WIDGET in each.get("data", {}) for each in outputs)
+    for number in range(views):
+        settled(element.locator(".th-view").nth(number))
+    return outputs, views
+
+
+def run_as_handed_out(tab, index, cell):
+    outputs, views = run(tab, index)
+    if stands_aside(cell):
+        stored = [each for each in cell.outputs if not as_text([each]).startswith("○")]
+        assert "does not run in a browser" in as_text(outputs[:1])
+        assert as_text(outputs[1:]) == as_text(stored)
+        return
+    if "varying-output" not in cell.metadata.get("tags", ()):
+        assert printed(outputs) == printed(cell.outputs), cell.source
+    assert views == str(cell.outputs).count('class="th-static-'), cell.source
+    assert as_text(outputs).count("○ Predict first") == len(GUESS.findall(cell.source))
+
+
+def run_solved(tab, index, cell, source):
+    has_guesses = len(GUESS.findall(cell.source))
+    if source != cell.source and (has_guesses or not stands_aside(cell)):
+        tab.rewrite(index, source)
+    text = as_text(run(tab, index)[0])
+    if stands_aside(cell):
+        assert "does not run in a browser" in text
+        return
+    assert text.count("✓ Correct") == len(CHECK.findall(source)), text
+    assert text.count("✓ Well predicted") == has_guesses and "has been changed" not in text, text
+
+
 @pytest.mark.parametrize("path", LESSONS, ids=lambda path: path.stem)
-def test_a_lesson_prints_what_it_stores_has_live_views_and_passes_its_checks(tab, path):
-    cells, checks = nbformat.read(path, as_version=4).cells, []
-    for index, cell in enumerate(cells):
-        if cell.cell_type == "markdown":
-            if solution := re.search(r"<details>.*?```python\n(.*?)```", cell.source, re.DOTALL):
-                for check in checks:
-                    tab.add(solution[1])
-                    tab.run(check)
-                    marks = as_text(tab.cells()[check]["outputs"])
-                    assert marks.count("✓ Correct") == cells[check].source.count("check(")
-                checks = []
-            continue
-        element = tab.run(index)
-        outputs = tab.cells()[index]["outputs"]
-        tags = cell.metadata.get("tags", ())
-        if any(tag.startswith("needs-") for tag in tags):
-            assert "does not run in a browser" in as_text(outputs[:1])
-            assert as_text(outputs[1:]) == as_text(cell.outputs)
-            continue
-        assert "varying-output" in tags or printed(outputs) == printed(cell.outputs), cell.source
-        views = sum(_WIDGET in each.get("data", {}) for each in outputs)
-        assert views == str(cell.outputs).count('class="th-static-'), cell.source
-        for number in range(views):
-            settled(element.locator(".th-view").nth(number))
-        checks += [index] * ("check(" in cell.source and "Not tried" in as_text(outputs))
-    assert not checks
+def test_a_lesson_prints_what_it_stores_has_live_views_and_passes_when_solved(tab, path):
+    cells, answers = nbformat.read(path, as_version=4).cells, solved(path).cells
+    code = [index for index, cell in enumerate(cells) if cell.cell_type == "code"]
+    for index in code:
+        run_as_handed_out(tab, index, cells[index])
+    for index in code:
+        run_solved(tab, index, cells[index], answers[index].source)
     if folder := os.environ.get("TINYHYBRID_SCREENSHOTS"):
         size = tab.page.viewport_size
         height = tab.page.locator(".jp-WindowedPanel-viewport").evaluate("e => e.scrollHeight")

@@ -31,6 +31,10 @@ class Exercise:
 
 
 def exercise(judge: Callable[..., str | None]) -> Exercise:
+    """Make a function the check of an exercise, which is named `module.function`.
+
+    It takes a student's attempt, and raises `Mistake` or returns what to say of a right one.
+    """
     return Exercise(judge)
 
 

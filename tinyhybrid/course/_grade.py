@@ -1,134 +1,127 @@
-"""`tinyhybrid grade`: run each notebook in a kernel of its own, and tabulate its checks."""
+"""Run one notebook in a kernel of its own, and collect what its checks said."""
 
 from __future__ import annotations
 
 import contextlib
-import csv
-import io
 import json
-import os
-import subprocess
+import re
 import tempfile
-import time
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-import nbformat
-from jupyter_client.kernelspec import KernelSpecManager
-from jupyter_client.manager import AsyncKernelManager
-from nbclient import NotebookClient
-from nbclient.exceptions import CellTimeoutError, DeadKernelError
+from . import _in_kernel
+from ._check import RESULTS_VARIABLE, STATUSES, Result
+from ._handed_in import read_code
+from ._kernel import Crashed, Kernel, OutOfMemory
 
-from ._check import RESULTS_VARIABLE, Result, exercises
-
-_LONGEST_NOTE = 300
+_SECONDS_TO_START, _SECONDS_TO_OBEY = 120, 5
+_LONGEST_NOTE, _MOST_EXERCISES = 300, 1000
+_IMPORTS_MXNET = re.compile(r"^\s*(import|from) mxnet\b", re.MULTILINE)
 
 
 @dataclass
 class Submission:
-    """`run` is "finished", "timed out", "crashed", "unreadable" or "could not run"."""
+    """`run` says how the notebook ended. The words are listed in docs/teaching.md."""
 
     name: str
     run: str = "finished"
     results: dict[str, Result] = field(default_factory=dict)  # the last of each exercise
     errors: list[str] = field(default_factory=list)
 
-
-def find_notebooks(folder: Path) -> list[Path]:
-    """Those in any subfolder too, but not in hidden ones such as Jupyter's checkpoints."""
-    return [
-        path
-        for path in sorted(folder.rglob("*.ipynb"))
-        if not any(part.startswith(".") for part in path.relative_to(folder).parts)
-    ]
+    def note(self, error: str) -> None:
+        self.errors.append(_short(error))
 
 
-def grade(path: Path, name: str, seconds: float) -> Submission:
-    """Run a notebook afresh, in an empty folder. Its saved outputs count for nothing."""
+def grade(
+    path: Path,
+    name: str,
+    seconds: float,
+    gigabytes: float = 2,
+    exercise_files: Sequence[Path] = (),
+    stop: threading.Event | None = None,
+) -> Submission:
+    """Saved outputs count for nothing. Once `stop` is set, this raises KeyboardInterrupt."""
     submission = Submission(name)
     try:
-        cells = nbformat.read(path, as_version=4).cells
-        code = [nbformat.v4.new_code_cell(c.source) for c in cells if c.cell_type == "code"]
-    except Exception as error:  # a file can be damaged in any number of ways
-        return Submission(name, "unreadable", errors=[str(error)])
+        cells = read_code(path)
+    except (OSError, ValueError) as error:
+        return Submission(name, "unreadable", errors=[_short(str(error))])
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        results, workplace = Path(scratch, "results.jsonl"), Path(scratch, "work")
-        workplace.mkdir()
-        client = _Client(nbformat.v4.new_notebook(cells=code), seconds, submission.errors)
+        results = Path(scratch, "results.jsonl")
+        kernel = Kernel(Path(scratch), gigabytes * 1e9, stop or threading.Event())
         try:
-            client.execute(
-                cwd=workplace,
-                env=os.environ | {RESULTS_VARIABLE: str(results)},
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                cleanup_kc=True,
-            )
-        except CellTimeoutError:
-            submission.run = "timed out"
-        except DeadKernelError:
-            submission.run = "crashed"
+            with kernel.running({RESULTS_VARIABLE: str(results)}):
+                _prepare(kernel, exercise_files, any(map(_IMPORTS_MXNET.search, cells)))
+                _run(kernel, cells, seconds, gigabytes, submission)
+            submission.results = _read_results(results)
         except Exception as error:  # whatever it is, the other notebooks must still be graded
             submission.run = "could not run"
-            submission.errors.append(f"{type(error).__name__}: {error}")
-        for line in results.read_bytes().splitlines() if results.exists() else []:
-            with contextlib.suppress(ValueError, TypeError):  # a crash can cut a line short
-                result = Result(**json.loads(line))
-                submission.results[result.exercise] = result
+            submission.note(f"{type(error).__name__}: {error}")
     return submission
 
 
-class _Client(NotebookClient):
-    """Runs on past errors, under one time limit, and keeps no output: a loop may print for ever."""
-
-    def __init__(self, notebook: Any, seconds: float, errors: list[str]) -> None:
-        # With no folders to search, the kernel is this Python, whatever the notebook asks for.
-        manager = AsyncKernelManager(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
-        super().__init__(
-            notebook,
-            km=manager,
-            allow_errors=True,
-            shutdown_kernel="immediate",
-            timeout_func=self._seconds_left,
-        )
-        self._seconds, self._errors, self._start = seconds, errors, 0.0
-
-    def _seconds_left(self, cell: Any) -> float:
-        self._start = self._start or time.monotonic()
-        return max(self._start + self._seconds - time.monotonic(), 0.001)
-
-    def process_message(self, msg: Any, cell: Any, cell_index: int) -> Any:
-        if msg["msg_type"] == "error":
-            self._errors.append(
-                "cell {}: {ename}: {evalue}".format(cell_index + 1, **msg["content"])
-            )
-        elif msg["msg_type"] == "status":
-            super().process_message(msg, cell, cell_index)
+def _prepare(kernel: Kernel, exercise_files: Sequence[Path], as_mxnet: bool) -> None:
+    prepare = f"__import__('runpy').run_path({_in_kernel.__file__!a})['prepare']"
+    kernel.send(f"{prepare}(get_ipython(), {[*map(str, exercise_files)]!a}, {as_mxnet})", True)
+    try:
+        error = kernel.wait(_SECONDS_TO_START)
+    except Crashed:
+        error = "it ended. Try `tinyhybrid doctor`."
+    except OutOfMemory:
+        error = "it needs more than --memory allows."
+    if error != "":
+        raise RuntimeError(f"The kernel did not start: {error or 'it does not answer.'}")
 
 
-def table(submissions: Sequence[Submission]) -> str:
-    """CSV with a row for each notebook, and a column for each exercise of the lessons seen."""
-    lessons = {name.partition(".")[0] for each in submissions for name in each.results}
-    names = [name for name in exercises() if name.partition(".")[0] in lessons]
-    text = io.StringIO()
-    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerow(["notebook", "run", "passed", *names, "feedback", "errors"])
-    for each in submissions:
-        statuses = [each.results[n].status if n in each.results else "not run" for n in names]
-        failed = [f"{n}: {r.message}" for n, r in each.results.items() if r.status == "failed"]
-        notes = [" | ".join(map(_short, group[:10])) for group in (failed, each.errors)]
-        row = [each.name, each.run, statuses.count("passed"), *statuses, *notes]
-        writer.writerow([_as_text(cell) if isinstance(cell, str) else cell for cell in row])
-    return text.getvalue()
+def _run(
+    kernel: Kernel, cells: list[str], seconds: float, gigabytes: float, submission: Submission
+) -> None:
+    """Run on past errors. When time is up, the cell that is running is interrupted.
+
+    The later cells then get as long again. Each may use a quarter of it, as more may be endless.
+    """
+    end, for_one_cell = kernel.clock + seconds, seconds
+    for number, code in enumerate(cells, 1):
+        if kernel.clock >= end:
+            submission.run = "timed out"
+            return submission.note(f"cell {number} and all after it: no time was left")
+        try:
+            kernel.send(code)
+            error = kernel.wait(min(end, kernel.clock + for_one_cell))
+            if error is None:
+                kernel.interrupt()
+                obeyed = kernel.wait(kernel.clock + _SECONDS_TO_OBEY) is not None
+                if submission.run == "finished":
+                    end, for_one_cell = kernel.clock + seconds, seconds / 4
+                submission.run, error = "timed out", "interrupted, as it took too long"
+                if not obeyed:
+                    return submission.note(f"cell {number}: took too long, and would not stop")
+        except Crashed:
+            submission.run = "crashed"
+            return submission.note(f"cell {number}: the kernel ended")
+        except OutOfMemory:
+            submission.run = "out of memory"
+            return submission.note(f"cell {number}: used more than {gigabytes:g} GB (--memory)")
+        if error:
+            submission.note(f"cell {number}: {error}")
+
+
+def _read_results(path: Path) -> dict[str, Result]:
+    """A notebook can write to this file as it likes, and a crash can cut a line short."""
+    results: dict[str, Result] = {}
+    if not path.is_file():
+        return results
+    with path.open("rb") as file:
+        for line in iter(lambda: file.readline(100_000), b""):
+            with contextlib.suppress(ValueError, TypeError, RecursionError):
+                told = Result(**json.loads(line))
+                name = _short(str(told.exercise))
+                if told.status in STATUSES and (name in results or len(results) < _MOST_EXERCISES):
+                    results[name] = Result(name, told.status, _short(str(told.message)))
+    return results
 
 
 def _short(note: str) -> str:
-    note = " ".join(note.split())
-    return note if len(note) <= _LONGEST_NOTE else note[:_LONGEST_NOTE] + "..."
-
-
-def _as_text(cell: str) -> str:
-    """A spreadsheet would take `=1+1` for a formula, and a terminal would obey control codes."""
-    cell = "".join(letter if letter.isprintable() else "?" for letter in cell)
-    return "'" + cell if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+    return " ".join(note[:_LONGEST_NOTE].split()) + "..." * (len(note) > _LONGEST_NOTE)

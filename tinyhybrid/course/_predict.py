@@ -21,6 +21,11 @@ def predict(name: str, experiment: Callable[[], Any], guess: Any = ...) -> None:
     expected = find(name, Prediction)
     if not callable(experiment):
         raise TypeError(f"predict is called as predict({name!r}, experiment, guess=...).")
+    if (answer := _read(expected.answer, expected)) is None:
+        raise TypeError(
+            f"The prediction {name!r} is at fault: its answer should be a number, a truth value, "
+            "a tuple of numbers, or one of its `choices`."
+        )
     if guess is ... or guess is None:
         return show("○ Predict first.", f"Replace `...` with {_wanted(expected)}.", GREY)
     said = _read(guess, expected)
@@ -31,7 +36,7 @@ def predict(name: str, experiment: Callable[[], Any], guess: Any = ...) -> None:
     if found is None:
         raise TypeError(f"The experiment should return {_wanted(expected)}, not {returned!r:.60}.")
     why = expected.why
-    if not _agree(found, _read(expected.answer, expected), expected.within):
+    if not _agree(found, answer, expected.within):
         why = "That is not what the lesson's own experiment gives, so something has been changed."
     if _agree(said, found, expected.within):
         return show("✓ Well predicted.", f"It is {_text(found)}. {why}", GREEN)

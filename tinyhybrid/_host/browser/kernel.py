@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import asyncio
 import collections
+import re
 import sys
 from typing import Any
 
@@ -71,6 +72,7 @@ def _run_cells(shell: Any) -> None:
 
 async def _stands_aside(code: str) -> bool:
     """Show the stored output of a lesson's cell that cannot run here, unless it was edited."""
+    code = re.sub(r"(\bpredict\(.*guess=).*\)", r"\1...)", code)  # a guess is no edit
     stored = await (await pyfetch(f"{pyodide_js.lockfileBaseUrl}stand-aside.json")).json()
     for data in stored.get(code, ()):
         display(data, raw=True)
