@@ -1,7 +1,7 @@
 """Set tinyhybrid up in .venv, then open the tour or run the tests.
 
     python run.py tour      open the first lesson in JupyterLab
-    python run.py site      build the course as a web site, in dist/site; see docs/browser.md
+    python run.py site      build the course as a web site, in dist/site; see docs/teaching.md
     python run.py test      run the tests as CI does; further arguments go to pytest
     python run.py setup     only install, with the tools for development
     python run.py doctor    check the installation
@@ -78,7 +78,7 @@ def build_site(*packages: str) -> int:
     if not (stamp.exists() and stamp.read_bytes() == listed.read_bytes()):
         conda = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
         if conda is None:
-            sys.exit("Building the site needs micromamba, mamba or conda: see docs/browser.md.")
+            sys.exit("Building the site needs micromamba, mamba or conda: see docs/teaching.md.")
         print("Setting the site's tools up in build/site. They take 2 GB.", flush=True)
         shutil.rmtree(tools.parent, ignore_errors=True)  # with all that the last ones built
         create = [conda, "env", "create", "-q", "-y", "-p", str(tools), "-f", str(listed)]
