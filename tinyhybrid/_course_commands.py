@@ -29,7 +29,6 @@ def add_lab(commands: Any) -> None:
 
 
 def _lab(options: argparse.Namespace) -> None:
-    from ._core.errors import Error
     from .course._lab import USUAL_FOLDER, choose_folder, copy_course, open_lab
 
     if options.copy_only and options.jupyter:
@@ -37,10 +36,11 @@ def _lab(options: argparse.Namespace) -> None:
     try:
         folder = choose_folder(options.folder)
         added, index = copy_course(folder)
-    except (OSError, Error) as error:
+    except (OSError, ValueError) as error:
         wanted = options.folder or USUAL_FOLDER
         sys.exit(f"tinyhybrid: cannot copy the course to {wanted!r}: {error}")
     print(f"Lessons added to {folder}: {len(added)}. Files already there were kept as they are.")
+    print("For a fresh or newer copy of a lesson, rename yours and run this again.")
     print(f"Start with {index}, which lists every lesson.", flush=True)
     if not options.copy_only:
         open_lab(folder, index, options.jupyter)
@@ -79,14 +79,12 @@ def _grade(options: argparse.Namespace) -> None:
     for name in ("timeout", "memory"):
         if not 0 < (value := getattr(options, name)) < math.inf:
             sys.exit(f"tinyhybrid: --{name} must be a number above 0, not {value:g}.")
-    from ._core.errors import Error
-
     try:
         from .course._grade_folder import grade_folder
 
         limits = options.timeout, options.memory
         grade_folder(options.folder, options.output, *limits, options.exercises)
-    except (OSError, Error) as error:
+    except (OSError, ValueError) as error:
         sys.exit(f"tinyhybrid: {error}")
     except KeyboardInterrupt:
         sys.exit(130)  # as a shell reports Ctrl-C

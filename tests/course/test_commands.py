@@ -147,6 +147,6 @@ def test_a_wrong_command_says_why_and_changes_nothing(words, message, tmp_path, 
     for name in ("week-3", "numpy", "wave", "plain_file", "faulty_file"):
         (tmp_path / f"{name}.py").write_text("x = 1\n" + "x / 0" * (name == "faulty_file"))
     before = files_in(tmp_path)
-    with pytest.raises(SystemExit, match=message):
+    with pytest.raises(SystemExit, match=message) as caught:
         main(words.split())
-    assert files_in(tmp_path) == before
+    assert files_in(tmp_path) == before and "\n" not in str(caught.value)

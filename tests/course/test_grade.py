@@ -211,7 +211,7 @@ def test_the_manuals_own_exercises_are_judged_by_the_instructors_copy(tmp_path):
     module, blank = re.findall(r"^```py\n(.*?)^```", page, re.S | re.M)
     (command,) = re.findall(r"^tinyhybrid grade (.*--exercises.*)", page, re.M)
     (tmp_path / "week3.py").write_text(module)
-    good = blank.replace("return ...", "return np.maximum(x, x / 10)").replace("=...", "=-0.1")
+    good = blank.replace("return ...", "return np.maximum(x, x / 10)").replace("=...", "=1")
     told = "from IPython.utils.capture import capture_output\nwith capture_output() as shown:\n"
     told += f"    {good.splitlines()[-1]}\nassert 'Well predicted' in str(shown.outputs[0].data)"
     submit(tmp_path / "submissions/ada.ipynb", good.replace('check("week3.count"', "#"), told)

@@ -6,8 +6,7 @@ import contextlib
 import json
 import re
 import tempfile
-import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -40,9 +39,9 @@ def grade(
     seconds: float,
     gigabytes: float = 2,
     exercise_files: Sequence[Path] = (),
-    stop: threading.Event | None = None,
+    stopped: Callable[[], bool] = lambda: False,
 ) -> Submission:
-    """Saved outputs count for nothing. Once `stop` is set, this raises KeyboardInterrupt."""
+    """Saved outputs count for nothing. Once `stopped()` is true, this raises KeyboardInterrupt."""
     submission = Submission(name)
     try:
         cells = read_code(path)
@@ -50,7 +49,7 @@ def grade(
         return Submission(name, "unreadable", errors=[_short(str(error))])
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         results = Path(scratch, "results.jsonl")
-        kernel = Kernel(Path(scratch), gigabytes * 1e9, stop or threading.Event())
+        kernel = Kernel(Path(scratch), gigabytes * 1e9, stopped)
         try:
             with kernel.running({RESULTS_VARIABLE: str(results)}):
                 _prepare(kernel, exercise_files, any(map(_IMPORTS_MXNET.search, cells)))

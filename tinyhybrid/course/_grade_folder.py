@@ -8,11 +8,9 @@ import itertools
 import os
 import signal
 import sys
-import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from .._core.errors import ArgumentError, Error
 from .._core.tracebacks import users_line
 from .._files.atomic import atomic_write
 from ._check import exercises
@@ -31,7 +29,7 @@ def grade_folder(
 ) -> None:
     """Raises KeyboardInterrupt if it is stopped, but only after it has saved the marks so far."""
     if not folder.is_dir():
-        raise ArgumentError(f"{str(folder)!r} is not a folder.")
+        raise ValueError(f"{str(folder)!r} is not a folder.")
     paths, others = find_notebooks(folder)
     if others:  # archives first, since a notebook may be inside
         others.sort(key=lambda path: path.suffix.lower() not in (".zip", ".gz", ".rar", ".7z"))
@@ -40,19 +38,19 @@ def grade_folder(
             f"Left out, as not notebooks: {some}" + f" and {len(others) - 5} more" * any(others[5:])
         )
     if not paths:
-        raise ArgumentError(f"there are no notebooks in {str(folder)!r}.")
+        raise ValueError(f"there are no notebooks in {str(folder)!r}.")
     if output:
         _check_output(output)
     files = list(dict.fromkeys(Path(os.path.abspath(path)) for path in files))
     of_course, own = exercises(), [name for path in files for name in _exercises_in(path)]
     rows = [Submission(path.relative_to(folder).as_posix(), NOT_GRADED) for path in paths]
-    with _interrupts_noted() as stop:
+    with _interrupts_noted() as stopped:
         done = 0
         with contextlib.suppress(KeyboardInterrupt):
-            while done < len(paths) and not stop.is_set():
+            while done < len(paths) and not stopped():
                 name = rows[done].name
                 _say(f"{done + 1} of {len(paths)}: {name!r}")
-                rows[done] = grade(paths[done], name, seconds, gigabytes, files, stop)
+                rows[done] = grade(paths[done], name, seconds, gigabytes, files, stopped)
                 done += 1
         if done == len(paths):
             return _deliver(table(rows, of_course, own), output)
@@ -71,47 +69,47 @@ def _check_output(output: Path) -> None:
         read_code(output)
         is_notebook = True  # whatever its name
     if is_notebook or output.is_dir() or output.suffix.lower() in _OTHER_FORMATS:
-        raise ArgumentError(f"--output should name a CSV file, not {str(output)!r}.")
+        raise ValueError(f"--output should name a CSV file, not {str(output)!r}.")
     if not output.parent.is_dir():
-        raise ArgumentError(f"cannot write {str(output)!r}: its folder does not exist.")
+        raise ValueError(f"cannot write {str(output)!r}: its folder does not exist.")
     if not os.access(output if output.exists() else output.parent, os.W_OK):
-        raise ArgumentError(f"cannot write {str(output)!r}: permission denied.")
+        raise ValueError(f"cannot write {str(output)!r}: permission denied.")
 
 
 def _exercises_in(path: Path) -> list[str]:
     name, start = path.stem, f"--exercises {path.name!r}"
     if not path.is_file():
-        raise ArgumentError(f"--exercises: there is no file {str(path)!r}.")
+        raise ValueError(f"--exercises: there is no file {str(path)!r}.")
     if path.suffix != ".py" or not name.isidentifier():
-        raise ArgumentError(f"{start}: students import it, so it needs a name like week_3.py.")
+        raise ValueError(f"{start}: students import it, so it needs a name like week_3.py.")
     origin = getattr(importlib.util.find_spec(name), "origin", None) or ""
     is_installed = name in sys.stdlib_module_names or f"-packages{os.sep}{name}" in origin
     is_same = os.path.isfile(origin) and path.samefile(origin)
     if (is_installed or name in sys.modules) and not is_same:
-        raise ArgumentError(f"{start}: another module is called {name}, so rename the file.")
+        raise ValueError(f"{start}: another module is called {name}, so rename the file.")
     try:
         with contextlib.redirect_stdout(sys.stderr):  # the marks may go to stdout
             import_file(str(path))
     except (Exception, SystemExit) as error:
         line = users_line(error)
         where = f" ({line.place})" if line else ""
-        raise ArgumentError(f"{start} raised {type(error).__name__}: {error}{where}") from None
+        raise ValueError(f"{start} raised {type(error).__name__}: {error}{where}") from None
     if not (names := list(imported(name, Exercise))):
-        raise ArgumentError(f"{start} has no function under `@exercise`.")
+        raise ValueError(f"{start} has no function under `@exercise`.")
     return names
 
 
 @contextlib.contextmanager
-def _interrupts_noted() -> Iterator[threading.Event]:
-    """Ctrl-C only sets a flag, so it cannot cut short the ending of a kernel or the saving."""
-    stop = threading.Event()
+def _interrupts_noted() -> Iterator[Callable[[], bool]]:
+    """Ctrl-C is only noted, so it cannot cut short the ending of a kernel or the saving."""
+    signals: list[int] = []
     with contextlib.ExitStack() as afterwards:
         for name in ("SIGINT", "SIGTERM", "SIGHUP"):
             number = getattr(signal, name, None)
             if number and signal.getsignal(number) != signal.SIG_IGN:  # as `nohup` leaves it
-                before = signal.signal(number, lambda *_: stop.is_set() or stop.set())
+                before = signal.signal(number, lambda which, _: signals.append(which))
                 afterwards.callback(signal.signal, number, before)
-        yield stop
+        yield lambda: bool(signals)
 
 
 def _beside(output: Path) -> Path:
@@ -131,9 +129,9 @@ def _deliver(marks: str, output: Path | None) -> None:
         else:
             sys.stdout.buffer.write(marks.replace("\r\n", os.linesep).encode())
             sys.stdout.flush()
-    except (OSError, Error) as error:  # a full disk, or Excel has the file open
+    except (OSError, ValueError) as error:  # a full disk, or Excel has the file open
         _say(marks.replace("\r\n", "\n"))
-        raise ArgumentError(f"cannot write the marks, so they are shown above: {error}") from None
+        raise ValueError(f"cannot write the marks, so they are shown above: {error}") from None
 
 
 def _say(words: str) -> None:

@@ -6,9 +6,8 @@ import contextlib
 import os
 import queue
 import subprocess
-import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -31,13 +30,13 @@ class OutOfMemory(Exception):
 class Kernel:
     """`clock` counts the seconds for which it has been waited for."""
 
-    def __init__(self, scratch: Path, memory: float, stop: threading.Event) -> None:
+    def __init__(self, scratch: Path, memory: float, stopped: Callable[[], bool]) -> None:
         # With no folders to search, the kernel is this Python, whatever the notebook asks for.
         self._manager: Any = KernelManager(
             kernel_spec_manager=KernelSpecManager(kernel_dirs=[]),
             connection_file=str(scratch / "kernel.json"),
         )
-        self._scratch, self._memory, self._stop = scratch, memory, stop
+        self._scratch, self._memory, self._stopped = scratch, memory, stopped
         self.clock = self._last_look = 0.0
 
     @contextlib.contextmanager
@@ -77,7 +76,7 @@ class Kernel:
             with contextlib.suppress(queue.Empty):
                 reply = self._client.get_shell_msg(timeout=_GLANCE)["content"]
             is_dead = reply is None and not self._manager.is_alive()
-            if self._stop.is_set():  # first, since Ctrl-C may have reached the kernel too
+            if self._stopped():  # first, since Ctrl-C may have reached the kernel too
                 raise KeyboardInterrupt
             if is_dead:
                 raise Crashed

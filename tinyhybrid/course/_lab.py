@@ -8,7 +8,6 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from .._core.errors import ArgumentError
 from .._files.atomic import atomic_write
 
 _PACKAGE = Path(__file__).parents[1]
@@ -29,7 +28,7 @@ def choose_folder(wanted: str | None) -> Path:
     """The folder that was asked for, unless that would put the course inside a copy of itself."""
     folder = Path(wanted or USUAL_FOLDER).expanduser()
     if any(map(_is_original, (folder.resolve(), *folder.resolve().parents))):
-        raise ArgumentError(
+        raise ValueError(
             "that is among tinyhybrid's own files. Name a folder elsewhere, as in "
             f"`tinyhybrid lab ~/{USUAL_FOLDER}`."
         )
