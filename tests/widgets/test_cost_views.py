@@ -79,6 +79,33 @@ def test_what_cannot_be_planned_says_so():
     assert "No input seen yet" in w.memory(SmallResNet()).verdict
 
 
+def dense_then_relu():
+    net = nn.HybridSequential()
+    net.add(nn.Dense(8), nn.Activation("relu"), nn.Dense(2, use_bias=False))
+    return ready(net)
+
+
+def test_an_epilogue_stores_the_value_of_its_last_step():
+    plan = w.memory(dense_then_relu(), (4, 8))
+    assert plan.steps[0] == "0/FullyConnected: with_epilogue"
+    written = [(b.node, b.kind) for b in plan.buffers if b.first == 0 and b.kind != "scratch"]
+    assert written == [("1/Activation", "saved")]
+
+
+@pytest.mark.native
+def test_an_epilogue_leads_to_its_kernel_and_to_what_it_replaced():
+    net, x = dense_then_relu(), data(4, 8)
+    graph = w.graph(net, x)
+    number = [each.name for each in graph.passes].index("epilogue")
+    (name,) = graph.passes[number].fused
+    assert ">  matmul add relu<" in graph._on_scene(f"{number} after")["svg"]
+    (kernel,) = graph._on_kernels(name, f"{number} after")
+    assert kernel.name == "matmul_with_epilogue"
+    assert "KERNEL_WITH_EPILOGUE(matmul)" in kernel.code.splitlines()[kernel.line - 1]
+    row = next(row for row in w.profile(net, x, repeats=1).rows if row.mode == "hybrid")
+    assert (row.fused, row.kernels) == (["1/Activation"], [kernel.name])
+
+
 def test_a_fused_kernel_knows_what_it_replaced():
     profile = w.profile(lambda x: nd.tanh(nd.exp(x) + x), data(8, 8), repeats=3)
     found = [(row.mode, row.node, row.calls, row.fused) for row in profile.rows]

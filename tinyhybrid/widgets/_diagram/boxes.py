@@ -88,6 +88,8 @@ def _heading(box: Box) -> list[Span]:
         kind += f" + {box.nodes[-1].attrs.get('act_type')}"
     elif box.role == "layer" and any("runs_in" in node.attrs for node in box.nodes):
         kind += ", partly in PyTorch"
+    elif box.node and box.node.op == "with_epilogue":  # whose name would crowd out its steps
+        kind = _main_setting(box.node)
     elif box.node and (setting := _main_setting(box.node)):
         kind = f"{kind} {setting}".strip()
     spans = [

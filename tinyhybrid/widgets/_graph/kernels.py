@@ -86,11 +86,12 @@ def _on_a_card(own: tuple[str, str], step: Any) -> Kernel:
 
 @cache
 def _definitions() -> dict[str, tuple[str, int, str]]:
-    """By a pattern for the name, since a macro may define one kernel for each dtype."""
+    """By a pattern for the name, since a macro may define several kernels."""
     found = {}
     for path in sorted(_C_FILES.glob("*.c")):
         text = path.read_text("utf-8")
-        for each in re.finditer(r"\bKERNEL(?:_WITH_EPILOGUE)?\(([\w#]+)\)", text):
+        for each in re.finditer(r"\bKERNEL(_WITH_EPILOGUE)?\(([\w#]+)\)", text):
             line = text.count("\n", 0, each.start()) + 1
-            found[re.sub(r"##\w+", ".+", each[1])] = f"_cython/kernels/{path.name}", line, text
+            pattern = re.sub(r"##\w+", ".+", each[2]) + "(_with_epilogue)?" * bool(each[1])
+            found[pattern] = f"_cython/kernels/{path.name}", line, text
     return found

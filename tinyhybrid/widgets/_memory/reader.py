@@ -10,6 +10,7 @@ from ..._core.compiler.call import Executable
 from ..._core.compiler.schedule import _rounded
 from ..._core.jit.stages import Stages
 from ..._core.observe import Observer, observing
+from ..._core.ops import with_epilogue
 from ..._core.program import Instruction, Program
 from .._drawing.text import op_title
 from .._network import programs
@@ -88,7 +89,7 @@ class Reader(Observer):
         owners: dict[Any, Buffer] = {}
         before = len(plan.buffers)
         for step, each in enumerate(program.instructions, len(plan.steps)):
-            name = self._name(each)
+            kernels_node, values_node = self._add_step(each)
             for tensor in each.node.inputs:
                 while (
                     tensor not in owners
@@ -104,6 +105,7 @@ class Reader(Observer):
                 if operand is not None and (base := operand.base - len(program.inputs)) >= 0:
                     kind = [*kinds, "scratch" if result is None else "temporary"][base]
                     spec, offset = operand.spec, starts[base] + operand.offset
+                    name = kernels_node if result is None else values_node
                     owners[result] = Buffer(name, offset, spec.nbytes, step, step, kind, spec.shape)
                     plan.buffers.append(owners[result])
         if reserved > plan.peak:
@@ -113,7 +115,14 @@ class Reader(Observer):
             plan.totals["temporary"] = reserved - sum(plan.totals.values())
         return [each for each in plan.buffers[before:] if each.kind in kinds], starts[-1]
 
-    def _name(self, instruction: Instruction) -> str:
-        node, kernel = self._nodes.get(instruction.node.origin), instruction.node.op.name
-        self.plan.steps.append(f"{node.id}: {kernel}" if node else kernel)
-        return node.id if node else kernel
+    def _add_step(self, instruction: Instruction) -> tuple[str, str]:
+        """Returns the node whose kernel it is, and the node whose value it writes.
+
+        They differ for an epilogue: the product's own result is never stored.
+        """
+        node = instruction.node
+        last = node.attrs["body"].nodes[-1] if node.op is with_epilogue else node
+        owner, source = (self._nodes.get(each.origin) for each in (node, last))
+        self.plan.steps.append(f"{owner.id}: {node.op.name}" if owner else node.op.name)
+        name = owner.id if owner else node.op.name
+        return name, source.id if source else name
