@@ -18,7 +18,7 @@ export default defineView((view, data) => {
     names,
   }));
   const [svg, readout] = [picture(data.svg), h(".th-readout", HINT)];
-  let [group, order] = [data.group, "eager"];
+  let [group, order] = ["layer", "eager"];
   const entryOf = (name) => data.tables[group].find((entry) => entry.name === name);
   const light = (test) =>
     svg
@@ -114,8 +114,8 @@ export default defineView((view, data) => {
       readout,
       h("b", kernel.node),
       ` ${kernel.phase}: ${seconds(kernel.time)} in ${kernel.calls} kernel${kernel.calls > 1 ? "s" : ""}`,
-      kernel.names.length > 0 && ` (${kernel.names.join(", ")})`,
       kernel.fused.length > 0 && `, fused with ${kernel.fused.join(", ")}`,
+      kernel.names.length > 0 && [". In the C source: ", h("code", kernel.names.join(", "))],
     );
   };
   svg.onclick = ({ target }) =>

@@ -125,8 +125,8 @@ class View {
     );
     this.say(data.verdict, data.status);
     this.listen("msg:custom", (message, buffers) => this.received(message, buffers));
-    this.onOutdated((reason) => this.markOutdated(reason));
-    this.markOutdated(model.get("_outdated"));
+    this.listen("change:_outdated", () => this.markOutdated());
+    this.markOutdated();
     this.key("?", "list the keys", () => this.toggleHelp());
     this.key("Escape", "leave the view", () => this.leave());
   }
@@ -135,12 +135,9 @@ class View {
     fill(this.verdict, GLYPHS[status] && h(`span.th-glyph.th-${status}`, GLYPHS[status]), verdict);
   }
 
-  /** Call `handler(reason)` when what is drawn stops being true, and with "" when it is again. */
-  onOutdated(handler) {
-    this.listen("change:_outdated", () => handler(this.model.get("_outdated")));
-  }
-
-  markOutdated(reason) {
+  /** The kernel gives a reason while what is drawn is no longer true. */
+  markOutdated() {
+    const reason = this.model.get("_outdated");
     const onclick = this.guarded(() => this.request("renew"));
     const remedy = this.data.can_renew ? h("button", { onclick }, "Refresh") : "Run the cell again.";
     this.root.toggleAttribute("data-outdated", Boolean(reason));

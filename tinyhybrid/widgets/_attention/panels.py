@@ -35,13 +35,18 @@ def marked_weights(now: Experiment, layer: int) -> Array:
     return np.where(attention.visible(now.example), attention.weights(now.example), HIDDEN)
 
 
+def shrunk(weights: Array, side: int) -> Array:
+    """At most `side` cells each way. The largest weight wins, and `HIDDEN` loses even to 0."""
+    return pooled(weights - HIDDEN, side, side) + HIDDEN
+
+
 def thumbnails(now: Experiment) -> list[Array]:
-    """For each layer, its heads as shares of their largest weights. Pooling keeps the largest."""
+    """For each layer, its heads as shares of their largest weights."""
     if now.after.thumbnails:
         return now.after.thumbnails
     found = []
     for layer in tracked(range(len(now.after.attentions)), "weighing"):
-        small = pooled(pooled(marked_weights(now, layer) + 1, 1, _THUMBNAIL), 2, _THUMBNAIL) - 1
+        small = shrunk(marked_weights(now, layer), _THUMBNAIL)
         largest = np.fmax.reduce(small, axis=(1, 2), keepdims=True, initial=1e-9)
         found.append(np.where(small < 0, HIDDEN, small / largest))
     now.after.thumbnails = found

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._drawing import svg
-from .._drawing.arrays import Array, pooled
+from .._drawing.arrays import Array
 from .._drawing.charts import CIVIDIS, chart, heat_map, label, rectangle
 from .._drawing.svg import Drawing, text_width
 from .._drawing.text import number_text
@@ -49,8 +49,7 @@ def _head(now: Experiment, layer: int, head: int) -> Drawing:
     width, height = cell * len(columns), cell * len(rows)
     off = ", switched off" * (head in panels.switched_off(now, layer))
     markup = label(0, 12, f"Layer {layer}, head {head}{off}", style="name")
-    shares = pooled(pooled(weights + 1, 0, 256), 1, 256) - 1
-    markup += _map(shares / largest, (left, top, width, height))
+    markup += _map(panels.shrunk(weights, 256) / largest, (left, top, width, height))
     for i in range(0, len(rows), every):
         markup += label(left - 4, top + (i + 0.5) * cell + 4, rows[i], "end")
     for i in range(0, len(columns), every):
@@ -100,7 +99,7 @@ def _all_heads(now: Experiment, shown_layer: int, shown_head: int) -> Drawing:
         markup += label(x + side / 2, 32, str(layer), "middle")
         gaps += f"M{x + pitch - 1} 37v{len(sheet)}"
         for head, shares in enumerate(heads):
-            small = pooled(pooled(shares + 1, 0, side), 1, side) - 1
+            small = panels.shrunk(shares, side)
             stretched = small[np.ix_(*[np.arange(side) * n // side for n in small.shape])]
             sheet[head * pitch :, layer * pitch :][:side, :side] = stretched
             box = x, 37 + head * pitch, side, side

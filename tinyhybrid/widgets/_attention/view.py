@@ -255,7 +255,7 @@ class AttentionReport(NetworkReport):
         self.tokens, self.prediction = now.tokens.first if now else [], []
         self.edits, self.notes = [each.words for each in now.edits] if now else [], [*model.notes]
         if model.error is not None:
-            self.verdict, self.notes = self._where_it_stops(model.error), model.error._notes()
+            self.verdict, self.notes = model.where_it_stops(model.error), model.error._notes()
         elif now is None:
             self.verdict = f"{model.name}: attention needs numbers. Try w.attention(net, x)."
         elif not calls:
@@ -310,7 +310,7 @@ class AttentionReport(NetworkReport):
         return aligned(rows) + self.notes
 
     def _draw(self) -> svg.Drawing:
-        notes = svg.paragraph("\n".join(self.notes), "muted")
+        notes = svg.notes(self.notes)
         if not self.layers or self._experiment is None:
             return notes
         return svg.stacked(notes, picture(self._experiment, *self._shown))

@@ -20,13 +20,13 @@ from .._diagram.folding import Box, Tree
 from .._drawing import svg
 from .._drawing.arrays import Array, norm, summary
 from .._drawing.text import counted, number_text, op_title, shape_text, shortened
-from .._network.arguments import require_flags, with_numbers
+from .._network.arguments import MADE_UP, fill_in_numbers, require_flags
 from .._network.capture import capture
 from .._network.failure import failure_of
 from .._network.foreign import is_onnx, is_torch_tensor, module_behind, pytorch
 from .._network.look import aside
 from .._network.model import Model
-from .._network.nodes import Nodes, failure_at, title_of
+from .._network.nodes import Nodes
 from .._reports.report import Report, Selection
 from .formula import scalar_text
 from .quiz import answers, by_operand
@@ -50,12 +50,8 @@ class BackwardTrace(Report):
     quiz: bool = False
     notes: list[str] = field(default_factory=list)
     _nodes: Nodes = field(default_factory=Nodes, init=False)
-    _shown_by: dict[str, str] = field(
-        default_factory=dict, init=False
-    )  # for each name, a node's id
-    _scalars: dict[str, str] = field(
-        default_factory=dict, init=False
-    )  # the forward values, by node id
+    _shown_by: dict[str, str] = field(default_factory=dict, init=False)  # a node's id, by name
+    _scalars: dict[str, str] = field(default_factory=dict, init=False)  # forward values, by id
     _head: str = field(default="L", init=False)
     _model: Model | None = field(default=None, init=False)
     #: For each leaf of a tape, when its storage was last written: now, and at the time.
@@ -100,6 +96,9 @@ class BackwardTrace(Report):
             return f"{start}: {', '.join(found)}."
         return f"{start}, giving {counted(len(self.grads), 'gradient')}."
 
+    def _parts(self, step: BackwardStep) -> list[Part]:
+        return by_operand(step._parts) if self.quiz else step._parts
+
     def _slope(self, name: str) -> str:
         return f"∂{self._head}/∂{name}"
 
@@ -114,8 +113,7 @@ class BackwardTrace(Report):
         rows = []
         for number, step in enumerate(self.steps[:_LISTED], 1):
             rules = step.rule.splitlines()
-            parts = by_operand(step._parts) if self.quiz else step._parts
-            for position, part in enumerate(parts[:6]):
+            for position, part in enumerate(self._parts(step)[:6]):
                 words = f"{self._slope(part.name)} = ?" if self.quiz else rules[position]
                 if part.before is not None and part.after.size == 1 and not self.quiz:
                     words += f", making {_brief(part.after)}"
@@ -140,7 +138,7 @@ class BackwardTrace(Report):
         return None if number is None else self._diagram.boxes[number].id
 
     def _draw(self) -> svg.Drawing:
-        notes = svg.paragraph("\n".join(self.notes), "muted")
+        notes = svg.notes(self.notes)
         if not self.steps:
             return notes
         graph = self._diagram.draw()
@@ -178,7 +176,7 @@ class BackwardTrace(Report):
 
     def _on_card(self, number: int) -> dict[str, Any]:
         step = self.steps[number]
-        node, parts = self._nodes[step.node], by_operand(step._parts) if self.quiz else step._parts
+        node, parts = self._nodes[step.node], self._parts(step)
         return {
             "forward": f"{step._result} = {op_title(node.op)}({step._operands})",
             "iteration": step.iteration,
@@ -202,8 +200,8 @@ class BackwardTrace(Report):
             return summary(step.grad_out)
         if kind == "saved":
             return summary(list(step.saved.values())[position])
-        parts = by_operand(step._parts) if self.quiz else step._parts
-        return summary(getattr(parts[position], "after" if kind == "after" else "value"))
+        part = self._parts(step)[position]
+        return summary(part.after if kind == "after" else part.value)
 
 
 class _Annotated(Diagram):
@@ -331,23 +329,16 @@ def _variables_of(frame: FrameType) -> dict[str, Any]:
 def _from_network(trace: BackwardTrace, model: Model) -> None:
     trace.error, trace.notes, trace._nodes = model.error, list(model.notes), model.nodes
     trace._model = model
-    if model.error is None and (not model.graph.inputs or None in model.arguments):
+    if model.error is None and model.lacks_input:
         trace.verdict = "No input seen yet: w.backward(net, x)."
     elif model.error is None and (failure := model.backward_failure()):
         trace.error = failure
     elif model.error is None:
-        if model.no_values:
-            numbers = [array._tensor for array in with_numbers(model.arrays(), model.labels)]
-            model.arguments[: len(numbers)] = numbers
-            trace.notes.append(
-                "Only shapes were given, so the input is made-up numbers from 0 to 1."
-            )
+        fill_in_numbers(model)
+        trace.notes += [MADE_UP] * bool(model.no_values)
         run = NetworkTape(model)
         trace._load(run)
-        if run.failure is not None:
-            trace.error = failure_at(model.nodes[run.failure[0]], run.failure[1])
-            trace.error.exception.__traceback__ = None  # its frames hold the run
+        trace.error = run.reported_failure()
     if trace.error is not None:
-        where, message = title_of(model.nodes[trace.error.node]), trace.error.message
-        trace.verdict = f"{model.name} stops at {where}: {message.rstrip('.')}."
+        trace.verdict = model.where_it_stops(trace.error)
         trace.notes += trace.error._notes()

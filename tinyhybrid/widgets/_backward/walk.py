@@ -29,11 +29,11 @@ class BackwardStep:
 
     node: str
     rule: str  # a line for each gradient passed on: `∂L/∂a = ∂L/∂c · b = 2 · 3 = 6`
-    grad_out: Array  # the gradient that arrived at its result
-    saved: dict[str, Array]  # the forward values that the rule read
-    grad_in: dict[str, Array]  # what it passes to each input
-    total: dict[str, Array]  # what each input has received so far
-    iteration: tuple[int, ...] = ()  # of each loop around it
+    grad_out: Array
+    saved: dict[str, Array]
+    grad_in: dict[str, Array]
+    total: dict[str, Array]
+    iteration: tuple[int, ...] = ()
     _result: str = field(default="", repr=False)
     _operands: str = field(default="", repr=False)
     _parts: list[Part] = field(default_factory=list, repr=False)

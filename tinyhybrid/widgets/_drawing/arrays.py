@@ -42,13 +42,21 @@ def statistics(array: Array) -> dict[str, Any]:
     return found
 
 
-def pooled(array: Array, axis: int, limit: int) -> Array:
-    """At most `limit` cells along an axis. The largest magnitude wins, so spikes and NaN stay."""
-    if array.shape[axis] <= limit:
-        return array
-    starts = np.linspace(0, array.shape[axis], limit, endpoint=False).astype(int)
-    high, low = np.maximum.reduceat(array, starts, axis), np.minimum.reduceat(array, starts, axis)
-    return np.where(np.abs(low) > np.abs(high), low, high)
+def position(array: Array, kind: str, number: int = 0) -> tuple[int, ...]:
+    """The index of one of the values that are "nan", or "inf"."""
+    bad = np.isnan(array) if kind == "nan" else np.isinf(array)
+    place = np.flatnonzero(bad)[number] if number else bad.argmax()
+    return tuple(map(int, np.unravel_index(place, array.shape)))
+
+
+def pooled(array: Array, rows: int, columns: int) -> Array:
+    """At most so many cells in the last two axes. The largest magnitude wins, or a NaN."""
+    for axis, limit in (-2, rows), (-1, columns):
+        if array.shape[axis] > limit:
+            starts = np.linspace(0, array.shape[axis], limit, endpoint=False).astype(int)
+            high, low = (each.reduceat(array, starts, axis) for each in (np.maximum, np.minimum))
+            array = np.where(np.abs(low) > np.abs(high), low, high)
+    return array
 
 
 def summary(array: Array) -> dict[str, Any]:
@@ -60,7 +68,7 @@ def summary(array: Array) -> dict[str, Any]:
     facets = array[(0,) * lead].reshape((1,) * max(3 - array.ndim, 0) + array.shape[lead:])
     shown = facets[:_FACETS].astype(np.float32)
     limit = max(_TILE * 2 // math.ceil(math.sqrt(len(shown))), 8)
-    tile = pooled(pooled(shown, 1, limit), 2, limit)
+    tile = pooled(shown, limit, limit)
     index = ["0"] * lead + [f":{len(shown)}" if len(shown) < len(facets) else ":"]
     caption = f"[{', '.join(index)}, :, :]" if array.ndim > 2 else ""
     found.update(tile=tile, tile_shape=tile.shape, pooled=tile.shape != shown.shape, slice=caption)

@@ -104,6 +104,11 @@ def paragraph(words: str, style: str = "", width: float = 720, size: float = 12)
     return Drawing(markup, max((text_width(x, size) for x in lines), default=0), 18 * len(lines))
 
 
+def notes(lines: Sequence[str]) -> Drawing:
+    """The remarks below a verdict."""
+    return paragraph("\n".join(lines), "muted")
+
+
 def stacked(*drawings: Drawing) -> Drawing:
     """One below the other."""
     parts, y = [], 0.0

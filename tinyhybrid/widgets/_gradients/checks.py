@@ -1,7 +1,7 @@
 """Checking one eager backward pass against another way of getting the same gradients.
 
 A check reruns each operator alone, on the reference's inputs and incoming gradient, so that an
-error made further back cannot count against it. It has no time limit: it does every row.
+error made further back cannot count against it.
 """
 
 from __future__ import annotations

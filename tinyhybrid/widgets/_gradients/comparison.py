@@ -24,7 +24,7 @@ class Comparison:
 
     status: str
     max_abs: float | None = None
-    max_rel: float | None = None  # the largest difference, over the largest size
+    max_rel: float | None = None
     worst_index: tuple[int, ...] | None = None
     note: str = ""
     _worst: tuple[float, float] | None = field(default=None, repr=False)
@@ -44,7 +44,7 @@ class Divergence:
     against: str
     source: Source | None
     note: str = ""
-    compiler_pass: str = ""  # the one without which they agree
+    compiler_pass: str = ""
 
 
 def compare(

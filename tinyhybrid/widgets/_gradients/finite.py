@@ -138,9 +138,7 @@ class Numeric(Check):
         if is_users(step.node) and any(
             compare(a, b, 1e-2).status == "fail" for a, b in zip(narrow, wide, strict=True)
         ):
-            return (
-                None  # it is another function there, as when it draws numbers of its input's type
-            )
+            return None  # in float64 it is another function, as when it draws such numbers
         ours, exact = pull(probe.weights), pull_wide(probe.weights)
         floor = 1e-2 * largest([exact, *[each for each in probe.weights if each is not None]])
         return (

@@ -10,11 +10,11 @@ from typing import Any, ClassVar
 from ..._core.errors import ArgumentError, Error
 from .._drawing import svg
 from .._drawing.text import aligned, counted, number_text, op_title, shortened
-from .._network.arguments import with_numbers
+from .._network.arguments import MADE_UP, fill_in_numbers
 from .._network.capture import examine, is_pytorch_code
 from .._network.look import aside, borrowed, quietly
 from .._network.model import Model
-from .._network.nodes import failure_at, title_of
+from .._network.nodes import title_of
 from .._reports.report import NetworkReport
 from .checks import backward_order
 from .columns import USUAL, columns_of, first_not_finite, run_check
@@ -84,10 +84,10 @@ class GradientReport(NetworkReport):
 
     ok: bool = True
     rows: dict[str, dict[str, Comparison]] = field(default_factory=dict)
-    norms: dict[str, float | None] = field(default_factory=dict)  # of each row's eager gradient
+    norms: dict[str, float | None] = field(default_factory=dict)
     first_divergence: Divergence | None = None
     flow: Flow = field(default_factory=Flow)
-    networks: dict[str, GradientReport] = field(default_factory=dict)  # if several were given
+    networks: dict[str, GradientReport] = field(default_factory=dict)
     complete: bool = False
     unchecked: list[str] = field(default_factory=list)
     _columns: list[str] = field(default_factory=list, init=False)
@@ -117,19 +117,16 @@ class GradientReport(NetworkReport):
     def _examine(self, model: Model, columns: dict[str, Any]) -> None:
         self._columns, self._not_finite, self._flows = list(columns), "", False
         self.ok = False
-        if model.error is not None or not model.graph.inputs or None in model.arguments:
+        if model.error is not None or model.lacks_input:
             return
         if failure := model.backward_failure():
             self.error = failure
             return
-        if model.no_values:
-            numbers = [array._tensor for array in with_numbers(model.arrays(), model.labels)]
-            model.arguments[: len(numbers)] = numbers
+        fill_in_numbers(model)
         model.reads_values = reads_values(model)
         run = Reference(model)
-        if run.failure is not None:
-            self.error = failure_at(model.nodes[run.failure[0]], run.failure[1])
-            self.error.exception.__traceback__ = None  # its frames hold the network
+        if failure := run.reported_failure():
+            self.error = failure
             return
         self._not_finite = first_not_finite(run)
         self._flows = any(each.node for each in run.outputs)
@@ -152,8 +149,8 @@ class GradientReport(NetworkReport):
     def _verdict(self) -> str:
         model, first = self._model, self.first_divergence
         if self.error is not None:
-            return self._where_it_stops(self.error)
-        if not model.graph.inputs or None in model.arguments:
+            return model.where_it_stops(self.error)
+        if model.lacks_input:
             return "No input seen yet: w.gradients(net, x, y, loss=...)."
         if first is not None:
             node = model.nodes[first.node]
@@ -206,7 +203,7 @@ class GradientReport(NetworkReport):
         if self.first_divergence is not None and self.first_divergence.note:
             notes.append(f"There, {self.first_divergence.note}.")
         if self._model.no_values and self.rows:
-            notes.append("Only shapes were given, so the input is made-up numbers from 0 to 1.")
+            notes.append(MADE_UP)
         if self._model.reads_values and self.rows and self._columns:
             notes.append("Numbers that the code reads out of arrays are constants to backward.")
         elif (why := self._model.why_eager) and self.rows and "hybrid" in self._columns:
@@ -269,7 +266,7 @@ class GradientReport(NetworkReport):
         ]
 
     def _draw(self) -> svg.Drawing:
-        notes = svg.paragraph("\n".join(self._notes()), "muted")
+        notes = svg.notes(self._notes())
         if self.networks or not self._columns or not self.rows:
             return svg.stacked(notes, *self._charts())
         head = ["backward, from the top", "norm", *[TITLES.get(c, c) for c in self._columns]]

@@ -42,9 +42,6 @@ class Inspector(NetworkReport):
             self._compiled = Compilation(self._model)
         return self._compiled
 
-    def _notes(self) -> list[str]:
-        return []
-
     def _payload(self) -> dict[str, Any]:
         passes = [
             {
@@ -55,13 +52,7 @@ class Inspector(NetworkReport):
             }
             for each in self._compilation.passes
         ]
-        return {
-            "scene": self._on_scene(),
-            "passes": passes,
-            "notes": self._notes(),
-            "no_values": self._model.no_values,
-            "live": self._changes(),
-        }
+        return {"scene": self._on_scene(), "passes": passes, "no_values": self._model.no_values}
 
     def _tree_of(self, stage: str) -> Tree:
         """A stage is "traced", "backward", or a pass's number and "before" or "after"."""
@@ -166,7 +157,7 @@ def _details(box: Box, diagram: Diagram) -> dict[str, Any]:
     inside, parameters = {node.id for node in box.nodes}, diagram.parameters(box)
     hidden = inside.union(node.id for node in parameters)
     reads = dict.fromkeys(
-        shape_text(_shape_read(nodes, node, position)) + "\0" + name
+        (name, shape_text(_shape_read(nodes, node, position)))
         for node in box.nodes
         for position, name in enumerate(node.inputs)
         if name not in hidden
@@ -178,7 +169,7 @@ def _details(box: Box, diagram: Diagram) -> dict[str, Any]:
         "role": box.role,
         "path": [[each.id, each.title] for each in box.above()],
         "node": last.id,
-        "inputs": [each.partition("\0")[0] for each in reads][:6],
+        "inputs": [shape for _, shape in reads][:6],
         "shapes": list(map(shape_text, last.shapes))[:32],
         "dtype": last.dtype,
         "parameters": [[node.id, shape_text(node.shape)] for node in parameters[:8]],

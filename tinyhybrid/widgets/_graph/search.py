@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._drawing.arrays import position
 from .._drawing.text import TIMES, op_title, shape_text
 from .._network.model import Model
 from .._network.nodes import Node, title_of
@@ -56,8 +57,8 @@ def first_nan(model: Model) -> FirstNan | None:
     steps = Run(model, backward=False).steps
     for number, step in enumerate(steps):
         for output in step.outputs:
-            if output.dtype.kind == "f" and (bad := np.isnan(output.numpy())).any():
-                index = tuple(map(int, np.unravel_index(bad.argmax(), bad.shape)))
+            if output.dtype.kind == "f" and np.isnan(output.numpy()).any():
+                index = position(output.numpy(), "nan")
                 sentence = _account(model, step, index, steps[:number])
                 return FirstNan(step.id, step.iteration, index, sentence)
     return None

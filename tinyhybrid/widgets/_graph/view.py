@@ -11,14 +11,14 @@ from ...gluon import Block
 from .._diagram.boxes import Diagram
 from .._diagram.folding import OPENING_BOXES
 from .._drawing import svg
-from .._drawing.arrays import Array, summary
+from .._drawing.arrays import Array, position, summary
 from .._drawing.text import TIMES, aligned, counted, op_title, shape_text
 from .._network import engine
 from .._network.arguments import require_flags
 from .._network.capture import capture
 from .._network.model import DELETED, Model, block_behind
 from .._network.nodes import Nodes
-from .._network.values import Values, position
+from .._network.values import Values
 from .._turns import in_turn
 from .inspector import Inspector
 from .kernels import Kernel
@@ -77,7 +77,7 @@ class GraphReport(Inspector):
     """
 
     nodes: Nodes = field(default_factory=Nodes)
-    retraces: list[str] = field(default_factory=list)  # while live, why each one happened
+    retraces: list[str] = field(default_factory=list)
     first_nan: FirstNan | None = None
     _follower: Follower | None = field(default=None, init=False)
     _is_live: bool = field(default=False, init=False)
@@ -190,7 +190,7 @@ class GraphReport(Inspector):
         self.nodes, self.first_nan = model.nodes, first_nan(model)
         sizes = [counted(len(model.nodes.ops()), "op"), counted(model.parameter_count, "parameter")]
         if model.error is not None:
-            self.verdict = self._where_it_stops(model.error)
+            self.verdict = model.where_it_stops(model.error)
         elif not model.graph.inputs and not model.graph.nodes:
             self.verdict = f"{model.name}: {counted(len(model.nodes), 'layer')}. {model.no_values}"
         else:
@@ -273,9 +273,8 @@ class GraphReport(Inspector):
         stored = model.stored_gradient(model.nodes[id].id) if model.loss is None else None
         # After `zero_grad()`, a live view can still work out what the step had.
         if stored is not None and not model.no_values and (not step or stored.numpy().any()):
-            return stored.numpy(), "as your latest backward pass left it in .grad" + "()" * (
-                not model.framework
-            )
+            place = ".grad" if model.framework else ".grad()"
+            return stored.numpy(), f"as your latest backward pass left it in {place}"
         return self._gradients().array(id, True, iteration, output), self._about_gradients()
 
     def _about_values(self) -> str:
@@ -299,7 +298,8 @@ class GraphReport(Inspector):
 
     def _payload(self) -> dict[str, Any]:
         self._shows_numbers = False
-        return {**super()._payload(), **self._numbers(), "first_nan": self.first_nan}
+        own = {"notes": self._notes(), "live": self._is_live, "first_nan": self.first_nan}
+        return {**super()._payload(), **self._numbers(), **own}
 
     def _notes(self) -> list[str]:
         notes = [*self._model.notes, *filter(None, [self._compilation.note])]
@@ -320,14 +320,12 @@ class GraphReport(Inspector):
         return aligned(rows) + self._notes()
 
     def _draw(self) -> svg.Drawing:
-        notes = svg.paragraph("\n".join(self._notes()), "muted")
-        return svg.stacked(notes, Diagram(self._tree, self._tree.opening()).draw())
+        return svg.stacked(
+            svg.notes(self._notes()), Diagram(self._tree, self._tree.opening()).draw()
+        )
 
     def _files(self) -> dict[str, Any]:
         return {**super()._files(), ".dot": lambda: self.dot.source}
-
-    def _changes(self) -> bool:
-        return self._is_live
 
     def _on_numbers(self) -> None:
         if not self._catch_up():

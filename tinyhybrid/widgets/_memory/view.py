@@ -145,8 +145,7 @@ class MemoryPlan(NetworkReport):
         return self.notes + ["Without reuse, by layer:"] * bool(rows) + aligned(rows)
 
     def _draw(self) -> svg.Drawing:
-        notes = svg.paragraph("\n".join(self.notes), "muted")
-        return svg.stacked(notes, self._chart(self.buffers, self.peak))
+        return svg.stacked(svg.notes(self.notes), self._chart(self.buffers, self.peak))
 
     def _chart(self, buffers: list[Buffer], top: int) -> svg.Drawing:
         if not buffers:

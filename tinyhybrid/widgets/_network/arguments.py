@@ -21,10 +21,11 @@ from ..._mxnet.frontend.legacy import NDArray
 from ..._mxnet.frontend.numpy_array import default_kind
 from ...gluon import Block, HybridBlock, Parameter, _naming
 from .foreign import is_torch_module, is_torch_tensor, pytorch
-from .model import block_behind
+from .model import Model, block_behind
 from .nests import arrays_in, map_arrays
 from .twins import copied, made_up_numbers
 
+MADE_UP = "Only shapes were given, so the input is made-up numbers from 0 to 1."
 _MOST_MADE_UP = 1 << 22  # elements
 
 
@@ -70,6 +71,13 @@ def with_numbers(nest: Any, labels: Any = ()) -> Any:
         return as_label(new) if any(array is each for each in arrays_in(labels)) else new
 
     return map_arrays(filled, nest)
+
+
+def fill_in_numbers(model: Model) -> None:
+    """Let a model that was given only shapes be run."""
+    if model.no_values:
+        numbers = [array._tensor for array in with_numbers(model.arrays(), model.labels)]
+        model.arguments[: len(numbers)] = numbers
 
 
 def own_copies(nest: Any, real: bool = True) -> Any:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import importlib
 import os
 import sys
-from functools import partial
-from types import MethodType
 from typing import Any
+
+from .functions import owner_of
 
 _PACKAGE = __name__.partition(".")[0]
 
@@ -22,10 +22,7 @@ def is_torch_module(value: Any) -> bool:
 
 def module_behind(subject: Any) -> Any:
     """A PyTorch module itself, or that of a method or a `partial`. Otherwise None."""
-    while isinstance(subject, partial):
-        subject = subject.func
-    subject = subject.__self__ if isinstance(subject, MethodType) else subject
-    return subject if is_torch_module(subject) else None
+    return owner if is_torch_module(owner := owner_of(subject)) else None
 
 
 def is_onnx(subject: Any) -> bool:

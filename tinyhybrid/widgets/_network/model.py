@@ -20,8 +20,9 @@ from ..._mxnet.frontend.handle import Handle
 from ...gluon import Block, Parameter, _naming
 from .failure import Failure
 from .foreign import is_torch_module
+from .functions import owner_of
 from .nests import arrays_in, with_arrays
-from .nodes import Node, Nodes
+from .nodes import Node, Nodes, title_of
 from .twins import Twins
 
 DELETED = "the network no longer exists"
@@ -78,6 +79,10 @@ class Model:
         return self._was_kept and self.original() is None
 
     @property
+    def lacks_input(self) -> bool:
+        return not self.graph.inputs or None in self.arguments
+
+    @property
     def eager_only(self) -> bool:
         return self.why_eager is not None
 
@@ -99,6 +104,10 @@ class Model:
         return self.error is not None and isinstance(
             self.error.exception, (ShapeError, BoundsError)
         )
+
+    def where_it_stops(self, failure: Failure) -> str:
+        where = title_of(self.nodes[failure.node])
+        return f"{self.name} stops at {where}: {failure.message.rstrip('.')}."
 
     def blocks(self) -> Iterator[tuple[str, str]]:
         """The path and the class of each block of the network. A path ends in a dot."""
@@ -201,10 +210,7 @@ def weakly(subject: Any) -> Callable[[], Any]:
 
 def block_behind(subject: Any) -> Block | None:
     """A block itself, or that of a method or a `partial`."""
-    while isinstance(subject, partial):
-        subject = subject.func
-    subject = subject.__self__ if isinstance(subject, MethodType) else subject
-    return subject if isinstance(subject, Block) else None
+    return owner if isinstance(owner := owner_of(subject), Block) else None
 
 
 def named_parameters(model: Model) -> list[tuple[str, Parameter]]:

@@ -46,13 +46,13 @@ class Node:
     id: str
     op: str
     attrs: dict[str, Any] = field(default_factory=dict)
-    inputs: list[str] = field(default_factory=list)  # the ids of the nodes that it reads
-    shape: Shape | None = None  # of the first output; None if unknown
+    inputs: list[str] = field(default_factory=list)
+    shape: Shape | None = None  # None if unknown
     dtype: str | None = None
-    block: str = ""  # the path of its block, such as "features.3"
+    block: str = ""
     source: Source | None = None
-    subgraphs: dict[str, list[str]] = field(default_factory=dict)  # the ids in each body
-    shapes: list[Shape | None] = field(default_factory=list)  # of all the outputs
+    subgraphs: dict[str, list[str]] = field(default_factory=dict)
+    shapes: list[Shape | None] = field(default_factory=list)
     _node: Any = field(default=None, repr=False)  # the GraphNode
     _frames: tuple[Frame, ...] = field(default=(), repr=False)
     _reads: list[int] = field(default_factory=list, repr=False)  # which output of each input

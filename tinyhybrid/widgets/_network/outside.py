@@ -11,7 +11,7 @@ import threading
 import traceback
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from types import CodeType, FunctionType
+from types import FunctionType
 from typing import Any
 
 from ..._core.jit.names import library_of, names_in
@@ -20,6 +20,7 @@ from ..._core.jit.survey import MOST_VALUES, Survey
 from ..._core.origin import is_ours
 from ..._core.tracebacks import _is_library
 from .chance import diverted
+from .functions import with_inner
 from .versions import is_users
 
 
@@ -59,7 +60,7 @@ class Outside:
                 if type(method) is FunctionType and is_users(method):
                     self._survey.add_root(method, method.__name__)
         elif not library_of(code.__code__.co_filename):
-            for each in _with_inner(code.__code__):
+            for each in with_inner(code.__code__):
                 self._survey.enter(each, names_in(each), "", code.__globals__)
 
     def restore(self) -> None:
@@ -70,13 +71,6 @@ class Outside:
             self._survey.undo()
             for items, length in self._lengths.values():
                 del items[length:]
-
-
-def _with_inner(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _with_inner(constant)
 
 
 def _held_by(place: Place) -> Iterator[tuple[Any, Callable[[Any, Any], bool]]]:

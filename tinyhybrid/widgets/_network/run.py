@@ -21,9 +21,10 @@ from ..._core.ops import stop_gradient
 from ..._core.state import state, using
 from ..._core.tensor import Tensor, from_numpy
 from ..._files.progress import progress
+from .failure import Failure
 from .look import aside, copied, draws_so_far, rewind
 from .model import Model
-from .nodes import bodies_of
+from .nodes import bodies_of, failure_at
 
 MaybeTensors = Sequence[Tensor | None]
 _LABEL = re.compile(r"labels?\d*\b")  # but not `label_embedding`, which is data
@@ -179,6 +180,15 @@ class Run:
                     self._go_back(projected)
             except Exception as error:
                 self.failure = self._current, error
+
+    def reported_failure(self) -> Failure | None:
+        """`failure`, as a report keeps it."""
+        if self.failure is None:
+            return None
+        name, error = self.failure
+        found = failure_at(self.model.nodes[name], error)
+        error.__traceback__ = None  # its frames hold the run, and so the network
+        return found
 
     def evaluate(self, graph: Graph, inputs: Sequence[Tensor]) -> Tensors:
         for symbol, value in zip(graph.inputs, inputs, strict=True):

@@ -32,6 +32,7 @@ from ...gluon import Block, Parameter, ParameterDict
 from ...gluon._naming import Naming
 from . import engine
 from .chance import GENERATORS, diverted
+from .functions import content_of
 from .outside import Outside
 from .versions import Versions, is_users
 
@@ -260,10 +261,7 @@ def _holds_blocks(container: Any) -> bool:
 
 
 def _holds_a_block(cell: CellType) -> bool:
-    try:
-        return isinstance(cell.cell_contents, (Block, Parameter))
-    except ValueError:  # the variable is not set yet
-        return False
+    return isinstance(content_of(cell), (Block, Parameter))
 
 
 def _is_plain(value: Any) -> bool:

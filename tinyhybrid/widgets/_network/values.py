@@ -145,13 +145,6 @@ def at_iteration(steps: list[Step], iteration: Any) -> list[Step]:
     return [step for step in steps if step.iteration[: len(wanted)] == wanted]
 
 
-def position(array: Array, kind: str, number: int = 0) -> tuple[int, ...]:
-    """The index of one of the values that are "nan", or "inf"."""
-    bad = np.isnan(array) if kind == "nan" else np.isinf(array)
-    place = np.flatnonzero(bad)[number] if number else bad.argmax()
-    return tuple(map(int, np.unravel_index(place, array.shape)))
-
-
 def _size(step: Step, grads: bool) -> float | None:
     arrays = [t.numpy() for t in (step.grads if grads else step.outputs) if t is not None]
     if not arrays:

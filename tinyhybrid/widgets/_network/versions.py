@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dis
 import functools
 import sys
 import weakref
@@ -18,6 +17,7 @@ from ..._mxnet.frontend.handle import Handle
 from ...gluon import Block, Parameter
 from . import engine
 from .foreign import is_torch_tensor, pytorch
+from .functions import content_of, name_uses
 
 #: What calling a block, or watching it, leaves in it.
 _BOOKKEEPING = {*engine.CACHES, "_kind", "_last_call", "_naming"}
@@ -109,19 +109,12 @@ def _of_function(function: FunctionType, numbers: list[Any]) -> Any:
 
 def _outer_values(function: FunctionType) -> list[Any]:
     values = [function.__globals__.get(name) for name in _global_names(function.__code__)]
-    for cell in function.__closure__ or ():
-        try:
-            values.append(cell.cell_contents)
-        except ValueError:  # the variable is not set yet
-            values.append(None)
-    return values
+    return [*values, *map(content_of, function.__closure__ or ())]
 
 
 @functools.lru_cache(maxsize=1024)
 def _global_names(code: CodeType) -> tuple[str, ...]:
-    names = [each.argval for each in dis.get_instructions(code) if each.opname == "LOAD_GLOBAL"]
-    inner = [each for each in code.co_consts if isinstance(each, CodeType)]
-    return (*names, *[name for each in inner for name in _global_names(each)])
+    return tuple(name for kind, name in name_uses(code) if kind == "LOAD_GLOBAL")
 
 
 def mark(value: Any, numbers: list[Any], depth: int = _DEPTH) -> Any:

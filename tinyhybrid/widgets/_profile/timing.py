@@ -46,11 +46,11 @@ class KernelTime:
     """
 
     node: str
-    mode: str  # "eager" or "hybrid"
-    phase: str  # "forward" or "backward"
-    calls: int = 0  # kernels launched
+    mode: str
+    phase: str
+    calls: int = 0
     seconds: float = 0.0
-    fused: list[str] = field(default_factory=list)  # other nodes whose work these kernels do
+    fused: list[str] = field(default_factory=list)
     kernels: list[str] = field(default_factory=list)
 
 

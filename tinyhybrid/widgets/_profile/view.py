@@ -50,6 +50,35 @@ class Profile(NetworkReport):
     _quartiles: dict[str, tuple[float, float]] = field(default_factory=dict, init=False)
     _script: ClassVar[str] = "profile"
 
+    def _add_up(self, samples: dict[str, list[float]], first: float, is_rough: bool) -> None:
+        """`samples` has the seconds of each call, by mode. The `first` call also compiled."""
+        model = self._model
+        for mode, seconds in samples.items():
+            low, median, high = map(float, np.percentile(seconds, [25, 50, 75]))
+            rows = [row for row in self.rows if row.mode == mode]
+            kernels = sum(row.seconds for row in rows)
+            if kernels > median:  # timed apart, they may overshoot
+                for row in rows:
+                    row.seconds *= median / kernels
+            self.totals[mode], self.spread[mode] = median, high - low
+            self._quartiles[mode] = low, high
+            self.overhead[mode] = max(median - kernels, 0.0)
+        self.speedup = self.totals["eager"] / self.totals["hybrid"]
+        self.compile_seconds = max(first - self.totals["hybrid"], 0.0)
+        layers: dict[str, float] = defaultdict(float)
+        for row in self.rows:
+            if row.mode == "eager":
+                layers[layer_of(model.nodes[row.node])] += row.seconds
+        self.layers = dict(sorted(layers.items(), key=lambda item: -item[1]))
+        self.verdict = self._judge() + self._slowest()
+        calls = counted(len(samples["eager"]), "call")
+        self.notes = [f"Medians of {calls}; a whisker spans the middle half."]
+        if not model.eager_only:
+            self.notes[0] += f" Compiling took another {seconds_text(self.compile_seconds)}, once."
+        if is_rough:
+            self.notes.append("Other programs were using the processor, so these times are rough.")
+        self.notes += filter(None, [programs.stays_eager(model), *model.notes])
+
     def _launches(self, mode: str) -> int:
         return sum(row.calls for row in self.rows if row.mode == mode)
 
@@ -81,15 +110,6 @@ class Profile(NetworkReport):
 
     def _table(self, group: str) -> list[dict[str, Any]]:
         """Slowest first. What takes under 1% in both modes is merged."""
-        entries: dict[str, dict[str, Any]] = {}
-
-        def add(name: str, rows: list[KernelTime]) -> None:
-            entry = entries.setdefault(name, {"name": name, "rows": []})
-            entry["rows"] += rows
-            for mode in _TITLES:
-                own = [row for row in entry["rows"] if row.mode == mode]
-                entry[mode] = sum(row.seconds for row in own), sum(row.calls for row in own)
-
         named: dict[str, list[KernelTime]] = {}
         for row in self.rows:
             node = self._model.nodes[row.node]
@@ -99,13 +119,10 @@ class Profile(NetworkReport):
         small = [name for name, rows in named.items() if self._is_small(rows)]
         small = small if len(small) > 1 else []
         merged = [row for name in small for row in named.pop(name)]
-        for name, rows in sorted(named.items(), key=lambda item: -sum(r.seconds for r in item[1])):
-            add(name, rows)
+        listed = sorted(named.items(), key=lambda item: -sum(row.seconds for row in item[1]))
         if merged:
-            add(f"{len(small)} more, under 1% each", merged)
-        for entry in entries.values():
-            entry["nodes"] = list(dict.fromkeys(row.node for row in entry.pop("rows")))
-        return list(entries.values())
+            listed.append((f"{len(small)} more, under 1% each", merged))
+        return [_entry(name, rows) for name, rows in listed]
 
     def _is_small(self, rows: list[KernelTime]) -> bool:
         return all(
@@ -139,8 +156,9 @@ class Profile(NetworkReport):
             [[(words, "" if number else "muted")] for words in row]
             for number, row in enumerate(self._cells(10))
         ]
-        notes = svg.paragraph("\n".join(self.notes), "muted")
-        return svg.stacked(notes, self._lanes(), svg.table(cells, right=range(1, 5)))
+        return svg.stacked(
+            svg.notes(self.notes), self._lanes(), svg.table(cells, right=range(1, 5))
+        )
 
     def _lanes(self) -> svg.Drawing:
         longest = max(high for _, high in self._quartiles.values())
@@ -177,9 +195,17 @@ class Profile(NetworkReport):
             "notes": self.notes,
             "rows": [list(astuple(row)) for row in self.rows],
             "tables": {group: self._table(group) for group in _GROUPS},
-            "group": "layer",
             "overhead": self.overhead,
         }
+
+
+def _entry(name: str, rows: list[KernelTime]) -> dict[str, Any]:
+    """A line of the table. For each mode it has the seconds, and the number of kernels."""
+    entry: dict[str, Any] = {"name": name, "nodes": list(dict.fromkeys(row.node for row in rows))}
+    for mode in _TITLES:
+        own = [row for row in rows if row.mode == mode]
+        entry[mode] = sum(row.seconds for row in own), sum(row.calls for row in own)
+    return entry
 
 
 def profile(
@@ -220,29 +246,5 @@ def profile(
             error.__traceback__ = None  # its frames would keep the network alive
             report.verdict = f"{model.name} fails when it runs: {report.error.message}"
             return report
-    for mode, seconds in samples.items():
-        low, median, high = map(float, np.percentile(seconds, [25, 50, 75]))
-        kernels = sum(row.seconds for row in report.rows if row.mode == mode)
-        for row in report.rows if kernels > median else ():  # timed apart, they may overshoot
-            row.seconds *= median / kernels if row.mode == mode else 1
-        report.totals[mode], report.spread[mode] = median, high - low
-        report._quartiles[mode] = low, high
-        report.overhead[mode] = max(median - kernels, 0.0)
-    report.speedup = report.totals["eager"] / report.totals["hybrid"]
-    report.compile_seconds = max(first - report.totals["hybrid"], 0.0)
-    layers: dict[str, float] = defaultdict(float)
-    for row in report.rows:
-        if row.mode == "eager":
-            layers[layer_of(model.nodes[row.node])] += row.seconds
-    report.layers = dict(sorted(layers.items(), key=lambda item: -item[1]))
-    report.verdict = report._judge() + report._slowest()
-    report.notes = [
-        f"Medians of {counted(len(samples['eager']), 'call')}; a whisker spans the middle half."
-        + f" Compiling took another {seconds_text(report.compile_seconds)}, once."
-        * (not model.eager_only),
-        *["Other programs were using the processor, so these times are rough."]
-        * (share < 0.8 and model.device.kind == "cpu"),
-        *filter(None, [programs.stays_eager(model)]),
-        *model.notes,
-    ]
+    report._add_up(samples, first, is_rough=share < 0.8 and model.device.kind == "cpu")
     return report

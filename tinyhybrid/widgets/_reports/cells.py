@@ -57,7 +57,7 @@ def this_cell() -> Cell | None:
 def check_views() -> None:
     """For work that may have changed a network."""
     with between_steps():
-        _tell(lambda follower: follower._check_current())
+        _tell(lambda follower: follower._mark_outdated())
 
 
 def _request() -> dict[str, Any]:
@@ -77,8 +77,7 @@ def _start_watching() -> None:
     def watch() -> Work:
         while True:
             yield Wait(seconds=_LOOK_EVERY)
-            with between_steps():
-                _tell(lambda follower: follower._mark_outdated())
+            check_views()
 
     Background(watch()).start()
 

@@ -17,7 +17,6 @@ from ..._files.atomic import atomic_write
 from .._drawing import svg
 from .._network.failure import Failure
 from .._network.model import Model
-from .._network.nodes import title_of
 from .._turns import between_steps, in_turn
 from .cells import Cell, follow, this_cell
 from .page import page
@@ -174,7 +173,7 @@ class Report:
 
             self._widget = view_class(self._script)(self)
             follow(self)
-            self._check_current()
+            self._mark_outdated()
         return self._widget
 
     def _drop_widget(self) -> None:
@@ -220,10 +219,6 @@ class Report:
         data, metadata = widget._repr_mimebundle_()  # Colab needs the metadata
         display({_WIDGET: data[_WIDGET], "text/html": ""}, metadata=metadata, raw=True)
 
-    def _changes(self) -> bool:
-        """Does it redraw by itself?"""
-        return False
-
     def _refresh_picture(self) -> None:
         if (widget := self._widget) is not None:
             for _, picture in widget._outputs:
@@ -243,12 +238,8 @@ class Report:
 
     # Following the notebook
 
-    def _check_current(self) -> None:
-        """The network may have changed. A view that redraws by itself can do so here."""
-        self._mark_outdated()
-
     def _mark_outdated(self) -> None:
-        """Or take the mark away. Another thread may be training meanwhile."""
+        """Say on the view if the network has changed. Another thread may be training meanwhile."""
         if (widget := self._widget) is not None and self._reads_network:
             with between_steps():
                 try:
@@ -288,11 +279,7 @@ class NetworkReport(Report):
         self._selection = Selection.of(model.subject)
 
     def _outdated(self) -> str:
-        return getattr(self._model, "outdated", str)()
+        return self._model.outdated()
 
     def _resolve(self, name: str) -> str:
         return self._model.nodes[name].id
-
-    def _where_it_stops(self, failure: Failure) -> str:
-        where = title_of(self._model.nodes[failure.node])
-        return f"{self._model.name} stops at {where}: {failure.message.rstrip('.')}."

@@ -52,7 +52,7 @@ class View(anywidget.AnyWidget):
     def _redraw(self) -> None:
         """Start the script again from the report as it is now."""
         self._payload = packed(self._report)
-        self._report._check_current()
+        self._report._mark_outdated()
 
     def _push(self, event: str, content: Any) -> None:
         """Call the script's `view.on(event, ...)` handler."""
@@ -63,7 +63,7 @@ class View(anywidget.AnyWidget):
         try:
             with between_steps() if report._reads_network else nullcontext():
                 result = getattr(report, f"_on_{message['name']}")(**message["arguments"])
-                report._check_current()
+                report._mark_outdated()
         except Error as error:
             self._post({**header, "refusal": error.message}, None)
         except Exception as error:

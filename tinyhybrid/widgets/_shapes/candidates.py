@@ -151,16 +151,11 @@ class Candidates:
             options.append((0.1, (shape[0], *shape[2:], shape[1])))
         if first:  # the batch axis may be missing
             options.append((0.5, (1, *shape)))
-        if (
-            first and shape and vocabulary_of(self.failed)
-        ):  # to PyTorch, a batch looks like channels
+        if first and shape and vocabulary_of(self.failed):  # to PyTorch, a batch is like channels
             options.append((2, (shape[0], 1, *shape[1:])))
             if self._ran_without_a_batch(len(shape)):  # and code may have read a size as the batch
-                self.add(
-                    node.id,
-                    0.4,
-                    f"If its batch axis is missing, make it {shape_text((1, *shape))}.",
-                )
+                fix = f"If its batch axis is missing, make it {shape_text((1, *shape))}."
+                self.add(node.id, 0.4, fix)
         for weight, new in options:
             fix = f"Make {title_of(node)} {shape_text(new)}."
             if new != shape:

@@ -48,7 +48,7 @@ class Mismatch(Failure):
     fixes: dict[str, str] = field(default_factory=dict)
     operands: list[Shape] = field(default_factory=list)
     axes: list[int] = field(default_factory=list)  # that clash, in the first operand
-    origins: list[str] = field(default_factory=list)  # the nodes that set the clashing sizes
+    origins: list[str] = field(default_factory=list)
     rule: str = ""  # what the operator asks of its operands
     _sides: list[tuple[str, Sizes, list[int]]] = field(default_factory=list, repr=False)
 

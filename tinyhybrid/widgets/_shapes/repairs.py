@@ -17,6 +17,7 @@ from .sizes import (
     NORMS,
     PRODUCTS,
     TRANSPOSES,
+    WINDOWED,
     family,
     settings_of,
     vocabulary_of,
@@ -57,9 +58,7 @@ def repairs_of(node: Node, shapes: Sequence[Shape], clashes: Clashes) -> Iterato
     for repair in _repairs(node, shapes, clashes):
         if not own or all(own.can_change(node._node, key) for key in repair.attrs):
             yield repair
-    if (
-        family(node) == "slice" and own and node.shape and node.attrs.get("end", 0) > 0
-    ):  # a slice, which may stop anywhere
+    if own and family(node) == "slice" and node.shape and node.attrs.get("end", 0) > 0:
         for size in guesses(node.shape[node.attrs["dim"]], clashes):
             end = node.attrs.get("start", 0) + size
             yield Repair(0.7, _give(node, "end", end), {"end": end})
@@ -79,7 +78,7 @@ def _repairs(node: Node, shapes: Sequence[Shape], clashes: Clashes) -> Iterator[
     for key, word in _WIDTHS.items():
         for value in guesses(settings[key], clashes) if settings.get(key) else ():
             yield Repair(1, _give(node, word, value), {key: value})
-    if kind in ("convolution", "deconvolution", "pooling") and not settings.get("global_pool"):
+    if kind in WINDOWED and not settings.get("global_pool"):
         yield from _windows(node)
     elif kind == "fullyconnected" and rank > 2:
         flatten = not settings["flatten"]

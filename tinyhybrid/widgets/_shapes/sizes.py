@@ -12,7 +12,6 @@ from .._network.model import Model
 from .._network.nodes import Node
 
 _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
-WINDOWED = ("Convolution", "Deconvolution", "Pooling")
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,9 +23,9 @@ class Size:
     """
 
     value: int
-    origin: str  # the id of the node that set it
+    origin: str
     why: str = ""  # the arithmetic, or the setting
-    name: str = ""  # if it depends on the data
+    name: str = ""
     _parents: tuple[Size, ...] = field(default=(), repr=False)
     _regroups: bool = field(default=False, repr=False)  # it only multiplies its parents
 
@@ -288,9 +287,8 @@ def _reduced(node: Node, inputs: list[Sizes], shape: Sequence[int]) -> Sizes | N
         axes = set(range(len(data))) - axes
     if len(shape) != len(data):
         return [size for axis, size in enumerate(data) if axis not in axes]
-    kept = (
-        f", with {worded(node, 'keepdims')}" if settings.get("keepdims") else ""
-    )  # `nd` has no scalars
+    # An `nd` array has no scalars, so it may keep an axis without being asked to.
+    kept = f", with {worded(node, 'keepdims')}" if settings.get("keepdims") else ""
     one = Size(1, node.id, f"{op_title(node.op)} over this axis{kept}")
     return [one if axis in axes else size for axis, size in enumerate(data)]
 
@@ -310,12 +308,13 @@ def _merge_heads(node: Node, inputs: list[Sizes], shape: Sequence[int]) -> Sizes
     return [batch, tokens, product(node, [heads, size])]
 
 
+WINDOWED = "convolution", "deconvolution", "pooling"
 ATTENTION = "scaleddotproductattention"
 PRODUCTS, JOINS = ("dot", "batchdot", "matmul"), ("concat", "concatenate")
 NORMS = "batchnorm", "syncbatchnorm", "instancenorm", "layernorm", "groupnorm"
 RESHAPES, TRANSPOSES = ("reshape", "flatten", "batchflatten"), ("transpose", "swapaxis", "swapaxes")
 _RULES: dict[str, Callable[[Node, list[Sizes], Sequence[int]], Sizes | None]] = {
-    **dict.fromkeys(map(str.lower, WINDOWED), _windowed),
+    **dict.fromkeys(WINDOWED, _windowed),
     **dict.fromkeys(RESHAPES, _reshaped),
     **dict.fromkeys(JOINS, _joined),
     **dict.fromkeys(TRANSPOSES, _transposed),

@@ -15,7 +15,6 @@ from .._network.arguments import is_shape, made_up
 from .._network.capture import capture
 from .._network.failure import Source
 from .._network.model import Model
-from .._network.nests import with_arrays
 from .._network.nodes import Node, title_of
 from .._reports.report import NetworkReport
 from .history import story
@@ -23,6 +22,11 @@ from .mismatch import PROJECT, Detective, Mismatch
 from .sizes import Provenance, Size, Sizes
 
 _MOST_ROWS, _MOST_NAMED, _MOST_LISTED = 200, 3, 8  # rows; candidates in the verdict; and below it
+_MARKS = {"failed": "✗", "cause": "→", "candidate": "?"}
+_BROADCASTING = (
+    *("broadcast_", "_npi_add", "_npi_subtract", "_npi_multiply", "_npi_true_divide"),
+    *("aten::broadcast_", "aten::add", "aten::sub", "aten::mul", "aten::div"),
+)
 
 
 def shapes(
@@ -58,10 +62,10 @@ class ShapeRow:
     inputs: list[Shape | None] = field(default_factory=list)  # of the data, without parameters
     outputs: list[Shape | None] = field(default_factory=list)
     params: dict[str, Shape | None] = field(default_factory=dict)
-    inferred: dict[str, list[int]] = field(default_factory=dict)  # axes that waited for an input
-    dynamic: dict[int, str] = field(default_factory=dict)  # names of data-dependent axes
+    inferred: dict[str, list[int]] = field(default_factory=dict)
+    dynamic: dict[int, str] = field(default_factory=dict)
     status: str = "ok"
-    sizes: list[Size] = field(default_factory=list)  # of the first output, each with its reason
+    sizes: list[Size] = field(default_factory=list)
     why: str = ""
     warning: str = ""
     source: Source | None = None
@@ -326,21 +330,9 @@ class ShapeTrace(NetworkReport):
             return shapes(
                 model.subject, *given, loss=model.loss, training=model.training
             )._payload()
-        inputs, keywords, labels = with_arrays((model.inputs, model.keywords, model.labels), made)
-        other, call = ShapeTrace(), {"inputs": inputs, "keywords": keywords, "labels": labels}
-        other._load(model.again(**call, no_values="Only shapes are known."))
+        other = ShapeTrace()
+        other._load(model.with_shapes_only(made, model.training))
         return other._payload()
-
-
-_MARKS = {"failed": "✗", "cause": "→", "candidate": "?"}
-_BROADCASTING: tuple[str, ...] = (
-    "broadcast_",
-    "_npi_add",
-    "_npi_subtract",
-    "_npi_multiply",
-    "_npi_true_divide",
-)
-_BROADCASTING += tuple(f"aten::{name}" for name in ("add", "sub", "mul", "div", "broadcast_"))
 
 
 def _marked(sizes: Sizes, axes: list[int]) -> str:

@@ -71,7 +71,7 @@ class Sheet:
         part = np.asarray(array[tuple(slice(*each) for each in self.ranges)])
         used = [axis for axis in self.axes if axis is not None]
         part = np.moveaxis(part, used, range(len(used))).reshape(self.sizes)
-        return pooled(pooled(part, 1, self.cells[0]), 2, self.cells[1])
+        return pooled(part, *self.cells)
 
     def draw(self) -> Drawing:
         if 0 in self.shape:

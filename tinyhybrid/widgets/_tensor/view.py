@@ -14,11 +14,10 @@ from ..._core.tensor import Tensor
 from ..._mxnet.frontend.handle import Handle
 from ...gluon import Parameter
 from .._drawing import svg
-from .._drawing.arrays import MOST_BYTES, Array, pooled, statistics
+from .._drawing.arrays import MOST_BYTES, Array, pooled, position, statistics
 from .._drawing.text import counted, number_text, shape_text
 from .._network.arguments import as_numpy
 from .._network.foreign import is_torch_tensor, pytorch
-from .._network.values import position
 from .._reports.report import Report
 from .sheet import SIDE, Sheet
 
@@ -65,7 +64,7 @@ class TensorReport(Report):
             part = np.atleast_2d(part[(0,) * max(part.ndim - 2, 0)])
         except (IndexError, TypeError) as error:
             raise BoundsError(f"cannot take {index!r} from {self.shape}: {error}") from None
-        return np.array(pooled(pooled(part, 0, SIDE), 1, SIDE))
+        return np.array(pooled(part, SIDE, SIDE))
 
     def _status(self) -> str:
         both = [each.stats for each in (self, self.other) if each]
@@ -106,7 +105,7 @@ class TensorReport(Report):
 
     def _draw(self) -> svg.Drawing:
         sheet = Sheet(self._named())
-        words = svg.paragraph("\n".join([*self._lines(), sheet.caption()]), "muted")
+        words = svg.notes([*self._lines(), sheet.caption()])
         return svg.stacked(words, sheet.draw())
 
     def _payload(self) -> dict[str, Any]:

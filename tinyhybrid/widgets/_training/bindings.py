@@ -7,13 +7,13 @@ of an old run would train that one, so the run must notice, and stop.
 from __future__ import annotations
 
 import ast
-import dis
 import functools
 import inspect
 import warnings
 from collections.abc import Callable, Iterator
-from types import CodeType
 from typing import Any
+
+from .._network.functions import content_of, name_uses
 
 _GONE = object()
 _ASSIGNMENTS = ("STORE_NAME", "DELETE_NAME", "STORE_GLOBAL", "DELETE_GLOBAL")
@@ -47,7 +47,7 @@ class Bindings:
                 cell = compile(code, "cell", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
         except (SyntaxError, ValueError):
             return False
-        assigned = {each.argval for each in _accesses(cell) if each.opname in _ASSIGNMENTS}
+        assigned = {name for kind, name in name_uses(cell) if kind in _ASSIGNMENTS}
         return any(name in assigned for name, _, _ in self._watched)
 
 
@@ -65,31 +65,17 @@ def _variables(step: Any, seen: set[Any]) -> Iterator[tuple[str, Reader]]:
     if not inspect.isfunction(function) or function in seen:
         return
     seen.add(function)
-    uses = {(each.opname, each.argval) for each in _accesses(function.__code__)}
+    uses = set(name_uses(function.__code__))
     readers: dict[str, Reader] = {
         name: functools.partial(function.__globals__.get, name, _GONE)
         for kind, name in sorted(uses)
         if kind == "LOAD_GLOBAL"
     }
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        readers[name] = functools.partial(_content, cell)
+        readers[name] = functools.partial(content_of, cell, _GONE)
     for name, read in readers.items():
         if uses.isdisjoint([("STORE_GLOBAL", name), ("STORE_DEREF", name)]):  # else it is its own
             yield name, read
             called = read()
             if inspect.isfunction(called) and called.__globals__ is function.__globals__:
                 yield from _variables(called, seen)
-
-
-def _accesses(code: CodeType) -> Iterator[dis.Instruction]:
-    yield from (each for each in dis.get_instructions(code) if isinstance(each.argval, str))
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _accesses(constant)
-
-
-def _content(cell: Any) -> Any:
-    try:
-        return cell.cell_contents
-    except ValueError:
-        return _GONE

@@ -1,4 +1,4 @@
-"""The training monitor's record and charts. `_training` adds the loop that can be steered."""
+"""The training monitor's record and charts. `steering.py` adds the loop that can be steered."""
 
 from __future__ import annotations
 
@@ -308,8 +308,7 @@ class TrainingLog(Report):
         return [f"  step {each.step}: {each.text}" for each in self._events[-10:]] + notes
 
     def _draw(self) -> svg.Drawing:
-        notes = svg.paragraph("\n".join(self._notes()), "muted")
-        return svg.stacked(notes, curves.draw(self))
+        return svg.stacked(svg.notes(self._notes()), curves.draw(self))
 
     def _controls(self) -> dict[str, Any] | None:
         return None
@@ -350,9 +349,6 @@ class TrainingLog(Report):
         share = self._allowance.share
         held_up = min((perf_counter() - now) / share, 2)  # longer on a busy machine
         self._draw_at = now + max(_LEAST_PAUSE, held_up, (thread_time() - start) / share)
-
-    def _changes(self) -> bool:
-        return True
 
     def _stored_text(self) -> str:
         return "Training monitor"  # it must not depend on when it was drawn
