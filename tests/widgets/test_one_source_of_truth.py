@@ -540,3 +540,13 @@ def test_a_live_view_lets_go_too_and_a_network_made_for_the_view_stays_on_show()
         report.value("a")
     report = w.graph(stateful(), X)
     assert report.widget and report._outdated() == "" and report.value("b").shape == (6, 2)
+
+
+def test_exporting_a_network_leaves_its_views_up_to_date(tmp_path):
+    net, x = nn.Dense(3, in_units=2), nd.ones((4, 2))
+    net.initialize()
+    net.hybridize()
+    net(x)
+    report = w.graph(net, x)
+    net.export(tmp_path / "net")
+    assert report._outdated() == ""

@@ -19,8 +19,8 @@ from . import engine
 from .foreign import is_torch_tensor, pytorch
 from .functions import content_of, name_uses
 
-#: What calling a block, or watching it, leaves in it.
-_BOOKKEEPING = {*engine.CACHES, "_kind", "_last_call", "_naming"}
+#: What calling a block, exporting it or watching it leaves in it.
+_BOOKKEEPING = {*engine.CACHES, "_kind", "_last_call", "_naming", "_exported_nesting"}
 _BOOKKEEPING |= {"_forward_hooks", "_forward_pre_hooks", "_listener"}
 _DEPTH, _MOST_ITEMS, _MOST_BYTES = 3, 100, 1 << 12
 
