@@ -130,3 +130,40 @@ def compare(
         f"{subject} is {got[worst]:.6g} at {list(map(int, worst))}, "
         f"where it should be {expected[worst]:.6g}."
     )
+
+
+def compare_cases(
+    attempt: Callable[[Any], Any],
+    right: Callable[[Any], Any],
+    cases: Mapping[str, Any],
+    mistakes: Mapping[str, Callable[[Any], Any]],
+    what: str = "the result",
+) -> None:
+    """Show the first of the `cases`, which go by their words, on which `attempt` is not `right`.
+
+    `mistakes` maps a hint to a function that makes that mistake. The hint is given only if the
+    attempt agrees with that function, and with no other, on every case.
+    """
+    got = {words: numbers(attempt(case), what) for words, case in cases.items()}
+
+    def agrees(function: Callable[[Any], Any], words: str) -> bool:
+        expected, found = numbers(function(cases[words])), got[words]
+        if expected.size == found.size == 1:  # `nd` gives one number the shape (1,)
+            expected, found = expected.ravel(), found.ravel()
+        return close(found, expected)
+
+    if (failed := next((words for words in cases if not agrees(right, words)), None)) is None:
+        return
+    with np.errstate(all="ignore"):
+        hints = [hint for hint, made in mistakes.items() if all(agrees(made, w) for w in cases)]
+    found, expected = written(got[failed]), written(right(cases[failed]))
+    sentence = f"For {failed}, {what} is `{found}`, and should be `{expected}`."
+    raise Mistake(f"{hints[0]} {sentence}" if len(hints) == 1 else sentence)
+
+
+def written(value: Any) -> str:
+    """A small array as a student would type it."""
+    array = numbers(value)
+    if array.size > 24:
+        return f"an array of shape {array.shape}"
+    return f"[{', '.join(map(written, array))}]" if array.ndim else f"{array + 0:.5g}"
