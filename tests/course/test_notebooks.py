@@ -15,6 +15,7 @@ from tinyhybrid.course._registry import names
 
 ROOT = Path(__file__).parents[2]
 LESSONS = sorted((ROOT / "notebooks").glob("[0-9]*.ipynb"))
+PREDICT = re.compile(r'\bpredict\(\s*"')  # with or without a guess
 each_lesson = pytest.mark.parametrize("path", LESSONS, ids=lambda path: path.stem)
 
 
@@ -58,7 +59,7 @@ def test_a_solved_lesson_passes_with_each_cell_run_twice(path, tmp_path):
     for cell in client.execute(cwd=tmp_path, env=environment).cells:
         text = "\n".join(each.get("data", {}).get("text/plain", "") for each in cell.outputs)
         assert text.count("✓ Correct") == len(CHECK.findall(cell.source)), text
-        assert text.count("✓ Well predicted") == len(GUESS.findall(cell.source)), text
+        assert text.count("✓ Well predicted") == len(PREDICT.findall(cell.source)), text
         assert "has been changed" not in text, text
 
 
