@@ -55,7 +55,7 @@ class Copies:
                     self._card.copy_bytes(target.address, source.address, nbytes)
             else:
                 kernels = self._kernels(*[nbytes for _, _, nbytes in copies])
-                kernels.run([array.address for copy in copies for array in (copy[0], copy[1])])
+                kernels.run([array.address for copy in copies for array in copy[:2]])
         except BaseException:
             self.waiting = copies
             raise

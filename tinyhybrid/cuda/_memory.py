@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import heapq
 import math
 from collections import defaultdict, deque
@@ -87,8 +88,6 @@ class Pool:
             self.release()
         address = self._ask(nbytes)
         if address is None:
-            import gc
-
             gc.collect()  # arrays in reference cycles hold memory too
             self.release()
             address = self._ask(nbytes)

@@ -1,4 +1,4 @@
-"""For each primitive, which kernels to launch. The files are named as those in `kernels/`."""
+"""For each primitive, which kernels to launch. `plan.py` says how a binder is written."""
 
 from . import boxes, elementwise, index, lines, move, product
 from .bind import bind_kernels

@@ -52,9 +52,8 @@ def _lookup(table: Spec, picked: Spec, axis: int, along: bool) -> bytes:
 
 def _gather(along: bool, plan: Plan, x: Operand, indices: Operand, y: Operand, axis: int) -> None:
     settings = _lookup(x.spec, y.spec, axis, along), *_check(plan, x.spec.shape[axis])
-    plan.launch(
-        bits_file("index.cu", x.spec.dtype), "gather", y.spec.size, x, indices, y, *settings
-    )
+    source = bits_file("index.cu", x.spec.dtype)
+    plan.launch(source, "gather", y.spec.size, x, indices, y, *settings)
 
 
 def _scatter(plan: Plan, arrays: Sequence[Operand], axis: int, along: bool, adds: bool) -> None:

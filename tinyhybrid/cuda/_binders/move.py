@@ -15,7 +15,7 @@ from .elementwise import Work, access, step_for
 from .layout import Walk, broadcast_walk, layout, walk
 from .plan import Plan, kernel, kernel_file
 
-_MOST_SIDE_BY_SIDE = 8
+_MOST_PARTS_IN_ONE_KERNEL = 8  # of a concatenation
 
 
 def bits_file(name: str, dtype: DType) -> Source:
@@ -40,13 +40,6 @@ def fill(plan: Plan, y: Operand, value: float) -> None:
     with np.errstate(all="ignore"):
         bits = np.full((), value, y.spec.dtype).tobytes()
     plan.launch(bits_file("move.cu", y.spec.dtype), "fill", y.spec.size, y, bits, y.spec.size)
-
-
-@kernel(ops.widen)
-def _(plan: Plan, codes: Operand, y: Operand) -> None:
-    plan.launch(
-        kernel_file("widen.cu", codes.spec.dtype), "widen", y.spec.size, codes, y, y.spec.size
-    )
 
 
 def _window(x: Operand, starts: Shape, steps: Shape, shape: Shape) -> tuple[Operand, Walk]:
@@ -104,7 +97,7 @@ def _(plan: Plan, *operands: Operand, axis: int) -> None:
         places.append(_window(y, tuple(starts), (1,) * y.spec.ndim, part.spec.shape))
         starts[axis] += part.spec.shape[axis]
     alike = len({part.spec for part in parts}) == 1 and y.spec.dtype != FLOAT16
-    if alike and len(parts) <= _MOST_SIDE_BY_SIDE:  # a thread moves one element of each
+    if alike and len(parts) <= _MOST_PARTS_IN_ONE_KERNEL:  # a thread moves one element of each
         corners, targets = zip(*places, strict=True)
         reads = (access(walk(parts[0].spec.shape)),) * len(parts)
         work = Work(parts[0].spec.size, reads, tuple(map(access, targets)), _unchanged)
@@ -112,6 +105,12 @@ def _(plan: Plan, *operands: Operand, axis: int) -> None:
     else:
         for part, (corner, target) in zip(parts, places, strict=True):
             move(plan, part, corner, target=target)
+
+
+@kernel(ops.widen)
+def _(plan: Plan, codes: Operand, y: Operand) -> None:
+    count = y.spec.size
+    plan.launch(kernel_file("widen.cu", codes.spec.dtype), "widen", count, codes, y, count)
 
 
 @kernel(ops.full, takes_half=True)

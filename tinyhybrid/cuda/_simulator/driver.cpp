@@ -76,8 +76,7 @@ static void on_signal(int number, siginfo_t *info, void *) {
               number == SIGFPE ? "divides an integer by zero"
               : in_stacks(at)  ? "ran out of stack, through recursion or large local arrays"
                                : "crashed");
-    if (number == SIGSEGV &&
-        in_space(at, facade)) {  // let it go on, and report it at the next wait
+    if (number == SIGSEGV && in_space(at, facade)) {  // let it go on, and report at the next wait
         host_touched = true;
         mprotect(facade + (at - facade) / PAGE * PAGE, PAGE, PROT_READ | PROT_WRITE);
         return;
@@ -164,7 +163,6 @@ extern "C" {
 void simulator_configure(int devices, size_t memory, int races) {
     device_count = devices, device_memory = memory, check_races = races;
 }
-const char *simulator_report() { return last_report.c_str(); }
 
 float simulator_half_to_float(unsigned short bits) {
     int exponent = bits >> 10 & 31, fraction = bits & 1023;

@@ -2,7 +2,7 @@
 #include "common.cuh"
 
 extern "C" __global__ void widen(const T *codes, float *y, int count) {
-    int i = blockIdx.x * BLOCK + threadIdx.x;
+    int i = thread_number();
     if (i >= count) return;
     union { unsigned bits; float value; } wide = {(unsigned)codes[i] << 16};
     y[i] = sizeof(T) == 1 ? (float)codes[i] : wide.value;
