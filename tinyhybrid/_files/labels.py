@@ -14,10 +14,11 @@ def changed_by_float32(labels: Any) -> int | None:
     values = np.ravel(labels)
     if values.dtype.kind not in "iuf":
         return None
+    sizes = np.abs(values, dtype=np.float64)
     # Labels with fractions are measures, which may be rounded. Past 2**53 no float has one.
-    if not (np.abs(values, dtype=np.float64) < 2**53).all() or (values % 1).any():
-        values = values[:0] if values.dtype.kind == "f" else values
-    large = values[np.abs(values, dtype=np.float64) > 2**24]
+    if values.dtype.kind == "f" and not ((sizes < 2**53).all() and (values % 1 == 0).all()):
+        return None
+    large = values[sizes > 2**24]
     pairs = zip(large.tolist(), large.astype(np.float32).tolist(), strict=True)
     return next((int(exact) for exact, stored in pairs if exact != stored), None)
 

@@ -95,8 +95,7 @@ def _read_names(reader: Reader, count: int) -> list[str]:
     for _ in range(name_count):
         length = int.from_bytes(reader.read(8, "a name's length"), "little")
         total += length
-        if total > MOST_NAME_BYTES:
-            check_count(total, MOST_NAME_BYTES, "bytes of names")
+        check_count(total, MOST_NAME_BYTES, "bytes of names")
         raw = reader.read(length, "a name")
         try:
             names.append(raw.decode())

@@ -1,1 +1,1 @@
-"""Readers of other frameworks' models. Nothing else imports them until they are asked for."""
+"""Other frameworks' models, in and out. Nothing imports these until they are asked for."""

@@ -15,11 +15,11 @@ from .program import Program, Value
 #: Our exporter's note on an initializer that has no gradient.
 NOT_LEARNED = "not learned"
 _LARGEST_CONSTANT = 1024  # elements. A larger one is a parameter, to stay on its device
-_FLAT = """ArgMax ArgMin Ceil Equal EyeLike Floor Greater GreaterOrEqual IsInf IsNaN Less
+_NO_GRADIENT = """ArgMax ArgMin Ceil Equal EyeLike Floor Greater GreaterOrEqual IsInf IsNaN Less
     LessOrEqual NonMaxSuppression NonZero QuantizeLinear Round Shape Sign Size"""
 #: For some operators, how many of their first inputs can be weights, or lead to some.
 _WEIGHT_INPUTS = {
-    **dict.fromkeys(_FLAT.split(), 0),
+    **dict.fromkeys(_NO_GRADIENT.split(), 0),
     **dict.fromkeys(
         ("CastLike", "Clip", "DequantizeLinear", "Gather", "Pad", "RotaryEmbedding"), 1
     ),
@@ -75,13 +75,10 @@ def _pytorchs_parameters(graph: onnx.GraphProto) -> set[str] | None:
         return None
     names = set(re.findall(r"PARAMETER target='([^']*)'", signature))
     biases = {f"{name}_bias" for name in names}  # of convolutions that took in a batch norm
-    return (
-        names
-        | biases
-        | {
-            value.name
-            for value in graph.value_info
-            for note in value.metadata_props
-            if note.key.endswith("folded_from") and names.intersection(str(note.value).split("'"))
-        }
-    )
+    folded = {
+        value.name
+        for value in graph.value_info
+        for note in value.metadata_props
+        if note.key.endswith("folded_from") and names.intersection(str(note.value).split("'"))
+    }
+    return names | biases | folded

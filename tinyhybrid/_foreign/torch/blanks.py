@@ -32,27 +32,16 @@ def as_input(tensor: Tensor, shapes_only: bool) -> torch.Tensor:
 def instead_of(call: Call, specs: Sequence[Spec]) -> Any:
     """What stands for the result of a call. None if it is to run: a view costs nothing."""
     func, tensors = call.op.overload, call.tensors
+    name, returns = name_of(func), func._schema.returns
     is_large = any(spec.size > _MOST_COMPUTED for spec in specs)
-    if (
-        not (is_large or any(each.is_meta for each in tensors))
-        or torch.Tag.inplace_view in func.tags
-    ):
+    if not (is_large or any(x.is_meta for x in tensors)) or torch.Tag.inplace_view in func.tags:
         return None
-    if writes_in_place(func) or (
-        name_of(func) == "to" and TORCH_DTYPES[specs[0].dtype] == tensors[0].dtype
-    ):
+    if writes_in_place(func) or (name == "to" and TORCH_DTYPES[specs[0].dtype] == tensors[0].dtype):
         return tensors[0]
-    returns = func._schema.returns
-    may_copy = (
-        name_of(func) in ("reshape", "contiguous", "flatten") and not tensors[0].is_contiguous()
-    )
-    if returns[0].alias_info is not None and name_of(func) != "to" and not may_copy:
+    may_copy = name in ("reshape", "contiguous", "flatten") and not tensors[0].is_contiguous()
+    if returns[0].alias_info is not None and name != "to" and not may_copy:
         return None
     blanks = list(map(blank, specs))
-    return (
-        tuple(blanks)
-        if len(returns) > 1
-        else blanks
-        if "List" in str(returns[0].type)
-        else blanks[0]
-    )
+    if len(returns) > 1:
+        return tuple(blanks)
+    return blanks if "List" in str(returns[0].type) else blanks[0]

@@ -201,9 +201,9 @@ class Ledger:
 
     def before_writing(self, held: Held) -> None:
         """A weight's entry shares its memory until now."""
-        for entry in (
-            self.entries.values() if isinstance(held.root.tensor, torch.nn.Parameter) else ()
-        ):
+        if not isinstance(held.root.tensor, torch.nn.Parameter):
+            return
+        for entry in self.entries.values():
             if entry.tensor is held.root.tensor:
                 entry.value = from_numpy(entry.value.numpy().copy())
 

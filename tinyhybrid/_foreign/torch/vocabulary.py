@@ -68,11 +68,8 @@ class Vocabulary:
         return f"nn.Conv{spatial}d({before}, {after}, 1{f', stride={stride}' * (stride > 1)})"
 
     def settings(self, node: Any) -> dict[str, Any]:
-        name, family, named = (
-            node.op.title,
-            self.family(node),
-            node.op.named(node.inputs, node.attrs),
-        )
+        name, family = node.op.title, self.family(node)
+        named = node.op.named(node.inputs, node.attrs)
         found = {_SETTINGS.get(key, key): value for key, value in node.attrs.items()}
         found.pop("axis" if family == "reshape" else "alpha", None)  # neither decides a size
         weight: Any = getattr(named.get("weight"), "shape", ())

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from typing import Any, Literal
 
+from onnx import TensorProto
+
 from ...._core import ops
 from ...._core.errors import ShapeError
 from ...._core.spec import BOOL, FLOAT64
@@ -93,7 +95,7 @@ def _attention(
     for each in hidden:
         scores = ops.where(each, ops.scalar_like(scores, -math.inf), scores)
     sees = ops.logical_not(ops.max_(scores, axes=(3,), keepdims=True) <= -math.inf)
-    wide = ops.astype(scores, FLOAT64) if softmax_precision == 11 else scores
+    wide = ops.astype(scores, FLOAT64) if softmax_precision == TensorProto.DOUBLE else scores
     weights = ops.astype(ops.keep(sees, ops.softmax(ops.keep(sees, wide), axis=3)), q.dtype)
     y = _like(_grouped_product(weights, ops.astype(v, q.dtype), transpose_b=False), query)
     stage = (raw, capped, scores, weights)[qk_matmul_output_mode]

@@ -35,7 +35,7 @@ class _Layer(Op):
         return (inputs[0],)
 
 
-_BATCH_NORM, _LAYER_NORM = (_Layer(name, print) for name in ("batch_norm", "layer_norm"))
+_BATCH_NORM, _LAYER_NORM = (_Layer(name, lambda: None) for name in ("batch_norm", "layer_norm"))
 
 
 def writable(graph: Graph) -> Graph:

@@ -58,9 +58,8 @@ def interpolate(numbers: Sequence[float], probes: Sequence[tuple[int, int]]) -> 
     for v, (low, high) in enumerate(probes):
         for bits in range(len(factors)):
             if not bits >> v & 1:
-                slope = factors[bits | 1 << v] = (factors[bits | 1 << v] - factors[bits]) / (
-                    high - low
-                )
-                factors[bits] -= slope * low
+                with_v = bits | 1 << v
+                factors[with_v] = (factors[with_v] - factors[bits]) / (high - low)
+                factors[bits] -= factors[with_v] * low
     whole = all(factor.denominator == 1 for factor in factors)
     return _simplest(list(map(int, factors))) if whole else None

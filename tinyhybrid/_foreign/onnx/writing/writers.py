@@ -167,9 +167,9 @@ def _scatter_along(b: Builder, y: Spec, values: Named, at: Named, *, axis: int, 
 
 @writer
 def _argsort(b: Builder, y: Spec, x: Named, *, axis: int, descending: bool) -> str:
-    return b.add("TopK", x, b.sizes([x.shape[axis]]), count=2, axis=axis, largest=int(descending))[
-        1
-    ]
+    everything = b.sizes([x.shape[axis]])
+    _, order = b.add("TopK", x, everything, count=2, axis=axis, largest=int(descending))
+    return order
 
 
 @writer

@@ -91,7 +91,7 @@ def _rounding(function: Callable[[Tensor], Tensor]) -> Callable[..., Tensor]:
 
 
 def _of_any(function: Callable[[Tensor], Tensor]) -> Callable[..., Tensor]:
-    return lambda x: function(x)
+    return lambda x: function(x)  # a rule's argument must be called `x`
 
 
 def _of_two(function: Callable[[Tensor, Tensor], Tensor]) -> Callable[..., Tensor]:

@@ -54,9 +54,8 @@ def _shared_extreme(reduce: Any, x: Tensor, axes: Shape, keepdim: bool) -> Tenso
     if x.dtype.kind == "f":
         ties = ops.sum_(ops.astype(ops.equal(x, found), x.dtype), axes=axes, keepdims=True)
         value = ops.stop_gradient(found)
-        found = value + ops.keep(ops.absolute(value) < math.inf, found - value) / where(
-            ties > 0, ties, 1
-        )
+        zero_with_gradient = ops.keep(ops.absolute(value) < math.inf, found - value)
+        found = value + zero_with_gradient / where(ties > 0, ties, 1)
     return ops.reshaped(found, ops.reduced_shape(x.shape, axes, keepdim))
 
 

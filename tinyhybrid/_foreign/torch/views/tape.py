@@ -37,7 +37,7 @@ class TorchTape(Tape):
         if not head.requires_grad:
             hint = "Compute it from parameters, or from tensors with requires_grad=True."
             raise AutogradError("this tensor does not require a gradient", hint)
-        self._live = live = live_tensors()
+        self._live = live = live_tensors()  # kept, so that no other tensor gets one of their ids
         self._passages, self._totals = follow(head, live)
         saved = {each.node: list(_read_by(each)) for each in self._passages}
         known: dict[Edge, torch.Tensor] = {}
@@ -47,7 +47,7 @@ class TorchTape(Tape):
         self._values: dict[Any, Tensor] = {}  # by edge, or by the id of a leaf or a constant
         for node in nodes_behind([edge_of(head)[0]]):
             if hasattr(node, "variable"):
-                live.append(node.variable)  # so that its id stays its own
+                live.append(node.variable)
                 self._values[node, 0] = self._values[id(live[-1])] = leaf(as_ours(live[-1]))
             else:
                 self._add(node, saved.get(node, []), known)
