@@ -504,3 +504,27 @@ def test_a_large_network_is_checked_in_parts(is_wrong, monkeypatch):
         assert report.rows[f"{name}.weight"]["hybrid"].status == "ok"
     assert report.complete != is_wrong
     assert report.rows["tied.weight"]["numeric"].status == ("inherited" if is_wrong else "ok")
+
+
+@pytest.mark.parametrize("square", [lambda x: x * x, lambda x: (x * x).sum()])
+def test_with_no_loss_supplied_gradients_are_those_that_backward_gives(square):
+    x = nd.array([1, -2])
+    assert w.gradients(square, x, against=[{"x": 2 * x}, "numeric"]).ok
+    assert not w.gradients(square, x, against={"x": x}).ok
+
+
+def test_a_block_that_is_one_node_may_have_a_parameter_that_does_not_learn():
+    class Slope(gluon.Block):
+        def __init__(self):
+            super().__init__()
+            self.fixed = gluon.Parameter("fixed", "null", shape=(2,), init="ones")
+
+        def forward(self, x):
+            cube = x**3 * self.fixed.data() / 3
+            return mx.autograd.grad(cube, x, create_graph=True)[0]
+
+    net = Slope()
+    net.initialize()
+    x = nd.array([1, -2])
+    report = w.gradients(net, x, against=[{"x": 2 * x}, "numeric"])
+    assert report.ok and "Python" in report.rows

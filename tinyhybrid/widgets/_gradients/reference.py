@@ -51,13 +51,13 @@ def is_users(node: GraphNode) -> bool:
 class Reference(Run):
     """`entries` are the inputs and parameters that get a gradient, and `gradient` has it."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, projected: bool) -> None:
         sizes = zip(model.arguments, wanted_inputs(model), strict=True)
         self._condenses = sum(tensor.size for tensor, wanted in sizes if wanted) > _MOST_KEPT
         self._projected: dict[Any, tuple[float, Array]] = {}  # by leaf: a norm, a projection
         self.model = model
         self.release(model.arguments)
-        super().__init__(model, projected=model.loss is None)
+        super().__init__(model, projected=projected)
         self.entries = [step for step in self.steps[: len(self.arguments)] if step.outputs[0].node]
         self.norms: dict[Step, float | None] = {}
         self.gradient: dict[Step, Array] = {}

@@ -47,6 +47,7 @@ def gradients(
     inputs, y, loss
         The gradients are those of `loss(net(x), y).backward()`. With no loss they are those of a
         fixed random projection of the output, since a plain sum would hide errors.
+        If you supply gradients, it is the sum all the same, as in `backward()`.
     against
         Any of: "hybrid"; "numeric", for finite differences in float64; a device; and a dict of
         gradients that you worked out, by the name of a parameter, an input or a node.
@@ -124,7 +125,8 @@ class GradientReport(NetworkReport):
             return
         fill_in_numbers(model)
         model.reads_values = reads_values(model)
-        run = Reference(model)
+        # Nobody could supply the gradients of a random projection, so those are of the sum.
+        run = Reference(model, projected=model.loss is None and "supplied" not in columns)
         if failure := run.reported_failure():
             self.error = failure
             return

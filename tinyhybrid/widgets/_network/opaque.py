@@ -92,5 +92,6 @@ class Python(Function):
     def backward(self, *dys: Any) -> Any:
         heads, places = self._heads, [place_of(array._tensor) for array in self._leaves]
         seeds = [dy._tensor if head.node else None for dy, head in zip(dys, heads, strict=True)]
-        found = gradients(ancestors(heads), heads, seeds, places)
-        return [None if grad is None else dys[0]._wrap(grad) for grad in found]
+        sources = [place for place in places if place[0]]  # no integer, no frozen parameter
+        found = dict(zip(sources, gradients(ancestors(heads), heads, seeds, sources), strict=True))
+        return [None if grad is None else dys[0]._wrap(grad) for grad in map(found.get, places)]
