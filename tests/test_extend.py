@@ -407,6 +407,8 @@ def test_a_listing_has_values_and_gradients(module, hybrid):
     assert_allclose(gradients(net, X.astype(float))[0], 2 / np.cosh(X) ** 2, rtol=1e-5)
     view = w.graph(net, x)
     assert view.find("op:tanh") and (not hybrid or view.execution.compiled)
+    passed_on = extend.from_listing(Listing(["price"], [("y", "exp", ["price"])], ["y"]))
+    assert w.graph(passed_on, x).nodes["price"].op == "input"
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import re
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from .._core.apply import apply_all
@@ -66,6 +67,10 @@ def from_listing(listing: Listing) -> Callable[..., Any]:
         outputs = tuple([arrays[0]._wrap(each) for each in results])
         return outputs[0] if len(outputs) == 1 else outputs
 
+    with suppress(TypeError, ValueError):  # if they can be, the names are those that views show
+        named = [inspect.Parameter(name, inspect.Parameter.POSITIONAL_ONLY) for name in own.inputs]
+        vars(listed)["__signature__"] = inspect.Signature(named)
+    listed.__name__ = "listing"
     return listed
 
 

@@ -28,11 +28,12 @@ class TapeNode:
     """
 
     def __init__(self, tensor: Tensor, operands: Mapping[int, TapeNode]) -> None:
-        self._node: Any = tensor.node
+        node: Any = tensor.node
+        self._node = node
         self._index, self._positions = tensor.index, list(operands)
         self._spec, self._device = tensor.spec, tensor.device
         self._got_a_stand_in = False  # zeros, where the engine would have sent nothing
-        self.op: str = self._node.op.name if operands else "leaf"
+        self.op: str = node.op.name if operands else "leaf"
         self.shape: Shape = tensor.shape
         self.inputs: tuple[TapeNode, ...] = tuple(operands.values())
 
