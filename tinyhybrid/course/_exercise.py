@@ -8,11 +8,14 @@ def magnitude(function):
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+
+from .._core.tracebacks import users_line
 
 
 class Mistake(Exception):
@@ -65,6 +68,19 @@ def call(function: Any, *arguments: Any, **keywords: Any) -> Any:
     """What a student's function returns. One that returns a blank has not been written yet."""
     require(callable(function), f"Hand in a function, not {type(function).__name__}.")
     return tried(function(*arguments, **keywords))
+
+
+@contextmanager
+def trying(case: str) -> Iterator[None]:
+    """If the student's code raises, say on which `case`, such as "For an empty list"."""
+    try:
+        yield
+    except (Mistake, NotTried):
+        raise
+    except Exception as error:
+        line, message = users_line(error), getattr(error, "message", error)
+        where = f"your line `{line.code}`" if line and line.code else "your code"
+        raise Mistake(f"{case}, {where} raised {type(error).__name__}: {message}") from None
 
 
 def require(condition: Any, otherwise: str) -> None:
