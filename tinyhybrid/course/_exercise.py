@@ -8,8 +8,9 @@ def magnitude(function):
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
@@ -154,6 +155,7 @@ def compare_cases(
     cases: Mapping[str, Any],
     mistakes: Mapping[str, Callable[[Any], Any]],
     what: str = "the result",
+    atol: float = 1e-5,
 ) -> None:
     """Show the first of the `cases`, which go by their words, on which `attempt` is not `right`.
 
@@ -166,7 +168,9 @@ def compare_cases(
         expected, found = numbers(function(cases[words])), got[words]
         if expected.size == found.size == 1:  # `nd` gives one number the shape (1,)
             expected, found = expected.ravel(), found.ravel()
-        return close(found, expected)
+        if function is not right:  # one mistake may overflow to either infinity, or to NaN
+            found, expected = (np.nan_to_num(x, True, 1e99, 1e99, 1e99) for x in (found, expected))
+        return close(found, expected, atol=atol)
 
     if (failed := next((words for words in cases if not agrees(right, words)), None)) is None:
         return
@@ -175,6 +179,28 @@ def compare_cases(
     found, expected = written(got[failed]), written(right(cases[failed]))
     sentence = f"For {failed}, {what} is `{found}`, and should be `{expected}`."
     raise Mistake(f"{hints[0]} {sentence}" if len(hints) == 1 else sentence)
+
+
+@np.errstate(all="ignore")  # an overflow shows in the verdict
+def compare_calls(
+    function: Any,
+    right: Callable[..., Any],
+    cases: Sequence[Mapping[str, Any]],
+    mistakes: Mapping[str, Callable[..., Any]],
+    atol: float = 1e-5,
+) -> None:
+    """`compare_cases`, where a case holds the arguments by name. Axes of size 1 are dropped."""
+
+    def on_a_copy(function: Any) -> Callable[[Any], Any]:
+        return lambda case: numbers(call(function, *deepcopy(case).values())).squeeze()
+
+    def words(case: Mapping[str, Any]) -> str:
+        texts = {name: x.__name__ if callable(x) else written(x) for name, x in case.items()}
+        return ", ".join(f"`{name} = {text}`" for name, text in texts.items())
+
+    named = {words(case): case for case in cases}
+    made = {hint: on_a_copy(each) for hint, each in mistakes.items()}
+    compare_cases(on_a_copy(function), on_a_copy(right), named, made, atol=atol)
 
 
 def written(value: Any) -> str:
