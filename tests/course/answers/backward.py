@@ -49,7 +49,7 @@ for phrase, attempt in {
     "only counts": lambda dy: np.arange(len(dy), 0, -1),
     "its own `dy`": lambda dy: dy * np.arange(len(dy), 0, -1),
     "is `[111, 11, 1]`, and should be `[111, 110, 100]`": lambda dy: np.cumsum(dy)[::-1],
-    "has shape (3, 3)": lambda dy: dy * np.tril(np.ones((len(dy), len(dy)))),
+    "is `[[1, 0, 0], ": lambda dy: dy * np.tril(np.ones((len(dy), len(dy)))),
 }.items():
     wrong("backward.running_total", phrase, attempt)
 
@@ -110,7 +110,7 @@ for phrase, attempt in {
     "row's smallest": lambda x: shifted(x, rows(np.min, x)),
     "not the `x` in front": lambda x: x - np.log(rows(np.sum, np.exp(x - rows(np.max, x)))),
     "tiny probability": lambda x: np.log(softmax(x - rows(np.max, x))),
-    "should be `[[-1.31326, -901.313": lambda x: np.log(softmax(x - rows(np.max, x)) + 1e-12),
+    "should be `[-1.3133, -901.31": lambda x: np.log(softmax(x - rows(np.max, x)) + 1e-12),
     "For `x = [[1000, 1001": lambda x: shifted(x.clip(-80, 80), 0),
 }.items():
     wrong("backward.log_softmax", phrase, Several(attempt, backward))

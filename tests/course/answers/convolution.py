@@ -74,7 +74,9 @@ for phrase, attempt in {
     "one place early": partial(loops, last=0),
     "swapped": lambda image, kernel, stride: loops(image.T, kernel.T, stride),
     "`stride = 1`, the result is": partial(loops, reduce=np.max),
-    "has shape (4, 5)": lambda image, kernel, stride: loops(np.pad(image, 1), kernel, stride),
+    "should be `[[9, 2.5, 1], ": lambda image, kernel, stride: loops(
+        np.pad(image, 1), kernel, stride
+    ),
 }.items():
     wrong("convolution.slide", phrase, attempt)
 

@@ -29,7 +29,7 @@ crowded = Prediction(
 )
 frozen = Prediction(
     True,
-    "No weight has moved. But inside `autograd.record()`, each BatchNorm updates its running mean "
+    "None of its weights has moved. But in `autograd.record()`, BatchNorm updates its running mean "
     "and variance. To keep such features as they are, compute them outside it.",
 )
 
