@@ -180,7 +180,7 @@ def square_root(function: Any) -> str:
         f"For `a = 5000`, your loop stops after {written(steps)} steps, with `r` still at "
         f"{written(root)}. Is `max_iterations` large enough?",
     )
-    mistakes = {
+    mistakes: dict[str, Any] = {
         "Your loop stops whenever `r * r` is below `a`. Take the size of the gap.": (
             partial(_newton, too_far=lambda gap: gap > 0.01)
         ),

@@ -84,7 +84,7 @@ def hard_mean(function: Any) -> str:
     def hard(x: Any) -> Any:
         return x > x.mean()
 
-    mistakes = {
+    mistakes: dict[str, Any] = {
         "Those are the hard losses. Return one number, their mean.": lambda x: x[hard(x)],
         "That is the mean of all the losses.": numpy.mean,
         "You kept the easy examples.": mean_of(lambda x: x < x.mean()),

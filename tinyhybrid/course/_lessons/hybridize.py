@@ -115,7 +115,7 @@ def no_branch(function: Any) -> str:
         "Nothing is ever shrunk.": lambda x: x,
         "A small input should stay as it is.": lambda x: x / norm(x),
         "You shrink only what is small: the choice is the wrong way round.": (
-            lambda x: x / min(norm(x), 1)
+            lambda x: x / numpy.minimum(norm(x), 1)
         ),
         "You divided by the sum of squares. Take its square root.": (
             lambda x: x / max(norm(x) ** 2, 1)
@@ -135,7 +135,7 @@ def no_branch(function: Any) -> str:
         return (1 - direction * direction.sum()) / norm(x) if norm(x) > 1 else 0 * x + 1
 
     constant = "Your gradient treats the norm as a constant, though it depends on `x`."
-    mistakes = {constant: lambda x: 0 * x + 1 / max(norm(x), 1)}
+    mistakes = {constant: lambda x: numpy.ones_like(x) / max(norm(x), 1)}
     compare_cases(partial(_gradient, block), gradient, cases, mistakes, "the gradient of the sum")
     return "It compiles, with the same values and gradients on both sides of the branch."
 
