@@ -62,7 +62,8 @@ def test_the_graph_from_before_training_shows_the_trained_weights_and_their_grad
                 view.locator('.box[data-id="[conv2]"] text').first.click()
                 settled(view).get_by_label("array").select_option(index=1)
                 untrained = statistics_shown(view)
-        tour.add("import numpy")
+        expect(view.locator(".th-outdated")).to_be_hidden()  # the tour trains another network
+        tour.add("import numpy\nnet.hybridize()\nhistory = train(net, epochs=1)")
         expect(view.locator(".th-outdated")).to_contain_text("the parameters have changed")
 
         view.locator('.box[data-id="[conv1]"] text').first.click()

@@ -209,3 +209,16 @@ def written(value: Any) -> str:
     if array.size > 24:
         return f"an array of shape {array.shape}"
     return f"[{', '.join(map(written, array))}]" if array.ndim else f"{array + 0:.5g}"
+
+
+def compare_number(
+    got: Any, expected: float, what: str, hints: Mapping[str, float] | None = None
+) -> None:
+    """As `compare`, for one number, which may come in an array. It tells the right one."""
+    got = numbers(got, what)
+    subject = what[0].upper() + what[1:]
+    require(got.size == 1, f"{subject} should be one number, but has shape {got.shape}.")
+    if not close(got.item(), expected):
+        for sentence, value in (hints or {}).items():
+            require(not close(got.item(), value), sentence)
+        raise Mistake(f"{subject} should be {expected:.6g}, and yours is {got.item():.6g}.")
