@@ -31,6 +31,9 @@ def test_a_student_opens_the_tour_clicks_a_node_and_reads_its_shape(lab):
         assert view.locator(".th-side .th-shape").inner_text() == "8\u00d716\u00d710\u00d710"
         assert "x = self.pool2(self.conv2(x))" in view.locator(".th-side").inner_text()
         assert view.locator(".th-side canvas").is_visible()
+        view.get_by_role("button", name="epilogue").click()
+        settled(view).locator(".box.fused").first.wait_for()
+        view.get_by_role("button", name="traced").click()
 
         shapes = tour.view(cell_with("w.shapes"))
         assert "conv2" in shapes.locator("tr[aria-selected=true]").inner_text()

@@ -1,6 +1,7 @@
 """A student's first visit. The tests share one tab, in this order."""
 
 import contextlib
+import csv
 import io
 import json
 import re
@@ -79,7 +80,7 @@ def test_a_student_clicks_through_the_graph(visitor):
             == shape.split()
         )
         assert view.locator(".th-side canvas").is_visible()
-    view.get_by_role("button", name="fuse").click()
+    view.get_by_role("button", name="epilogue").click()
     settled(view).locator(".box.fused").first.wait_for()
     view.get_by_role("button", name="traced").click()
     assert "scores" in visitor.view(visitor.cell_with("w.shapes")).inner_text()
@@ -95,6 +96,7 @@ def test_graphviz_lays_branches_out_side_by_side(visitor):
 def test_the_tour_reaches_its_accuracy_floor(visitor):
     visitor.run(visitor.cell_with("def train"))
     assert float(visitor.printed("accuracies[-1]")) > 0.78
+    visitor.add("history = train(net, epochs=1)")
     graph = visitor.cell(visitor.cell_with("w.graph"))
     shows(graph.locator(".th-outdated"), "the parameters have changed")
 
@@ -209,4 +211,5 @@ def test_edits_and_marks_survive_a_reload_and_the_download_is_graded(visitor, tm
     download.value.save_as(tmp_path / "handed-in" / download.value.suggested_filename)
     command = [sys.executable, "-m", "tinyhybrid", "grade", tmp_path / "handed-in"]
     table = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    assert '00-tour.ipynb","finished",1,"passed"' in table
+    (row,) = csv.DictReader(io.StringIO(table))
+    assert (row["run"], row["passed"], row["tour.small_network"]) == ("finished", "1", "passed")

@@ -24,8 +24,8 @@ codes = Prediction(
 )
 shared = Prediction(
     4,
-    "The layer for the halves has one weight and one bias, however often it is used, and `scores` "
-    "has two more. Its two uses are a fan-out, so their gradients add.",
+    "The layer for the halves has one weight and one bias, however often it is used. Its two "
+    "uses are a fan-out, so their gradients add. `scores` has the other two arrays.",
 )
 
 
