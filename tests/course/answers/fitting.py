@@ -96,5 +96,6 @@ for phrase, move in [
 wrong("fitting.adam", "power t", lambda theta, g, m, v, t, rate: adam(theta, g, m, v, 1, rate))
 wrong("fitting.adam", "before its correction", corrected_state)
 wrong("fitting.adam", "changed places", lambda *given: adam(*given, beta1=0.1))
+wrong("fitting.adam", "has not moved", lambda theta, *others: (theta, *adam(theta, *others)[1:]))
 wrong("fitting.adam", "three arrays", lambda *given: adam(*given)[0])
 wrong("fitting.adam", "default settings", lambda *a, beta1=0, beta2=0, epsilon=0: adam(*a))

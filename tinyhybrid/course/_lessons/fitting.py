@@ -108,6 +108,7 @@ def _adam_moves(m: Any, v: Any, t: int, beta1: float, beta2: float, epsilon: flo
     right = move(m_hat, v_hat)
     faults = {
         "m and v start too small: correct them before the update.": move(m, v),
+        "theta has not moved. Return the new one, and make it from the new m and v.": 0 * m,
         "You corrected m but not v.": move(m_hat, v),
         "You corrected v but not m.": move(m, v_hat),
         "The corrections need the power t.": move(m / (1 - beta1), v / (1 - beta2)),
