@@ -44,6 +44,11 @@ wrong("blocks.first", "each with a bias", Made(dense, 32, use_bias=False), Made(
 for other in (None, "tanh", "sigmoid", "softrelu"):
     wrong("blocks.first", "layer `0`: its negative", Made(dense, 32, activation=other))
 wrong("blocks.first", "should have no activation", Made(dense, 32, last="relu"))
+wrong(
+    "blocks.first",
+    "should have no activation",
+    Made(lambda: chain(*dense(32), nn.HybridLambda("softmax"))),
+)
 
 
 def convolutional(size=5, paddings=(0, 2), pool=2, activations=("relu", "relu"), average=True):

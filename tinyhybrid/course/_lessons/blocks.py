@@ -47,7 +47,8 @@ def _require_activations(twin: Any, images: Any) -> None:
             biases[name] = parameter
         # With biases of 1 and small weights, every other layer stays above 0.
         parameter.set_data(nd.full(parameter.shape, 1 if name in biases else 0.1 / size))
-    for name, bias in biases.items():
+    # The last layer comes first, since a softmax there would hide all the others.
+    for name, bias in sorted(biases.items(), key=lambda each: each[1].shape != (10,)):
         scores = {}
         for value in (-2, -1, 1):
             bias.set_data(nd.full(bias.shape, value))
