@@ -24,7 +24,8 @@ larger_weights = Prediction(
 shortcut_and_he = Prediction(
     "grows",
     "The shortcut keeps the whole squared norm, and with He's weights f adds as much again. "
-    "So each layer multiplies the norm by about √2. A residual layer needs a small f.",
+    "So each layer multiplies the norm by about √2. A residual layer needs a small f. "
+    "(The view calls anything within a factor of 10,000 steady.)",
     choices=("shrinks", "stays level", "grows"),
 )
 
