@@ -47,7 +47,7 @@ wrong("blocks.first", "should have no activation", Made(dense, 32, last="relu"))
 wrong(
     "blocks.first",
     "should have no activation",
-    Made(lambda: chain(*dense(32), nn.HybridLambda("softmax"))),
+    Made(lambda: chain(nn.Dense(32, "relu"), nn.Dense(10), nn.HybridLambda("softmax"))),
 )
 
 

@@ -115,7 +115,7 @@ _RUNS = [
 
 @exercise
 def early_stop(function: Any) -> str:
-    got = []
+    got: list[list[float]] = []
     for losses, patience in _RUNS:
         result = function(list(losses), patience)
         require(
