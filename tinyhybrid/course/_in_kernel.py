@@ -34,6 +34,7 @@ def _throw_output_away(shell: Any) -> None:
             vars(stream)["write"] = len
 
     shell.events.register("pre_run_cell", mute)
+    shell.display_formatter.active_types = ["text/plain"]  # nobody would see a figure either
     shell.history_manager.outputs = _Forgetful()
 
 
