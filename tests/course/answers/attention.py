@@ -74,6 +74,8 @@ wrong(name, "swapped", lambda q, k, v: npx.softmax(scores(k, q) + mask(q)) @ v)
 wrong(name, "Those are the weights", lambda q, k, v: npx.softmax(scores(q, k) + mask(q)))
 wrong(name, "diagonal too", lambda q, k, v: npx.softmax(scores(q, k) + mask(q, 0)) @ v)
 wrong(name, "diagonal too", lambda q, k, v: npx.softmax(scores(q, k) + mask(q, 0, -np.inf)) @ v)
+wrong(name, "be negative", lambda q, k, v: npx.softmax(scores(q, k) - mask(q)) @ v)
+wrong(name, "0 times infinity", lambda q, k, v: npx.softmax(scores(q, k) + mask(q) * np.inf) @ v)
 wrong(name, "hides the past", lambda q, k, v: npx.softmax(scores(q, k) + mask(q).T) @ v)
 wrong(name, "columns add up", lambda q, k, v: npx.softmax(scores(q, k) + mask(q), axis=0) @ v)
 

@@ -22,6 +22,12 @@ def by_powers(q, k, v, visible):
     return powers @ v / powers.sum(axis=-1, keepdims=True)
 
 
+def in_place(q, k, v, visible):
+    products = scores(q, k)
+    products[:, :, ~visible] = -1e9
+    return npx.softmax(products) @ v
+
+
 name = "build_attention.attend"
 right(name, attend, by_einsum, by_powers)
 wrong(name, "no effect", lambda q, k, v, m: npx.softmax(scores(q, k)) @ v)
@@ -33,6 +39,7 @@ wrong(name, "after the softmax", lambda q, k, v, m: npx.softmax(scores(q, k)) * 
 wrong(name, "not scaled", lambda q, k, v, m: attend(q * q.shape[-1] ** 0.5, k, v, m))
 wrong(name, "not a tinyhybrid array", lambda *given: attend(*given).asnumpy())
 wrong(name, "has no gradient", lambda *given: np.array(attend(*given).asnumpy()))
+wrong(name, "do not write into one", in_place)
 wrong(name, "gradient of `k`", lambda q, k, v, m: attend(q, k.detach(), v, m))
 wrong(name, "built-in operator", npx.scaled_dot_product_attention)
 

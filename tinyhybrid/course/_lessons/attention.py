@@ -72,7 +72,8 @@ def _masked(scores: Any, visible: Any = None, axis: int = -1) -> Any:
 
 @exercise
 def causal(function: Any) -> str:
-    for q, k, v in [(_Q, _K, _V), numpy.random.default_rng(0).normal(size=(3, 6, 4))]:
+    cases: list[Any] = [(_Q, _K, _V), numpy.random.default_rng(0).normal(size=(3, 6, 4))]
+    for q, k, v in cases:
         result, earlier = result_of(function, q, k, v), numpy.tri(len(q))
         scores = q @ k.T / q.shape[1] ** 0.5
         require(not close(result, _masked(scores)), "Those are the weights. Multiply them by `v`.")
@@ -81,6 +82,11 @@ def causal(function: Any) -> str:
             result.shape != v.shape or not close(result[1:], without_itself[1:]),
             "The mask hides the diagonal too. A position may look at itself.",
         )
+        require(
+            not numpy.isnan(result).any(),
+            "The result holds NaN. That comes from 0 times infinity, or from a row of scores that "
+            "are all minus infinity. Print your mask.",
+        )
         wrong = {hint: _masked(each) for hint, each in _wrong_scores(q, k).items()} | {
             "Every position sees the future: nothing is masked.": softmax(scores),
             "You mask after the softmax, so a row no longer adds up to 1. Mask the scores.": (
@@ -88,6 +94,9 @@ def causal(function: Any) -> str:
             ),
             "A score of 0 still gets weight, since exp(0) is 1. Hidden scores must be far below "
             "all others.": softmax(earlier * scores),
+            "The mask raises the scores of the future. It must be negative.": (
+                softmax((scores + 1e9 * (1 - earlier)).astype("float32"))
+            ),
             "The mask is the wrong way round: it hides the past.": _masked(scores, earlier.T),
             "Queries and keys are swapped. A row belongs to a query.": _masked(scores.T),
             "Your columns add up to 1. Take the softmax along each row.": _masked(scores, axis=0),

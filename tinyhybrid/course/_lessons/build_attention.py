@@ -54,8 +54,11 @@ def _require_gradients(function: Any, reference: Any, **inputs: Any) -> None:
     weights = np.array(_normal(*result.shape))
     try:
         found = value_and_gradients(function, *arrays(), weights=weights)[1:]
-    except AutogradError:
-        raise Mistake(_OFF_THE_TAPE.format("it has no gradient")) from None
+    except AutogradError as error:
+        raise Mistake(
+            f"The values are right, but it has no gradient: {error.message}. Stay with `np` and "
+            "`npx`, and make new arrays: do not write into one."
+        ) from None
     expected = value_and_gradients(reference, *arrays(), weights=weights)[1:]
     for name, ours, theirs in zip(inputs, found, expected, strict=True):
         fault = f"the gradient of `{name}` is not"

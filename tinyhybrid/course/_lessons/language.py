@@ -120,6 +120,9 @@ class _Watched(GPT2):
         self.calls.append((numbers(ids).astype(int).ravel().tolist(), cache))
         return super().forward(ids, cache=cache, **others)
 
+    def hybridize(self, *_: Any, **__: Any) -> None:
+        """A trace would hide the ids."""
+
     def generate(self, *_: Any, **__: Any) -> Any:
         raise Mistake("Write the loop yourself, without `generate`.")
 
