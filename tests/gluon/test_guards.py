@@ -337,3 +337,30 @@ def test_the_gradients_of_many_uses_are_added_up_in_float32(hybridize):
         y = Wrapped(model, hybridize)(x)
     y.backward()
     assert x.grad.asscalar() == 5056
+
+
+@pytest.mark.filterwarnings("ignore:.*cannot be compiled")
+@pytest.mark.parametrize("kind", ["block", "function", "helper"])
+def test_code_that_was_run_in_a_nameless_dict_keeps_its_effects_and_sees_changes(kind):
+    source = """
+runs, scale = [], 2
+class Helper:
+    def times(self, x):
+        runs.append(1)
+        return x * scale
+class Net(mx.gluon.HybridBlock):
+    def forward(self, x):
+        runs.append(1)
+        return x * scale
+helper = Helper()
+block = Net()
+function = mx.gluon.nn.HybridLambda(lambda F, x: runs.append(1) or x * scale)
+helper = mx.gluon.nn.HybridLambda(lambda F, x, own=helper: own.times(x))
+"""
+    exec(source, variables := {"mx": mx})
+    net = variables[kind]
+    net.hybridize()
+    for scale in (2, 2, 3, 3):
+        variables["scale"] = scale
+        assert net(mx.nd.ones(1)).asscalar() == scale
+    assert len(variables["runs"]) == 4

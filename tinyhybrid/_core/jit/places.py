@@ -125,7 +125,7 @@ def parts_of(kind: type) -> tuple[str, ...] | None:
     for base in kind.__mro__:
         if base in PARTS:
             parts += PARTS[base]
-        elif base.__flags__ & (_IS_HEAP_TYPE | _IS_IMMUTABLE) == _IS_HEAP_TYPE:  # a `class` made it
+        elif is_made_by_class(base):
             members = vars(base).items()
             parts += [
                 name for name, each in members if isinstance(each, types.MemberDescriptorType)
@@ -133,6 +133,11 @@ def parts_of(kind: type) -> tuple[str, ...] | None:
         else:
             return None
     return tuple(parts)
+
+
+def is_made_by_class(kind: type) -> bool:
+    """By a `class` statement, and not in C."""
+    return kind.__flags__ & (_IS_HEAP_TYPE | _IS_IMMUTABLE) == _IS_HEAP_TYPE
 
 
 def is_our_class(value: Any) -> bool:

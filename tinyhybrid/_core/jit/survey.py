@@ -41,6 +41,7 @@ from .places import (
     Change,
     Place,
     contents_of,
+    is_made_by_class,
     is_our_class,
     parts_of,
 )
@@ -101,8 +102,7 @@ class Survey:
         if not library:
             for name, after in names.pairs:
                 self._pairs.setdefault(name, set()).add(after)
-            if "__name__" in variables or (id(variables), "variables") in self.places:
-                self._look_up(self._namespace(variables, "", 0), names.variables)
+            self._look_up(self._namespace(variables, "", 0), names.variables)
             for name in (names.variables - variables.keys()) & vars(builtins).keys():
                 if not callable(vars(builtins)[name]):  # someone has put a setting there
                     self._look_up(self._namespace(vars(builtins), "", 0), [name])
@@ -276,7 +276,9 @@ class Survey:
         if isinstance(value, type):
             for base in (*value.__mro__, *type(value).__mro__):
                 owner = _module_of(base).partition(".")[0]
-                if owner == OURS or not (owner in sys.stdlib_module_names or owner == "numpy"):
+                # A class says "builtins" too if its code ran in a dict that has no `__name__`.
+                is_nameless = owner == "builtins" and is_made_by_class(base)
+                if is_nameless or not (owner in sys.stdlib_module_names or owner == "numpy"):
                     self._namespace(base, base.__name__, depth)
         else:
             place = self._namespace(vars(value), source, depth)
