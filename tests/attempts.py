@@ -14,6 +14,8 @@ from collections import defaultdict
 from pathlib import Path
 from unittest import mock
 
+from tinyhybrid.gluon import nn
+
 RIGHT, WRONG = defaultdict(list), defaultdict(list)
 ON_A_GPU = set()  # the exercises whose checks need one
 
@@ -71,3 +73,10 @@ def arguments_of(attempt):
 def load():
     for path in sorted(Path(__file__).parent.glob("course/answers/*.py")):
         runpy.run_path(str(path))
+
+
+def chain(*layers, init="xavier"):
+    net = nn.HybridSequential()
+    net.add(*layers)
+    net.initialize(init)
+    return net

@@ -1,10 +1,10 @@
 """The checks that experiment on a network do so on a copy."""
 
 import pytest
+from attempts import chain
 
 import tinyhybrid as mx
 from tinyhybrid.course import check
-from tinyhybrid.course._networks import chain
 from tinyhybrid.gluon import nn
 
 

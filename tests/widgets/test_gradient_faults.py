@@ -462,11 +462,11 @@ def test_flow_by_time_step_follows_the_powers_of_the_weight():
 def test_several_networks_are_overlaid():
     nets = {"sigmoid": deep("sigmoid", 0.3), "tanh": deep("tanh", 0.4)}
     report = w.gradients(nets, data(4, 8), against=[])
-    assert report.verdict == "Gradient flow: sigmoid vanishing; tanh steady."
+    assert report.verdict == "Gradient flow: sigmoid vanishing; tanh within range."
     assert len(report.networks["tanh"].flow.depth) == 14
     _, first, second = str(report).splitlines()
     assert first.startswith("sigmoid: 14 layers, ") and "vanishing (0, …, " in first
-    assert second == "tanh: 14 layers, steady."
+    assert second == "tanh: 14 layers, none vanishing or exploding."
 
 
 @pytest.mark.parametrize(

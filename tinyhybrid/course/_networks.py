@@ -4,15 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..gluon import Block, nn
+from ..gluon import Block
 from ._exercise import require
-
-
-def chain(*layers: Block, init: Any = "xavier") -> Any:
-    net = nn.HybridSequential()
-    net.add(*layers)
-    net.initialize(init)
-    return net
 
 
 def scores_of(net: Any, images: Any) -> Any:

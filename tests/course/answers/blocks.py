@@ -1,7 +1,6 @@
-from attempts import Made, right, wrong
+from attempts import Made, chain, right, wrong
 
 from tinyhybrid import gluon, nd
-from tinyhybrid.course._networks import chain
 from tinyhybrid.gluon import nn
 
 

@@ -1,11 +1,10 @@
 import functools
 
 import numpy
-from attempts import Made, right, wrong
+from attempts import Made, chain, right, wrong
 
 import tinyhybrid as mx
 from tinyhybrid import autograd, gluon, nd
-from tinyhybrid.course._networks import chain
 from tinyhybrid.gluon import nn
 
 SIZES = {"conv1": 4704, "pool1": 1176, "conv2": 1600}

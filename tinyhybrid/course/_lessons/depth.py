@@ -25,7 +25,7 @@ shortcut_and_he = Prediction(
     "grows",
     "The shortcut keeps the whole squared norm, and with He's weights f adds as much again. "
     "So each layer multiplies the norm by about √2. A residual layer needs a small f. "
-    "(The view calls anything within a factor of 10,000 steady.)",
+    "(The view flags only a factor of 10,000 or more.)",
     choices=("shrinks", "stays level", "grows"),
 )
 

@@ -53,7 +53,7 @@ def _summary(points: list[Point], unit: str) -> str:
         labels = [point.label for point in points if point.flag == flag]
         which = ", ".join(labels if len(labels) < 4 else [labels[0], "…", labels[-1]])
         found.append(f"{len(labels)} {flag} ({which})")
-    return f"{counted(len(points), unit)}, {' and '.join(found) or 'steady'}."
+    return f"{counted(len(points), unit)}, {' and '.join(found) or 'none vanishing or exploding'}."
 
 
 def flow_of(run: Reference, unused: list[str]) -> Flow:

@@ -325,7 +325,7 @@ def _overlaid(reports: dict[str, GradientReport]) -> GradientReport:
     overlay = GradientReport()
     vars(overlay).update(vars(reports[name]), networks=reports)
     found = [
-        f"{key} {' and '.join(dict.fromkeys(report.flow.flags.values())) or 'steady'}"
+        f"{key} {' and '.join(dict.fromkeys(report.flow.flags.values())) or 'within range'}"
         for key, report in reports.items()
     ]
     healthy = f"Gradient flow: {'; '.join(found)}."
