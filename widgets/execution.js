@@ -27,7 +27,7 @@ function account({ compiled, guards, failed, reason, source, for_now }, open) {
       source && [` In ${source.place}: `, h("code", source.code)],
       last && h("div", last),
     ];
-  if (!guards.length) return "Hybridized: it has not been compiled yet.";
+  if (!guards.length) return "Hybridized: it holds no compiled graph at present.";
   return h(
     "details",
     { open },

@@ -24,7 +24,7 @@ def test_it_follows_the_block_from_compiled_to_eager(lab):
     with lab.open([SETUP]) as notebook:
         notebook.run(0)
         note = notebook.view("w.graph(net, x)").locator(".th-execution")
-        shows(note, "has not been compiled yet")
+        shows(note, "holds no compiled graph")
         notebook.add("net(x)\ntemperature = 2.0\nnet(x);")
         assert "runs compiled" in shows(note, "temperature was 1.0, and became 2.0")
         note.locator("summary").click()
