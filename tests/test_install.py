@@ -94,9 +94,13 @@ def test_the_native_build_can_be_demanded(clone, tmp_path, choice, words):
 def test_a_clone_borrows_installed_kernels_only_if_their_source_is_the_same(clone):
     program = "from tinyhybrid._cpu import machine; print(machine.__file__, bool(machine.native))"
     done = python(clone, "-c", program, PYTHONPATH=str(ROOT))
+    assert done.stdout.endswith("False\n")  # another clone's build may be older than its source
+    installed = clone.parent / "site-packages"
+    shutil.copytree(ROOT / "tinyhybrid/_cython", installed / "tinyhybrid/_cython")
+    done = python(clone, "-c", program, PYTHONPATH=str(installed))
     assert done.stdout.startswith(str(clone)) and done.stdout.endswith("True\n") and not done.stderr
     (clone / "tinyhybrid/_cython/kernels/copy.c").write_text("/* changed */")
-    done = python(clone, "-c", program, PYTHONPATH=str(ROOT))
+    done = python(clone, "-c", program, PYTHONPATH=str(installed))
     assert done.stdout.endswith("False\n") and "pip install -e ." in done.stderr
 
 

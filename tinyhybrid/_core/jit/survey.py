@@ -75,6 +75,7 @@ class Survey:
         self._namespaces: list[Place] = []  # the places that have entries
         self._functions: dict[types.CodeType, list[Place]] = {}
         self._keys: list[Any] = []
+        self._scopes: dict[int, Any] = {}  # given to `exec`: local, unless reached from outside
         self.tensors: set[Tensor] = set()  # those that were reached bare, as a parameter's are
         self.undone: list[Change] = []
         self._given = args, kwargs
@@ -102,7 +103,10 @@ class Survey:
         if not library:
             for name, after in names.pairs:
                 self._pairs.setdefault(name, set()).add(after)
-            self._look_up(self._namespace(variables, "", 0), names.variables)
+            if code.co_name == "<module>" and "__name__" not in variables:
+                self._scopes[id(variables)] = variables
+            if id(variables) not in self._scopes or (id(variables), "variables") in self.places:
+                self._look_up(self._namespace(variables, "", 0), names.variables)
             for name in (names.variables - variables.keys()) & vars(builtins).keys():
                 if not callable(vars(builtins)[name]):  # someone has put a setting there
                     self._look_up(self._namespace(vars(builtins), "", 0), [name])
